@@ -1,0 +1,3 @@
+"""A GPU-aware, topology-aware Kubernetes scheduler extender."""
+
+__version__ = "0.1.0"

@@ -1,0 +1,3 @@
+from extender.cli.app import main
+
+main()

@@ -1,0 +1,1 @@
+"""Every change to the cluster, each with one owner."""

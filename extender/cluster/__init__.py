@@ -1,0 +1,1 @@
+"""Nodes as columns, pods as small records, and the indexes over them."""

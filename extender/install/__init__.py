@@ -1,0 +1,1 @@
+"""What an operator generates before serving: certificates and kube-scheduler's configuration."""

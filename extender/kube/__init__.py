@@ -1,0 +1,1 @@
+"""Calls to the API server, and their snapshot-file twin."""

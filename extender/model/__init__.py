@@ -1,0 +1,1 @@
+"""Kubernetes objects, annotations and the policy, read into plain values."""

@@ -1,0 +1,1 @@
+"""Rules, scores and victim choice. No I/O."""

@@ -1,0 +1,1 @@
+"""The four verbs, TLS, probes and the metrics endpoint."""
