@@ -1,0 +1,62 @@
+"""Fixtures for tests that need real programs. Nothing is fetched or started until a test asks for it."""
+
+import os
+
+import pytest
+
+from tests.harness.process import tail
+
+LOGS_SHOWN = 6
+
+
+@pytest.fixture(scope="session")
+def tools():
+    from tests.harness.tools import NoBuild, fetch
+
+    try:
+        return fetch()
+    except NoBuild as missing:
+        if os.environ.get("CI"):
+            raise
+        pytest.skip(f"NOT TESTED AGAINST KUBERNETES: {missing}")
+
+
+@pytest.fixture(scope="session")
+def control_plane(tools, tmp_path_factory):
+    from tests.harness.control_plane import ControlPlane
+
+    with ControlPlane(tools, tmp_path_factory.mktemp("control-plane")) as plane:
+        yield plane
+
+
+@pytest.fixture
+def api(control_plane):
+    """The admin's client. Nodes and workloads are removed after the test."""
+    yield control_plane.api
+    control_plane.reset()
+
+
+@pytest.fixture
+def controller_manager(control_plane, api):
+    process = control_plane.start_controller_manager()
+    yield process
+    process.kill()
+
+
+@pytest.fixture(scope="session")
+def certs(tmp_path_factory):
+    """What `kube-extender certs` writes for 127.0.0.1."""
+    from tests.harness.extender import make_certs
+
+    return make_certs(tmp_path_factory.mktemp("tls") / "certs")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    """Show the end of the latest logs with a failure."""
+    report = yield
+    plane = getattr(item, "funcargs", {}).get("control_plane")
+    if report.failed and plane:
+        logs = sorted(plane.directory.glob("*.log"), key=lambda log: log.stat().st_mtime)
+        report.sections.extend((str(log), tail(log, 15)) for log in logs[-LOGS_SHOWN:])
+    return report

@@ -1,0 +1,136 @@
+"""A small Kubernetes client that speaks plain dicts and shares no code with the product."""
+
+import ssl
+from concurrent.futures import ThreadPoolExecutor
+
+import httpx
+
+from tests.harness.waiting import DEFAULT_TIMEOUT, wait_until
+
+# kind: (group and version, plural, namespaced)
+KINDS = {
+    "ClusterRole": ("rbac.authorization.k8s.io/v1", "clusterroles", False),
+    "ClusterRoleBinding": ("rbac.authorization.k8s.io/v1", "clusterrolebindings", False),
+    "ConfigMap": ("v1", "configmaps", True),
+    "Deployment": ("apps/v1", "deployments", True),
+    "DeviceClass": ("resource.k8s.io/v1", "deviceclasses", False),
+    "Event": ("v1", "events", True),
+    "Job": ("batch/v1", "jobs", True),
+    "Lease": ("coordination.k8s.io/v1", "leases", True),
+    "Namespace": ("v1", "namespaces", False),
+    "NetworkPolicy": ("networking.k8s.io/v1", "networkpolicies", True),
+    "Node": ("v1", "nodes", False),
+    "Pod": ("v1", "pods", True),
+    "PodDisruptionBudget": ("policy/v1", "poddisruptionbudgets", True),
+    "PriorityClass": ("scheduling.k8s.io/v1", "priorityclasses", False),
+    "ReplicaSet": ("apps/v1", "replicasets", True),
+    "ResourceClaim": ("resource.k8s.io/v1", "resourceclaims", True),
+    "ResourceSlice": ("resource.k8s.io/v1", "resourceslices", False),
+    "Role": ("rbac.authorization.k8s.io/v1", "roles", True),
+    "RoleBinding": ("rbac.authorization.k8s.io/v1", "rolebindings", True),
+    "Secret": ("v1", "secrets", True),
+    "Service": ("v1", "services", True),
+    "ServiceAccount": ("v1", "serviceaccounts", True),
+    "StatefulSet": ("apps/v1", "statefulsets", True),
+}
+
+
+class ApiError(Exception):
+    def __init__(self, response):
+        super().__init__(f"{response.request.method} {response.url.path}: {response.text}")
+        self.status = response.status_code
+
+
+def path_of(kind, namespace=None, name=None, subresource=None):
+    version, plural, namespaced = KINDS[kind]
+    root = "/api/v1" if version == "v1" else f"/apis/{version}"
+    scope = f"namespaces/{namespace}" if namespaced and namespace else None
+    return "/".join(part for part in (root, scope, plural, name, subresource) if part)
+
+
+class Api:
+    def __init__(self, url, ca_file, token):
+        self._http = httpx.Client(
+            base_url=url,
+            headers={"Authorization": f"Bearer {token}"},
+            verify=ssl.create_default_context(cafile=ca_file),
+            timeout=30,
+            trust_env=False,
+        )
+
+    def close(self):
+        self._http.close()
+
+    def request(self, method, path, **options):
+        response = self._http.request(method, path, **options)
+        if response.is_error:
+            raise ApiError(response)
+        return response.json()
+
+    def answers(self, path):
+        try:
+            return self._http.get(path).is_success
+        except httpx.TransportError:
+            return False
+
+    def create(self, obj):
+        namespace = obj["metadata"].get("namespace", "default")
+        return self.request("POST", path_of(obj["kind"], namespace), json=obj)
+
+    def create_all(self, objects):
+        """Create the objects in parallel, so in no particular order."""
+        with ThreadPoolExecutor(8) as pool:
+            return list(pool.map(self.create, objects))
+
+    def get(self, kind, name, namespace="default"):
+        return self.request("GET", path_of(kind, namespace, name))
+
+    def list(self, kind, namespace=None, **params):
+        return self.request("GET", path_of(kind, namespace), params=params)["items"]
+
+    def patch(self, kind, name, changes, namespace="default", subresource=None):
+        path = path_of(kind, namespace, name, subresource)
+        headers = {"Content-Type": "application/merge-patch+json"}
+        return self.request("PATCH", path, json=changes, headers=headers)
+
+    def delete(self, kind, name, namespace="default", grace=0):
+        return self.request("DELETE", path_of(kind, namespace, name), json={"gracePeriodSeconds": grace})
+
+    def token_for(self, service_account, namespace="default"):
+        path = path_of("ServiceAccount", namespace, service_account, "token")
+        return self.request("POST", path, json={"spec": {}})["status"]["token"]
+
+    def mark_ready(self, name, namespace="default"):
+        """Do what a kubelet would once the pod's containers run."""
+        status = {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}
+        return self.patch("Pod", name, {"status": status}, namespace, "status")
+
+    def placements(self, **params):
+        """Each pod's node by pod name; None while it is unbound."""
+        return {pod["metadata"]["name"]: pod["spec"].get("nodeName") for pod in self.list("Pod", **params)}
+
+    def refusal(self, name, namespace="default"):
+        """Why the scheduler last failed to place the pod, or "" if it has not failed."""
+        conditions = self.get("Pod", name, namespace)["status"].get("conditions", [])
+        return next((c.get("message", "") for c in conditions if c["type"] == "PodScheduled"), "")
+
+    def wait_bound(self, name, namespace="default", timeout=DEFAULT_TIMEOUT):
+        """Return the pod's node."""
+        return wait_until(
+            lambda: self.get("Pod", name, namespace)["spec"].get("nodeName"),
+            lambda: f"{name} to be bound; last refusal: {self.refusal(name, namespace)!r}",
+            timeout,
+        )
+
+    def wait_refused(self, name, containing="", namespace="default"):
+        """Return the scheduler's message once it contains the given text."""
+
+        def message():
+            text = self.refusal(name, namespace)
+            return containing in text and text
+
+        def describe():
+            pod = self.get("Pod", name, namespace)
+            return f"{name} to be refused with {containing!r}: {pod['spec'].get('nodeName')}, {pod['status']}"
+
+        return wait_until(message, describe)
