@@ -4,9 +4,12 @@ import sys
 
 import typer
 
+from extender.cli import install
 from extender.model.errors import InvalidInput
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app.command()(install.certs)
+app.command()(install.scheduler_config)
 
 
 def main() -> None:

@@ -1,0 +1,116 @@
+"""The commands that prepare an installation: `certs` and `scheduler-config`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from extender.install.certificates import CA_DAYS, LEAF_DAYS, write_certificates
+from extender.install.scheduler_config import CLIENT_MOUNT, SchedulerConfig
+
+
+def _option(flag: str, text: str, *, variable: str | None = None, **settings: Any) -> Any:
+    """`variable` is for a flag that means something else to `serve`, which may share the environment."""
+    name = variable or flag.removeprefix("--").replace("-", "_").upper()
+    return typer.Option(flag, help=text, envvar=f"KUBE_EXTENDER_{name}", **settings)
+
+
+def certs(
+    out: Annotated[Path, _option("--out", "Directory for ca/, server/ and client/.")],
+    host: Annotated[
+        list[str] | None,
+        _option(
+            "--host",
+            "A name or IP address of the extender, besides loopback. Repeatable.",
+            variable="CERT_HOSTS",
+        ),
+    ] = None,
+    days: Annotated[int, _option("--days", "Lifetime of the two leaves.", min=1, max=CA_DAYS)] = LEAF_DAYS,
+) -> None:
+    """Write certificates for mutual TLS. Run it again to renew them under the same CA."""
+    write_certificates(out, host or (), days=days)
+    typer.echo(f"{out / 'server'}: for the extender (--tls-cert, --tls-key, --client-ca)")
+    typer.echo(f"{out / 'client'}: for kube-scheduler (scheduler-config --certs)")
+    typer.echo(f"{out / 'ca'}: keep it private; renewal needs it")
+
+
+def scheduler_config(
+    url: Annotated[str, _option("--url", "Where kube-scheduler reaches the extender.")],
+    certs: Annotated[
+        Path | None,
+        _option(
+            "--certs", "The client directory, as kube-scheduler sees it.", show_default=str(CLIENT_MOUNT)
+        ),
+    ] = None,
+    server_name: Annotated[
+        str | None, _option("--server-name", "The name to expect in the certificate, if not the URL's host.")
+    ] = None,
+    profile: Annotated[
+        str, _option("--profile", "The schedulerName that pods ask for.")
+    ] = SchedulerConfig.profile,
+    kubeconfig: Annotated[
+        Path | None,
+        _option(
+            "--kubeconfig", "kube-scheduler's kubeconfig, as it sees it.", variable="SCHEDULER_KUBECONFIG"
+        ),
+    ] = None,
+    lease_name: Annotated[
+        str | None,
+        _option(
+            "--lease-name",
+            "kube-scheduler's own Lease.",
+            variable="SCHEDULER_LEASE_NAME",
+            show_default="PROFILE-scheduler; kube-scheduler for default-scheduler",
+        ),
+    ] = None,
+    lease_namespace: Annotated[
+        str,
+        _option("--lease-namespace", "The namespace of that Lease.", variable="SCHEDULER_LEASE_NAMESPACE"),
+    ] = SchedulerConfig.lease_namespace,
+    full_nodes: Annotated[bool, _option("--full-nodes", "Send whole nodes instead of names.")] = False,
+    no_bind: Annotated[bool, _option("--no-bind", "Leave binding to kube-scheduler.")] = False,
+    gpu_pods_only: Annotated[
+        bool, _option("--gpu-pods-only", "Call the extender only for GPU pods.")
+    ] = False,
+    gpu_resource: Annotated[
+        list[str] | None, _option("--gpu-resource", "A further resource that marks a GPU pod. Repeatable.")
+    ] = None,
+    ignorable: Annotated[
+        bool, _option("--ignorable", "Schedule without the extender when it fails.")
+    ] = False,
+    weight: Annotated[
+        int, _option("--weight", "Weight of the extender's score.", min=1)
+    ] = SchedulerConfig.weight,
+    percentage_of_nodes_to_score: Annotated[
+        int, _option("--percentage-of-nodes-to-score", "0 is kube-scheduler's own sample.", min=0, max=100)
+    ] = SchedulerConfig.percentage_of_nodes_to_score,
+    min_candidate_nodes_percentage: Annotated[
+        int,
+        _option("--min-candidate-nodes-percentage", "Share of nodes tried for preemption.", min=0, max=100),
+    ] = SchedulerConfig.min_candidate_nodes_percentage,
+    timeout_seconds: Annotated[
+        int, _option("--timeout-seconds", "How long kube-scheduler waits for each call.", min=1)
+    ] = SchedulerConfig.timeout_seconds,
+) -> None:
+    """Print a KubeSchedulerConfiguration with the recommended settings."""
+    config = SchedulerConfig(
+        url=url,
+        certs=certs,
+        server_name=server_name,
+        profile=profile,
+        kubeconfig=kubeconfig,
+        lease_name=lease_name,
+        lease_namespace=lease_namespace,
+        full_nodes=full_nodes,
+        bind=not no_bind,
+        gpu_pods_only=gpu_pods_only,
+        extra_gpu_resources=gpu_resource or (),
+        ignorable=ignorable,
+        weight=weight,
+        percentage_of_nodes_to_score=percentage_of_nodes_to_score,
+        min_candidate_nodes_percentage=min_candidate_nodes_percentage,
+        timeout_seconds=timeout_seconds,
+    )
+    for warning in config.warnings():
+        typer.echo(f"warning: {warning}", err=True)
+    typer.echo(config.to_yaml(), nl=False)
