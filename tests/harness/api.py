@@ -1,8 +1,9 @@
 """A small Kubernetes client that speaks plain dicts and shares no code with the product."""
 
+import asyncio
 import ssl
-from concurrent.futures import ThreadPoolExecutor
 
+import aiohttp
 import httpx
 
 from tests.harness.waiting import DEFAULT_TIMEOUT, wait_until
@@ -36,9 +37,9 @@ KINDS = {
 
 
 class ApiError(Exception):
-    def __init__(self, response):
-        super().__init__(f"{response.request.method} {response.url.path}: {response.text}")
-        self.status = response.status_code
+    def __init__(self, method, path, status, text):
+        super().__init__(f"{method} {path}: {text}")
+        self.status = status
 
 
 def path_of(kind, namespace=None, name=None, subresource=None):
@@ -48,12 +49,19 @@ def path_of(kind, namespace=None, name=None, subresource=None):
     return "/".join(part for part in (root, scope, plural, name, subresource) if part)
 
 
+def _collection_of(obj):
+    return path_of(obj["kind"], obj["metadata"].get("namespace", "default"))
+
+
 class Api:
     def __init__(self, url, ca_file, token):
+        self._url = url
+        self._headers = {"Authorization": f"Bearer {token}"}
+        self._tls = ssl.create_default_context(cafile=ca_file)
         self._http = httpx.Client(
             base_url=url,
-            headers={"Authorization": f"Bearer {token}"},
-            verify=ssl.create_default_context(cafile=ca_file),
+            headers=self._headers,
+            verify=self._tls,
             timeout=30,
             trust_env=False,
         )
@@ -64,7 +72,7 @@ class Api:
     def request(self, method, path, **options):
         response = self._http.request(method, path, **options)
         if response.is_error:
-            raise ApiError(response)
+            raise ApiError(method, path, response.status_code, response.text)
         return response.json()
 
     def answers(self, path):
@@ -74,19 +82,37 @@ class Api:
             return False
 
     def create(self, obj):
-        namespace = obj["metadata"].get("namespace", "default")
-        return self.request("POST", path_of(obj["kind"], namespace), json=obj)
+        return self.request("POST", _collection_of(obj), json=obj)
 
     def create_all(self, objects):
         """Create the objects in parallel, so in no particular order."""
-        with ThreadPoolExecutor(8) as pool:
-            return list(pool.map(self.create, objects))
+        return asyncio.run(self._create_all(objects))
+
+    async def _create_all(self, objects):
+        # httpx would spend more CPU on each request than the API server does.
+        connector = aiohttp.TCPConnector(ssl=self._tls, limit=16)
+        async with aiohttp.ClientSession(self._url, connector=connector, headers=self._headers) as session:
+
+            async def create(obj):
+                path = _collection_of(obj)
+                async with session.post(path, json=obj) as reply:
+                    if not reply.ok:
+                        raise ApiError("POST", path, reply.status, await reply.text())
+                    return await reply.json()
+
+            return await asyncio.gather(*map(create, objects))
 
     def get(self, kind, name, namespace="default"):
         return self.request("GET", path_of(kind, namespace, name))
 
     def list(self, kind, namespace=None, **params):
         return self.request("GET", path_of(kind, namespace), params=params)["items"]
+
+    def count(self, kind, namespace=None, **params):
+        if params:
+            return len(self.list(kind, namespace, **params))
+        page = self.request("GET", path_of(kind, namespace), params={"limit": 1})
+        return len(page["items"]) + page["metadata"].get("remainingItemCount", 0)
 
     def patch(self, kind, name, changes, namespace="default", subresource=None):
         path = path_of(kind, namespace, name, subresource)
