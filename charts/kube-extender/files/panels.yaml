@@ -1,0 +1,62 @@
+# The dashboard, three panels to a row. $ours stands for the label matchers of the release.
+panels:
+  - title: Calls
+    query: sum by (verb, outcome) (rate(kube_extender_requests_total{$ours}[5m]))
+    legend: "{{verb}} {{outcome}}"
+    unit: reqps
+  - title: Latency, median
+    query: histogram_quantile(0.5, sum by (verb, le) (rate(kube_extender_request_duration_seconds_bucket{$ours}[5m])))
+    legend: "{{verb}}"
+    unit: s
+  - title: Latency, 99th percentile
+    query: histogram_quantile(0.99, sum by (verb, le) (rate(kube_extender_request_duration_seconds_bucket{$ours}[5m])))
+    legend: "{{verb}}"
+    unit: s
+  - title: Binds
+    query: sum by (outcome) (rate(kube_extender_binds_total{$ours}[5m]))
+    legend: "{{outcome}}"
+    unit: ops
+  - title: Placements in flight
+    query: sum by (state) (kube_extender_holds{$ours})
+    legend: "{{state}}"
+    unit: short
+  - title: Refused pods nudged
+    query: sum(rate(kube_extender_nudges_total{$ours}[5m]))
+    legend: nudges
+    unit: ops
+  - title: Cached objects
+    query: max by (kind) (kube_extender_cache_objects{$ours})
+    legend: "{{kind}}"
+    unit: short
+  - title: Cache age
+    query: max by (kind) (kube_extender_cache_age_seconds{$ours})
+    legend: "{{kind}}"
+    unit: s
+  - title: Relists per hour
+    query: sum by (kind) (increase(kube_extender_cache_relists_total{$ours}[1h]))
+    legend: "{{kind}}"
+    unit: short
+  - title: Objects that a relist corrected, per hour
+    query: sum by (kind) (increase(kube_extender_cache_drift_total{$ours}[1h]))
+    legend: "{{kind}}"
+    unit: short
+  - title: API server requests
+    query: sum by (method, code) (rate(kube_extender_api_requests_total{$ours}[5m]))
+    legend: "{{method}} {{code}}"
+    unit: reqps
+  - title: Shadow decisions
+    query: sum by (outcome) (rate(kube_extender_shadow_decisions_total{$ours}[5m]))
+    legend: "{{outcome}}"
+    unit: ops
+  - title: Leader
+    query: kube_extender_leader{$ours}
+    legend: "{{pod}}"
+    unit: short
+  - title: Memory
+    query: process_resident_memory_bytes{$ours}
+    legend: "{{pod}}"
+    unit: bytes
+  - title: CPU, of the one core it can use
+    query: rate(process_cpu_seconds_total{$ours}[5m])
+    legend: "{{pod}}"
+    unit: percentunit

@@ -1,0 +1,50 @@
+{{/* A test holds this equal to what `kube-extender scheduler-config` prints. */}}
+{{- define "kube-extender.recommendedSchedulerConfig" -}}
+{{- $scheduler := .Values.scheduler -}}
+apiVersion: kubescheduler.config.k8s.io/v1
+kind: KubeSchedulerConfiguration
+leaderElection:
+  leaderElect: true
+  resourceName: {{ include "kube-extender.fullname" . }}-scheduler
+  resourceNamespace: {{ quote .Release.Namespace }}
+percentageOfNodesToScore: {{ $scheduler.percentageOfNodesToScore }}
+profiles:
+  - schedulerName: {{ quote $scheduler.name }}
+    pluginConfig:
+      - name: DefaultPreemption
+        args:
+          minCandidateNodesPercentage: {{ $scheduler.minCandidateNodesPercentage }}
+extenders:
+  - urlPrefix: https://{{ include "kube-extender.host" . }}:{{ .Values.service.port }}
+    filterVerb: filter
+    prioritizeVerb: prioritize
+    preemptVerb: preempt
+    bindVerb: bind
+    weight: {{ int $scheduler.weight }}
+    nodeCacheCapable: {{ not $scheduler.fullNodes }}
+    ignorable: {{ $scheduler.ignorable }}
+    httpTimeout: {{ $scheduler.timeoutSeconds }}s
+    enableHTTPS: true
+    tlsConfig:
+      caFile: /etc/extender-client/ca.crt
+      certFile: /etc/extender-client/tls.crt
+      keyFile: /etc/extender-client/tls.key
+{{- end }}
+
+{{- define "kube-extender.schedulerConfig" -}}
+{{- $recommended := include "kube-extender.recommendedSchedulerConfig" . | fromYaml -}}
+{{- $config := mergeOverwrite $recommended .Values.scheduler.extraConfig -}}
+{{- range $config.profiles -}}
+{{- if eq (.schedulerName | default "default-scheduler") "default-scheduler" -}}
+{{- fail "the chart's scheduler must not be named default-scheduler: it would race the cluster's own for every pod. To extend that one, see the kubeadm section of docs/install.md" -}}
+{{- end -}}
+{{- end -}}
+{{ toYaml $config }}
+{{- end }}
+
+{{/* Upstream publishes no image for a vendor's suffix: v1.33.5-eks-113cf36, v1.33.5+k3s1. */}}
+{{- define "kube-extender.schedulerVersion" -}}
+{{- $pattern := "[0-9]+\\.[0-9]+\\.[0-9]+" -}}
+{{- $cluster := semver .Capabilities.KubeVersion.Version -}}
+v{{ regexFind $pattern .Values.scheduler.image.tag | default (printf "%d.%d.%d" $cluster.Major $cluster.Minor $cluster.Patch) }}
+{{- end }}

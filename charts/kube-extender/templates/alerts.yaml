@@ -1,0 +1,83 @@
+{{- if .Values.monitoring.prometheusRule.enabled }}
+{{- $limits := .Values.monitoring.prometheusRule }}
+{{- $ours := include "kube-extender.seriesSelector" . }}
+{{- $release := printf "namespace: %q, release: %q" .Release.Namespace .Release.Name }}
+{{- $quiet := int $limits.noCallsSeconds }}
+apiVersion: monitoring.coreos.com/v1
+kind: PrometheusRule
+metadata:
+  {{- include "kube-extender.metadata" (list $ "metrics" "") | nindent 2 }}
+    {{- with $limits.labels }}
+    {{- toYaml . | nindent 4 }}
+    {{- end }}
+spec:
+  groups:
+    - name: kube-extender
+      rules:
+        - alert: KubeExtenderNoLeader
+          # With every replica down there is no series at all.
+          expr: |
+            (sum(kube_extender_leader{ {{- $ours -}} }) or vector(0)) < 1
+          for: 2m
+          labels: {severity: critical, {{ $release }}}
+          annotations:
+            summary: No replica leads, so pods that need the extender stay Pending.
+            description: Check that the pods run, are scraped and can renew their Lease.
+        - alert: KubeExtenderCacheStale
+          expr: |
+            kube_extender_cache_stale{ {{- $ours -}} } == 1
+              or kube_extender_cache_synced{ {{- $ours -}} } == 0
+          for: 5m
+          labels: {severity: warning, {{ $release }}}
+          annotations:
+            summary: A replica's view of the cluster is out of date.
+            description: Its log says why it cannot list or watch.
+        - alert: KubeExtenderNoCalls
+          # Looking back over former pods keeps a restart in a quiet hour from firing this.
+          expr: |
+            time() - max(max_over_time(kube_extender_last_request_timestamp_seconds{ {{- $ours -}} }[{{ $quiet }}s]))
+              > {{ $quiet }}
+          for: 15m
+          labels: {severity: warning, {{ $release }}}
+          annotations:
+            summary: kube-scheduler is not calling the extender.
+            description: Check the pods' schedulerName, the scheduler's log and the NetworkPolicy.
+        - alert: KubeExtenderSlow
+          # Bind waits for the API server, and other pods do not wait for bind.
+          expr: |
+            histogram_quantile(0.99, sum by (verb, le) (
+              rate(kube_extender_request_duration_seconds_bucket{ {{- $ours -}} ,verb!="bind"}[5m])
+            )) > {{ $limits.latencySeconds }}
+          for: 10m
+          labels: {severity: warning, {{ $release }}}
+          annotations:
+            summary: Slow answers are holding up every pod in the scheduler's queue.
+            description: Check for CPU throttling, and that the scheduler sends names rather than whole nodes.
+        - alert: KubeExtenderBindErrors
+          # A refused bind is a lost race, which kube-scheduler retries.
+          expr: |
+            sum(rate(kube_extender_binds_total{ {{- $ours -}} ,outcome="failed"}[10m]))
+              / sum(rate(kube_extender_binds_total{ {{- $ours -}} }[10m])) > 0.05
+          for: 10m
+          labels: {severity: warning, {{ $release }}}
+          annotations:
+            summary: More than 5% of binds fail.
+            description: The events of the Pending pods carry the API server's answer.
+        - alert: KubeExtenderCertificateExpiring
+          expr: |
+            min by (certificate) (kube_extender_certificate_expiry_timestamp_seconds{ {{- $ours -}} }) - time()
+              < {{ int $limits.certificateDays }} * 86400
+          for: 15m
+          labels: {severity: warning, {{ $release }}}
+          annotations:
+            summary: A certificate expires soon, and scheduling stops when it does.
+            description: Renew the server and client certificates together.
+        - alert: KubeExtenderReloadFailed
+          expr: |
+            max by (file) (kube_extender_reload_failed{ {{- $ours -}} }) == 1
+          for: 5m
+          labels: {severity: warning, {{ $release }}}
+          annotations:
+            summary: A new policy or certificate was refused, and the old one is still in use.
+            description: The log names the fault. Mend it before a pod restarts, as that pod would not start.
+{{- end }}

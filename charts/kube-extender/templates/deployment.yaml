@@ -1,0 +1,91 @@
+{{- $name := include "kube-extender.fullname" . }}
+{{- $extender := list $ "extender" }}
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  {{- include "kube-extender.metadata" (append $extender "") | nindent 2 }}
+spec:
+  replicas: {{ .Values.replicaCount }}
+  {{- include "kube-extender.rollout" $extender | nindent 2 }}
+  template:
+    metadata:
+      labels:
+        {{- include "kube-extender.podLabels" $extender | nindent 8 }}
+      {{- with .Values.podAnnotations }}
+      annotations:
+        {{- toYaml . | nindent 8 }}
+      {{- end }}
+    spec:
+      serviceAccountName: {{ $name }}
+      {{- include "kube-extender.podSettings" $extender | nindent 6 }}
+      containers:
+        - name: extender
+          image: {{ include "kube-extender.image" (list .Values.image .Chart.AppVersion) | quote }}
+          imagePullPolicy: {{ .Values.image.pullPolicy }}
+          args:
+            - serve
+            - {{ printf "--host=%s" .Values.listenAddress | quote }}
+            - --port=8443
+            - --ops-port=8080
+            - --mode={{ .Values.mode }}
+            - --log-level={{ .Values.logLevel }}
+            - --config=/etc/extender-policy/policy.yaml
+            - --tls-cert=/etc/extender-server/tls.crt
+            - --tls-key=/etc/extender-server/tls.key
+            - --client-ca=/etc/extender-server/ca.crt
+            {{- range .Values.tls.clientNames }}
+            - {{ printf "--client-name=%s" . | quote }}
+            {{- end }}
+            {{- /* Even one replica has a rival while it is being replaced. */}}
+            - --leader-elect
+            - --lease-name={{ $name }}
+            {{- with .Values.nodePool }}
+            - {{ printf "--node-selector=%s" . | quote }}
+            {{- end }}
+            {{- range .Values.extraArgs }}
+            - {{ quote . }}
+            {{- end }}
+          env:
+            - name: KUBE_EXTENDER_POD_NAME
+              valueFrom:
+                fieldRef: {fieldPath: metadata.name}
+            - name: KUBE_EXTENDER_POD_NAMESPACE
+              valueFrom:
+                fieldRef: {fieldPath: metadata.namespace}
+            {{- with .Values.extraEnv }}
+            {{- toYaml . | nindent 12 }}
+            {{- end }}
+          ports:
+            - {name: verbs, containerPort: 8443}
+            - {name: ops, containerPort: 8080}
+          # Only readiness waits for the first sync, so a slow one never restarts the pod.
+          startupProbe:
+            httpGet: {path: /livez, port: ops}
+            periodSeconds: 2
+            timeoutSeconds: 2
+            failureThreshold: 60
+          livenessProbe:
+            httpGet: {path: /livez, port: ops}
+            periodSeconds: 10
+            timeoutSeconds: 5
+            failureThreshold: 3
+          readinessProbe:
+            httpGet: {path: /readyz, port: ops}
+            periodSeconds: 5
+            timeoutSeconds: 5
+            failureThreshold: 3
+          resources:
+            {{- toYaml .Values.resources | nindent 12 }}
+          securityContext:
+            {{- toYaml .Values.securityContext | nindent 12 }}
+          # Whole directories: a subPath mount would never see a renewed certificate or a new policy.
+          volumeMounts:
+            - {name: tls, mountPath: /etc/extender-server, readOnly: true}
+            - {name: policy, mountPath: /etc/extender-policy, readOnly: true}
+      volumes:
+        - name: tls
+          secret:
+            secretName: {{ include "kube-extender.tlsSecret" (list $ "server") | quote }}
+        - name: policy
+          configMap:
+            name: {{ $name }}-policy

@@ -1,0 +1,151 @@
+nameOverride: ""
+fullnameOverride: ""
+
+image:
+  # No registry carries this image: build it, push it, and name it here.
+  repository: kube-extender
+  # Default: the chart's appVersion.
+  tag: ""
+  # sha256:...; wins over the tag.
+  digest: ""
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+# One replica leads and answers; the others keep a warm cache.
+replicaCount: 2
+
+# advise: rank the nodes for kube-scheduler. decide: offer it only the winner, which is faster.
+mode: advise
+
+# Keys of the policy file, such as `enforcement: shadow`. A change applies without a restart.
+policy: {}
+
+# A label selector that confines this release to one pool of nodes, such as "pool in (train)".
+# Give each such release its own scheduler.name. For where the extender itself runs, see nodeSelector.
+nodePool: ""
+
+logLevel: info
+# "::" on an IPv6 cluster.
+listenAddress: 0.0.0.0
+# Further arguments and variables for `kube-extender serve`.
+extraArgs: []
+extraEnv: []
+
+# The limit covers 5,000 nodes and 150,000 pods; at that size request 600Mi.
+# There is no CPU limit, because throttling would delay every scheduling decision.
+resources:
+  requests:
+    cpu: 250m
+    memory: 256Mi
+  limits:
+    memory: 1Gi
+
+service:
+  port: 8443
+  # Pin the address for a scheduler on the host network, which has no cluster DNS.
+  clusterIP: ""
+
+tls:
+  # helm: generated on install and kept across upgrades. Not for Argo CD or `helm template`,
+  #   which cannot see the Secrets and so make a new CA on every render.
+  # certManager: issued and renewed by cert-manager.
+  # existingSecret: two Secrets of your own.
+  source: helm
+  # Only a client certificate with one of these common names reaches a verb. The chart issues the first.
+  clientNames: [kube-scheduler]
+  # Names and IPv4 or IPv6 addresses for the server certificate, besides the Service's and loopback.
+  extraHosts: []
+  helm:
+    # An upgrade in the second half of this time renews the leaves under the same CA.
+    leafDays: 1095
+  certManager:
+    # A CA Issuer, such as {kind: Issuer, name: my-ca}. Default: the chart makes one of its own.
+    # Whoever can get a certificate from it can bind pods, so do not share it.
+    issuerRef: {}
+    leafDuration: 2160h
+  # Each holds ca.crt, tls.crt and tls.key. Only the chart's scheduler needs the client one.
+  existingSecret:
+    server: ""
+    client: ""
+
+# A second kube-scheduler, for pods that ask for it by name. Turn it off to use a scheduler of your own.
+scheduler:
+  enabled: true
+  # The schedulerName that pods set.
+  name: kube-extender
+  replicaCount: 2
+  image:
+    repository: registry.k8s.io/kube-scheduler
+    # Default: the cluster's version at the time of the install or upgrade.
+    tag: ""
+    digest: ""
+    pullPolicy: IfNotPresent
+  # docs/scheduler-config.md gives the gain and the cost of these six.
+  weight: 100
+  percentageOfNodesToScore: 100
+  minCandidateNodesPercentage: 100
+  timeoutSeconds: 5
+  fullNodes: false
+  ignorable: false
+  # Merged over the KubeSchedulerConfiguration, such as {clientConnection: {qps: 200, burst: 400}}.
+  # A list replaces the chart's list.
+  extraConfig: {}
+  extraArgs: []
+  resources:
+    requests:
+      cpu: 100m
+      memory: 256Mi
+
+# From here to podDisruptionBudget, values apply to the pods of both Deployments.
+
+# Set a high one in production, so that a full cluster still makes room for these pods.
+priorityClassName: ""
+nodeSelector: {}
+tolerations: []
+affinity: {}
+podAnnotations: {}
+podLabels: {}
+podSecurityContext:
+  runAsNonRoot: true
+  runAsUser: 65532
+  runAsGroup: 65532
+  fsGroup: 65532
+  seccompProfile:
+    type: RuntimeDefault
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities:
+    drop: [ALL]
+podDisruptionBudget:
+  enabled: true
+
+# Ingress to the extender. Both lists hold NetworkPolicy peers.
+networkPolicy:
+  enabled: true
+  # Who may call the verbs, besides the chart's scheduler. A static pod is on the host network and needs
+  # an ipBlock. With no scheduler in the chart and none here, mutual TLS alone guards the port.
+  schedulers: []
+  # Who may read the metrics and probes, which hold no cluster data. Default: anyone.
+  scrapers: []
+
+monitoring:
+  # The label matchers that pick this release's series. Default: those that the ServiceMonitor gives.
+  selector: ""
+  # This and prometheusRule need the Prometheus Operator; `labels` are those that your Prometheus selects.
+  serviceMonitor:
+    enabled: false
+    labels: {}
+    interval: 30s
+  prometheusRule:
+    enabled: false
+    labels: {}
+    # Longer than the cluster ever goes without a pod for this scheduler.
+    noCallsSeconds: 21600
+    latencySeconds: 0.25
+    certificateDays: 14
+  # A ConfigMap for Grafana's dashboard sidecar.
+  dashboard:
+    enabled: false
+    labels:
+      grafana_dashboard: "1"
