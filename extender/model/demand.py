@@ -1,0 +1,84 @@
+"""What a pod takes from a node, counted as the kubelet does."""
+
+from typing import TypeAlias
+
+from extender.model.documents import Json
+from extender.model.quantity import amount_of
+
+Amounts: TypeAlias = dict[str, int]
+
+# For scoring, kube-scheduler charges a container that requests no CPU or memory a small default,
+# so that such pods do not all land on one node. The brackets keep these apart from real resources.
+SCORED_CPU = "(scored cpu)"
+SCORED_MEMORY = "(scored memory)"
+SCORED = {"cpu": SCORED_CPU, "memory": SCORED_MEMORY}
+_DEFAULT_CPU = 100
+_DEFAULT_MEMORY = 200 * 2**20
+
+
+def pod_demand(spec: Json, status: Json) -> Amounts:
+    """The larger of the running phase and each init step, plus overhead.
+
+    Three 1-GPU init containers and a 1-GPU app take 1 GPU. A 1-GPU sidecar and a 1-GPU app take 2.
+    """
+    demand = _containers_demand(spec)
+    if pod_level := spec.get("resources"):
+        _apply_pod_level(demand, pod_level)
+    if overhead := spec.get("overhead"):
+        _add(demand, _with_scored(_amounts(overhead)))
+    if claimed := status.get("extendedResourceClaimStatus"):
+        # DRA serves these, so they take nothing from a device plugin's count.
+        for mapping in claimed.get("requestMappings", ()):
+            demand.pop(mapping.get("resourceName"), None)
+    demand["pods"] = 1
+    return demand
+
+
+def _containers_demand(spec: Json) -> Amounts:
+    running: Amounts = {}
+    init_peak: Amounts = {}
+    for container in spec.get("initContainers", ()):
+        step = _container_demand(container)
+        _add(step, running)  # sidecars that started earlier run beside it
+        if container.get("restartPolicy") == "Always":
+            running = step
+        else:
+            _raise_to(init_peak, step)
+    for container in spec.get("containers", ()):
+        _add(running, _container_demand(container))
+    _raise_to(running, init_peak)
+    return running
+
+
+def _container_demand(container: Json) -> Amounts:
+    resources = container.get("resources") or {}
+    demand = _amounts(resources.get("limits", {}) | resources.get("requests", {}))
+    demand[SCORED_CPU] = demand.get("cpu", _DEFAULT_CPU)
+    demand[SCORED_MEMORY] = demand.get("memory", _DEFAULT_MEMORY)
+    return demand
+
+
+def _apply_pod_level(demand: Amounts, resources: Json) -> None:
+    # A pod-level limit stands in only where no container requests that resource.
+    limits = {name: limit for name, limit in resources.get("limits", {}).items() if name not in demand}
+    stated = _amounts(limits | resources.get("requests", {}))
+    supported = {name: n for name, n in stated.items() if name in SCORED or name.startswith("hugepages-")}
+    demand.update(_with_scored(supported))
+
+
+def _amounts(quantities: dict[str, str]) -> Amounts:
+    return {name: amount_of(name, quantity) for name, quantity in quantities.items()}
+
+
+def _with_scored(amounts: Amounts) -> Amounts:
+    return amounts | {scored: amounts[name] for name, scored in SCORED.items() if name in amounts}
+
+
+def _add(total: Amounts, more: Amounts) -> None:
+    for name, amount in more.items():
+        total[name] = total.get(name, 0) + amount
+
+
+def _raise_to(peak: Amounts, other: Amounts) -> None:
+    for name, amount in other.items():
+        peak[name] = max(peak.get(name, 0), amount)

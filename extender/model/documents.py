@@ -1,0 +1,139 @@
+"""JSON and YAML as people save it: any BOM, UTF-16, CRLF, several documents."""
+
+import codecs
+import json
+import re
+from collections.abc import Hashable
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import orjson
+import yaml
+
+from extender.model.errors import InvalidInput, excerpt
+
+Json: TypeAlias = dict[str, Any]
+
+MIB = 2**20
+MAX_DEPTH = 100
+MAX_ALIASED_VALUES = 1_000_000
+
+# UTF-32 first: its little-endian mark begins with UTF-16's.
+_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+_BLANK = re.compile(r"\s*")
+_NO_BREAK_INDENT = re.compile(r"^[ \xa0]*\xa0", re.MULTILINE)
+
+
+def decode_text(raw: bytes) -> str:
+    encoding = next((name for mark, name in _MARKS if raw.startswith(mark)), None)
+    if encoding is None and b"\0" in raw[:2]:
+        encoding = "utf-16-be" if raw[0] == 0 else "utf-16-le"
+    try:
+        text = raw.decode(encoding or "utf-8")
+    except UnicodeDecodeError as error:
+        if encoding:
+            raise InvalidInput(f"the text is not valid {encoding}: {error.reason}") from None
+        # Keys and values that we act on are ASCII, so the code page matters only to comments.
+        text = raw.decode("cp1252", errors="replace")
+    # Files joined with `cat` carry a mark at each seam; DOS tools end a file with Ctrl-Z.
+    return text.replace("\ufeff", "").rstrip("\x1a")
+
+
+def read_file(path: Path, max_mib: int) -> bytes:
+    try:
+        with path.open("rb") as file:
+            too_large = path.stat().st_size > max_mib * MIB
+            raw = b"" if too_large else file.read(max_mib * MIB + 1)  # a pipe has no size
+    except OSError as error:
+        raise InvalidInput(f"{path}: {error.strerror}") from None
+    if too_large or len(raw) > max_mib * MIB:
+        raise InvalidInput(f"{path}: larger than the limit of {max_mib} MiB")
+    return raw
+
+
+def read_documents(path: Path, max_mib: int) -> list[Any]:
+    raw = read_file(path, max_mib)
+    try:
+        return parse_documents(decode_text(raw))
+    except InvalidInput as error:
+        raise InvalidInput(f"{path}: {error}") from None
+
+
+def parse_documents(text: str) -> list[Any]:
+    """Every document of a JSON or YAML text that is not empty."""
+    if text.lstrip().startswith(("{", "[")):
+        try:
+            return _parse_json(text)
+        except RecursionError:
+            raise InvalidInput(f"nested deeper than {MAX_DEPTH} levels") from None
+        except ValueError:
+            pass  # YAML's flow style starts alike, and its errors give the line as well.
+    # Text copied from a web page is often indented with no-break spaces.
+    text = _NO_BREAK_INDENT.sub(lambda indent: " " * len(indent[0]), text)
+    try:
+        _check_yaml_size(text)
+        return [document for document in yaml.load_all(text, _Loader) if document is not None]
+    except yaml.MarkedYAMLError as error:
+        line = f"line {error.problem_mark.line + 1}: " if error.problem_mark else ""
+        hint = " (YAML is indented with spaces, not tabs)" if re.search(r"^ *\t", text, re.MULTILINE) else ""
+        raise InvalidInput(f"not valid JSON or YAML: {line}{error.problem}{hint}") from None
+    except InvalidInput:
+        raise
+    except (yaml.YAMLError, ValueError, TypeError, KeyError, AttributeError) as error:
+        # Explicit tags such as `!!int x` fail inside PyYAML with Python's own errors.
+        raise InvalidInput(f"not valid JSON or YAML: {excerpt(error, 120)}") from None
+
+
+def _parse_json(text: str) -> list[Any]:
+    try:
+        return [orjson.loads(text)]
+    except orjson.JSONDecodeError:
+        pass
+    documents, decoder, position = [], json.JSONDecoder(), 0
+    while (blank := _BLANK.match(text, position)) and blank.end() < len(text):
+        document, position = decoder.raw_decode(text, blank.end())
+        documents.append(document)
+    return documents
+
+
+def _check_yaml_size(text: str) -> None:
+    """Refuse deep nesting and alias bombs from the event stream, before anything recurses."""
+    open_collections: list[tuple[str | None, int]] = []
+    anchor_sizes: dict[str | None, int] = {}
+    values = aliased = 0
+    for event in yaml.parse(text, _Loader):
+        values += 1
+        if isinstance(event, yaml.CollectionStartEvent):
+            open_collections.append((event.anchor, values))
+            if len(open_collections) > MAX_DEPTH:
+                raise InvalidInput(f"nested deeper than {MAX_DEPTH} levels")
+        elif isinstance(event, yaml.CollectionEndEvent):
+            anchor, start = open_collections.pop()
+            anchor_sizes[anchor] = values - start
+        elif isinstance(event, yaml.AliasEvent):
+            values += anchor_sizes.get(event.anchor, 0)
+            aliased += anchor_sizes.get(event.anchor, 0)
+            if aliased > MAX_ALIASED_VALUES:
+                raise InvalidInput(f"YAML aliases expand to more than {MAX_ALIASED_VALUES:,} values")
+
+
+class _Loader(yaml.CSafeLoader):
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
+        keys = set()
+        for key, _ in node.value:
+            if isinstance(key, yaml.ScalarNode) and key.value != "<<":
+                if key.value in keys:
+                    problem = f"the key {excerpt(key.value)} appears twice (documents are split by ---)"
+                    raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
+                keys.add(key.value)
+        return super().construct_mapping(node, deep)
+
+
+# Kubernetes treats timestamps and a bare `=` as plain strings.
+for _tag in ("timestamp", "value"):
+    _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", _Loader.construct_yaml_str)

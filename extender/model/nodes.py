@@ -1,0 +1,44 @@
+"""The parts of a Node that placement depends on."""
+
+import contextlib
+import sys
+from dataclasses import dataclass
+
+from extender.model.demand import Amounts
+from extender.model.documents import Json
+from extender.model.errors import InvalidInput
+from extender.model.quantity import amount_of
+from extender.model.selectors import Labels
+from extender.model.taints import Taint
+
+
+@dataclass(frozen=True, slots=True)
+class Node:
+    """Holds nothing that a heartbeat changes, so equal records mean that there is nothing to do."""
+
+    name: str
+    labels: Labels
+    allocatable: Amounts
+    taints: tuple[Taint, ...] = ()
+    unschedulable: bool = False
+
+
+def read_node(raw: Json) -> Node:
+    metadata, spec, status = raw.get("metadata", {}), raw.get("spec", {}), raw.get("status", {})
+    if not metadata.get("name"):
+        raise InvalidInput("a Node has no metadata.name")
+    allocatable = {}
+    for resource, quantity in (status.get("allocatable") or status.get("capacity", {})).items():
+        # One unreadable resource must not hide the node's others.
+        with contextlib.suppress(InvalidInput):
+            allocatable[resource] = amount_of(resource, quantity)
+    return Node(
+        name=sys.intern(metadata["name"]),
+        labels={sys.intern(key): sys.intern(value) for key, value in metadata.get("labels", {}).items()},
+        allocatable=allocatable,
+        taints=tuple(
+            Taint(taint.get("key", ""), taint.get("value", ""), taint.get("effect", ""))
+            for taint in spec.get("taints", ())
+        ),
+        unschedulable=spec.get("unschedulable", False),
+    )

@@ -1,0 +1,78 @@
+"""The small record that is kept for every pod of the cluster."""
+
+import sys
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import TypeVar
+
+from extender.model.demand import Amounts, pod_demand
+from extender.model.documents import Json
+from extender.model.jobs import job_of
+from extender.model.selectors import Labels
+
+# Kept among a pod's labels, so that the label index also finds a controller's or a job's pods.
+# No real label key has brackets.
+CONTROLLER = "(controller)"
+JOB = "(job)"
+
+_Value = TypeVar("_Value")
+
+
+@dataclass(slots=True, eq=False)
+class Pod:
+    """`labels` and `demand` are shared between replicas: never change them in place."""
+
+    uid: str
+    namespace: str
+    name: str
+    resource_version: str
+    node: str
+    labels: Labels
+    demand: Amounts
+    priority: int = 0
+    terminating: bool = False
+    finished: bool = False
+    uses_claims: bool = False
+
+    def counts_as(self, other: "Pod") -> bool:
+        """Whether swapping one for the other would leave every total and index as it is."""
+        return (
+            self.node == other.node
+            and self.demand == other.demand
+            and self.labels == other.labels
+            and self.terminating == other.terminating
+        )
+
+
+def read_pod(raw: Json) -> Pod:
+    metadata, spec, status = raw.get("metadata", {}), raw.get("spec", {}), raw.get("status", {})
+    namespace, name = sys.intern(metadata.get("namespace") or "default"), metadata.get("name", "")
+    labels = list(metadata.get("labels", {}).items())
+    for owner in metadata.get("ownerReferences", ()):
+        if owner.get("controller"):
+            labels.append((CONTROLLER, f"{owner.get('kind', '')}/{owner.get('name', '')}"))
+    if job := job_of(metadata, spec):
+        labels.append((JOB, job))
+    return Pod(
+        uid=metadata.get("uid") or stand_in_uid(namespace, name),
+        namespace=namespace,
+        name=name,
+        resource_version=metadata.get("resourceVersion", ""),
+        node=sys.intern(spec.get("nodeName", "")),
+        labels=_shared(tuple(labels)),
+        demand=_shared(tuple(pod_demand(spec, status).items())),
+        priority=spec.get("priority", 0),
+        terminating="deletionTimestamp" in metadata,
+        finished=status.get("phase") in ("Succeeded", "Failed"),
+        uses_claims=bool(spec.get("resourceClaims") or status.get("extendedResourceClaimStatus")),
+    )
+
+
+def stand_in_uid(namespace: str, name: str) -> str:
+    """Hand-written pods have no UID."""
+    return f"{namespace}/{name}"
+
+
+@lru_cache(maxsize=4096)
+def _shared(items: tuple[tuple[str, _Value], ...]) -> dict[str, _Value]:
+    return {sys.intern(key): value for key, value in items}

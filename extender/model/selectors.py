@@ -1,0 +1,108 @@
+"""Label selectors and node selector terms, as hashable values."""
+
+import re
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple, TypeAlias
+
+from extender.model.documents import Json
+from extender.model.errors import InvalidInput, excerpt
+
+Labels: TypeAlias = Mapping[str, str]
+
+_LABEL_OPERATORS = ("In", "NotIn", "Exists", "DoesNotExist")
+_NODE_OPERATORS = (*_LABEL_OPERATORS, "Gt", "Lt")
+_INTEGER = re.compile(r"[+-]?\d{1,18}", re.ASCII)
+
+
+class Requirement(NamedTuple):
+    key: str
+    operator: str
+    values: frozenset[str] = frozenset()
+
+    def admits(self, value: str | None) -> bool:
+        match self.operator:
+            case "In":
+                return value in self.values
+            case "NotIn":
+                return value not in self.values
+            case "Exists":
+                return value is not None
+            case "DoesNotExist":
+                return value is None
+        bound = next(iter(self.values), "")
+        if value is None or not _INTEGER.fullmatch(value) or not _INTEGER.fullmatch(bound):
+            return False
+        return int(value) > int(bound) if self.operator == "Gt" else int(value) < int(bound)
+
+
+# All requirements must hold, so the empty selector matches everything.
+Selector: TypeAlias = tuple[Requirement, ...]
+NOTHING: Selector = (Requirement("", "In"),)
+
+
+def matches(selector: Selector, labels: Labels) -> bool:
+    return all(requirement.admits(labels.get(requirement.key)) for requirement in selector)
+
+
+def equal_to(labels: Labels) -> Selector:
+    return tuple(Requirement(key, "In", frozenset((value,))) for key, value in labels.items())
+
+
+def label_selector(raw: Json | None) -> Selector:
+    """As in the API: an absent selector matches nothing."""
+    if raw is None:
+        return NOTHING
+    expressions = _requirements(raw.get("matchExpressions", ()), _LABEL_OPERATORS)
+    return equal_to(raw.get("matchLabels", {})) + expressions
+
+
+class NodeTerm(NamedTuple):
+    """Requirements on a node's labels and on its name. An empty term matches no node."""
+
+    labels: Selector
+    names: Selector
+
+
+def node_term(raw: Json) -> NodeTerm:
+    return NodeTerm(
+        _requirements(raw.get("matchExpressions", ()), _NODE_OPERATORS),
+        _requirements(raw.get("matchFields", ()), ("In", "NotIn")),
+    )
+
+
+def _requirements(expressions: Iterable[Json], operators: tuple[str, ...]) -> Selector:
+    selector = tuple(
+        Requirement(raw.get("key", ""), raw.get("operator", ""), frozenset(raw.get("values", ())))
+        for raw in expressions
+    )
+    for requirement in selector:
+        if requirement.operator not in operators:
+            raise InvalidInput(
+                f"selector operator {excerpt(requirement.operator)} must be one of {', '.join(operators)}"
+            )
+    return selector
+
+
+_CLAUSE = re.compile(
+    r"\s*(?:(?P<absent>!)\s*)?(?P<key>[\w./-]+)"
+    r"(?:\s*(?P<sign>==?|!=)\s*(?P<value>[\w.-]*)|\s+(?P<set>in|notin)\s*\((?P<values>[\w.,\s-]*)\))?\s*",
+    re.ASCII,
+)
+
+
+def selector_from_text(text: str) -> Selector:
+    """The form that `kubectl --selector` takes: `pool=gpu,zone in (a,b),!spot`."""
+    selector = []
+    for clause in re.split(r",(?![^(]*\))", text) if text.strip() else ():
+        match = _CLAUSE.fullmatch(clause)
+        if not match or (match["absent"] and (match["sign"] or match["set"])):
+            raise InvalidInput(f"{excerpt(clause)} is not a selector such as pool=gpu or zone in (a,b)")
+        if match["sign"] or match["set"]:
+            negated = match["sign"] == "!=" or match["set"] == "notin"
+            values = frozenset(
+                value.strip() for value in (match["value"] or match["values"] or "").split(",")
+            )
+            selector.append(Requirement(match["key"], "NotIn" if negated else "In", values))
+        else:
+            selector.append(Requirement(match["key"], "DoesNotExist" if match["absent"] else "Exists"))
+    return tuple(selector)

@@ -1,0 +1,180 @@
+"""The fields of Kubernetes objects that we read, and the check that sent or saved objects pass through.
+
+Objects from the API server are already in this form and skip the check.
+"""
+
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+from extender.model.documents import Json
+from extender.model.errors import InvalidInput
+
+Shape: TypeAlias = Callable[[Any], Any]
+
+
+class _Misshapen(Exception):
+    def __init__(self, expected: str) -> None:
+        self.expected = expected
+        self.path = ""
+
+    def inside(self, step: str) -> "_Misshapen":
+        self.path = step + self.path
+        return self
+
+
+def conform(value: Any, shape: Shape, name: str) -> Json:
+    """A copy with only the known fields, spelled as the API server does, without nulls."""
+    try:
+        conformed: Json = shape(value)
+    except _Misshapen as error:
+        raise InvalidInput(f"{name}{error.path} must be {error.expected}") from None
+    return conformed
+
+
+def _text(value: Any) -> str:
+    if type(value) is str:
+        return value
+    # Unquoted YAML turns label values and quantities into numbers and booleans.
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, int | float):
+        return str(value)
+    raise _Misshapen("a string")
+
+
+def _integer(value: Any) -> int:
+    if type(value) is not int or abs(value) > 2**31:
+        raise _Misshapen("a 32-bit integer")
+    return value
+
+
+def _flag(value: Any) -> bool:
+    if type(value) is not bool:
+        raise _Misshapen("true or false")
+    return value
+
+
+def _text_map(value: Any) -> dict[str, str]:
+    if type(value) is not dict:
+        raise _Misshapen("a map of strings")
+    for key, item in value.items():
+        if type(item) is not str or type(key) is not str:
+            return {_text(key): "" if item is None else _text(item) for key, item in value.items()}
+    return value
+
+
+def _list(shape: Shape) -> Shape:
+    def conform_list(value: Any) -> list[Any]:
+        if type(value) is not list:
+            raise _Misshapen("a list")
+        items: list[Any] = []
+        try:
+            for item in value:
+                if item is not None:
+                    items.append(shape(item))
+        except _Misshapen as error:
+            raise error.inside(f"[{len(items)}]") from None
+        return items
+
+    return conform_list
+
+
+def _record(**fields: Shape) -> Shape:
+    by_lower_case = {name.lower(): name for name in fields}
+
+    def conform_record(value: Any) -> Json:
+        if type(value) is not dict:
+            raise _Misshapen("an object")
+        record = {}
+        try:
+            for key, item in value.items():
+                name = key if key in fields else by_lower_case.get(str(key).lower())
+                if name is not None and item is not None:
+                    record[name] = fields[name](item)
+        except _Misshapen as error:
+            raise error.inside(f".{name}") from None
+        return record
+
+    return conform_record
+
+
+_TEXTS = _list(_text)
+_METADATA = _record(
+    name=_text,
+    namespace=_text,
+    uid=_text,
+    resourceVersion=_text,
+    creationTimestamp=_text,
+    deletionTimestamp=_text,
+    labels=_text_map,
+    annotations=_text_map,
+    ownerReferences=_list(_record(kind=_text, name=_text, uid=_text, controller=_flag)),
+)
+_EXPRESSIONS = _list(_record(key=_text, operator=_text, values=_TEXTS))
+_LABEL_SELECTOR = _record(matchLabels=_text_map, matchExpressions=_EXPRESSIONS)
+_NODE_TERM = _record(matchExpressions=_EXPRESSIONS, matchFields=_EXPRESSIONS)
+_POD_TERM = _record(topologyKey=_text)
+_POD_AFFINITY = _record(
+    requiredDuringSchedulingIgnoredDuringExecution=_list(_POD_TERM),
+    preferredDuringSchedulingIgnoredDuringExecution=_list(
+        _record(weight=_integer, podAffinityTerm=_POD_TERM)
+    ),
+)
+_AFFINITY = _record(
+    nodeAffinity=_record(
+        requiredDuringSchedulingIgnoredDuringExecution=_record(nodeSelectorTerms=_list(_NODE_TERM)),
+        preferredDuringSchedulingIgnoredDuringExecution=_list(
+            _record(weight=_integer, preference=_NODE_TERM)
+        ),
+    ),
+    podAffinity=_POD_AFFINITY,
+    podAntiAffinity=_POD_AFFINITY,
+)
+_RESOURCES = _record(requests=_text_map, limits=_text_map)
+_CONTAINERS = _list(_record(name=_text, resources=_RESOURCES, restartPolicy=_text))
+_SPREAD_CONSTRAINT = _record(
+    topologyKey=_text,
+    maxSkew=_integer,
+    minDomains=_integer,
+    whenUnsatisfiable=_text,
+    labelSelector=_LABEL_SELECTOR,
+    matchLabelKeys=_TEXTS,
+    nodeAffinityPolicy=_text,
+    nodeTaintsPolicy=_text,
+)
+
+POD = _record(
+    metadata=_METADATA,
+    spec=_record(
+        nodeName=_text,
+        priority=_integer,
+        containers=_CONTAINERS,
+        initContainers=_CONTAINERS,
+        overhead=_text_map,
+        resources=_RESOURCES,
+        resourceClaims=_list(_record(name=_text)),
+        nodeSelector=_text_map,
+        affinity=_AFFINITY,
+        tolerations=_list(_record(key=_text, operator=_text, value=_text, effect=_text)),
+        topologySpreadConstraints=_list(_SPREAD_CONSTRAINT),
+        workloadRef=_record(name=_text, podGroup=_text, podGroupReplicaKey=_text),
+        schedulingGroup=_record(podGroupName=_text),
+    ),
+    status=_record(
+        phase=_text,
+        nominatedNodeName=_text,
+        extendedResourceClaimStatus=_record(requestMappings=_list(_record(resourceName=_text))),
+    ),
+)
+NODE = _record(
+    metadata=_record(name=_text, labels=_text_map),
+    spec=_record(unschedulable=_flag, taints=_list(_record(key=_text, value=_text, effect=_text))),
+    status=_record(allocatable=_text_map, capacity=_text_map),
+)
+BUDGET = _record(
+    metadata=_METADATA,
+    spec=_record(selector=_LABEL_SELECTOR),
+    status=_record(disruptionsAllowed=_integer, disruptedPods=_text_map),
+)
+DEVICE_CLASS = _record(metadata=_METADATA, spec=_record(extendedResourceName=_text))
+NAMED = _record(metadata=_record(name=_text, namespace=_text))
