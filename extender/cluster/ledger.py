@@ -1,0 +1,130 @@
+"""Running totals per node for a set of placed pods: what they request, and how many a query finds."""
+
+from collections import OrderedDict
+from collections.abc import Collection
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from extender.cluster.arrays import Ints, grown, zeros
+from extender.cluster.index import Anchor, LabelIndex, PodQuery, anchors_of
+from extender.cluster.nodes import NodeTable
+from extender.model.pods import Pod
+
+MAX_TALLIES = 512
+
+
+class _Tally(NamedTuple):
+    counts: Ints
+    anchors: list[Anchor]
+
+
+class Ledger:
+    def __init__(self, nodes: NodeTable) -> None:
+        self.size = 0
+        self.index = LabelIndex()
+        self._nodes = nodes
+        self._on_slot: dict[int, dict[str, Pod]] = {}
+        self._requested: dict[str, Ints] = {}
+        self._tallies: OrderedDict[PodQuery, _Tally] = OrderedDict()
+        self._tallies_at: dict[Anchor, dict[PodQuery, Ints]] = {}
+        self._nothing = zeros(nodes.capacity)
+
+    def pods_on(self, slot: int) -> Collection[Pod]:
+        return self._on_slot[slot].values() if slot in self._on_slot else ()
+
+    def has(self, pod: Pod) -> bool:
+        return pod.uid in self._on_slot.get(self._nodes.slot_of(pod.node), ())
+
+    def requested(self, resource: str) -> Ints:
+        return self._requested.get(resource, self._nothing)
+
+    def count(self, query: PodQuery) -> Ints:
+        """Per slot. Counted on first use and kept current from then on."""
+        tally = self._tallies.get(query)
+        if tally is None:
+            return self._start_tally(query)
+        self._tallies.move_to_end(query)
+        return tally.counts
+
+    def add(self, pod: Pod) -> None:
+        slot, anchors = self._nodes.slot_of(pod.node), anchors_of(pod)
+        self._on_slot.setdefault(slot, {})[pod.uid] = pod
+        self.index.add(pod, anchors)
+        self._charge(pod, slot, anchors, 1)
+
+    def remove(self, pod: Pod) -> None:
+        slot, anchors = self._nodes.slot_of(pod.node), anchors_of(pod)
+        del self._on_slot[slot][pod.uid]
+        if not self._on_slot[slot]:
+            del self._on_slot[slot]
+        self.index.remove(pod, anchors)
+        self._charge(pod, slot, anchors, -1)
+
+    def follow_growth(self) -> None:
+        size = self._nodes.capacity
+        if size != len(self._nothing):
+            self._nothing = zeros(size)
+            self._requested = {resource: grown(column, size) for resource, column in self._requested.items()}
+            self._tallies.clear()
+            self._tallies_at.clear()
+
+    def _charge(self, pod: Pod, slot: int, anchors: list[Anchor], sign: int) -> None:
+        self.size += sign
+        for resource, amount in pod.demand.items():
+            if not amount:
+                continue
+            column = self._requested.get(resource)
+            if column is None:
+                # Callers can invent resource names, so columns that have emptied must not pile up.
+                self._requested = {name: used for name, used in self._requested.items() if used.any()}
+                column = self._requested[resource] = zeros(len(self._nothing))
+            column[slot] += sign * amount
+        if self._tallies_at:
+            for anchor in anchors:
+                if anchor in self._tallies_at:
+                    for query, counts in self._tallies_at[anchor].items():
+                        if query.finds(pod):
+                            counts[slot] += sign
+
+    def _start_tally(self, query: PodQuery) -> Ints:
+        slots = self._nodes.slots_of([pod.node for pod in self.index.find(query)])
+        counts = np.bincount(slots, minlength=len(self._nothing)).astype(np.int64)
+        self._tallies[query] = tally = _Tally(counts, self.index.narrowest_anchors(query))
+        for anchor in tally.anchors:
+            self._tallies_at.setdefault(anchor, {})[query] = counts
+        if len(self._tallies) > MAX_TALLIES:
+            oldest, dropped = self._tallies.popitem(last=False)
+            for anchor in dropped.anchors:
+                del self._tallies_at[anchor][oldest]
+                if not self._tallies_at[anchor]:
+                    del self._tallies_at[anchor]
+        return counts
+
+
+class Absence:
+    """Takes pods out of a ledger for the length of a `with` block. Blocks may nest and overlap."""
+
+    def __init__(self, ledger: Ledger, pods: list[Pod]) -> None:
+        self._ledger = ledger
+        self._pods = pods
+        self._absent: set[Pod] = set()
+
+    def __enter__(self) -> Self:
+        for pod in self._pods:
+            self.take_out(pod)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for pod in self._pods:
+            self.put_back(pod)
+
+    def take_out(self, pod: Pod) -> None:
+        if self._ledger.has(pod):
+            self._ledger.remove(pod)
+            self._absent.add(pod)
+
+    def put_back(self, pod: Pod) -> None:
+        if pod in self._absent:
+            self._absent.remove(pod)
+            self._ledger.add(pod)

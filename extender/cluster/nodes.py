@@ -1,0 +1,160 @@
+"""Nodes as columns. A node keeps its slot in every column for as long as anything refers to it."""
+
+from collections import OrderedDict
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from operator import itemgetter
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+
+from extender.cluster.arrays import Ints, Mask, Slots, grown, zeros
+from extender.model.nodes import Node
+from extender.model.selectors import Selector, matches
+
+MAX_TRAITS = 256
+# Slot 0 never holds a node. Names that we do not know map to it.
+UNKNOWN = 0
+
+_Value = TypeVar("_Value", bound=Hashable)
+
+
+class Trait(Generic[_Value]):
+    """One fact per node, stored as codes into its distinct values; code 0 is None.
+
+    A question is then asked once per distinct value rather than once per node.
+    """
+
+    def __init__(self, read: Callable[[Node], _Value | None], nodes: Sequence[Node | None]) -> None:
+        self._read = read
+        self.values: list[_Value | None] = [None]
+        self._code_of: dict[_Value | None, int] = {None: 0}
+        self.codes: Ints = np.array([self.encode(node) for node in nodes], dtype=np.int64)
+
+    def encode(self, node: Node | None) -> int:
+        value = self._read(node) if node else None
+        code = self._code_of.setdefault(value, len(self.values))
+        if code == len(self.values):
+            self.values.append(value)
+        return code
+
+    def has_value(self, slots: Slots) -> Mask:
+        return self.codes[slots] > 0
+
+    def where(self, test: Callable[[_Value | None], object], slots: Slots) -> Mask:
+        return np.array([bool(test(value)) for value in self.values])[self.codes[slots]]
+
+    def numbers(self, measure: Callable[[_Value | None], int], slots: Slots) -> Ints:
+        return np.array([measure(value) for value in self.values], dtype=np.int64)[self.codes[slots]]
+
+    def among(self, values: Iterable[_Value], slots: Slots) -> Mask:
+        wanted = np.zeros(len(self.values), dtype=np.bool_)
+        wanted[[self._code_of[value] for value in values if value in self._code_of]] = True
+        return wanted[self.codes[slots]]
+
+
+class NodeTable:
+    def __init__(self, pool: Selector = ()) -> None:
+        self.pool = pool
+        self.records: list[Node | None] = [None]
+        self.names: list[str] = [""]
+        self.present: Mask = np.zeros(1, dtype=np.bool_)
+        self.in_pool: Mask = np.zeros(1, dtype=np.bool_)
+        self.allocatable: dict[str, Ints] = {}
+        self._slots: dict[str, int] = {}
+        self._free_slots: list[int] = []
+        self._listing: dict[str, int] = {}  # resource -> how many nodes list it
+        self._traits: OrderedDict[Hashable, Trait[Any]] = OrderedDict()
+        self._all_slots: Slots | None = None
+        self._nothing = zeros(1)
+
+    def __iter__(self) -> Iterator[Node]:
+        return filter(None, self.records)
+
+    @property
+    def capacity(self) -> int:
+        return len(self.records)
+
+    def get(self, name: str) -> Node | None:
+        return self.records[self.slot_of(name)]
+
+    def is_outside_pool(self, name: str) -> bool:
+        return bool(self.pool) and self.get(name) is not None and not self.in_pool[self.slot_of(name)]
+
+    def slot_of(self, name: str) -> int:
+        return self._slots.get(name, UNKNOWN)
+
+    def slots_of(self, names: Sequence[str]) -> Slots:
+        if len(names) > 1:
+            try:
+                return np.fromiter(itemgetter(*names)(self._slots), dtype=np.int64, count=len(names))
+            except KeyError:
+                pass
+        return np.array([self.slot_of(name) for name in names], dtype=np.int64)
+
+    def all_slots(self) -> Slots:
+        """Every node of the pool."""
+        if self._all_slots is None:
+            self._all_slots = np.flatnonzero(self.in_pool)
+        return self._all_slots
+
+    def allocatable_of(self, resource: str) -> Ints:
+        return self.allocatable.get(resource, self._nothing)
+
+    def trait(self, key: Hashable, read: Callable[[Node], _Value | None]) -> Trait[_Value]:
+        """The column for `key`, built on first use and kept current from then on."""
+        trait = self._traits.get(key)
+        # Values of departed nodes pile up in a column such as the host name.
+        if trait is None or len(trait.values) > 2 * self.capacity:
+            trait = self._traits[key] = Trait(read, self.records)
+            if len(self._traits) > MAX_TRAITS:
+                self._traits.popitem(last=False)
+        self._traits.move_to_end(key)
+        return trait
+
+    def label(self, key: str) -> Trait[str]:
+        return self.trait(("label", key), lambda node: node.labels.get(key))
+
+    def claim(self, name: str) -> int:
+        """The slot for a name. Pods can arrive before their node, so the node need not be known."""
+        if name not in self._slots:
+            if not self._free_slots:
+                self._grow()
+            self._slots[name] = slot = self._free_slots.pop()
+            self.names[slot] = name
+        return self._slots[name]
+
+    def release(self, slot: int) -> None:
+        del self._slots[self.names[slot]]
+        self.names[slot] = ""
+        self._free_slots.append(slot)
+
+    def write(self, slot: int, node: Node | None) -> None:
+        old, self.records[slot] = self.records[slot], node
+        self.present[slot] = node is not None
+        self.in_pool[slot] = node is not None and matches(self.pool, node.labels)
+        self._all_slots = None
+        for resource in node.allocatable if node else ():
+            if resource not in self.allocatable:
+                self.allocatable[resource] = zeros(self.capacity)
+            self._listing[resource] = self._listing.get(resource, 0) + 1
+        for resource in old.allocatable if old else ():
+            self.allocatable[resource][slot] = 0
+            self._listing[resource] -= 1
+            if not self._listing[resource]:
+                del self.allocatable[resource], self._listing[resource]
+        for resource, amount in node.allocatable.items() if node else ():
+            self.allocatable[resource][slot] = amount
+        for trait in self._traits.values():
+            trait.codes[slot] = trait.encode(node)
+
+    def _grow(self) -> None:
+        old_size = self.capacity
+        size = old_size + max(16, old_size // 4)
+        self._free_slots.extend(range(size - 1, old_size - 1, -1))
+        self.records += [None] * (size - old_size)
+        self.names += [""] * (size - old_size)
+        self.present, self.in_pool = grown(self.present, size), grown(self.in_pool, size)
+        self._nothing = zeros(size)
+        self.allocatable = {resource: grown(column, size) for resource, column in self.allocatable.items()}
+        for trait in self._traits.values():
+            trait.codes = grown(trait.codes, size)

@@ -1,0 +1,183 @@
+"""Everything known about the cluster, and the holds for placements in flight.
+
+A pod that is on its way to a node passes through these states:
+
+    guessed   we expect kube-scheduler to pick this node. Moves scores, never refuses a pod. Expires.
+    held      a bind is under way or has succeeded. Counts in full, like a bound pod.
+    bound     the watch shows it on a node, which ends any guess or hold.
+
+Releasing a guess or a hold is safe to repeat.
+"""
+
+import time
+from collections import OrderedDict
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import NamedTuple
+
+from extender.cluster.ledger import Absence, Ledger
+from extender.cluster.nodes import UNKNOWN, NodeTable
+from extender.model.budgets import Budget
+from extender.model.nodes import Node
+from extender.model.pods import Pod
+from extender.model.selectors import Selector
+
+GUESS_SECONDS = 10.0
+MAX_GUESSES = 4096
+
+
+class Hold(NamedTuple):
+    pod: Pod
+    since: float
+
+
+class Cluster:
+    def __init__(self, pool: Selector = (), clock: Callable[[], float] = time.monotonic) -> None:
+        self.clock = clock
+        self.nodes = NodeTable(pool)
+        self.firm = Ledger(self.nodes)  # bound and held
+        self.guessed = Ledger(self.nodes)
+        self.pods: dict[str, Pod] = {}  # by UID, pending ones too
+        self.holds: dict[str, Hold] = {}
+        self.guesses: OrderedDict[str, Hold] = OrderedDict()
+        self.budgets: dict[str, dict[str, Budget]] = {}  # by namespace, then name
+        self.device_classes: dict[str, str] = {}  # name -> the extended resource that it serves
+        self.knows_pods = False  # False until a whole list of pods has been applied
+        self.on_pool_joined: Callable[[str], None] = lambda name: None
+        self.revision = 0  # rises with every change that could alter a verdict
+
+    def set_node(self, node: Node) -> bool:
+        changed = self.nodes.get(node.name) != node
+        if changed:
+            self.nodes.write(self._claim(node.name), node)
+            self.revision += 1
+        return changed
+
+    def remove_node(self, name: str) -> None:
+        if self.nodes.get(name):
+            self.nodes.write(self.nodes.slot_of(name), None)
+            self._release_if_unused(name)
+            self.revision += 1
+
+    def set_pod(self, pod: Pod) -> bool:
+        """Whether any total changed. A terminating pod keeps its room until it is gone or finished."""
+        if pod.finished:
+            return self.remove_pod(pod.uid)
+        old = self.pods.get(pod.uid)
+        if old and old.counts_as(pod):
+            old.resource_version = pod.resource_version
+            return False
+        if old and old.node:
+            self._unplace(self.firm, old)
+        self.pods[pod.uid] = pod
+        if pod.node:
+            self.release(pod.uid)
+            self._place(self.firm, pod)
+            self.revision += 1
+        return bool(pod.node)
+
+    def remove_pod(self, uid: str) -> bool:
+        self.release(uid)
+        old = self.pods.pop(uid, None)
+        if old and old.node:
+            self._unplace(self.firm, old)
+            self.revision += 1
+        return bool(old and old.node)
+
+    def set_budget(self, budget: Budget) -> None:
+        self.budgets.setdefault(budget.namespace, {})[budget.name] = budget
+
+    def remove_budget(self, namespace: str, name: str) -> None:
+        in_namespace = self.budgets.get(namespace, {})
+        if in_namespace.pop(name, None) and not in_namespace:
+            del self.budgets[namespace]
+
+    def set_device_class(self, name: str, resource: str | None) -> None:
+        if resource:
+            self.device_classes[name] = resource
+        else:
+            self.device_classes.pop(name, None)
+        self.revision += 1
+
+    def placed(self, uid: str) -> Pod | None:
+        """The pod as it counts on its node, if it is bound or held."""
+        if hold := self.holds.get(uid):
+            return hold.pod
+        pod = self.pods.get(uid)
+        return pod if pod and pod.node else None
+
+    def hold(self, pod: Pod, node: str) -> None:
+        self.release(pod.uid)
+        if not self.placed(pod.uid):
+            self.holds[pod.uid] = hold = Hold(replace(pod, node=node), self.clock())
+            self._place(self.firm, hold.pod)
+            self.revision += 1
+
+    def guess(self, pod: Pod, node: str) -> None:
+        self.drop_guess(pod.uid)
+        if not self.placed(pod.uid):
+            self.guesses[pod.uid] = guess = Hold(replace(pod, node=node), self.clock())
+            self._place(self.guessed, guess.pod)
+
+    def release(self, uid: str) -> None:
+        self.drop_guess(uid)
+        if hold := self.holds.pop(uid, None):
+            self._unplace(self.firm, hold.pod)
+            self.revision += 1
+
+    def drop_guess(self, uid: str) -> None:
+        if guess := self.guesses.pop(uid, None):
+            self._unplace(self.guessed, guess.pod)
+
+    def expire_guesses(self) -> None:
+        oldest_kept = self.clock() - GUESS_SECONDS
+        while self.guesses:
+            uid, guess = next(iter(self.guesses.items()))
+            if guess.since > oldest_kept and len(self.guesses) < MAX_GUESSES:
+                break
+            self.drop_guess(uid)
+
+    def without(self, uids: Iterable[str]) -> Absence:
+        """What if these pods were gone? The block must not await."""
+        return Absence(self.firm, [pod for uid in uids if (pod := self.placed(uid))])
+
+    @contextmanager
+    def as_sent(self, nodes: Iterable[Node]) -> Iterator[None]:
+        """See the nodes of a request in place of our copies. The block must not await."""
+        ours: dict[str, Node | None] = {}
+        revision = self.revision
+        try:
+            for node in nodes:
+                known = self.nodes.get(node.name)
+                if self.set_node(node):
+                    ours.setdefault(node.name, known)
+            yield
+        finally:
+            for name, known in ours.items():
+                if known:
+                    self.set_node(known)
+                else:
+                    self.remove_node(name)
+            self.revision = revision
+
+    def _place(self, ledger: Ledger, pod: Pod) -> None:
+        self._claim(pod.node)
+        ledger.add(pod)
+
+    def _unplace(self, ledger: Ledger, pod: Pod) -> None:
+        ledger.remove(pod)
+        self._release_if_unused(pod.node)
+
+    def _claim(self, name: str) -> int:
+        slot = self.nodes.slot_of(name)
+        if slot == UNKNOWN:
+            slot = self.nodes.claim(name)
+            self.firm.follow_growth()
+            self.guessed.follow_growth()
+        return slot
+
+    def _release_if_unused(self, name: str) -> None:
+        slot = self.nodes.slot_of(name)
+        if not (self.nodes.records[slot] or self.firm.pods_on(slot) or self.guessed.pods_on(slot)):
+            self.nodes.release(slot)
