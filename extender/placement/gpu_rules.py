@@ -1,0 +1,81 @@
+"""GPU count, model, memory and compute capability."""
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from extender.cluster.arrays import Mask
+from extender.cluster.nodes import Trait
+from extender.model.cards import Card, card_labels, is_model, read_card
+from extender.placement.question import Question, Refusal, Refusals
+
+
+def cards_of(question: Question, resource: str | None) -> Trait[Card]:
+    keys = card_labels(resource, question.policy.gpu)
+    return question.cluster.nodes.trait(keys, lambda node: read_card(node.labels, keys))
+
+
+def model_rank(card: Card, wanted: tuple[str, ...]) -> int | None:
+    """The position in `wanted` of the card's least wanted model; None if one is not wanted at all."""
+    ranks = [
+        next((rank for rank, name in enumerate(wanted) if is_model(name, model)), len(wanted))
+        for model in card.models
+    ]
+    return max(ranks) if ranks and max(ranks) < len(wanted) else None
+
+
+def served_by_dra(question: Question, resource: str) -> bool:
+    return (
+        resource in question.policy.gpu.dra_resources or resource in question.cluster.device_classes.values()
+    )
+
+
+def gpus_in_all(question: Question) -> Refusals:
+    for resource, wanted in question.incoming.gpus.items():
+        too_few = question.allocatable(resource) < wanted
+        yield (
+            Refusal(f"node has fewer than {wanted} {resource} in all"),
+            _unless_dra(question, resource, too_few),
+        )
+
+
+def gpus_free(question: Question) -> Refusals:
+    for resource, wanted in question.incoming.gpus.items():
+        too_few = question.allocatable(resource) - question.requested(resource) < wanted
+        yield Refusal(f"Insufficient {resource}", curable=True), _unless_dra(question, resource, too_few)
+
+
+def card_requirements(question: Question) -> Refusals:
+    if question.incoming.wishes.constrains_cards:
+        for resource in question.incoming.gpus or (None,):
+            yield from _card_refusals(question, resource)
+
+
+def _card_refusals(question: Question, resource: str | None) -> Refusals:
+    wishes, keys = question.incoming.wishes, card_labels(resource, question.policy.gpu)
+    cards = cards_of(question, resource)
+
+    def where(test: Callable[[Card], Any]) -> Mask:
+        return cards.where(lambda card: card and test(card), question.slots)
+
+    if wishes.models:
+        yield _lacks("GPU model", keys.model), where(lambda card: not card.models)
+        reason = f"GPU model is not one of {', '.join(wishes.models)}"
+        yield Refusal(reason), where(lambda card: model_rank(card, wishes.models) is None)
+    if memory := wishes.min_memory_mib:
+        yield _lacks("GPU memory", (m.key for m in keys.memory)), where(lambda card: not card.memory_mib)
+        reason = f"GPU memory per card is less than {memory} MiB"
+        yield Refusal(reason), where(lambda card: (card.memory_mib or 0) < memory)
+    if capability := wishes.min_capability:
+        yield _lacks("compute capability", [f"{keys.capability}.major"]), where(lambda c: not c.capability)
+        reason = f"GPU compute capability is less than {capability[0]}.{capability[1]}"
+        yield Refusal(reason), where(lambda card: (card.capability or (0, 0)) < capability)
+
+
+def _lacks(fact: str, keys: Iterable[str]) -> Refusal:
+    # The first two are the ones that an operator can add; the rest come from cloud providers.
+    return Refusal(f"node has no readable {fact} label ({' or '.join(list(keys)[:2])})")
+
+
+def _unless_dra(question: Question, resource: str, refused: Mask) -> Mask:
+    """DRA serves a resource on the nodes that list none of it, and only kube-scheduler can count there."""
+    return refused & (question.allocatable(resource) > 0) if served_by_dra(question, resource) else refused

@@ -1,0 +1,86 @@
+"""topologySpreadConstraints, with the semantics of kube-scheduler's PodTopologySpread plugin."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from extender.cluster.arrays import Ints, Mask, Slots, zeros
+from extender.cluster.index import PodQuery
+from extender.model.selectors import NOTHING, matches
+from extender.model.spread import Constraint
+from extender.model.taints import HARD_EFFECTS
+from extender.placement.domains import count_by_domain, domains_of
+from extender.placement.node_match import matches_required_affinity, untolerated_count
+from extender.placement.question import Question, Refusal, Refusals
+
+HOSTNAME = "kubernetes.io/hostname"
+_REASON = "node(s) didn't match pod topology spread constraints"
+
+
+def hard_spread(question: Question) -> Refusals:
+    """skew = pods in the node's domain + this pod - pods in the emptiest domain.
+
+    With zones at 2/2/1 and maxSkew 1, the skews are 2, 2 and 1: only the third zone passes.
+    """
+    constraints = [constraint for constraint in question.incoming.constraints if constraint.hard]
+    if not constraints:
+        return
+    everywhere = question.cluster.nodes.all_slots()
+    labelled = everywhere[_has_all_keys(question, constraints, everywhere)]
+    for constraint in constraints:
+        domains = domains_of(question, constraint.key, question.slots)
+        yield Refusal(f"{_REASON} (missing required label {constraint.key})"), domains == 0
+        counted = _included(question, constraint, labelled)
+        counts = count_by_domain(question, constraint.key, _query(question, constraint), counted)
+        eligible = counts[np.bincount(domains_of(question, constraint.key, counted), None, len(counts)) > 0]
+        fewest = int(eligible.min()) if len(eligible) >= max(constraint.min_domains, 1) else 0
+        itself = matches(constraint.selector, question.incoming.pod.labels)
+        yield Refusal(_REASON, curable=True), counts[domains] > constraint.max_skew + fewest - itself
+
+
+def soft_spread(question: Question, constraints: Sequence[Constraint], needs_all_keys: bool = True) -> Ints:
+    """0 to 100. Each constraint costs pods in the domain x ln(domains + 2) + maxSkew - 1; least wins."""
+    slots, counted = question.slots, question.cluster.nodes.all_slots()
+    scored = np.ones(len(slots), dtype=np.bool_)
+    if needs_all_keys:
+        scored = _has_all_keys(question, constraints, slots)
+        counted = counted[_has_all_keys(question, constraints, counted)]
+    if not scored.any():
+        return zeros(len(slots))
+    cost = np.zeros(len(slots))
+    for constraint in constraints:
+        domains, query = domains_of(question, constraint.key, slots), _query(question, constraint)
+        if constraint.key == HOSTNAME:
+            pods, size = question.count(query)[slots], np.count_nonzero(scored)
+        else:
+            counts = count_by_domain(
+                question, constraint.key, query, _included(question, constraint, counted)
+            )
+            pods, size = counts[domains], np.count_nonzero(np.bincount(domains[scored]))
+        cost += (pods * math.log(size + 2) + (constraint.max_skew - 1)) * (domains > 0)
+    rounded = np.floor(cost + 0.5).astype(np.int64)
+    least, most = int(rounded[scored].min()), int(rounded[scored].max())
+    return (100 * (most + least - rounded) // most if most else zeros(len(slots)) + 100) * scored
+
+
+def _query(question: Question, constraint: Constraint) -> PodQuery:
+    # kube-scheduler counts no pods for an empty selector, although the selector matches them all.
+    return PodQuery((question.incoming.pod.namespace,), constraint.selector or NOTHING)
+
+
+def _has_all_keys(question: Question, constraints: Sequence[Constraint], slots: Slots) -> Mask:
+    nodes = question.cluster.nodes
+    labelled = nodes.label(constraints[0].key).has_value(slots)
+    for constraint in constraints[1:]:
+        labelled &= nodes.label(constraint.key).has_value(slots)
+    return labelled
+
+
+def _included(question: Question, constraint: Constraint, slots: Slots) -> Slots:
+    nodes, incoming = question.cluster.nodes, question.incoming
+    if constraint.honors_affinity and (incoming.node_selector or incoming.required_terms is not None):
+        slots = slots[matches_required_affinity(nodes, incoming, slots)]
+    if constraint.honors_taints:
+        slots = slots[untolerated_count(nodes, incoming, HARD_EFFECTS, slots) == 0]
+    return slots

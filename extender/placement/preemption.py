@@ -1,0 +1,103 @@
+"""Revises kube-scheduler's preemption candidates, so that nobody dies for a node that we would refuse."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from extender.cluster.state import Cluster
+from extender.model.incoming import Incoming
+from extender.model.pods import JOB, Pod
+from extender.placement.engine import Engine
+from extender.placement.victims import budget_breakers, choose_victims
+
+# Choosing victims costs about a millisecond a node, and the scheduler waits for the answer.
+MAX_NODES_EXTENDED = 200
+
+
+class Candidate(NamedTuple):
+    node: str
+    victims: list[Pod]  # highest priority first
+    violations: int
+
+    @property
+    def harm(self) -> tuple[int, int]:
+        """What kube-scheduler compares first."""
+        return self.violations, self.victims[0].priority if self.victims else -(2**31)
+
+
+def revise(engine: Engine, incoming: Incoming, offered: list[Candidate], may_add: bool) -> list[Candidate]:
+    cluster = engine.cluster
+    verdict = engine.judge(incoming, cluster.nodes.slots_of([candidate.node for candidate in offered]))
+    kept, short = [], []
+    for candidate, passing, curable in zip(offered, verdict.passing, verdict.curable(), strict=True):
+        if passing or (curable and _fits_without(engine, incoming, candidate.node, candidate.victims)):
+            kept.append(_with_victims(cluster, candidate, []))
+        elif curable and may_add:
+            short.append(candidate)
+    for candidate in sorted(short, key=lambda each: each.harm)[:MAX_NODES_EXTENDED]:
+        if added := _more_victims(engine, incoming, candidate):
+            kept.append(_with_victims(cluster, candidate, added))
+    # A candidate with no victims fails kube-scheduler's whole preemption.
+    return _fewest_broken_jobs(cluster, [candidate for candidate in kept if candidate.victims])
+
+
+def revise_blind(cluster: Cluster, incoming: Incoming, offered: list[Candidate]) -> list[Candidate]:
+    """A preempt request carries no Nodes. With no cluster to ask, a rule of ours cannot be checked."""
+    wishes = incoming.wishes
+    has_hard_rule = wishes.constrains_cards or any(rule.hard for rule in wishes.spread)
+    if has_hard_rule or incoming.bad_annotation:
+        return []
+    return _fewest_broken_jobs(
+        cluster, [_with_victims(cluster, each, []) for each in offered if each.victims]
+    )
+
+
+def _fits_without(engine: Engine, incoming: Incoming, node: str, victims: Iterable[Pod]) -> bool:
+    with engine.cluster.without(pod.uid for pod in victims):
+        return engine.refusal_on(incoming, node) is None
+
+
+def _more_victims(engine: Engine, incoming: Incoming, candidate: Candidate) -> list[Pod] | None:
+    cluster = engine.cluster
+    with cluster.without(pod.uid for pod in candidate.victims):
+        # kube-scheduler rejects the reply if it does not see a victim on the node, so leave holds alone.
+        lower = [
+            pod
+            for pod in cluster.firm.pods_on(cluster.nodes.slot_of(candidate.node))
+            if pod.priority < incoming.pod.priority and pod.uid not in cluster.holds
+        ]
+        return choose_victims(
+            cluster,
+            sorted(lower, key=lambda pod: (pod.namespace, pod.name)),
+            fits=lambda: engine.refusal_on(incoming, candidate.node) is None,
+            size=lambda pod: sum(pod.demand.get(resource, 0) for resource in incoming.gpus),
+            already_chosen=candidate.victims,
+        )
+
+
+def _with_victims(cluster: Cluster, candidate: Candidate, added: list[Pod]) -> Candidate:
+    victims = sorted(candidate.victims + added, key=lambda pod: -pod.priority)
+    # Some schedulers send 0 whatever the truth, and our budgets may lag theirs: believe the higher count.
+    before = len(budget_breakers(cluster, candidate.victims))
+    after = len(budget_breakers(cluster, victims))
+    return Candidate(candidate.node, victims, max(candidate.violations, before) + max(after - before, 0))
+
+
+def _fewest_broken_jobs(cluster: Cluster, candidates: list[Candidate]) -> list[Candidate]:
+    """Among candidates that kube-scheduler would call tied. Losing one pod usually ends a whole job."""
+    offered: dict[tuple[str, str], set[str]] = defaultdict(set)
+    for pod in (pod for candidate in candidates for pod in candidate.victims if JOB in pod.labels):
+        offered[pod.namespace, pod.labels[JOB]].add(pod.uid)
+    multi_pod = {
+        (namespace, job)
+        for (namespace, job), uids in offered.items()
+        if len(uids) > 1 or any(pod.uid not in uids for pod in cluster.firm.index.at((namespace, JOB, job)))
+    }
+    broken = [
+        len({(pod.namespace, pod.labels.get(JOB)) for pod in candidate.victims} & multi_pod)
+        for candidate in candidates
+    ]
+    fewest: dict[tuple[int, int], int] = {}
+    for candidate, count in zip(candidates, broken, strict=True):
+        fewest[candidate.harm] = min(count, fewest.get(candidate.harm, count))
+    return [each for each, count in zip(candidates, broken, strict=True) if count == fewest[each.harm]]

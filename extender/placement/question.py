@@ -1,0 +1,50 @@
+"""One pod and its candidate nodes: what every rule and score is asked about."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import NamedTuple, TypeAlias
+
+from extender.cluster.arrays import Ints, Mask, Slots
+from extender.cluster.index import PodQuery
+from extender.cluster.state import Cluster
+from extender.model.incoming import Incoming
+from extender.model.policy import Policy
+
+
+@dataclass(slots=True)
+class Question:
+    cluster: Cluster
+    policy: Policy
+    incoming: Incoming
+    slots: Slots
+    counts_guesses: bool = False
+
+    def allocatable(self, resource: str) -> Ints:
+        """Per candidate."""
+        return self.cluster.nodes.allocatable_of(resource)[self.slots]
+
+    def requested(self, resource: str) -> Ints:
+        """Per candidate."""
+        requested = self.cluster.firm.requested(resource)[self.slots]
+        if self.counts_guesses and self.cluster.guessed.size:
+            requested += self.cluster.guessed.requested(resource)[self.slots]
+        return requested
+
+    def count(self, query: PodQuery) -> Ints:
+        """Per slot of the whole cluster, since a domain reaches beyond the candidates."""
+        counts = self.cluster.firm.count(query)
+        if self.counts_guesses and self.cluster.guessed.size:
+            return counts + self.cluster.guessed.count(query)
+        return counts
+
+
+class Refusal(NamedTuple):
+    """kube-scheduler lists each distinct reason in the pod's event, so a reason never varies by node."""
+
+    reason: str
+    curable: bool = False  # by removing pods
+
+
+# A rule yields each refusal with the candidates that it applies to.
+Refusals: TypeAlias = Iterable[tuple[Refusal, Mask]]
+Rule: TypeAlias = Callable[[Question], Refusals]

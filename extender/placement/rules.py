@@ -1,0 +1,67 @@
+"""Which rules apply where, and the verdict that they give together."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from extender.cluster.arrays import Mask
+from extender.placement import gpu_rules, native_spread, spread_rules, stock_rules
+from extender.placement.question import Question, Refusal, Refusals, Rule
+
+
+def _annotations(question: Question) -> Refusals:
+    if reason := question.incoming.bad_annotation:
+        yield Refusal(reason), np.ones(len(question.slots), dtype=np.bool_)
+
+
+def _known_node(question: Question) -> Refusals:
+    nodes = question.cluster.nodes
+    yield Refusal("node is not yet known to kube-extender"), ~nodes.present[question.slots]
+    if nodes.pool:
+        yield Refusal("node is outside kube-extender's --node-selector"), ~nodes.in_pool[question.slots]
+
+
+# Only we know these, so they always apply.
+OWN: tuple[Rule, ...] = (
+    _annotations,
+    _known_node,
+    gpu_rules.gpus_in_all,
+    gpu_rules.card_requirements,
+    spread_rules.hard_rules,
+)
+# kube-scheduler applies these too, and sees pods in flight before we do. Behind a live scheduler
+# they only feed scores, unless the policy says otherwise.
+RECHECKED: tuple[Rule, ...] = (*OWN, gpu_rules.gpus_free, native_spread.hard_spread)
+ALL: tuple[Rule, ...] = (
+    stock_rules.cordons,
+    stock_rules.taints,
+    stock_rules.node_affinity,
+    stock_rules.resources,
+    *RECHECKED,
+)
+
+
+class Verdict(NamedTuple):
+    """Each refused candidate appears under one refusal, an incurable one if any applies."""
+
+    passing: Mask
+    refusals: list[tuple[Refusal, Mask]]
+
+    def curable(self) -> Mask:
+        curable = np.zeros(len(self.passing), dtype=np.bool_)
+        for refusal, refused in self.refusals:
+            if refusal.curable:
+                curable |= refused
+        return curable
+
+
+def judge(question: Question, rules: tuple[Rule, ...]) -> Verdict:
+    found = [each for rule in rules for each in rule(question) if np.count_nonzero(each[1])]
+    passing = np.ones(len(question.slots), dtype=np.bool_)
+    refusals = []
+    for refusal, refused in sorted(found, key=lambda each: each[0].curable):
+        newly_refused = refused & passing
+        if np.count_nonzero(newly_refused):
+            refusals.append((refusal, newly_refused))
+            passing &= ~refused
+    return Verdict(passing, refusals)

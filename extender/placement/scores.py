@@ -1,0 +1,98 @@
+"""How the scores combine, and how the result fits the protocol's 0 to 10."""
+
+from collections.abc import Iterator
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from extender.cluster.arrays import Floats, Ints, Mask, zeros
+from extender.placement import gpu_scores, spread_rules, stock_scores
+from extender.placement.gpu_rules import served_by_dra
+from extender.placement.question import Question
+
+TOP_LEVEL = 10
+
+# Three tiers, and one point of a tier outweighs all of the next: having room; what the pod
+# asked for, at kube-scheduler's own weights; then what is good for the cluster.
+_ROOM = 10_000_000
+_WISH = 2_000
+
+
+class Part(NamedTuple):
+    name: str
+    weight: float
+    points: Ints | Floats  # 0 to 100 per candidate
+
+
+# The points are None when a score has nothing to say.
+_MaybePart: TypeAlias = tuple[str, float, Ints | Floats | None]
+
+
+def score_parts(question: Question, has_room: Mask) -> list[Part]:
+    parts = [("room", _ROOM, has_room * 100), *_wishes(question), *_economy(question, has_room)]
+    return [Part(name, weight, points) for name, weight, points in parts if points is not None]
+
+
+def total(parts: list[Part], size: int) -> Floats:
+    points = np.zeros(size)
+    for part in parts:
+        points += part.points * part.weight
+    # Nodes that differ only by floating-point noise are tied.
+    return points.round(4)
+
+
+def has_opinion(question: Question) -> bool:
+    """False when kube-scheduler knows something that matters to this pod and we do not."""
+    incoming = question.incoming
+    return not incoming.has_unevaluated_preference and not any(
+        served_by_dra(question, resource) and not question.allocatable(resource).all()
+        for resource in incoming.gpus
+    )
+
+
+def levels(totals: Floats, single_winner: bool) -> Ints:
+    """The best gets 10, and each level below goes to the next best total.
+
+    A linear scale would round close rivals to one level, and kube-scheduler breaks ties at random.
+    """
+    result = zeros(len(totals))
+    winner = int(totals.argmax())
+    rivals = np.delete(totals, winner) if single_winner else totals
+    top = TOP_LEVEL - single_winner
+    ordered = np.sort(rivals)
+    distinct = ordered[np.flatnonzero(np.diff(ordered, prepend=-np.inf))][-top:]
+    if not single_winner and len(distinct) == 1:
+        return result
+    position = np.searchsorted(distinct, totals, side="right")
+    result = np.where(position > 0, position + (top - len(distinct)), 0)
+    result[winner] = TOP_LEVEL
+    return result
+
+
+def _wishes(question: Question) -> Iterator[_MaybePart]:
+    yield "soft taints", 3 * _WISH, stock_scores.soft_taints(question)
+    yield "preferred nodes", 2 * _WISH, stock_scores.preferred_nodes(question)
+    yield "topology spread", 2 * _WISH, stock_scores.stated_spread(question)
+    yield "spread rules", 2 * _WISH, spread_rules.soft_rules(question)
+    yield "GPU model order", 2 * _WISH, gpu_scores.model_order(question)
+
+
+def _economy(question: Question, has_room: Mask) -> Iterator[_MaybePart]:
+    incoming = question.incoming
+    if not incoming.gpus:
+        yield "off GPU nodes", 10, gpu_scores.off_gpu_nodes(question)
+        yield from _balance(question)
+        return
+    yield "smallest card", 10, gpu_scores.smallest_card(question, has_room)
+    if (incoming.wishes.gpu_policy or question.policy.gpu.default_policy) == "pack":
+        yield "packing", 4, gpu_scores.packing(question)
+        yield "no stranding", 1, gpu_scores.no_stranding(question)
+    else:
+        yield "GPU spreading", 4, gpu_scores.gpu_spreading(question)
+        yield from _balance(question)
+
+
+def _balance(question: Question) -> Iterator[_MaybePart]:
+    yield "default spread", 2, stock_scores.default_spread(question)
+    yield "least allocated", 1, stock_scores.least_allocated(question)
+    yield "fewest pods", 0.009, stock_scores.fewest_pods(question)
