@@ -1,0 +1,204 @@
+"""Binding: the commit point. Recheck, hold the room, write, and find out what happened if unsure."""
+
+import asyncio
+import contextlib
+from dataclasses import dataclass
+
+from extender.actions.attempts import Attempts
+from extender.actions.leadership import Leadership
+from extender.kube.api import Api, ApiError, Binding, Conflict, NoAnswer, NotFound, is_at_least
+from extender.kube.cache import NOT_SYNCED, Cache
+from extender.kube.kinds import PODS
+from extender.model.errors import InvalidInput
+from extender.model.incoming import Incoming, read_incoming
+from extender.model.pods import read_pod
+from extender.placement.engine import Engine
+from extender.telemetry.metrics import Metrics
+
+# kube-scheduler gives up after 5 s by default.
+BIND_SECONDS = 4.0
+HOLD_SECONDS = 30.0
+_MAX_WRITES = 3
+_MAX_CHECKS_PER_SWEEP = 16
+
+
+class BindFailed(Exception):
+    """kube-scheduler shows the message and schedules the pod again."""
+
+
+class _Refused(BindFailed):
+    pass
+
+
+@dataclass(slots=True)
+class _Progress:
+    target: Binding
+    # The pod version named by a write that may yet land. The hold stays until that is settled.
+    unsettled_version: str | None = None
+    is_bound: bool = False
+
+
+class Binder:
+    def __init__(
+        self,
+        engine: Engine,
+        api: Api,
+        cache: Cache,
+        attempts: Attempts,
+        leadership: Leadership,
+        metrics: Metrics,
+        seconds: float = BIND_SECONDS,
+    ) -> None:
+        self._engine = engine
+        self._cluster = engine.cluster
+        self._api = api
+        self._cache = cache
+        self._attempts = attempts
+        self._leadership = leadership
+        self._metrics = metrics
+        self._seconds = seconds
+        self._under_way: dict[tuple[str, str], asyncio.Event] = {}
+        self._unsettled: dict[str, str] = {}
+
+    async def bind(self, target: Binding) -> None:
+        """Safe to repeat: the same pod on the same node is a success."""
+        outcome = "failed"
+        try:
+            async with asyncio.timeout(self._seconds):
+                outcome = await self._bind_in_turn(target)
+        except _Refused:
+            outcome = "refused"
+            raise
+        except TimeoutError:
+            raise BindFailed(f"the API server did not confirm the bind within {self._seconds:g} s") from None
+        except (ApiError, InvalidInput) as error:
+            raise BindFailed(f"cannot bind {target.namespace}/{target.name}: {error}") from None
+        finally:
+            self._cluster.drop_guess(target.uid)
+            self._metrics.binds.labels(outcome).inc()
+
+    async def run(self) -> None:
+        while True:
+            await asyncio.sleep(1)
+            await self.sweep()
+
+    async def sweep(self) -> None:
+        """Ask about holds that the watch has not confirmed. Dropping one unasked could overfill its node."""
+        cluster = self._cluster
+        cluster.expire_guesses()
+        self._unsettled = {uid: version for uid, version in self._unsettled.items() if uid in cluster.holds}
+        oldest = cluster.clock() - HOLD_SECONDS
+        due = [uid for uid, hold in cluster.holds.items() if hold.since < oldest or uid in self._unsettled]
+        await asyncio.gather(*map(self._check_hold, due[:_MAX_CHECKS_PER_SWEEP]))
+
+    async def _bind_in_turn(self, target: Binding) -> str:
+        key = target.namespace, target.name
+        while earlier := self._under_way.get(key):
+            await earlier.wait()
+        self._under_way[key] = done = asyncio.Event()
+        progress = _Progress(target, self._unsettled.pop(target.uid, None))
+        was_held = target.uid in self._cluster.holds and progress.unsettled_version is None
+        try:
+            outcome = await self._bind(progress)
+        except BaseException:
+            uid = progress.target.uid
+            if progress.unsettled_version is not None:
+                self._unsettled[uid] = progress.unsettled_version
+            elif not was_held and not progress.is_bound:
+                self._cluster.release(uid)
+            raise
+        finally:
+            del self._under_way[key]
+            done.set()
+        self._attempts.forget(progress.target.uid)
+        return outcome
+
+    async def _bind(self, progress: _Progress) -> str:
+        incoming, fault = self._remembered(progress.target), None
+        for _ in range(_MAX_WRITES):
+            incoming = incoming or await self._read(progress)
+            if incoming.pod.node:
+                return self._already_bound(incoming, progress, ours=isinstance(fault, NoAnswer))
+            await self._recheck_and_hold(incoming, progress.target.node)
+            try:
+                await self._write(incoming, progress)
+            except (Conflict, NoAnswer) as error:
+                incoming, fault = None, error
+            else:
+                return "bound"
+        raise ApiError(str(fault))
+
+    def _remembered(self, target: Binding) -> Incoming | None:
+        """The pod as filter saw it. The write names its version, so a changed pod is judged again."""
+        attempt = self._attempts.get(target.uid)
+        if not attempt or self._engine.offline or self._cluster.placed(target.uid):
+            return None
+        pod, cached = attempt.incoming.pod, self._cluster.pods.get(target.uid)
+        current = is_at_least(pod.resource_version, (cached or pod).resource_version)
+        named = (pod.namespace, pod.name) == (target.namespace, target.name)
+        return attempt.incoming if current and named and not pod.node else None
+
+    async def _read(self, progress: _Progress) -> Incoming:
+        target = progress.target
+        incoming = read_incoming(
+            await self._api.read(PODS, target.name, target.namespace), self._engine.policy
+        )
+        if target.uid not in ("", incoming.pod.uid):
+            progress.unsettled_version = None
+            raise BindFailed(f"{target.namespace}/{target.name} now has another UID: it was recreated")
+        progress.target = target._replace(uid=incoming.pod.uid)
+        return incoming
+
+    def _already_bound(self, incoming: Incoming, progress: _Progress, ours: bool) -> str:
+        pod = incoming.pod
+        progress.unsettled_version, progress.is_bound = None, True
+        self._cluster.hold(pod, pod.node)
+        if pod.node != progress.target.node:
+            raise BindFailed(f"{pod.namespace}/{pod.name} is already bound to {pod.node}")
+        return "bound" if ours else "repeated"
+
+    async def _recheck_and_hold(self, incoming: Incoming, node: str) -> None:
+        if self._engine.policy.enforcement == "active":
+            if not self._cache.synced:
+                raise BindFailed(NOT_SYNCED)
+            if not self._cluster.nodes.get(node):
+                await self._cache.read_through([node])
+            if refusal := self._engine.refusal_on(incoming, node):
+                raise _Refused(f"{node} does not suit the pod: {refusal.reason}")
+        self._cluster.hold(incoming.pod, node)
+
+    async def _write(self, incoming: Incoming, progress: _Progress) -> None:
+        version, earlier = incoming.pod.resource_version, progress.unsettled_version
+
+        def before_sending() -> None:
+            if not self._leadership.active:
+                raise BindFailed("this replica is no longer the leader")
+            progress.unsettled_version = version
+
+        try:
+            await self._api.bind(progress.target._replace(resource_version=version), before_sending)
+        except (ApiError, BindFailed) as error:
+            if not isinstance(error, NoAnswer):
+                progress.unsettled_version = earlier
+            raise
+
+    async def _check_hold(self, uid: str) -> None:
+        cluster = self._cluster
+        hold = cluster.holds.get(uid)
+        if not hold or (hold.pod.namespace, hold.pod.name) in self._under_way:
+            return
+        pod = None
+        try:
+            with contextlib.suppress(NotFound):
+                pod = read_pod(await self._api.read(PODS, hold.pod.name, hold.pod.namespace))
+        except (ApiError, InvalidInput):
+            return
+        if cluster.holds.get(uid) is not hold or (hold.pod.namespace, hold.pod.name) in self._under_way:
+            return
+        if pod is None or pod.uid != uid or pod.finished:
+            cluster.release(uid)
+        elif pod.node:
+            self._unsettled.pop(uid, None)
+            cluster.hold(pod, pod.node)
+        elif pod.resource_version != self._unsettled.get(uid) or cluster.clock() - hold.since > HOLD_SECONDS:
+            cluster.release(uid)  # a write that names an older version can no longer land

@@ -1,0 +1,119 @@
+"""Wakes pods that we refused. kube-scheduler retries on events that it sees, and our view is not one."""
+
+import asyncio
+import logging
+from collections import OrderedDict
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from extender.actions.leadership import Leadership
+from extender.kube.api import Api, ApiError, NoAnswer, TooManyRequests
+from extender.kube.kinds import PODS
+from extender.model.annotations import NUDGED
+from extender.model.incoming import Incoming
+from extender.model.policy import Policy
+from extender.placement import rules
+from extender.placement.engine import Engine
+from extender.telemetry.metrics import Metrics
+
+log = logging.getLogger(__name__)
+
+MAX_WAITING = 10_000
+# Ten of kube-scheduler's default samples cover the largest cluster. After that, slow down.
+QUICK_NUDGES = 12
+MAX_INTERVAL = 60.0
+_ROUND_SECONDS = 0.25
+_LOOKS_PER_ROUND = 50
+_NUDGES_PER_ROUND = 10
+# The watch may show a new pod later than kube-scheduler asks about it.
+_UNSEEN_POD_SECONDS = 60.0
+
+
+@dataclass(slots=True)
+class _Waiting:
+    incoming: Incoming
+    policy: Policy
+    refused_at: float
+    looked_at_revision: int = -1
+    nudges: int = 0
+    not_before: float = 0.0
+    armed: bool = True  # one nudge per refusal
+
+
+class Nudger:
+    def __init__(self, engine: Engine, api: Api, leadership: Leadership, metrics: Metrics) -> None:
+        self._engine = engine
+        self._api = api
+        self._leadership = leadership
+        self._metrics = metrics
+        self._waiting: OrderedDict[str, _Waiting] = OrderedDict()
+
+    def __len__(self) -> int:
+        return len(self._waiting)
+
+    def note(self, incoming: Incoming, refused: bool) -> None:
+        """Filter's answer: whether it left the pod with no node."""
+        if not refused:
+            self._waiting.pop(incoming.pod.uid, None)
+            return
+        waiting = _Waiting(incoming, self._engine.policy, self._engine.cluster.clock())
+        if earlier := self._waiting.get(incoming.pod.uid):
+            waiting.nudges, waiting.not_before = earlier.nudges, earlier.not_before
+        self._waiting[incoming.pod.uid] = waiting
+        if len(self._waiting) > MAX_WAITING:
+            self._waiting.popitem(last=False)
+
+    async def run(self) -> None:
+        while True:
+            await asyncio.sleep(_ROUND_SECONDS)
+            await self.round()
+
+    async def round(self) -> None:
+        cluster, looks = self._engine.cluster, 0
+        due: list[_Waiting] = []
+        for uid, waiting in list(self._waiting.items()):
+            if looks == _LOOKS_PER_ROUND or len(due) == _NUDGES_PER_ROUND:
+                break
+            if self._waiting.get(uid) is not waiting:
+                continue
+            if self._has_left(waiting):
+                del self._waiting[uid]
+            elif self._is_worth_a_look(waiting):
+                looks += 1
+                self._waiting.move_to_end(uid)
+                waiting.looked_at_revision = cluster.revision
+                if waiting.policy is not self._engine.policy or self._has_a_node(waiting.incoming):
+                    due.append(waiting)
+                await asyncio.sleep(0)
+        await asyncio.gather(*map(self._nudge, due))
+
+    def _has_left(self, waiting: _Waiting) -> bool:
+        cluster = self._engine.cluster
+        pod = cluster.pods.get(waiting.incoming.pod.uid)
+        return bool(pod.node) if pod else cluster.clock() - waiting.refused_at > _UNSEEN_POD_SECONDS
+
+    def _is_worth_a_look(self, waiting: _Waiting) -> bool:
+        cluster = self._engine.cluster
+        changed = waiting.looked_at_revision != cluster.revision or waiting.policy is not self._engine.policy
+        return changed and waiting.armed and cluster.clock() >= waiting.not_before
+
+    def _has_a_node(self, incoming: Incoming) -> bool:
+        engine = self._engine
+        return bool(engine.judge(incoming, engine.cluster.nodes.all_slots(), rules.ALL).passing.any())
+
+    async def _nudge(self, waiting: _Waiting) -> None:
+        if not self._leadership.active:
+            return
+        pod = waiting.incoming.pod
+        waiting.armed, waiting.nudges = False, waiting.nudges + 1
+        interval = min(2 ** min(max(waiting.nudges - QUICK_NUDGES, 0), 10), MAX_INTERVAL)
+        waiting.not_before = self._engine.cluster.clock() + interval
+        stamp = datetime.now(UTC).isoformat(timespec="milliseconds")
+        try:
+            # A UID cannot change, so naming it keeps the patch off a recreated pod.
+            changes = {"metadata": {"uid": pod.uid, "annotations": {NUDGED: stamp}}}
+            await self._api.patch(PODS, pod.name, pod.namespace, changes)
+            self._metrics.nudges.inc()
+        except ApiError as error:
+            log.info("cannot nudge", extra={"pod": f"{pod.namespace}/{pod.name}", "error": str(error)})
+            waiting.armed, waiting.looked_at_revision = isinstance(error, NoAnswer | TooManyRequests), -1

@@ -1,0 +1,221 @@
+"""The live API server: the official client's transport, with orjson on raw bodies in place of its models."""
+
+import asyncio
+import logging
+import math
+import time
+from collections.abc import AsyncGenerator, Awaitable, Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+from urllib.parse import quote, urlencode
+
+import aiohttp
+import orjson
+from kubernetes.aio.client import Configuration
+from kubernetes.aio.client.rest import RESTClientObject
+
+from extender import __version__
+from extender.kube.api import (
+    ApiError,
+    Binding,
+    Conflict,
+    Expired,
+    Forbidden,
+    NoAnswer,
+    NotFound,
+    TooManyRequests,
+)
+from extender.kube.kinds import PODS, Kind
+from extender.model.documents import Json
+from extender.model.errors import InvalidInput
+from extender.telemetry.metrics import Metrics
+
+log = logging.getLogger(__name__)
+
+# Calls made for verbs and nudges. Lists, watches and the Lease never queue behind them.
+MAX_CONCURRENT_CALLS = 32
+CALL_SECONDS = 30.0
+MAX_RETRY_AFTER = 60.0
+_LIST_SECONDS = 90.0
+# One page is parsed in one go, so its size bounds how long a verb can wait.
+_PAGE_SIZE = 250
+_RELOAD_CREDENTIALS_SECONDS = 1.0
+_ERRORS: dict[int, type[ApiError]] = {
+    401: Forbidden,
+    403: Forbidden,
+    404: NotFound,
+    409: Conflict,
+    410: Expired,
+}
+
+
+class KubeClient:
+    def __init__(
+        self, configuration: Configuration, reload: Callable[[], Awaitable[Configuration]], metrics: Metrics
+    ) -> None:
+        self._configuration = configuration
+        self._reload = reload
+        self._reloaded_at = -math.inf
+        self._reloading = asyncio.Lock()
+        self._metrics = metrics
+        self._turns = asyncio.Semaphore(MAX_CONCURRENT_CALLS)
+        self._paused_until = 0.0
+        try:
+            self._transport = RESTClientObject(configuration)
+        except OSError as error:
+            raise InvalidInput(f"the cluster's CA or client certificate is unusable: {error}") from None
+
+    async def close(self) -> None:
+        await self._transport.close()
+
+    async def read(self, kind: Kind, name: str, namespace: str = "") -> Json:
+        return await self._queued("GET", path_of(kind, namespace, name))
+
+    async def patch(self, kind: Kind, name: str, namespace: str, changes: Json) -> Json:
+        return await self._queued("PATCH", path_of(kind, namespace, name), changes)
+
+    async def bind(self, binding: Binding, before_sending: Callable[[], None]) -> None:
+        metadata = {"name": binding.name, "uid": binding.uid, "resourceVersion": binding.resource_version}
+        body = {"apiVersion": "v1", "kind": "Binding", "metadata": metadata, "target": {"name": binding.node}}
+        path = path_of(PODS, binding.namespace, binding.name) + "/binding"
+        await self._queued("POST", path, body, before_sending)
+
+    async def call(
+        self, method: str, path: str, body: Json | None = None, seconds: float = CALL_SECONDS
+    ) -> Json:
+        """One call that skips the queue and is not retried on 429."""
+        with _transport_faults():
+            async with await self._open(method, path, body, aiohttp.ClientTimeout(total=seconds)) as response:
+                reply: Json = orjson.loads(await response.read())
+        return reply
+
+    async def pages(self, kind: Kind, namespace: str = "", **filters: str) -> AsyncGenerator[Json]:
+        """A consistent list, page by page."""
+        query = {"limit": str(_PAGE_SIZE), **filters}
+        while True:
+            page = await self.call(
+                "GET", f"{path_of(kind, namespace)}?{urlencode(query)}", None, _LIST_SECONDS
+            )
+            query["continue"] = page["metadata"].get("continue", "")
+            yield page
+            if not query["continue"]:
+                return
+
+    async def watch(
+        self, kind: Kind, version: str, seconds: int, **filters: str
+    ) -> AsyncGenerator[list[Json]]:
+        """Batches of events. A healthy server ends the stream after `seconds`, which exposes a silent one."""
+        query = {"watch": 1, "allowWatchBookmarks": 1, "resourceVersion": version, "timeoutSeconds": seconds}
+        patience = seconds * 1.2 + 1
+        timeout = aiohttp.ClientTimeout(connect=patience, sock_read=patience)
+        path = f"{path_of(kind)}?{urlencode(query | filters)}"
+        with _transport_faults():
+            async with await self._open("GET", path, None, timeout) as response:
+                unfinished = b""
+                async for chunk in response.content.iter_chunked(2**18):
+                    *lines, unfinished = (unfinished + chunk).split(b"\n")
+                    yield [orjson.loads(line) for line in lines if line.strip()]
+
+    async def _queued(
+        self,
+        method: str,
+        path: str,
+        body: Json | None = None,
+        before_sending: Callable[[], None] = lambda: None,
+    ) -> Json:
+        """Waits out each Retry-After. Callers with less time to spare set a deadline of their own."""
+        give_up_at = time.monotonic() + CALL_SECONDS
+        async with self._turns:
+            while True:
+                if (pause := self._paused_until - time.monotonic()) > 0:
+                    await asyncio.sleep(pause)
+                    continue  # another call may have extended the pause
+                before_sending()
+                try:
+                    return await self.call(method, path, body)
+                except TooManyRequests as error:
+                    self._paused_until = max(self._paused_until, time.monotonic() + error.retry_after)
+                    if self._paused_until > give_up_at:
+                        raise
+
+    async def _open(
+        self, method: str, path: str, body: Json | None, limits: aiohttp.ClientTimeout
+    ) -> aiohttp.ClientResponse:
+        used = self._configuration
+        response = await self._send(method, path, body, limits)
+        if response.status == 401 and await self._renew_credentials(used):
+            response.release()
+            response = await self._send(method, path, body, limits)
+        if response.status >= 300:
+            async with response:
+                raise status_error(
+                    response.status, await _message(response), response.headers.get("Retry-After")
+                )
+        return response
+
+    async def _send(
+        self, method: str, path: str, body: Json | None, limits: aiohttp.ClientTimeout
+    ) -> aiohttp.ClientResponse:
+        headers = {
+            "Accept": "application/json",
+            # The API server spends more on compressing a list than the network saves.
+            "Accept-Encoding": "identity",
+            "Content-Type": "application/merge-patch+json" if method == "PATCH" else "application/json",
+            "User-Agent": f"kube-extender/{__version__}",
+        }
+        if token := await self._configuration.get_api_key_with_prefix("BearerToken"):
+            headers["Authorization"] = token.strip()
+        url = self._configuration.host + path
+        reply = await self._transport.request(method, url, headers, body, _request_timeout=limits)
+        self._metrics.api_requests.labels(method, reply.status).inc()
+        response: aiohttp.ClientResponse = reply.response
+        return response
+
+    async def _renew_credentials(self, refused: Configuration) -> bool:
+        async with self._reloading:
+            if (
+                self._configuration is refused
+                and time.monotonic() - self._reloaded_at > _RELOAD_CREDENTIALS_SECONDS
+            ):
+                self._reloaded_at = time.monotonic()
+                try:
+                    renewed = await self._reload()
+                    if renewed.host != refused.host:
+                        raise InvalidInput("they now belong to another cluster")
+                    if renewed.cert_file:
+                        self._transport.ssl_context.load_cert_chain(renewed.cert_file, renewed.key_file)
+                    self._configuration = renewed
+                except (InvalidInput, OSError) as error:
+                    log.warning("cannot reread the credentials", extra={"error": str(error)})
+        return self._configuration is not refused
+
+
+def path_of(kind: Kind, namespace: str = "", name: str = "") -> str:
+    # Names come from callers, and none may reach another path.
+    if {namespace, name} & {".", ".."} or "/" in namespace + name:
+        raise NotFound(f"no {kind.name} can have that name")
+    root = "/api/v1" if kind.group_version == "v1" else f"/apis/{kind.group_version}"
+    scope = f"/namespaces/{quote(namespace)}" if namespace else ""
+    return f"{root}{scope}/{kind.plural}" + (f"/{quote(name)}" if name else "")
+
+
+def status_error(code: int, message: str, retry_after: Any = None) -> ApiError:
+    if code == 429:
+        seconds = float(retry_after) if str(retry_after).isdecimal() else 1.0
+        return TooManyRequests(message, min(max(seconds, 0.1), MAX_RETRY_AFTER))
+    return (NoAnswer if code >= 500 else _ERRORS.get(code, ApiError))(message)
+
+
+async def _message(response: aiohttp.ClientResponse) -> str:
+    try:
+        return str(orjson.loads(await response.read())["message"])
+    except (orjson.JSONDecodeError, KeyError, TypeError):
+        return f"the API server answered {response.status}"
+
+
+@contextmanager
+def _transport_faults() -> Iterator[None]:
+    try:
+        yield
+    except (aiohttp.ClientError, OSError, orjson.JSONDecodeError) as error:
+        raise NoAnswer(f"no answer from the API server: {str(error) or type(error).__name__}") from None

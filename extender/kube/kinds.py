@@ -1,0 +1,108 @@
+"""The kinds of object that we mirror, and how each enters and leaves the cluster state."""
+
+from collections.abc import Callable, Collection, Hashable
+from dataclasses import dataclass
+from typing import Any
+
+from extender.cluster.state import Cluster
+from extender.model import shapes
+from extender.model.budgets import read_budget
+from extender.model.documents import Json
+from extender.model.nodes import read_node
+from extender.model.pods import read_pod, stand_in_uid
+
+
+@dataclass(frozen=True)
+class Kind:
+    name: str
+    plural: str
+    group_version: str = "v1"
+    namespaced: bool = True
+
+
+@dataclass(frozen=True, kw_only=True)
+class MirroredKind(Kind):
+    shape: shapes.Shape
+    key: Callable[[Json], Hashable]  # from the object's metadata
+    keys: Callable[[Cluster], Collection[Any]]
+    put: Callable[[Cluster, Json], bool | None]  # True if it changed what placement sees
+    drop: Callable[[Cluster, Any], object]
+    field_selector: str = ""
+    optional: bool = False  # older clusters do not serve it
+
+
+def _namespaced_name(metadata: Json) -> tuple[str, str]:
+    return metadata.get("namespace") or "default", metadata["name"]
+
+
+def _pod_key(metadata: Json) -> str:
+    return metadata.get("uid") or stand_in_uid(*_namespaced_name(metadata))
+
+
+def _put_pod(cluster: Cluster, raw: Json) -> bool:
+    known = cluster.pods.get(raw["metadata"].get("uid", ""))
+    # Most of a relist is unchanged, and reading a pod costs more than finding that out.
+    if known and known.resource_version and known.resource_version == raw["metadata"].get("resourceVersion"):
+        return False
+    if cluster.nodes.is_outside_pool(raw.get("spec", {}).get("nodeName", "")):
+        return cluster.remove_pod(_pod_key(raw["metadata"]))
+    return cluster.set_pod(read_pod(raw))
+
+
+def _put_node(cluster: Cluster, raw: Json) -> bool:
+    node = read_node(raw)
+    was_outside = cluster.nodes.is_outside_pool(node.name)
+    changed = cluster.set_node(node)
+    if was_outside and not cluster.nodes.is_outside_pool(node.name):
+        cluster.on_pool_joined(node.name)
+    return changed
+
+
+NODES = MirroredKind(
+    "Node",
+    "nodes",
+    namespaced=False,
+    shape=shapes.NODE,
+    key=lambda metadata: metadata["name"],
+    keys=lambda cluster: [node.name for node in cluster.nodes],
+    put=_put_node,
+    drop=Cluster.remove_node,
+)
+PODS = MirroredKind(
+    "Pod",
+    "pods",
+    shape=shapes.POD,
+    key=_pod_key,
+    keys=lambda cluster: cluster.pods,
+    put=_put_pod,
+    drop=Cluster.remove_pod,
+    field_selector="status.phase!=Succeeded,status.phase!=Failed",
+)
+BUDGETS = MirroredKind(
+    "PodDisruptionBudget",
+    "poddisruptionbudgets",
+    "policy/v1",
+    shape=shapes.BUDGET,
+    key=_namespaced_name,
+    keys=lambda cluster: [
+        (namespace, name) for namespace, names in cluster.budgets.items() for name in names
+    ],
+    put=lambda cluster, raw: cluster.set_budget(read_budget(raw)),
+    drop=lambda cluster, key: cluster.remove_budget(*key),
+)
+DEVICE_CLASSES = MirroredKind(
+    "DeviceClass",
+    "deviceclasses",
+    "resource.k8s.io/v1",
+    namespaced=False,
+    shape=shapes.DEVICE_CLASS,
+    key=lambda metadata: metadata["name"],
+    keys=lambda cluster: cluster.device_classes,
+    put=lambda cluster, raw: cluster.set_device_class(
+        raw["metadata"]["name"], raw.get("spec", {}).get("extendedResourceName")
+    ),
+    drop=lambda cluster, name: cluster.set_device_class(name, None),
+    optional=True,
+)
+MIRRORED = (NODES, PODS, BUDGETS, DEVICE_CLASSES)
+LEASES = Kind("Lease", "leases", "coordination.k8s.io/v1")

@@ -1,0 +1,96 @@
+"""A snapshot file in place of an API server. Writes change memory only."""
+
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+from extender.cluster.state import Cluster
+from extender.kube.api import Binding, Conflict, NotFound
+from extender.kube.kinds import MIRRORED, PODS, Kind, MirroredKind
+from extender.model.documents import Json, read_documents
+from extender.model.errors import InvalidInput, excerpt
+from extender.model.pods import read_pod
+from extender.model.shapes import conform
+
+MAX_SNAPSHOT_MIB = 2048
+_KINDS = {kind.name.lower(): kind for kind in MIRRORED}
+
+
+class Snapshot:
+    def __init__(self, path: Path, cluster: Cluster) -> None:
+        self._cluster = cluster
+        self._objects: dict[tuple[str, str, str], Json] = {}
+        documents = read_documents(path, MAX_SNAPSHOT_MIB)
+        try:
+            for kind, raw in _known_objects(documents):
+                self._add(kind, raw)
+            if not any(cluster.nodes):
+                raise InvalidInput("holds no Node; save it with `kubectl get nodes,pods,pdb -A -o yaml`")
+        except InvalidInput as error:
+            raise InvalidInput(f"{path}: {error}") from None
+        cluster.knows_pods = True
+
+    async def read(self, kind: Kind, name: str, namespace: str = "") -> Json:
+        try:
+            return self._objects[kind.name, namespace, name]
+        except KeyError:
+            raise NotFound(f"the snapshot has no {kind.name} {excerpt(name)}") from None
+
+    async def bind(self, binding: Binding, before_sending: Callable[[], None]) -> None:
+        raw = await self.read(PODS, binding.name, binding.namespace)
+        pod = read_pod(raw)
+        if pod.node or binding.uid != pod.uid:
+            raise Conflict("the pod is already bound, or has another UID")
+        before_sending()
+        raw.setdefault("spec", {})["nodeName"] = binding.node
+        self._cluster.set_pod(read_pod(raw))
+
+    async def patch(self, kind: Kind, name: str, namespace: str, changes: Json) -> Json:
+        raw = await self.read(kind, name, namespace)
+        _merge(raw, changes)
+        return raw
+
+    def _add(self, kind: MirroredKind, sent: Json) -> None:
+        raw = conform(sent, kind.shape, kind.name)
+        metadata = raw.get("metadata", {})
+        if not metadata.get("name"):
+            raise InvalidInput(f"a {kind.name} has no metadata.name")
+        namespace = metadata.get("namespace") or "default" if kind.namespaced else ""
+        key = kind.name, namespace, metadata["name"]
+        if earlier := self._objects.get(key):  # two outputs were joined; the later one is the newer
+            kind.drop(self._cluster, kind.key(earlier["metadata"]))
+        try:
+            kind.put(self._cluster, raw)
+        except InvalidInput as error:
+            raise InvalidInput(f"{kind.name} {excerpt(metadata['name'])}: {error}") from None
+        self._objects[key] = raw
+
+
+def _known_objects(documents: list[Any]) -> Iterator[tuple[MirroredKind, Json]]:
+    for document in documents:
+        items, implied_kind = document if isinstance(document, list) else [document], ""
+        if (kind := _field(document, "kind")) and str(kind).lower().endswith("list"):
+            # The API server's own lists, such as PodList, name the kind only once.
+            items, implied_kind = _field(document, "items") or [], str(kind)[: -len("list")]
+        for item in items if isinstance(items, list) else [items]:
+            name = _field(item, "kind") or implied_kind
+            if not name or not isinstance(item, dict):
+                raise InvalidInput("expected Kubernetes objects, each with a kind, as `-o yaml` prints them")
+            if known := _KINDS.get(str(name).lower()):
+                yield known, item
+
+
+def _field(document: Any, name: str) -> Any:
+    if not isinstance(document, dict):
+        return None
+    return next((value for key, value in document.items() if str(key).lower() == name), None)
+
+
+def _merge(target: Json, changes: Json) -> None:
+    for key, value in changes.items():
+        if value is None:
+            target.pop(key, None)
+        elif isinstance(value, dict):
+            _merge(target.setdefault(key, {}), value)
+        else:
+            target[key] = value

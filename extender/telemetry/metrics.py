@@ -1,0 +1,70 @@
+"""Every metric. Label values come from fixed sets, never from the cluster or a caller."""
+
+from typing import TypeVar
+
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
+from prometheus_client.metrics import MetricWrapperBase
+
+from extender import __version__
+
+VERBS = ("filter", "prioritize", "bind", "preempt")
+
+_PREFIX = "kube_extender"
+_SECONDS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5)
+_Metric = TypeVar("_Metric", bound=MetricWrapperBase)
+
+
+class Metrics:
+    def __init__(self) -> None:
+        self.registry = CollectorRegistry()
+        ProcessCollector(registry=self.registry)
+        new = self._new
+        new(Gauge, "build_info", "Always 1.", "version").labels(__version__).set(1)
+
+        self.requests = new(Counter, "requests", "Verb calls.", "verb", "outcome")
+        self.request_duration = Histogram(
+            "request_duration_seconds",
+            "Time from a verb's first byte to its reply.",
+            ["verb"],
+            namespace=_PREFIX,
+            registry=self.registry,
+            buckets=_SECONDS,
+        )
+        self.last_request = new(Gauge, "last_request_timestamp_seconds", "The last verb call; 0 if none.")
+        self.binds = new(Counter, "binds", "Bind attempts.", "outcome")
+        self.nudges = new(Counter, "nudges", "Refused pods that were annotated to trigger a retry.")
+        self.holds = new(Gauge, "holds", "Placements that the watch has not confirmed.", "state")
+        self.shadow_decisions = new(
+            Counter, "shadow_decisions", "Our choice against the real one.", "outcome"
+        )
+
+        self.cache_synced = new(Gauge, "cache_synced", "1 after the first full list.")
+        self.cache_stale = new(Gauge, "cache_stale", "1 while a watch has been out of touch for too long.")
+        self.cache_age = new(Gauge, "cache_age_seconds", "Time since the watch was last heard from.", "kind")
+        self.cache_objects = new(Gauge, "cache_objects", "Objects in the cache.", "kind")
+        self.cache_relists = new(Counter, "cache_relists", "Full lists after the first.", "kind")
+        self.cache_drift = new(Counter, "cache_drift", "Objects that a relist had to correct.", "kind")
+        self.api_requests = new(Counter, "api_requests", "Calls to the API server.", "method", "code")
+
+        self.leader = new(Gauge, "leader", "1 on the replica that answers verbs.")
+        self.certificate_expiry = new(
+            Gauge, "certificate_expiry_timestamp_seconds", "When a certificate in use expires.", "certificate"
+        )
+        self.reload_failed = new(Gauge, "reload_failed", "1 while a changed file is being ignored.", "file")
+        self._start_at_zero()
+
+    def _new(self, kind: type[_Metric], name: str, description: str, *labels: str) -> _Metric:
+        return kind(name, description, labels, namespace=_PREFIX, registry=self.registry)
+
+    def _start_at_zero(self) -> None:
+        # rate() cannot see the first event of a series that did not exist before it.
+        for verb in VERBS:
+            self.request_duration.labels(verb)
+            for outcome in ("ok", "error", "invalid", "standby"):
+                self.requests.labels(verb, outcome)
+        for outcome in ("bound", "repeated", "refused", "failed"):
+            self.binds.labels(outcome)
+        for outcome in ("agreed", "differed", "refused"):
+            self.shadow_decisions.labels(outcome)
+        for file in ("tls", "policy"):
+            self.reload_failed.labels(file)
