@@ -1,15 +1,32 @@
 """The `kube-extender` command."""
 
 import sys
+from typing import Annotated
 
 import typer
 
-from extender.cli import install
+from extender import __version__
+from extender.cli import demo, install, serve
 from extender.model.errors import InvalidInput
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-app.command()(install.certs)
-app.command()(install.scheduler_config)
+for command in (serve.serve, demo.demo, install.certs, install.scheduler_config):
+    app.command()(command)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        typer.echo(__version__)
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    """A GPU-aware, topology-aware Kubernetes scheduler extender."""
 
 
 def main() -> None:

@@ -1,31 +1,26 @@
 """The commands that prepare an installation: `certs` and `scheduler-config`."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
+from extender.cli.options import option
 from extender.install.certificates import CA_DAYS, LEAF_DAYS, write_certificates
 from extender.install.scheduler_config import CLIENT_MOUNT, SchedulerConfig
 
 
-def _option(flag: str, text: str, *, variable: str | None = None, **settings: Any) -> Any:
-    """`variable` is for a flag that means something else to `serve`, which may share the environment."""
-    name = variable or flag.removeprefix("--").replace("-", "_").upper()
-    return typer.Option(flag, help=text, envvar=f"KUBE_EXTENDER_{name}", **settings)
-
-
 def certs(
-    out: Annotated[Path, _option("--out", "Directory for ca/, server/ and client/.")],
+    out: Annotated[Path, option("--out", "Directory for ca/, server/ and client/.")],
     host: Annotated[
         list[str] | None,
-        _option(
+        option(
             "--host",
             "A name or IP address of the extender, besides loopback. Repeatable.",
             variable="CERT_HOSTS",
         ),
     ] = None,
-    days: Annotated[int, _option("--days", "Lifetime of the two leaves.", min=1, max=CA_DAYS)] = LEAF_DAYS,
+    days: Annotated[int, option("--days", "Lifetime of the two leaves.", min=1, max=CA_DAYS)] = LEAF_DAYS,
 ) -> None:
     """Write certificates for mutual TLS. Run it again to renew them under the same CA."""
     write_certificates(out, host or (), days=days)
@@ -35,28 +30,26 @@ def certs(
 
 
 def scheduler_config(
-    url: Annotated[str, _option("--url", "Where kube-scheduler reaches the extender.")],
+    url: Annotated[str, option("--url", "Where kube-scheduler reaches the extender.")],
     certs: Annotated[
         Path | None,
-        _option(
-            "--certs", "The client directory, as kube-scheduler sees it.", show_default=str(CLIENT_MOUNT)
-        ),
+        option("--certs", "The client directory, as kube-scheduler sees it.", show_default=str(CLIENT_MOUNT)),
     ] = None,
     server_name: Annotated[
-        str | None, _option("--server-name", "The name to expect in the certificate, if not the URL's host.")
+        str | None, option("--server-name", "The name to expect in the certificate, if not the URL's host.")
     ] = None,
     profile: Annotated[
-        str, _option("--profile", "The schedulerName that pods ask for.")
+        str, option("--profile", "The schedulerName that pods ask for.")
     ] = SchedulerConfig.profile,
     kubeconfig: Annotated[
         Path | None,
-        _option(
+        option(
             "--kubeconfig", "kube-scheduler's kubeconfig, as it sees it.", variable="SCHEDULER_KUBECONFIG"
         ),
     ] = None,
     lease_name: Annotated[
         str | None,
-        _option(
+        option(
             "--lease-name",
             "kube-scheduler's own Lease.",
             variable="SCHEDULER_LEASE_NAME",
@@ -65,31 +58,27 @@ def scheduler_config(
     ] = None,
     lease_namespace: Annotated[
         str,
-        _option("--lease-namespace", "The namespace of that Lease.", variable="SCHEDULER_LEASE_NAMESPACE"),
+        option("--lease-namespace", "The namespace of that Lease.", variable="SCHEDULER_LEASE_NAMESPACE"),
     ] = SchedulerConfig.lease_namespace,
-    full_nodes: Annotated[bool, _option("--full-nodes", "Send whole nodes instead of names.")] = False,
-    no_bind: Annotated[bool, _option("--no-bind", "Leave binding to kube-scheduler.")] = False,
-    gpu_pods_only: Annotated[
-        bool, _option("--gpu-pods-only", "Call the extender only for GPU pods.")
-    ] = False,
+    full_nodes: Annotated[bool, option("--full-nodes", "Send whole nodes instead of names.")] = False,
+    no_bind: Annotated[bool, option("--no-bind", "Leave binding to kube-scheduler.")] = False,
+    gpu_pods_only: Annotated[bool, option("--gpu-pods-only", "Call the extender only for GPU pods.")] = False,
     gpu_resource: Annotated[
-        list[str] | None, _option("--gpu-resource", "A further resource that marks a GPU pod. Repeatable.")
+        list[str] | None, option("--gpu-resource", "A further resource that marks a GPU pod. Repeatable.")
     ] = None,
-    ignorable: Annotated[
-        bool, _option("--ignorable", "Schedule without the extender when it fails.")
-    ] = False,
+    ignorable: Annotated[bool, option("--ignorable", "Schedule without the extender when it fails.")] = False,
     weight: Annotated[
-        int, _option("--weight", "Weight of the extender's score.", min=1)
+        int, option("--weight", "Weight of the extender's score.", min=1)
     ] = SchedulerConfig.weight,
     percentage_of_nodes_to_score: Annotated[
-        int, _option("--percentage-of-nodes-to-score", "0 is kube-scheduler's own sample.", min=0, max=100)
+        int, option("--percentage-of-nodes-to-score", "0 is kube-scheduler's own sample.", min=0, max=100)
     ] = SchedulerConfig.percentage_of_nodes_to_score,
     min_candidate_nodes_percentage: Annotated[
         int,
-        _option("--min-candidate-nodes-percentage", "Share of nodes tried for preemption.", min=0, max=100),
+        option("--min-candidate-nodes-percentage", "Share of nodes tried for preemption.", min=0, max=100),
     ] = SchedulerConfig.min_candidate_nodes_percentage,
     timeout_seconds: Annotated[
-        int, _option("--timeout-seconds", "How long kube-scheduler waits for each call.", min=1)
+        int, option("--timeout-seconds", "How long kube-scheduler waits for each call.", min=1)
     ] = SchedulerConfig.timeout_seconds,
 ) -> None:
     """Print a KubeSchedulerConfiguration with the recommended settings."""

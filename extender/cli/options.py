@@ -1,0 +1,11 @@
+"""Flags, each of which can also be set as a KUBE_EXTENDER_* variable."""
+
+from typing import Any
+
+import typer
+
+
+def option(flag: str, text: str, *, variable: str | None = None, **settings: Any) -> Any:
+    """`variable` is for a flag that means something else to `serve`, which may share the environment."""
+    name = variable or flag.removeprefix("--").replace("-", "_").upper()
+    return typer.Option(flag, help=text, envvar=f"KUBE_EXTENDER_{name}", **settings)

@@ -1,0 +1,132 @@
+"""The `serve` command."""
+
+import asyncio
+import logging
+import signal
+import socket
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+import uvloop
+
+from extender import __version__
+from extender.cli.options import option
+from extender.cli.wiring import ElectionSettings, ServeSettings, running
+from extender.model.errors import InvalidInput
+from extender.model.selectors import selector_from_text
+from extender.server.tls import TlsSettings
+from extender.telemetry.logs import configure_logging
+
+log = logging.getLogger(__name__)
+
+_DEFAULTS = ServeSettings()
+_PORT = {"min": 0, "max": 65535}
+
+
+def serve(
+    kubeconfig: Annotated[
+        Path | None, option("--kubeconfig", "The cluster. Default: in-cluster, then $KUBECONFIG.")
+    ] = None,
+    snapshot: Annotated[
+        Path | None, option("--snapshot", "A saved cluster. Binds change memory only.")
+    ] = None,
+    no_cluster: Annotated[bool, option("--no-cluster", "Judge only the objects in each request.")] = False,
+    host: Annotated[
+        str, option("--host", "The address of both ports; :: is every address.")
+    ] = _DEFAULTS.host,
+    port: Annotated[int, option("--port", "For the verbs.", **_PORT)] = _DEFAULTS.port,
+    ops_port: Annotated[int, option("--ops-port", "For probes and metrics.", **_PORT)] = _DEFAULTS.ops_port,
+    config: Annotated[Path | None, option("--config", "The policy file; reloaded when it changes.")] = None,
+    mode: Annotated[
+        Literal["advise", "decide"], option("--mode", "decide: filter returns only the winning node.")
+    ] = "advise",
+    tls_cert: Annotated[Path | None, option("--tls-cert", "The server's certificate.")] = None,
+    tls_key: Annotated[Path | None, option("--tls-key", "Its key.")] = None,
+    client_ca: Annotated[
+        Path | None, option("--client-ca", "The CA that signs callers' certificates.")
+    ] = None,
+    client_name: Annotated[
+        list[str] | None, option("--client-name", "Admit only this common name. Repeatable.")
+    ] = None,
+    insecure_http: Annotated[
+        bool, option("--insecure-http", "Plain HTTP: whoever reaches the port can bind pods.")
+    ] = False,
+    leader_elect: Annotated[bool, option("--leader-elect", "Answer only while holding a Lease.")] = False,
+    lease_name: Annotated[str, option("--lease-name", "Shared by the replicas.")] = "kube-extender",
+    lease_seconds: Annotated[
+        int, option("--lease-seconds", "How long a dead leader is awaited.", min=2)
+    ] = 15,
+    pod_name: Annotated[str, option("--pod-name", "This replica's pod.", show_default="host name")] = "",
+    pod_namespace: Annotated[str, option("--pod-namespace", "Of that pod and of the Lease.")] = "default",
+    node_selector: Annotated[
+        str, option("--node-selector", "Serve only these nodes, such as pool=gpu.")
+    ] = "",
+    max_body_mib: Annotated[
+        int, option("--max-body-mib", "Larger requests get 413.", min=1)
+    ] = _DEFAULTS.max_body_mib,
+    watch_timeout: Annotated[
+        int, option("--watch-timeout", "Seconds after which each watch is renewed.", min=1, max=3600)
+    ] = _DEFAULTS.watch_seconds,
+    bind_timeout: Annotated[
+        float, option("--bind-timeout", "Seconds; keep it under kube-scheduler's httpTimeout.", min=0.1)
+    ] = _DEFAULTS.bind_seconds,
+    log_level: Annotated[
+        Literal["debug", "info", "warning", "error"], option("--log-level", "debug logs every bind.")
+    ] = "info",
+) -> None:
+    """Answer kube-scheduler's filter, prioritize, bind and preempt calls."""
+    if sum(map(bool, (kubeconfig, snapshot, no_cluster))) > 1:
+        raise InvalidInput("give only one of --kubeconfig, --snapshot and --no-cluster")
+    if leader_elect and (snapshot or no_cluster):
+        raise InvalidInput("--leader-elect needs a live cluster")
+    election = ElectionSettings(lease_name, lease_seconds, pod_name or socket.gethostname(), pod_namespace)
+    settings = ServeSettings(
+        kubeconfig=kubeconfig,
+        snapshot=snapshot,
+        no_cluster=no_cluster,
+        host=host,
+        port=port,
+        ops_port=ops_port,
+        policy=config,
+        decides=mode == "decide",
+        tls=_tls_settings(tls_cert, tls_key, client_ca, tuple(client_name or ()), insecure_http),
+        election=election if leader_elect else None,
+        pool=selector_from_text(node_selector),
+        max_body_mib=max_body_mib,
+        watch_seconds=watch_timeout,
+        bind_seconds=bind_timeout,
+    )
+    configure_logging(log_level)
+    try:
+        uvloop.run(_serve_until_signalled(settings))
+    except InvalidInput:
+        raise
+    except Exception:
+        log.exception("stopped by a fault")
+        raise typer.Exit(1) from None
+
+
+def _tls_settings(
+    certificate: Path | None, key: Path | None, client_ca: Path | None, names: tuple[str, ...], insecure: bool
+) -> TlsSettings | None:
+    if insecure:
+        if certificate or key or client_ca or names:
+            raise InvalidInput("--insecure-http cannot be combined with the TLS flags")
+        return None
+    if not (certificate and key and client_ca):
+        raise InvalidInput(
+            "give --tls-cert, --tls-key and --client-ca (see `kube-extender certs`), or --insecure-http"
+        )
+    return TlsSettings(certificate, key, client_ca, names)
+
+
+async def _serve_until_signalled(settings: ServeSettings) -> None:
+    stop = asyncio.Event()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        asyncio.get_running_loop().add_signal_handler(number, stop.set)
+    async with running(settings) as started:
+        where = {"host": settings.host, "port": started.port, "ops_port": started.ops_port}
+        log.info("serving", extra={**where, "tls": bool(settings.tls), "version": __version__})
+        await stop.wait()
+        log.info("shutting down")

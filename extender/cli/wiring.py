@@ -1,0 +1,144 @@
+"""Builds a running service from its settings."""
+
+import asyncio
+import contextlib
+import uuid
+from collections.abc import AsyncIterator, Callable, Coroutine
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple, TypeAlias
+
+from extender.actions.attempts import Attempts
+from extender.actions.binder import BIND_SECONDS, Binder
+from extender.actions.leadership import Alone, Election
+from extender.actions.nudger import Nudger
+from extender.cluster.state import Cluster
+from extender.kube.api import Api
+from extender.kube.cache import FixedCache, LiveCache
+from extender.kube.client import KubeClient
+from extender.kube.credentials import load_configuration
+from extender.kube.lease import Lease
+from extender.kube.snapshot import Snapshot
+from extender.model.policy import Policy, read_policy
+from extender.model.selectors import Selector
+from extender.placement.engine import Engine
+from extender.server.app import MAX_BODY_MIB, create_app
+from extender.server.listeners import listening
+from extender.server.ops import create_ops_app
+from extender.server.reloading import Reloader
+from extender.server.service import Service
+from extender.server.tls import ServerTls, TlsSettings
+from extender.telemetry.metrics import Metrics
+
+Loop: TypeAlias = Callable[[], Coroutine[Any, Any, None]]
+
+
+class ElectionSettings(NamedTuple):
+    lease_name: str
+    lease_seconds: int
+    pod_name: str
+    pod_namespace: str
+
+
+@dataclass(frozen=True)
+class ServeSettings:
+    kubeconfig: Path | None = None
+    snapshot: Path | None = None
+    no_cluster: bool = False
+    host: str = "127.0.0.1"
+    port: int = 8443
+    ops_port: int = 8080
+    policy: Path | None = None
+    decides: bool = False
+    tls: TlsSettings | None = None
+    election: ElectionSettings | None = None
+    pool: Selector = ()
+    max_body_mib: int = MAX_BODY_MIB
+    watch_seconds: int = 30
+    bind_seconds: float = BIND_SECONDS
+
+
+class Running(NamedTuple):
+    service: Service
+    port: int
+    ops_port: int
+
+
+@contextlib.asynccontextmanager
+async def running(settings: ServeSettings) -> AsyncIterator[Running]:
+    """Stops in reverse order: the verbs drain, the loops end, the Lease is released."""
+    engine = Engine(Cluster(settings.pool), Policy(), offline=settings.snapshot is not None)
+    service = Service(engine, FixedCache(), Attempts(engine.cluster.clock), Alone(), Metrics())
+    service.decides = settings.decides
+    tls = ServerTls(settings.tls, service.metrics) if settings.tls else None
+    loops: list[Loop] = [reloader.run for reloader in _reloaders(settings, service, tls)]
+    async with contextlib.AsyncExitStack() as stack:
+        if settings.snapshot:
+            service.binder = _binder(settings, service, Snapshot(settings.snapshot, engine.cluster))
+        elif not settings.no_cluster:
+            loops += await _connect(settings, service, stack)
+        ops_port = await stack.enter_async_context(
+            listening(create_ops_app(service), settings.host, settings.ops_port)
+        )
+        await stack.enter_async_context(_in_background(loops))
+        port = await stack.enter_async_context(
+            listening(create_app(service, settings.max_body_mib), settings.host, settings.port, tls)
+        )
+        yield Running(service, port, ops_port)
+
+
+def _reloaders(settings: ServeSettings, service: Service, tls: ServerTls | None) -> list[Reloader]:
+    reloaders = []
+    if path := settings.policy:
+
+        def load_policy() -> None:
+            service.engine.policy = read_policy(path)
+
+        reloaders.append(Reloader("policy", [path], load_policy, service.metrics))
+    if tls:
+        files = [tls.settings.certificate, tls.settings.key, tls.settings.client_ca]
+        reloaders.append(Reloader("tls", files, tls.load, service.metrics))
+    return reloaders
+
+
+async def _connect(settings: ServeSettings, service: Service, stack: contextlib.AsyncExitStack) -> list[Loop]:
+    load = partial(load_configuration, settings.kubeconfig)
+    client = KubeClient(await load(), load, service.metrics)
+    stack.push_async_callback(client.close)
+    service.cache = cache = LiveCache(client, service.engine.cluster, service.metrics, settings.watch_seconds)
+    loops: list[Loop] = [cache.run]
+    if chosen := settings.election:
+        identity = f"{chosen.pod_name}_{uuid.uuid4().hex[:8]}"
+        lease = Lease(client, chosen.pod_namespace, chosen.lease_name, identity, chosen.lease_seconds)
+        service.leadership = election = Election(client, cache, lease, chosen.pod_namespace, chosen.pod_name)
+        stack.push_async_callback(election.resign)
+        loops.append(election.run)
+    service.binder = _binder(settings, service, client)
+    service.nudger = Nudger(service.engine, client, service.leadership, service.metrics)
+    return [*loops, service.binder.run, service.nudger.run]
+
+
+def _binder(settings: ServeSettings, service: Service, api: Api) -> Binder:
+    return Binder(
+        service.engine,
+        api,
+        service.cache,
+        service.attempts,
+        service.leadership,
+        service.metrics,
+        settings.bind_seconds,
+    )
+
+
+@contextlib.asynccontextmanager
+async def _in_background(loops: list[Loop]) -> AsyncIterator[None]:
+    """A loop that dies takes the process with it: answers from a cache that nothing feeds are worse."""
+    try:
+        async with asyncio.TaskGroup() as group:
+            tasks = [group.create_task(loop()) for loop in loops]
+            yield
+            for task in tasks:
+                task.cancel()
+    except ExceptionGroup as failures:
+        raise failures.exceptions[0] from None

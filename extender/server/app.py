@@ -1,0 +1,143 @@
+"""The main port: HTTP around the four verbs."""
+
+import logging
+import time
+from collections.abc import Awaitable, Callable
+from typing import Any, NamedTuple
+
+import orjson
+from fastapi import FastAPI, Request, Response
+from fastapi.openapi.utils import get_openapi
+from pydantic.json_schema import models_json_schema
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
+
+from extender import __version__
+from extender.model.documents import MIB, Json
+from extender.model.errors import InvalidInput
+from extender.server import wire
+from extender.server.binding import bind_pod
+from extender.server.filtering import filter_nodes
+from extender.server.preempting import preempt_pods
+from extender.server.prioritizing import prioritize_nodes
+from extender.server.service import Service, Unavailable
+
+log = logging.getLogger(__name__)
+
+# 5,000 nodes of 50 KiB each; a real one with its image list is about half that.
+MAX_BODY_MIB = 256
+_SCHEMAS = "#/components/schemas/{model}"
+_CLOSE = {"Connection": "close"}
+
+
+class _Verb(NamedTuple):
+    name: str
+    answer: Callable[[Service, Any], Awaitable[Any]]
+    request: type[wire.Envelope]
+    reply: Any
+
+
+_VERBS = (
+    _Verb("filter", filter_nodes, wire.ExtenderArgs, wire.FilterResult),
+    _Verb("prioritize", prioritize_nodes, wire.ExtenderArgs, list[wire.HostPriority]),
+    _Verb("bind", bind_pod, wire.BindingArgs, wire.BindingResult),
+    _Verb("preempt", preempt_pods, wire.PreemptionArgs, wire.PreemptionResult),
+)
+
+
+class JsonReply(Response):
+    media_type = "application/json"
+
+    def render(self, content: Any) -> bytes:
+        try:
+            return orjson.dumps(content)
+        except orjson.JSONEncodeError:
+            raise InvalidInput("a Node is nested too deeply to be sent back") from None
+
+
+class _TooLarge(Exception):
+    pass
+
+
+def create_app(service: Service, max_body_mib: int = MAX_BODY_MIB) -> FastAPI:
+    app = FastAPI(docs_url=None, redoc_url=None, exception_handlers={HTTPException: _no_such_verb})
+    for verb in _VERBS:
+        # Bodies are read raw, because FastAPI's own decoding would halve throughput.
+        schema = {"$ref": _SCHEMAS.format(model=verb.request.__name__)}
+        app.add_api_route(
+            f"/{verb.name}",
+            _endpoint(service, verb, max_body_mib),
+            methods=["POST"],
+            name=verb.name,
+            operation_id=verb.name,
+            response_model=verb.reply,
+            responses={status: {"model": wire.Problem} for status in (400, 413, 503)},
+            openapi_extra={
+                "requestBody": {"required": True, "content": {"application/json": {"schema": schema}}}
+            },
+        )
+    app.openapi = lambda: _openapi(app)  # type: ignore[method-assign]
+    return app
+
+
+def _endpoint(service: Service, verb: _Verb, max_body_mib: int) -> Callable[[Request], Awaitable[Response]]:
+    metrics = service.metrics
+    duration = metrics.request_duration.labels(verb.name)
+
+    async def endpoint(request: Request) -> Response:
+        started = time.perf_counter()
+        outcome, response = await _answer(service, verb, request, max_body_mib)
+        metrics.requests.labels(verb.name, outcome).inc()
+        metrics.last_request.set_to_current_time()
+        duration.observe(time.perf_counter() - started)
+        return response
+
+    return endpoint
+
+
+async def _answer(service: Service, verb: _Verb, request: Request, max_body_mib: int) -> tuple[str, Response]:
+    try:
+        body = await _read_body(request, max_body_mib * MIB)
+        if not service.leadership.active:
+            # Only a failed status makes kube-scheduler reconnect, and so reach the leader.
+            return "standby", JsonReply({"Error": "this replica is a standby"}, 503, _CLOSE)
+        reply = await verb.answer(service, wire.parse(verb.request, body))
+        return "error" if isinstance(reply, dict) and reply.get("Error") else "ok", JsonReply(reply)
+    except _TooLarge:
+        message = f"the body is larger than --max-body-mib, {max_body_mib} MiB"
+        return "invalid", JsonReply({"Error": message}, 413, _CLOSE)
+    except (InvalidInput, ClientDisconnect) as error:
+        message = str(error) or "the caller hung up"
+        log.warning("bad request", extra={"verb": verb.name, "error": message})
+        return "invalid", JsonReply({"Error": message}, 400)
+    except Unavailable as error:
+        return "error", JsonReply({"Error": str(error)}, 503)
+    except Exception as error:
+        log.exception("a verb failed", extra={"verb": verb.name})
+        message = f"kube-extender failed with {type(error).__name__}; its log has the details"
+        # kube-scheduler shows the text only of a 200, and only these two replies have a field for it.
+        return "error", JsonReply({"Error": message}, 200 if verb.name in ("filter", "bind") else 503)
+
+
+async def _read_body(request: Request, limit: int) -> bytes:
+    if int(request.headers.get("content-length", 0)) > limit:
+        raise _TooLarge
+    chunks, size = [], 0
+    async for chunk in request.stream():
+        size += len(chunk)
+        if size > limit:
+            raise _TooLarge
+        chunks.append(chunk)
+    return b"".join(chunks)
+
+
+async def _no_such_verb(request: Request, error: HTTPException) -> Response:
+    message = f"{error.detail}: POST to one of {', '.join(f'/{verb.name}' for verb in _VERBS)}"
+    return JsonReply({"Error": message}, error.status_code, error.headers)
+
+
+def _openapi(app: FastAPI) -> Json:
+    document = get_openapi(title="kube-extender", version=__version__, routes=app.routes)
+    _, requests = models_json_schema([(verb.request, "validation") for verb in _VERBS], ref_template=_SCHEMAS)
+    document["components"]["schemas"] |= requests["$defs"]
+    return document

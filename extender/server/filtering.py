@@ -1,0 +1,81 @@
+"""The filter verb."""
+
+import numpy as np
+
+from extender.actions.attempts import Attempt
+from extender.cluster.arrays import Slots
+from extender.kube.cache import NOT_SYNCED
+from extender.model.documents import Json
+from extender.placement.rules import Verdict
+from extender.server import shadow
+from extender.server.offer import Offer
+from extender.server.service import NAMES_NEED_A_CLUSTER, Service
+from extender.server.wire import ExtenderArgs
+
+
+async def filter_nodes(service: Service, args: ExtenderArgs) -> Json:
+    engine, offer = service.engine, Offer(args)
+    attempt = service.attempts.record(service.read_pod(args.pod))
+    if engine.policy.enforcement != "active":
+        shadow.observe_filter(service, attempt, offer)
+        return _reply(offer.reply_with(None))
+    if offer.by_name and not service.has_cluster:
+        return _reply(error=NAMES_NEED_A_CLUSTER)
+    if offer.by_name and not service.cache.synced:
+        return _reply(error=NOT_SYNCED)
+    nodes = engine.cluster.nodes
+    with offer.seen_by(engine.cluster):
+        slots = nodes.slots_of(offer.names)
+        if nodes.present[slots].all():
+            return _judge(service, attempt, offer, slots)
+    await service.cache.read_through(name for name in offer.names if not nodes.get(name))
+    return _judge(service, attempt, offer, nodes.slots_of(offer.names))
+
+
+def _judge(service: Service, attempt: Attempt, offer: Offer, slots: Slots) -> Json:
+    engine, incoming = service.engine, attempt.incoming
+    verdict = engine.judge(incoming, slots)
+    kept = np.flatnonzero(verdict.passing)
+    if not len(kept):
+        engine.cluster.drop_guess(incoming.pod.uid)
+        if node := _node_awaiting_victims(service, attempt, offer, verdict):
+            # A refusal would make kube-scheduler preempt again; an Error only makes it retry.
+            return _reply(error=f"waiting for preempted pods to leave {node}")
+    if len(kept) > 1 and service.decides and offer.by_name:
+        totals = engine.score(incoming, slots[kept])
+        kept = kept if totals is None else kept[[totals.argmax()]]
+    if len(kept) == 1:  # prioritize will not be called
+        engine.expect(incoming, offer.names[kept[0]])
+    if service.nudger is not None:
+        service.nudger.note(incoming, refused=not len(kept))
+    everything = len(kept) == len(slots) and offer.by_name
+    reply = _reply(offer.reply_with(None if everything else kept.tolist()))
+    reply["FailedAndUnresolvableNodes"].update(offer.unreadable)
+    for refusal, refused in verdict.refusals:
+        names = [offer.names[position] for position in np.flatnonzero(refused).tolist()]
+        failures = reply["FailedNodes" if refusal.curable else "FailedAndUnresolvableNodes"]
+        failures.update(dict.fromkeys(names, refusal.reason))
+    return reply
+
+
+def _node_awaiting_victims(service: Service, attempt: Attempt, offer: Offer, verdict: Verdict) -> str | None:
+    """The nominated node, if we refuse it only because of victims that we still show."""
+    engine, cluster, pod = service.engine, service.engine.cluster, attempt.incoming.pod
+    chosen = service.attempts.recent_victims(pod.uid)
+    suspects = {attempt.nominated_node} if attempt.nominated_node else chosen.keys()
+    if not suspects:
+        return None
+    for position in np.flatnonzero(verdict.curable()).tolist():
+        node = offer.names[position]
+        if node in suspects:
+            on_node = cluster.firm.pods_on(cluster.nodes.slot_of(node))
+            leaving = [other.uid for other in on_node if other.terminating and other.priority < pod.priority]
+            with cluster.without([*leaving, *chosen.get(node, ())]):
+                if engine.refusal_on(attempt.incoming, node) is None:
+                    return node
+    return None
+
+
+def _reply(nodes: Json | None = None, error: str = "") -> Json:
+    nodes = nodes or {"Nodes": None, "NodeNames": None}
+    return {**nodes, "FailedNodes": {}, "FailedAndUnresolvableNodes": {}, "Error": error}

@@ -1,0 +1,38 @@
+"""The ops port: probes and metrics. It needs no certificate, so it shows nothing of the cluster."""
+
+from fastapi import FastAPI, Response
+from fastapi.responses import PlainTextResponse
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
+
+from extender.server.app import JsonReply
+from extender.server.service import Service
+
+
+def create_ops_app(service: Service) -> FastAPI:
+    app = FastAPI(openapi_url=None)
+    cache, metrics, cluster = service.cache, service.metrics, service.engine.cluster
+    metrics.cache_synced.set_function(lambda: cache.synced)
+    metrics.cache_stale.set_function(lambda: cache.stale)
+    metrics.leader.set_function(lambda: service.leadership.active)
+    metrics.holds.labels("binding").set_function(lambda: len(cluster.holds))
+    metrics.holds.labels("guess").set_function(lambda: len(cluster.guesses))
+
+    @app.get("/livez")
+    async def livez() -> Response:
+        return PlainTextResponse("ok\n")
+
+    @app.get("/readyz")
+    async def readyz() -> Response:
+        # A stale cache stays ready: kube-scheduler's own checks still hold, and no extender stops it dead.
+        return PlainTextResponse("ok\n") if cache.synced else PlainTextResponse("not synced\n", 503)
+
+    @app.get("/healthz")
+    async def healthz() -> Response:
+        state = {"synced": cache.synced, "stale": cache.stale, "leader": service.leadership.active}
+        return JsonReply(state, 200 if cache.synced and not cache.stale else 503)
+
+    @app.get("/metrics")
+    async def scrape() -> Response:
+        return Response(generate_latest(metrics.registry), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+
+    return app

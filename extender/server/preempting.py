@@ -1,0 +1,77 @@
+"""The preempt verb."""
+
+from typing import Any
+
+from extender.cluster.state import Cluster
+from extender.kube.cache import NOT_SYNCED
+from extender.model import shapes
+from extender.model.documents import Json
+from extender.model.errors import InvalidInput
+from extender.model.incoming import Incoming
+from extender.model.pods import Pod, read_pod
+from extender.placement.preemption import Candidate, revise, revise_blind
+from extender.server.service import NAMES_NEED_A_CLUSTER, Service, Unavailable
+from extender.server.wire import MetaVictims, PreemptionArgs, Victims
+
+
+async def preempt_pods(service: Service, args: PreemptionArgs) -> Json:
+    engine, cluster = service.engine, service.engine.cluster
+    incoming, offered = service.read_pod(args.pod), _candidates(cluster, args)
+    if engine.policy.enforcement != "active":
+        kept = [candidate for candidate in offered if candidate.victims]
+    elif not service.has_cluster:
+        if args.node_name_to_meta_victims:
+            raise InvalidInput(NAMES_NEED_A_CLUSTER)
+        kept = revise_blind(cluster, incoming, offered)
+    elif not service.cache.synced:
+        raise Unavailable(NOT_SYNCED)
+    else:
+        await service.cache.read_through(each.node for each in offered if not cluster.nodes.get(each.node))
+        kept = revise(engine, incoming, offered, may_add=not service.cache.stale)
+        _remember(service, incoming, kept)
+    return {
+        "NodeNameToMetaVictims": {
+            each.node: {
+                "Pods": [{"UID": pod.uid} for pod in each.victims],
+                "NumPDBViolations": each.violations,
+            }
+            for each in kept
+        }
+    }
+
+
+def _remember(service: Service, incoming: Incoming, kept: list[Candidate]) -> None:
+    attempt = service.attempts.record(incoming)
+    attempt.nominated_node = ""
+    victims = {each.node: tuple(pod.uid for pod in each.victims) for each in kept}
+    service.attempts.remember_victims(incoming.pod.uid, victims)
+
+
+def _candidates(cluster: Cluster, args: PreemptionArgs) -> list[Candidate]:
+    whole, meta = args.node_name_to_victims, args.node_name_to_meta_victims
+    if whole is None and meta is None:
+        raise InvalidInput("the request has neither NodeNameToVictims nor NodeNameToMetaVictims")
+    if not whole:
+        return [_from_uids(cluster, node, sent) for node, sent in (meta or {}).items()]
+    return [candidate for node, sent in whole.items() if (candidate := _from_pods(node, sent))]
+
+
+def _from_uids(cluster: Cluster, node: str, sent: MetaVictims | None) -> Candidate:
+    uids = dict.fromkeys(pod.uid for pod in sent.pods if pod) if sent else {}
+    known = [cluster.placed(uid) for uid in uids]
+    # A victim that our watch has not shown yet keeps its place in the scheduler's order.
+    priority = next((pod.priority for pod in known if pod), 0)
+    victims = []
+    for uid, pod in zip(uids, known, strict=True):
+        victims.append(pod or Pod(uid, "", "", "", node, {}, {}, priority))
+        priority = victims[-1].priority
+    return Candidate(node, victims, sent.violations if sent else 0)
+
+
+def _from_pods(node: str, sent: Victims | None) -> Candidate | None:
+    pods: list[Any] = sent.pods if sent else []
+    try:
+        victims = [read_pod(shapes.conform(pod, shapes.POD, "Pod")) for pod in pods if pod is not None]
+    except InvalidInput:
+        return None  # one unreadable victim costs its own node, not the others
+    return Candidate(node, victims, sent.violations if sent else 0)

@@ -1,0 +1,42 @@
+"""What the verbs work with."""
+
+from dataclasses import dataclass
+
+from extender.actions.attempts import Attempts
+from extender.actions.binder import Binder
+from extender.actions.leadership import Leadership
+from extender.actions.nudger import Nudger
+from extender.kube.cache import Cache
+from extender.model import shapes
+from extender.model.documents import Json
+from extender.model.incoming import Incoming, read_incoming
+from extender.placement.engine import Engine
+from extender.telemetry.metrics import Metrics
+
+NAMES_NEED_A_CLUSTER = (
+    "kube-extender runs with --no-cluster and cannot look up node names: "
+    "set nodeCacheCapable: false in kube-scheduler's config, or serve without --no-cluster"
+)
+
+
+class Unavailable(Exception):
+    """A passing fault, for a verb whose reply has no Error field."""
+
+
+@dataclass
+class Service:
+    engine: Engine
+    cache: Cache
+    attempts: Attempts
+    leadership: Leadership
+    metrics: Metrics
+    binder: Binder | None = None  # None under --no-cluster
+    nudger: Nudger | None = None
+    decides: bool = False
+
+    @property
+    def has_cluster(self) -> bool:
+        return self.binder is not None
+
+    def read_pod(self, sent: Json) -> Incoming:
+        return read_incoming(shapes.conform(sent, shapes.POD, "Pod"), self.engine.policy)

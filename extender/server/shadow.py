@@ -1,0 +1,45 @@
+"""`enforcement: shadow`: decide as usual, tell nobody but the log, and compare with the real choice."""
+
+import logging
+
+import numpy as np
+
+from extender.actions.attempts import Attempt
+from extender.kube.api import Binding
+from extender.server.offer import Offer
+from extender.server.service import Service
+
+log = logging.getLogger(__name__)
+
+
+def observe_filter(service: Service, attempt: Attempt, offer: Offer) -> None:
+    engine, incoming = service.engine, attempt.incoming
+    attempt.shadow_choice = None
+    can_judge = not offer.by_name or (service.has_cluster and service.cache.synced)
+    if engine.policy.enforcement != "shadow" or not can_judge:
+        return
+    with offer.seen_by(engine.cluster):
+        slots = engine.cluster.nodes.slots_of(offer.names)
+        verdict = engine.judge(incoming, slots)
+        kept = np.flatnonzero(verdict.passing)
+        totals = engine.score(incoming, slots[kept])
+    attempt.shadow_choice = "" if totals is None else offer.names[kept[totals.argmax()]]
+    fields = {
+        "pod": f"{incoming.pod.namespace}/{incoming.pod.name}",
+        "would_choose": attempt.shadow_choice or None,
+        "would_refuse": {refusal.reason: int(refused.sum()) for refusal, refused in verdict.refusals},
+    }
+    log.info("shadow decision", extra=fields)
+
+
+def observe_bind(service: Service, target: Binding) -> None:
+    engine, attempt = service.engine, service.attempts.get(target.uid)
+    if attempt is None or attempt.shadow_choice is None:
+        return
+    ours, attempt.shadow_choice = attempt.shadow_choice or target.node, None
+    if engine.refusal_on(attempt.incoming, target.node):
+        outcome = "refused"
+    else:
+        totals = engine.score(attempt.incoming, engine.cluster.nodes.slots_of([target.node, ours]))
+        outcome = "agreed" if totals is None or totals[0] >= totals[1] else "differed"
+    service.metrics.shadow_decisions.labels(outcome).inc()
