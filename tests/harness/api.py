@@ -1,6 +1,7 @@
 """A small Kubernetes client that speaks plain dicts and shares no code with the product."""
 
 import asyncio
+import contextlib
 import ssl
 
 import aiohttp
@@ -107,6 +108,17 @@ class Api:
 
     def list(self, kind, namespace=None, **params):
         return self.request("GET", path_of(kind, namespace), params=params)["items"]
+
+    @contextlib.contextmanager
+    def watch_lines(self, kind, seconds, **params):
+        """One unparsed, metadata-only line per change from now on: the cheapest way to time events."""
+        version = self.request("GET", path_of(kind), params={"limit": 1})["metadata"]["resourceVersion"]
+        params |= {"watch": 1, "resourceVersion": version, "timeoutSeconds": seconds}
+        headers = {"Accept": "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1"}
+        with self._http.stream(
+            "GET", path_of(kind), params=params, headers=headers, timeout=seconds
+        ) as reply:
+            yield reply.raise_for_status().iter_lines()
 
     def count(self, kind, namespace=None, **params):
         if params:

@@ -41,7 +41,7 @@ class ControlPlane:
         self.key_file = self.ca_file.with_suffix(".key")
         self._port = free_port()
         self.url = f"https://{LOOPBACK}:{self._port}"
-        self._etcd_url = f"http://{LOOPBACK}:{free_port()}"
+        self.etcd_url = f"http://{LOOPBACK}:{free_port()}"
         self._token = secrets.token_hex(16)
         self._serial = itertools.count(1)
         self._processes = []
@@ -124,13 +124,13 @@ class ControlPlane:
         self.apiserver.start()
         self._wait_for_apiserver()
 
-    def reset(self):
+    def reset(self, prefixes=WORKLOAD_PREFIXES):
         """Remove all nodes and workloads. Stop the controller manager first, or it may recreate some.
 
         One range deletion in etcd replaces a request per object, and watchers still see each one go.
         """
-        with httpx.Client(base_url=self._etcd_url, trust_env=False, timeout=30) as etcd:
-            for prefix in WORKLOAD_PREFIXES:
+        with httpx.Client(base_url=self.etcd_url, trust_env=False, timeout=30) as etcd:
+            for prefix in prefixes:
                 # "0" is the character after "/".
                 bounds = {"key": f"/registry/{prefix}/", "range_end": f"/registry/{prefix}0"}
                 body = {name: base64.b64encode(key.encode()).decode() for name, key in bounds.items()}
@@ -146,8 +146,8 @@ class ControlPlane:
         peer_url = f"http://{LOOPBACK}:{free_port()}"
         return [
             f"--data-dir={self.directory / 'etcd'}",
-            f"--listen-client-urls={self._etcd_url}",
-            f"--advertise-client-urls={self._etcd_url}",
+            f"--listen-client-urls={self.etcd_url}",
+            f"--advertise-client-urls={self.etcd_url}",
             f"--listen-peer-urls={peer_url}",
             f"--initial-advertise-peer-urls={peer_url}",
             f"--initial-cluster=default={peer_url}",
@@ -167,7 +167,7 @@ class ControlPlane:
             )
         )
         return [
-            f"--etcd-servers={self._etcd_url}",
+            f"--etcd-servers={self.etcd_url}",
             f"--bind-address={LOOPBACK}",
             f"--advertise-address={LOOPBACK}",
             f"--secure-port={self._port}",

@@ -1,0 +1,1 @@
+"""Long runs against the real control plane. `make bench` runs them all."""
