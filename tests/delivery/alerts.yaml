@@ -1,0 +1,73 @@
+# Series in promtool's notation, a sample a minute, without the metric prefix and the release's labels.
+# Each case replaces some of the healthy ones; null removes one. The clock starts at the epoch.
+healthy:
+  leader{pod="a"}: 1+0x480
+  leader{pod="b"}: 0+0x480
+  cache_synced{pod="a"}: 1+0x480
+  cache_stale{pod="a"}: 0+0x480
+  last_request_timestamp_seconds{pod="a"}: 0+60x480
+  last_request_timestamp_seconds{pod="b"}: 0+0x480
+  request_duration_seconds_bucket{verb="filter",le="0.01"}: 0+100x480
+  request_duration_seconds_bucket{verb="filter",le="1"}: 0+100x480
+  request_duration_seconds_bucket{verb="filter",le="+Inf"}: 0+100x480
+  binds_total{outcome="bound"}: 0+100x480
+  binds_total{outcome="failed"}: 0+1x480
+  certificate_expiry_timestamp_seconds{certificate="server"}: 2000000+0x480
+  reload_failed{file="policy"}: 0+0x480
+
+cases:
+  all is well, though the standby is never called:
+    at: 7h
+  a short change of leader:
+    series:
+      leader{pod="a"}: 1+0x28 0 0
+  only standbys:
+    fires: KubeExtenderNoLeader
+    series:
+      leader{pod="a"}: 0+0x480
+  every replica is gone:
+    fires: KubeExtenderNoLeader
+    series:
+      leader{pod="a"}: null
+      leader{pod="b"}: null
+  a stale cache:
+    fires: KubeExtenderCacheStale
+    series:
+      cache_stale{pod="a"}: 0+0x10 1+0x30
+  a first sync that never ends:
+    fires: KubeExtenderCacheStale
+    series:
+      cache_synced{pod="a"}: 0+0x480
+  never called:
+    fires: KubeExtenderNoCalls
+    at: 7h
+    series:
+      last_request_timestamp_seconds{pod="a"}: 0+0x480
+  restarted in a quiet hour:
+    at: 7h
+    series:
+      last_request_timestamp_seconds{pod="a"}: 0+60x360 0+0x120
+  slow filters:
+    fires: KubeExtenderSlow
+    series:
+      request_duration_seconds_bucket{verb="filter",le="0.01"}: 0+50x480
+  slow binds:
+    series:
+      request_duration_seconds_bucket{verb="bind",le="0.01"}: 0+0x480
+      request_duration_seconds_bucket{verb="bind",le="1"}: 0+100x480
+      request_duration_seconds_bucket{verb="bind",le="+Inf"}: 0+100x480
+  failing binds:
+    fires: KubeExtenderBindErrors
+    series:
+      binds_total{outcome="failed"}: 0+20x480
+  lost races:
+    series:
+      binds_total{outcome="refused"}: 0+20x480
+  a certificate with a week left:
+    fires: KubeExtenderCertificateExpiring
+    series:
+      certificate_expiry_timestamp_seconds{certificate="server"}: 604800+0x480
+  a refused policy:
+    fires: KubeExtenderReloadFailed
+    series:
+      reload_failed{file="policy"}: 0+0x10 1+0x30

@@ -1,0 +1,141 @@
+"""Running helm and the other delivery tools."""
+
+import base64
+import contextlib
+import json
+import os
+import shutil
+import ssl
+import subprocess
+
+import pytest
+import yaml
+from cryptography import x509
+
+from tests.harness.extender import tls_context
+from tests.harness.process import clean_environment
+from tests.harness.tools import ROOT
+
+CHART = ROOT / "charts" / "kube-extender"
+
+
+class Failed(Exception):
+    pass
+
+
+def run(*command, env=None, timeout=200, **options):
+    """Return what the command printed."""
+    words = [str(word) for word in command]
+    environment = clean_environment() | (env or {})
+    done = subprocess.run(
+        words, env=environment, capture_output=True, text=True, timeout=timeout, check=False, **options
+    )
+    if done.returncode:
+        raise Failed(
+            f"{words[0]} exited with {done.returncode}:\n{done.stdout[-3000:]}\n{done.stderr[-3000:]}"
+        )
+    return done.stdout
+
+
+def not_tested(reason):
+    if os.environ.get("CI"):
+        pytest.fail(reason)
+    pytest.skip(f"NOT TESTED: {reason}")
+
+
+def program(name):
+    return shutil.which(name) or not_tested(f"{name} is not installed; .ci/run shows how to get it")
+
+
+def download_environment():
+    """The proxy settings, which `run` otherwise drops."""
+    return {name: value for name, value in os.environ.items() if name.lower().endswith("_proxy")}
+
+
+class Helm:
+    def __init__(self, binary, home):
+        self._binary = binary
+        self._env = {f"HELM_{part}_HOME": str(home / part) for part in ("CACHE", "CONFIG", "DATA")}
+
+    def __call__(self, *arguments, values=None):
+        given = () if values is None else ("--values=-",)
+        return run(self._binary, *arguments, *given, env=self._env, input=json.dumps(values))
+
+    def text(self, values=None, *, release="kube-extender", namespace="kube-extender", version="1.34.3"):
+        flags = (f"--namespace={namespace}", f"--kube-version={version}")
+        return self("template", release, CHART, *flags, values=values or {})
+
+    def render(self, values=None, **options):
+        return by_name(self.text(values, **options))
+
+
+class Release:
+    def __init__(self, helm, control_plane, name, namespace):
+        self._helm = helm
+        self._api = control_plane.api
+        self._flags = (f"--kubeconfig={control_plane.kubeconfig}", f"--namespace={namespace}")
+        self.name = name
+        self.namespace = namespace
+
+    def __enter__(self):
+        # The API server then refuses any pod of the chart that is not locked down.
+        labels = {"pod-security.kubernetes.io/enforce": "restricted"}
+        self._api.create({"kind": "Namespace", "metadata": {"name": self.namespace, "labels": labels}})
+        return self
+
+    def __exit__(self, *_):
+        self._helm("uninstall", self.name, "--ignore-not-found", *self._flags)
+
+    def install(self, values=None):
+        return self._helm("install", self.name, CHART, *self._flags, values=values or {})
+
+    def upgrade(self, values=None):
+        return self._helm("upgrade", self.name, CHART, *self._flags, values=values or {})
+
+    def get(self, kind, name):
+        return self._api.get(kind, name, self.namespace)
+
+
+def by_name(manifests):
+    """The objects of a YAML stream, by kind and name."""
+    objects = [obj for obj in yaml.safe_load_all(manifests) if obj]
+    named = {(obj["kind"], obj["metadata"]["name"]): obj for obj in objects}
+    assert len(named) == len(objects), "two objects share a kind and a name"
+    return named
+
+
+def container_of(deployment):
+    return deployment["spec"]["template"]["spec"]["containers"][0]
+
+
+def files_of(obj):
+    """What a Secret or ConfigMap puts in a volume."""
+    if obj["kind"] == "ConfigMap":
+        return obj["data"]
+    return {name: base64.b64decode(content).decode() for name, content in obj["data"].items()}
+
+
+def write_files(directory, files):
+    directory.mkdir(parents=True, exist_ok=True)
+    for name, content in files.items():
+        (directory / name).write_text(content)
+    return directory
+
+
+def hosts_of(pem):
+    extensions = x509.load_pem_x509_certificate(pem.encode()).extensions
+    return {str(name.value) for name in extensions.get_extension_for_class(x509.SubjectAlternativeName).value}
+
+
+def handshake(server_directory, client_directory, host):
+    """Run mutual TLS in memory, as strictly as Python 3.13 does, and return the client's common name."""
+    contexts = tls_context(server_directory, ssl.Purpose.CLIENT_AUTH), tls_context(client_directory)
+    for context in contexts:
+        context.verify_flags |= ssl.VERIFY_X509_STRICT
+    up, down = ssl.MemoryBIO(), ssl.MemoryBIO()
+    server = contexts[0].wrap_bio(up, down, server_side=True)
+    client = contexts[1].wrap_bio(down, up, server_hostname=host)
+    for side in (client, server) * 3:
+        with contextlib.suppress(ssl.SSLWantReadError):
+            side.do_handshake()
+    return dict(pair for part in server.getpeercert()["subject"] for pair in part)["commonName"]
