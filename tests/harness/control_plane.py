@@ -1,15 +1,14 @@
 """etcd and kube-apiserver on loopback, and the components that can be started against them."""
 
-import base64
 import itertools
 import json
 import secrets
 
-import httpx
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
 from tests.harness.api import Api
+from tests.harness.etcd import delete_under
 from tests.harness.process import LOOPBACK, Process, free_port
 
 CONTROLLERS = "deployment,replicaset,statefulset,job,disruption"
@@ -125,16 +124,8 @@ class ControlPlane:
         self._wait_for_apiserver()
 
     def reset(self, prefixes=WORKLOAD_PREFIXES):
-        """Remove all nodes and workloads. Stop the controller manager first, or it may recreate some.
-
-        One range deletion in etcd replaces a request per object, and watchers still see each one go.
-        """
-        with httpx.Client(base_url=self.etcd_url, trust_env=False, timeout=30) as etcd:
-            for prefix in prefixes:
-                # "0" is the character after "/".
-                bounds = {"key": f"/registry/{prefix}/", "range_end": f"/registry/{prefix}0"}
-                body = {name: base64.b64encode(key.encode()).decode() for name, key in bounds.items()}
-                etcd.post("/v3/kv/deleterange", json=body).raise_for_status()
+        """Remove all nodes and workloads. Stop the controller manager first, or it may recreate some."""
+        delete_under(self.etcd_url, WORKLOAD_PREFIXES)
 
     def _wait_for_apiserver(self):
         self.apiserver.wait_until(
