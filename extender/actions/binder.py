@@ -119,6 +119,7 @@ class Binder:
             incoming = incoming or await self._read(progress)
             if incoming.pod.node:
                 return self._already_bound(incoming, progress, ours=isinstance(fault, NoAnswer))
+            self._check_no_write_elsewhere(incoming, progress)
             await self._recheck_and_hold(incoming, progress.target.node)
             try:
                 await self._write(incoming, progress)
@@ -157,6 +158,14 @@ class Binder:
             raise BindFailed(f"{pod.namespace}/{pod.name} is already bound to {pod.node}")
         return "bound" if ours else "repeated"
 
+    def _check_no_write_elsewhere(self, incoming: Incoming, progress: _Progress) -> None:
+        """Moving the hold would free room that the earlier write can still take."""
+        hold = self._cluster.holds.get(incoming.pod.uid)
+        may_land = progress.unsettled_version == incoming.pod.resource_version
+        if hold and may_land and hold.pod.node != progress.target.node:
+            # kube-scheduler records this on the pod, and that new version voids the earlier write.
+            raise BindFailed(f"an earlier bind to {hold.pod.node} may still take effect")
+
     async def _recheck_and_hold(self, incoming: Incoming, node: str) -> None:
         if self._engine.policy.enforcement == "active":
             if not self._cache.synced:
@@ -169,10 +178,12 @@ class Binder:
 
     async def _write(self, incoming: Incoming, progress: _Progress) -> None:
         version, earlier = incoming.pod.resource_version, progress.unsettled_version
+        judged_in = self._leadership.term if self._leadership.active else None
 
         def before_sending() -> None:
-            if not self._leadership.active:
-                raise BindFailed("this replica is no longer the leader")
+            # Another leader may have filled the node while this write waited for its turn.
+            if not self._leadership.active or self._leadership.term != judged_in:
+                raise BindFailed("this replica is no longer the leader that judged the bind")
             progress.unsettled_version = version
 
         try:

@@ -26,9 +26,14 @@ class Leadership(Protocol):
     def active(self) -> bool:
         """Ask just before each write: the answer can change at any await."""
 
+    @property
+    def term(self) -> int:
+        """Changes whenever another replica may have led in between."""
+
 
 class Alone:
     active = True
+    term = 0
 
 
 class Election:
@@ -44,6 +49,10 @@ class Election:
     @property
     def active(self) -> bool:
         return self._lease.held and self._caught_up_in_term == self._lease.term
+
+    @property
+    def term(self) -> int:
+        return self._lease.term
 
     async def run(self) -> None:
         async with asyncio.TaskGroup() as tasks:
