@@ -10,7 +10,7 @@ Releasing a guess or a hold is safe to repeat.
 """
 
 import time
-from collections import OrderedDict
+from collections import OrderedDict, deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -25,6 +25,7 @@ from extender.model.selectors import Selector
 
 GUESS_SECONDS = 10.0
 MAX_GUESSES = 4096
+_MAX_DEPARTED = 5000
 
 
 class Hold(NamedTuple):
@@ -45,6 +46,8 @@ class Cluster:
         self.device_classes: dict[str, str] = {}  # name -> the extended resource that it serves
         self.knows_pods = False  # False until a whole list of pods has been applied
         self.on_pool_joined: Callable[[str], None] = lambda name: None
+        self.joining: set[str] = set()  # nodes new to the pool, whose pods are still being listed
+        self.departed_outsiders: deque[str] = deque(maxlen=_MAX_DEPARTED)  # their pods may outlive them
         self.revision = 0  # rises with every change that could alter a verdict
 
     def set_node(self, node: Node) -> bool:

@@ -47,7 +47,7 @@ class LiveCache:
         self._stale_after = _STALE_AFTER_WATCHES * watch_seconds
         self._informers = [Informer(client, kind, cluster, metrics, watch_seconds) for kind in MIRRORED]
         self._pods = self._informers[MIRRORED.index(PODS)]
-        cluster.on_pool_joined = lambda node: self._pods.backfill(f"spec.nodeName={node}")
+        cluster.on_pool_joined = self._list_pods_on
         for informer in self._informers:
             self._expose(informer, metrics)
 
@@ -89,6 +89,14 @@ class LiveCache:
             raw = await self._client.read(NODES, name)
             if not self._cluster.nodes.get(name):  # the watch may have got there first, with a newer copy
                 NODES.put(self._cluster, raw)
+
+    def _list_pods_on(self, node: str) -> None:
+        def admit() -> None:
+            self._cluster.joining.discard(node)
+            self._cluster.revision += 1
+
+        self._cluster.joining.add(node)
+        self._pods.backfill(f"spec.nodeName={node}", admit)
 
     def _expose(self, informer: Informer, metrics: Metrics) -> None:
         cluster, kind = self._cluster, informer.kind

@@ -45,7 +45,7 @@ class Informer:
         self._relists = metrics.cache_relists.labels(kind.plural)
         self._drift = metrics.cache_drift.labels(kind.plural)
         self._awaiting_list: list[asyncio.Future[None]] = []
-        self._backfills: set[str] = set()
+        self._backfills: dict[str, Callable[[], None]] = {}
         self._step_task: asyncio.Task[None] | None = None
 
     async def run(self) -> None:
@@ -65,9 +65,9 @@ class Informer:
         self._awaiting_list.append(done := asyncio.get_running_loop().create_future())
         return done
 
-    def backfill(self, field_selector: str) -> None:
+    def backfill(self, field_selector: str, when_done: Callable[[], None]) -> None:
         """List a few objects again. The watch waits meanwhile, so that no deletion is overtaken."""
-        self._backfills.add(field_selector)
+        self._backfills[field_selector] = when_done
         if self._version is not None:
             self._interrupt()
 
@@ -132,7 +132,7 @@ class Informer:
             async for page in pages:
                 for item in page.get("items") or ():
                     self._put(item)
-        self._backfills.discard(field_selector)
+        self._backfills.pop(field_selector)()
 
     async def _drop_all(self, keys: Iterable[object]) -> None:
         for count, key in enumerate(keys, 1):

@@ -51,11 +51,19 @@ def _put_pod(cluster: Cluster, raw: Json) -> bool:
 
 def _put_node(cluster: Cluster, raw: Json) -> bool:
     node = read_node(raw)
-    was_outside = cluster.nodes.is_outside_pool(node.name)
+    returns = not cluster.nodes.get(node.name) and node.name in cluster.departed_outsiders
+    was_outside = returns or cluster.nodes.is_outside_pool(node.name)
     changed = cluster.set_node(node)
     if was_outside and not cluster.nodes.is_outside_pool(node.name):
         cluster.on_pool_joined(node.name)
     return changed
+
+
+def _drop_node(cluster: Cluster, name: str) -> None:
+    # A kubelet takes new labels only by registering again, and its pods stay on meanwhile.
+    if cluster.nodes.is_outside_pool(name):
+        cluster.departed_outsiders.append(name)
+    cluster.remove_node(name)
 
 
 NODES = MirroredKind(
@@ -66,7 +74,7 @@ NODES = MirroredKind(
     key=lambda metadata: metadata["name"],
     keys=lambda cluster: [node.name for node in cluster.nodes],
     put=_put_node,
-    drop=Cluster.remove_node,
+    drop=_drop_node,
 )
 PODS = MirroredKind(
     "Pod",

@@ -16,7 +16,10 @@ def _annotations(question: Question) -> Refusals:
 
 def _known_node(question: Question) -> Refusals:
     nodes = question.cluster.nodes
-    yield Refusal("node is not yet known to kube-extender"), ~nodes.present[question.slots]
+    unknown = ~nodes.present[question.slots]
+    if joining := question.cluster.joining:
+        unknown |= np.isin(question.slots, nodes.slots_of(list(joining)))
+    yield Refusal("node is not yet known to kube-extender"), unknown
     if nodes.pool:
         yield Refusal("node is outside kube-extender's --node-selector"), ~nodes.in_pool[question.slots]
 
