@@ -10,7 +10,7 @@ from extender.kube.kinds import MIRRORED, PODS, Kind, MirroredKind
 from extender.model.documents import Json, read_documents
 from extender.model.errors import InvalidInput, excerpt
 from extender.model.pods import read_pod
-from extender.model.shapes import conform
+from extender.model.shapes import NAMED, conform
 
 MAX_SNAPSHOT_MIB = 2048
 _KINDS = {kind.name.lower(): kind for kind in MIRRORED}
@@ -51,8 +51,7 @@ class Snapshot:
         return raw
 
     def _add(self, kind: MirroredKind, sent: Json) -> None:
-        raw = conform(sent, kind.shape, kind.name)
-        metadata = raw.get("metadata", {})
+        metadata = conform(sent, NAMED, kind.name).get("metadata", {})
         if not metadata.get("name"):
             raise InvalidInput(f"a {kind.name} has no metadata.name")
         namespace = metadata.get("namespace") or "default" if kind.namespaced else ""
@@ -60,6 +59,7 @@ class Snapshot:
         if earlier := self._objects.get(key):  # two outputs were joined; the later one is the newer
             kind.drop(self._cluster, kind.key(earlier["metadata"]))
         try:
+            raw = conform(sent, kind.shape, kind.name)
             kind.put(self._cluster, raw)
         except InvalidInput as error:
             raise InvalidInput(f"{kind.name} {excerpt(metadata['name'])}: {error}") from None
@@ -69,15 +69,23 @@ class Snapshot:
 def _known_objects(documents: list[Any]) -> Iterator[tuple[MirroredKind, Json]]:
     for document in documents:
         items, implied_kind = document if isinstance(document, list) else [document], ""
-        if (kind := _field(document, "kind")) and str(kind).lower().endswith("list"):
+        if (kind := _kind_of(document)).endswith("list"):
             # The API server's own lists, such as PodList, name the kind only once.
-            items, implied_kind = _field(document, "items") or [], str(kind)[: -len("list")]
+            items, implied_kind = _field(document, "items") or [], kind.removesuffix("list")
         for item in items if isinstance(items, list) else [items]:
-            name = _field(item, "kind") or implied_kind
+            name = _kind_of(item) or implied_kind
             if not name or not isinstance(item, dict):
                 raise InvalidInput("expected Kubernetes objects, each with a kind, as `-o yaml` prints them")
-            if known := _KINDS.get(str(name).lower()):
+            if known := _KINDS.get(name):
                 yield known, item
+
+
+def _kind_of(document: Any) -> str:
+    """In lower case. Other kinds are skipped, so a garbled one must not pass for one of those."""
+    kind = str(_field(document, "kind") or "").strip()
+    if kind and not (kind.isascii() and kind.isalnum()):
+        raise InvalidInput(f"{excerpt(kind)} is not a kind such as Node or Pod")
+    return kind.lower()
 
 
 def _field(document: Any, name: str) -> Any:

@@ -26,7 +26,7 @@ _MARKS = (
     (codecs.BOM_UTF16_BE, "utf-16"),
 )
 _BLANK = re.compile(r"\s*")
-_NO_BREAK_INDENT = re.compile(r"^[ \xa0]*\xa0", re.MULTILINE)
+_BEFORE_VALUE = re.compile(r"^[ \xa0-]*(?:\w[\w./-]*:[ \xa0]*)?", re.MULTILINE)
 
 
 def decode_text(raw: bytes) -> str:
@@ -73,8 +73,8 @@ def parse_documents(text: str) -> list[Any]:
             raise InvalidInput(f"nested deeper than {MAX_DEPTH} levels") from None
         except ValueError:
             pass  # YAML's flow style starts alike, and its errors give the line as well.
-    # Text copied from a web page is often indented with no-break spaces.
-    text = _NO_BREAK_INDENT.sub(lambda indent: " " * len(indent[0]), text)
+    if "\xa0" in text:  # text copied from a web page has no-break spaces in indents and after keys
+        text = _BEFORE_VALUE.sub(lambda start: start[0].replace("\xa0", " "), text)
     try:
         _check_yaml_size(text)
         return [document for document in yaml.load_all(text, _Loader) if document is not None]
@@ -134,6 +134,10 @@ class _Loader(yaml.CSafeLoader):
         return super().construct_mapping(node, deep)
 
 
+def _as_text(_loader: _Loader, node: yaml.Node) -> Any:
+    return node.value
+
+
 # Kubernetes treats timestamps and a bare `=` as plain strings.
 for _tag in ("timestamp", "value"):
-    _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", _Loader.construct_yaml_str)
+    _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", _as_text)
