@@ -22,6 +22,7 @@ SPREAD = PREFIX + "spread"
 _WRITTEN_BY_US = (NUDGED, TAKEOVER)
 MAX_VALUE_LENGTH = 16384
 MAX_MODELS = 64
+_MODEL_SEPARATOR = re.compile(r"[,;|/\r\n]|\sor\s", re.IGNORECASE)
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,9 +76,9 @@ def _unquoted(text: str) -> str:
 
 
 def _models(text: str) -> tuple[str, ...]:
-    names = (_unquoted(name.strip().strip("[]").removeprefix("- ")) for name in re.split(r"[,;|\r\n]", text))
+    names = (_unquoted(name.strip().strip("[]").removeprefix("- ")) for name in _MODEL_SEPARATOR.split(text))
     models = tuple(name for name in names if name)
-    readable = all(model_tokens(name) and re.fullmatch(r"[\w .*/()+\xa0-]{1,63}", name) for name in models)
+    readable = all(model_tokens(name) and re.fullmatch(r"[\w .*()+\xa0-]{1,63}", name) for name in models)
     if not readable or not 0 < len(models) <= MAX_MODELS:
         raise InvalidInput(f"expected up to {MAX_MODELS} models such as 'H100, A100', got {excerpt(text)}")
     return models

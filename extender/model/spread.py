@@ -40,7 +40,14 @@ def _label_value(value: Any) -> Any:
     return str(value).lower() if isinstance(value, int | float) else value
 
 
+def _not_a_flag(value: Any) -> Any:
+    if isinstance(value, bool):  # YAML reads `yes` and `on` as true, which pydantic would take for 1
+        raise ValueError("must be a whole number")
+    return value
+
+
 _LabelValue = Annotated[str, BeforeValidator(_label_value)]
+_Count = Annotated[int, BeforeValidator(_not_a_flag)]
 
 
 class _Expression(Settings):
@@ -56,7 +63,7 @@ class _LabelSelector(Settings):
 
 class SpreadRule(Settings):
     topology_key: str = Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._/-]*$", max_length=317)
-    max_per_domain: int = Field(ge=1, le=2**31)
+    max_per_domain: _Count = Field(ge=1, le=2**31)
     label_selector: _LabelSelector | None = None
     when_unsatisfiable: Literal["DoNotSchedule", "ScheduleAnyway"] = "DoNotSchedule"
 
