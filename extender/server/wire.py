@@ -1,7 +1,7 @@
 """The extender protocol's envelopes. Keys are Go's field names, accepted in any letter case."""
 
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
 import orjson
 from pydantic import BaseModel, ConfigDict, Field, model_validator
@@ -33,6 +33,14 @@ class NodeList(Envelope):
     model_config = ConfigDict(extra="allow")
 
     items: list[Any] = Field(default_factory=list, alias="items", description="core/v1 Nodes")
+
+    @model_validator(mode="after")
+    def _is_a_list(self) -> Self:
+        # A lone Node or a misspelt `items` would otherwise be answered as an empty list.
+        others = {key.lower() for key in self.model_extra or ()} - {"apiversion", "kind", "metadata"}
+        if others and "items" not in self.model_fields_set:
+            raise ValueError('must be a list of the form {"items": [...]}')
+        return self
 
 
 class ExtenderArgs(Envelope):
