@@ -1,0 +1,49 @@
+"""Which pods make up one job."""
+
+import pytest
+
+from extender.model.jobs import job_of
+
+LWS = "leaderworkerset.sigs.k8s.io"
+
+
+@pytest.mark.parametrize(
+    ("place", "key"),
+    [
+        ("labels", "scheduling.x-k8s.io/pod-group"),
+        ("labels", "pod-group.scheduling.sigs.k8s.io"),
+        ("annotations", "scheduling.k8s.io/group-name"),
+        ("annotations", "scheduling.volcano.sh/group-name"),
+        ("labels", "kueue.x-k8s.io/pod-group-name"),
+        ("annotations", "kueue.x-k8s.io/pod-group-name"),
+        ("labels", "jobset.sigs.k8s.io/jobset-name"),
+        ("labels", "training.kubeflow.org/job-name"),
+        ("labels", "ray.io/cluster"),
+        ("labels", "batch.kubernetes.io/job-name"),
+        ("labels", "job-name"),
+    ],
+)
+def test_pods_with_one_name_are_one_job(place, key):
+    first, second, other = (
+        job_of({"name": pod, place: {key: job}}, {}) for pod, job in (("1", "a"), ("2", "a"), ("3", "b"))
+    )
+    assert first == second != other
+
+
+def test_a_job_set_is_one_job_across_its_jobs():
+    labels = [{"jobset.sigs.k8s.io/jobset-name": "set", "batch.kubernetes.io/job-name": job} for job in "ab"]
+    assert job_of({"labels": labels[0]}, {}) == job_of({"labels": labels[1]}, {}) is not None
+
+
+def test_each_leader_worker_group_is_a_job_of_its_own():
+    groups = [{f"{LWS}/name": "llm", f"{LWS}/group-index": index} for index in "001"]
+    assert len({job_of({"labels": labels}, {}) for labels in groups}) == 2
+
+
+@pytest.mark.parametrize(("field", "key"), [("workloadRef", "podGroup"), ("schedulingGroup", "podGroupName")])
+def test_native_pod_groups(field, key):
+    assert len({job_of({}, {field: {key: group}}) for group in "aab"}) == 2
+
+
+def test_replicas_of_a_service_are_not_a_job():
+    assert job_of({"labels": {"app": "web", "pod-template-hash": "abc"}}, {}) is None

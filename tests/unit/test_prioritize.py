@@ -1,0 +1,92 @@
+import pytest
+
+from tests.harness.builders import ZONE, gpu_node, node, pod, preferred_nodes, spread_constraint
+from tests.unit.bench import wishes
+
+WEB = {"app": "web"}
+SOFT_TAINT = [{"key": "spare", "effect": "PreferNoSchedule"}]
+CARDS = [
+    gpu_node("a100"),
+    gpu_node("a10", card="A10"),
+    gpu_node("t4", card="T4"),
+    pod("t", gpus=4, node="a100"),
+]
+SOFT_CAP = f"{{topologyKey: {ZONE}, maxPerDomain: 1, whenUnsatisfiable: ScheduleAnyway, labelSelector: {{}}}}"
+
+
+def pair(used=4, **options):
+    return [
+        gpu_node("idle", zone="a"),
+        gpu_node("used", zone="b", **options),
+        pod("t", gpus=used, node="used", labels=WEB),
+    ]
+
+
+def one_gpu(name="p", **options):
+    return pod(name, gpus=1, labels=WEB, **options)
+
+
+SCENARIOS = {
+    "packs": (pair(), one_gpu(), "used"),
+    "never onto a full node": (pair(8), one_gpu(), "idle"),
+    "spreads when asked": (pair(), one_gpu(**wishes(gpu_policy="spread")), "idle"),
+    "the smallest card that serves": (CARDS, one_gpu(**wishes(min_gpu_memory="16Gi")), "a10"),
+    "models in the order given": (CARDS, one_gpu(**wishes(gpu_models="A10, T4, A100")), "a10"),
+    "preferred affinity": (pair(), one_gpu(affinity=preferred_nodes(ZONE, "a", weight=1)), "idle"),
+    "soft spread": (pair(), one_gpu(topologySpreadConstraints=[spread_constraint(WEB, hard=False)]), "idle"),
+    "a soft cap": (pair(), one_gpu(**wishes(spread=SOFT_CAP)), "idle"),
+    "PreferNoSchedule": (pair(taints=SOFT_TAINT), one_gpu(), "idle"),
+    "PreferNoSchedule tolerated": (
+        pair(taints=SOFT_TAINT),
+        one_gpu(tolerations=[{"operator": "Exists"}]),
+        "used",
+    ),
+    "CPU pods avoid GPU nodes": (
+        [gpu_node("gpu"), node("cpu"), pod("t", cpu=24, node="cpu")],
+        pod("p"),
+        "cpu",
+    ),
+    "CPU pods go where no GPU is left to strand": (pair(8), pod("p", cpu=16), "used"),
+    "CPU work spreads": ([node("busy"), node("calm"), pod("t", cpu=8, node="busy")], pod("p"), "calm"),
+}
+
+
+@pytest.mark.parametrize(("objects", "incoming", "winner"), SCENARIOS.values(), ids=SCENARIOS)
+def test_the_winner_in_either_order(given, objects, incoming, winner):
+    assert given(*objects).winner(incoming) == winner
+    assert given(*reversed(objects)).winner(incoming) == winner
+
+
+def test_one_of_many_equal_nodes_gets_ten(given):
+    scores = given(*(gpu_node(f"n{n}") for n in range(20))).scores(one_gpu())
+    assert sorted(scores.values()) == [9] * 19 + [10]
+
+
+def test_the_levels_below_ten_go_to_the_runners_up(given):
+    nodes = [gpu_node(f"n{used}", gpus=16) for used in range(1, 14)]
+    tenants = [pod(f"t{used}", gpus=used, node=f"n{used}") for used in range(1, 14)]
+    assert list(given(*nodes, *tenants).scores(one_gpu()).values()) == [0, 0, 0, *range(1, 11)]
+
+
+@pytest.mark.parametrize("kind", ["podAffinity", "podAntiAffinity"])
+def test_a_preference_that_we_do_not_evaluate_leaves_all_scores_equal(given, kind):
+    term = {"weight": 1, "podAffinityTerm": {"topologyKey": ZONE, "labelSelector": {"matchLabels": WEB}}}
+    incoming = one_gpu(affinity={kind: {"preferredDuringSchedulingIgnoredDuringExecution": [term]}})
+    assert len(set(given(*pair()).scores(incoming).values())) == 1
+
+
+def test_a_guess_moves_scores_refuses_nobody_and_expires(given):
+    bench = given(*pair(7), offline=True)
+
+    assert bench.winner(one_gpu("first")) == "used"
+    assert bench.winner(one_gpu("first")) == "used"
+    assert bench.filter(one_gpu("second")).passed == ["idle", "used"]
+    assert bench.winner(one_gpu("second")) == "idle"
+    bench.now += 60
+    assert bench.winner(one_gpu("third")) == "used"
+
+
+def test_the_only_node_left_by_filter_is_guessed_too(given):
+    bench = given(gpu_node("a"), gpu_node("b"))
+    bench.filter(one_gpu("first"), ["b"])
+    assert bench.winner(one_gpu("second")) == "b"

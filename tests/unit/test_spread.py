@@ -1,0 +1,128 @@
+"""Hard spread: the pod's own constraints, and maxPerDomain."""
+
+import pytest
+
+from tests.harness.builders import HOSTNAME, ZONE, node, pod, spread_constraint
+from tests.unit.bench import terminating, wishes
+
+WEB = {"app": "web"}
+TAINT = {"taints": [{"key": "reserved", "effect": "NoSchedule"}]}
+
+
+def replicas(counts, labels=WEB, prefix="web", **options):
+    """So many pods on the nodes a, b and c."""
+    return [
+        pod(f"{prefix}-{name}{n}", node=name, labels=labels, **options)
+        for name, count in zip("abc", counts, strict=True)
+        for n in range(count)
+    ]
+
+
+def zones(**last):
+    return [node(name, zone=name, labels={"pool": "main"}) for name in "ab"] + [node("c", zone="c", **last)]
+
+
+def spreading(name="new", labels=WEB, spec=None, **constraint):
+    constraints = [spread_constraint(WEB, **constraint)]
+    return pod(name, labels=labels, topologySpreadConstraints=constraints, **(spec or {}))
+
+
+def capped(name, cap, key=ZONE):
+    rule = f"{{topologyKey: {key}, maxPerDomain: {cap}, labelSelector: {{matchLabels: {{app: web}}}}}}"
+    return pod(name, labels=WEB, **wishes(spread=rule))
+
+
+IN_POOL = {"nodeSelector": {"pool": "main"}}
+TOLERANT = {"tolerations": [{"key": "reserved", "operator": "Exists"}]}
+V1, V2 = WEB | {"hash": "1"}, WEB | {"hash": "2"}
+# objects, the incoming pod, which of the nodes a and b pass
+SCENARIOS = {
+    "a zone that is not offered sets the minimum": (zones() + replicas((2, 2, 1)), spreading(), ""),
+    "maxSkew 2": (zones() + replicas((3, 2, 1)), spreading(max_skew=2), "b"),
+    "an empty domain counts": (zones() + replicas((1, 0, 0)), spreading(), "b"),
+    "a pod outside its selector adds nothing": (zones() + replicas((2, 1, 0)), spreading(labels={}), "b"),
+    "minDomains met": (zones() + replicas((1, 1, 1)), spreading(minDomains=3), "ab"),
+    "minDomains unmet": (zones() + replicas((1, 1, 1)), spreading(minDomains=4), ""),
+    "all revisions": (zones() + replicas((2, 0, 0), V1), spreading(labels=V2), "b"),
+    "matchLabelKeys": (
+        zones() + replicas((2, 0, 0), V1) + replicas((0, 1, 0), V2),
+        spreading(labels=V2, matchLabelKeys=["hash", "absent"]),
+        "a",
+    ),
+    "affinity honoured by default": (zones() + replicas((1, 1, 0)), spreading(spec=IN_POOL), "ab"),
+    "affinity ignored": (
+        zones() + replicas((1, 1, 0)),
+        spreading(spec=IN_POOL, nodeAffinityPolicy="Ignore"),
+        "",
+    ),
+    "taints ignored by default": (zones(**TAINT) + replicas((1, 1, 0)), spreading(), ""),
+    "taints honoured": (zones(**TAINT) + replicas((1, 1, 0)), spreading(nodeTaintsPolicy="Honor"), "ab"),
+    "taints tolerated": (
+        zones(**TAINT) + replicas((1, 1, 0)),
+        spreading(spec=TOLERANT, nodeTaintsPolicy="Honor"),
+        "",
+    ),
+    "other namespaces": (zones() + replicas((2, 0, 0), namespace="other"), spreading(), "ab"),
+    "terminating pods": ([*zones(), *map(terminating, replicas((2, 0, 0)))], spreading(), "ab"),
+    "pods on a zone's other node": (
+        [*zones(), node("x", zone="a"), pod("w", node="x", labels=WEB)],
+        spreading(),
+        "b",
+    ),
+    "a node without the key is no domain": ([*zones(), node("x"), *replicas((1, 1, 1))], spreading(), "ab"),
+    "an empty selector counts nothing": (zones() + replicas((2, 0, 0)), spreading(labelSelector={}), "ab"),
+    "soft never refuses": (zones() + replicas((5, 0, 0)), spreading(hard=False), "ab"),
+}
+
+
+@pytest.mark.parametrize(("objects", "incoming", "passing"), SCENARIOS.values(), ids=SCENARIOS)
+def test_constraints_have_upstreams_semantics(given, objects, incoming, passing):
+    result = given(*objects, offline=True).filter(incoming, ["a", "b"])
+    assert (result.passed, set(result.curable)) == (list(passing), set("ab") - set(passing))
+
+
+@pytest.mark.parametrize(
+    ("setting", "passing"),
+    [({}, "abc"), ({"offline": True}, "c"), ({"policy": {"recheckStockRules": True}}, "c")],
+)
+def test_hard_constraints_only_score_behind_a_live_scheduler(given, setting, passing):
+    bench = given(*zones(), *replicas((2, 2, 1)), pod("load", node="c", cpu=30), **setting)
+
+    assert bench.filter(spreading()).passed == list(passing)
+    assert bench.winner(spreading()) == "c"
+
+
+def test_every_constraint_must_hold(given):
+    nodes = [node(name, zone="z") for name in "ab"] + [node("c", zone="y"), node("d", zone="y")]
+    both = [spread_constraint(WEB), spread_constraint(WEB, key=HOSTNAME)]
+    bench = given(*nodes, *replicas((2, 0, 1)), offline=True)
+    assert bench.filter(pod("p", labels=WEB, topologySpreadConstraints=both)).passed == ["d"]
+
+
+@pytest.mark.parametrize("incoming", [spreading(), capped("new", 1)], ids=["constraint", "cap"])
+def test_a_node_without_the_key_is_beyond_preemption(given, incoming):
+    assert ZONE in given(*zones(), node("x"), offline=True).filter(incoming).incurable["x"]
+
+
+def test_a_bind_in_flight_counts_but_a_guess_never_refuses(given):
+    bench = given(*zones(), spreading("first"), policy={"recheckStockRules": True})
+
+    assert bench.winner(spreading("first"), ["a"]) == "a"
+    assert bench.filter(spreading()).passed == ["a", "b", "c"]
+    assert bench.bind("first", "a") == ""
+    assert bench.filter(spreading()).passed == ["b", "c"]
+
+
+def test_max_per_domain_holds_behind_a_live_scheduler(given):
+    result = given(*zones(), node("a2", zone="a"), *replicas((2, 1, 0))).filter(capped("new", 2))
+    assert (result.passed, set(result.curable)) == (["b", "c"], {"a", "a2"})
+
+
+def test_max_per_domain_counts_the_same_controller_by_default(given):
+    def owned(raw, owner):
+        raw["metadata"]["ownerReferences"] = [{"kind": "ReplicaSet", "name": owner, "controller": True}]
+        return raw
+
+    bench = given(*zones(), owned(pod("1", node="a"), "web"), owned(pod("2", node="b"), "db"))
+    incoming = pod("new", **wishes(spread=f"{{topologyKey: {ZONE}, maxPerDomain: 1}}"))
+    assert bench.filter(owned(incoming, "web")).passed == ["b", "c"]
