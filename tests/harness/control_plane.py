@@ -125,7 +125,7 @@ class ControlPlane:
 
     def reset(self, prefixes=WORKLOAD_PREFIXES):
         """Remove all nodes and workloads. Stop the controller manager first, or it may recreate some."""
-        delete_under(self.etcd_url, WORKLOAD_PREFIXES)
+        delete_under(self.etcd_url, prefixes)
 
     def _wait_for_apiserver(self):
         self.apiserver.wait_until(
