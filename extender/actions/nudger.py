@@ -99,7 +99,8 @@ class Nudger:
 
     def _has_a_node(self, incoming: Incoming) -> bool:
         engine = self._engine
-        return bool(engine.judge(incoming, engine.cluster.nodes.all_slots(), rules.ALL).passing.any())
+        slots = engine.cluster.nodes.all_slots()
+        return bool(engine.judge(incoming, slots, rules.WITHOUT_VOLUMES).passing.any())
 
     async def _nudge(self, waiting: _Waiting) -> None:
         if not self._leadership.active:
@@ -115,5 +116,5 @@ class Nudger:
             await self._api.patch(PODS, pod.name, pod.namespace, changes)
             self._metrics.nudges.inc()
         except ApiError as error:
-            log.info("cannot nudge", extra={"pod": f"{pod.namespace}/{pod.name}", "error": str(error)})
+            log.info("cannot nudge", extra={"pod": pod.full_name, "error": str(error)})
             waiting.armed, waiting.looked_at_revision = isinstance(error, NoAnswer | TooManyRequests), -1

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable, Iterator
 from itertools import chain
 from typing import NamedTuple, TypeAlias
 
+from extender.model.neighbours import NO_FOOTPRINT
 from extender.model.pods import Pod
 from extender.model.selectors import Requirement, Selector, matches
 
@@ -26,7 +27,19 @@ class PodQuery(NamedTuple):
 
 def anchors_of(pod: Pod) -> list[Anchor]:
     namespace = pod.namespace
-    return [(namespace, "", ""), *[(namespace, key, value) for key, value in pod.labels.items() if key]]
+    anchors = [(namespace, "", ""), *[(namespace, key, value) for key, value in pod.labels.items() if key]]
+    if pod.footprint is not NO_FOOTPRINT:
+        anchors += {port_anchor(each.port) for each in pod.footprint.ports}
+        anchors += [claim_anchor(namespace, claim) for claim in pod.footprint.claims]
+    return anchors
+
+
+def port_anchor(port: str) -> Anchor:
+    return "", "(port)", port
+
+
+def claim_anchor(namespace: str, claim: str) -> Anchor:
+    return namespace, "(claim)", claim
 
 
 class LabelIndex:

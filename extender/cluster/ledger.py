@@ -2,13 +2,14 @@
 
 from collections import OrderedDict
 from collections.abc import Collection
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from extender.cluster.arrays import Ints, grown, zeros
 from extender.cluster.index import Anchor, LabelIndex, PodQuery, anchors_of
 from extender.cluster.nodes import NodeTable
+from extender.cluster.terms import TermIndex
 from extender.model.pods import Pod
 
 MAX_TALLIES = 512
@@ -23,6 +24,9 @@ class Ledger:
     def __init__(self, nodes: NodeTable) -> None:
         self.size = 0
         self.index = LabelIndex()
+        self.terms = TermIndex()
+        self.namespaces: dict[str, int] = {}  # how many pods each has
+        self.priorities: dict[int, int] = {}
         self._nodes = nodes
         self._on_slot: dict[int, dict[str, Pod]] = {}
         self._requested: dict[str, Ints] = {}
@@ -71,6 +75,10 @@ class Ledger:
 
     def _charge(self, pod: Pod, slot: int, anchors: list[Anchor], sign: int) -> None:
         self.size += sign
+        _count(self.namespaces, pod.namespace, sign)
+        _count(self.priorities, pod.priority, sign)
+        for term in pod.footprint.terms:
+            self.terms.charge(term, slot, sign)
         for resource, amount in pod.demand.items():
             if not amount:
                 continue
@@ -100,6 +108,12 @@ class Ledger:
                 if not self._tallies_at[anchor]:
                     del self._tallies_at[anchor]
         return counts
+
+
+def _count(counts: dict[Any, int], key: Any, sign: int) -> None:
+    counts[key] = counts.get(key, 0) + sign
+    if not counts[key]:
+        del counts[key]
 
 
 class Absence:

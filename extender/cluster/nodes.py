@@ -1,7 +1,7 @@
 """Nodes as columns. A node keeps its slot in every column for as long as anything refers to it."""
 
-from collections import OrderedDict
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections import Counter, OrderedDict
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from operator import itemgetter
 from typing import Any, Generic, TypeVar
 
@@ -60,6 +60,7 @@ class NodeTable:
         self.present: Mask = np.zeros(1, dtype=np.bool_)
         self.in_pool: Mask = np.zeros(1, dtype=np.bool_)
         self.allocatable: dict[str, Ints] = {}
+        self.image_holders: Counter[str] = Counter()  # how many nodes have each image
         self._slots: dict[str, int] = {}
         self._free_slots: list[int] = []
         self._listing: dict[str, int] = {}  # resource -> how many nodes list it
@@ -144,8 +145,16 @@ class NodeTable:
                 del self.allocatable[resource], self._listing[resource]
         for resource, amount in node.allocatable.items() if node else ():
             self.allocatable[resource][slot] = amount
+        self._count_images(old.images if old else {}, node.images if node else {})
         for trait in self._traits.values():
             trait.codes[slot] = trait.encode(node)
+
+    def _count_images(self, old: Mapping[str, int], new: Mapping[str, int]) -> None:
+        self.image_holders.update(new.keys() - old.keys())
+        for image in old.keys() - new.keys():
+            self.image_holders[image] -= 1
+            if not self.image_holders[image]:
+                del self.image_holders[image]
 
     def _grow(self) -> None:
         old_size = self.capacity

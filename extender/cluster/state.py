@@ -16,6 +16,8 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import NamedTuple
 
+from extender.cluster.catalog import Catalog
+from extender.cluster.changes import Change, PendingPods
 from extender.cluster.ledger import Absence, Ledger
 from extender.cluster.nodes import UNKNOWN, NodeTable
 from extender.model.budgets import Budget
@@ -48,20 +50,27 @@ class Cluster:
         self.on_pool_joined: Callable[[str], None] = lambda name: None
         self.joining: set[str] = set()  # nodes new to the pool, whose pods are still being listed
         self.departed_outsiders: deque[str] = deque(maxlen=_MAX_DEPARTED)  # their pods may outlive them
-        self.revision = 0  # rises with every change that could alter a verdict
+        self.pending: PendingPods | None = None
+        self.catalog = Catalog()
+        self.changes = dict.fromkeys(Change, 0)  # how many of each kind there have been
+
+    @property
+    def revision(self) -> int:
+        """Rises with every change that could alter a verdict."""
+        return sum(self.changes.values())
 
     def set_node(self, node: Node) -> bool:
         changed = self.nodes.get(node.name) != node
         if changed:
             self.nodes.write(self._claim(node.name), node)
-            self.revision += 1
+            self.changes[Change.NODE] += 1
         return changed
 
     def remove_node(self, name: str) -> None:
         if self.nodes.get(name):
             self.nodes.write(self.nodes.slot_of(name), None)
             self._release_if_unused(name)
-            self.revision += 1
+            self.changes[Change.NODE] += 1
 
     def set_pod(self, pod: Pod) -> bool:
         """Whether any total changed. A terminating pod keeps its room until it is gone or finished."""
@@ -73,19 +82,20 @@ class Cluster:
             return False
         if old and old.node:
             self._unplace(self.firm, old)
+            self.changes[Change.POD_LEFT] += 1
         self.pods[pod.uid] = pod
         if pod.node:
-            self.release(pod.uid)
+            self._end_wait(pod.uid, pod.node)
             self._place(self.firm, pod)
-            self.revision += 1
+            self.changes[Change.POD_PLACED] += 1
         return bool(pod.node)
 
     def remove_pod(self, uid: str) -> bool:
-        self.release(uid)
+        self._end_wait(uid, "")
         old = self.pods.pop(uid, None)
         if old and old.node:
             self._unplace(self.firm, old)
-            self.revision += 1
+            self.changes[Change.POD_LEFT] += 1
         return bool(old and old.node)
 
     def set_budget(self, budget: Budget) -> None:
@@ -101,7 +111,7 @@ class Cluster:
             self.device_classes[name] = resource
         else:
             self.device_classes.pop(name, None)
-        self.revision += 1
+        self.changes[Change.NODE] += 1
 
     def placed(self, uid: str) -> Pod | None:
         """The pod as it counts on its node, if it is bound or held."""
@@ -115,7 +125,7 @@ class Cluster:
         if not self.placed(pod.uid):
             self.holds[pod.uid] = hold = Hold(replace(pod, node=node), self.clock())
             self._place(self.firm, hold.pod)
-            self.revision += 1
+            self.changes[Change.POD_PLACED] += 1
 
     def guess(self, pod: Pod, node: str) -> None:
         self.drop_guess(pod.uid)
@@ -123,11 +133,11 @@ class Cluster:
             self.guesses[pod.uid] = guess = Hold(replace(pod, node=node), self.clock())
             self._place(self.guessed, guess.pod)
 
-    def release(self, uid: str) -> None:
+    def release(self, uid: str, bound_to: str = "") -> None:
         self.drop_guess(uid)
         if hold := self.holds.pop(uid, None):
             self._unplace(self.firm, hold.pod)
-            self.revision += 1
+            self.changes[Change.POD_LEFT] += hold.pod.node != bound_to
 
     def drop_guess(self, uid: str) -> None:
         if guess := self.guesses.pop(uid, None):
@@ -146,10 +156,22 @@ class Cluster:
         return Absence(self.firm, [pod for uid in uids if (pod := self.placed(uid))])
 
     @contextmanager
+    def beside(self, pods: Iterable[Pod]) -> Iterator[None]:
+        """What if these pods were on their nodes? The block must not await."""
+        added = [pod for pod in pods if self.nodes.get(pod.node) and not self.placed(pod.uid)]
+        for pod in added:
+            self.firm.add(pod)
+        try:
+            yield
+        finally:
+            for pod in added:
+                self.firm.remove(pod)
+
+    @contextmanager
     def as_sent(self, nodes: Iterable[Node]) -> Iterator[None]:
         """See the nodes of a request in place of our copies. The block must not await."""
         ours: dict[str, Node | None] = {}
-        revision = self.revision
+        node_changes = self.changes[Change.NODE]
         try:
             for node in nodes:
                 known = self.nodes.get(node.name)
@@ -162,7 +184,12 @@ class Cluster:
                     self.set_node(known)
                 else:
                     self.remove_node(name)
-            self.revision = revision
+            self.changes[Change.NODE] = node_changes
+
+    def _end_wait(self, uid: str, bound_to: str) -> None:
+        self.release(uid, bound_to)
+        if self.pending:
+            self.pending.left(uid)
 
     def _place(self, ledger: Ledger, pod: Pod) -> None:
         self._claim(pod.node)

@@ -5,11 +5,13 @@ import contextlib
 from collections.abc import Iterable
 from typing import Protocol
 
+from extender.cluster.changes import Change
 from extender.cluster.state import Cluster
 from extender.kube.api import ApiError
+from extender.kube.catalog_kinds import FOR_VERBS
 from extender.kube.client import KubeClient
 from extender.kube.informer import Informer
-from extender.kube.kinds import MIRRORED, NODES, PODS
+from extender.kube.kinds import NODES, PODS, MirroredKind
 from extender.telemetry.metrics import Metrics
 
 NOT_SYNCED = "kube-extender has not finished reading the cluster"
@@ -41,12 +43,19 @@ class FixedCache:
 
 
 class LiveCache:
-    def __init__(self, client: KubeClient, cluster: Cluster, metrics: Metrics, watch_seconds: int) -> None:
+    def __init__(
+        self,
+        client: KubeClient,
+        cluster: Cluster,
+        metrics: Metrics,
+        watch_seconds: int,
+        kinds: tuple[MirroredKind, ...] = FOR_VERBS,
+    ) -> None:
         self._client = client
         self._cluster = cluster
         self._stale_after = _STALE_AFTER_WATCHES * watch_seconds
-        self._informers = [Informer(client, kind, cluster, metrics, watch_seconds) for kind in MIRRORED]
-        self._pods = self._informers[MIRRORED.index(PODS)]
+        self._informers = [Informer(client, kind, cluster, metrics, watch_seconds) for kind in kinds]
+        self._pods = self._informers[kinds.index(PODS)]
         cluster.on_pool_joined = self._list_pods_on
         for informer in self._informers:
             self._expose(informer, metrics)
@@ -93,12 +102,14 @@ class LiveCache:
     def _list_pods_on(self, node: str) -> None:
         def admit() -> None:
             self._cluster.joining.discard(node)
-            self._cluster.revision += 1
+            self._cluster.changes[Change.NODE] += 1
 
         self._cluster.joining.add(node)
         self._pods.backfill(f"spec.nodeName={node}", admit)
 
     def _expose(self, informer: Informer, metrics: Metrics) -> None:
         cluster, kind = self._cluster, informer.kind
+        if kind.name == "PodGroup":  # two API groups share the name, and most clusters serve neither
+            return
         metrics.cache_age.labels(kind.plural).set_function(lambda: cluster.clock() - informer.heard_at)
         metrics.cache_objects.labels(kind.plural).set_function(lambda: len(kind.keys(cluster)))

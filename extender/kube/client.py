@@ -49,6 +49,10 @@ _ERRORS: dict[int, type[ApiError]] = {
 }
 
 
+class _StrategicPatch(Json):
+    pass
+
+
 class KubeClient:
     def __init__(
         self, configuration: Configuration, reload: Callable[[], Awaitable[Configuration]], metrics: Metrics
@@ -73,6 +77,20 @@ class KubeClient:
 
     async def patch(self, kind: Kind, name: str, namespace: str, changes: Json) -> Json:
         return await self._queued("PATCH", path_of(kind, namespace, name), changes)
+
+    async def patch_status(self, pod: str, namespace: str, changes: Json) -> None:
+        """A strategic merge patch, which leaves other writers' conditions in place."""
+        await self._queued("PATCH", path_of(PODS, namespace, pod) + "/status", _StrategicPatch(changes))
+
+    async def create(self, kind: Kind, namespace: str, body: Json) -> None:
+        await self._queued("POST", path_of(kind, namespace), body)
+
+    async def delete_pod(
+        self, name: str, namespace: str, uid: str, before_sending: Callable[[], None]
+    ) -> None:
+        await self._queued(
+            "DELETE", path_of(PODS, namespace, name), {"preconditions": {"uid": uid}}, before_sending
+        )
 
     async def bind(self, binding: Binding, before_sending: Callable[[], None]) -> None:
         metadata = {"name": binding.name, "uid": binding.uid, "resourceVersion": binding.resource_version}
@@ -160,7 +178,7 @@ class KubeClient:
             "Accept": "application/json",
             # The API server spends more on compressing a list than the network saves.
             "Accept-Encoding": "identity",
-            "Content-Type": "application/merge-patch+json" if method == "PATCH" else "application/json",
+            "Content-Type": _content_type(method, body),
             "User-Agent": f"kube-extender/{__version__}",
         }
         if token := await self._configuration.get_api_key_with_prefix("BearerToken"):
@@ -197,6 +215,12 @@ def path_of(kind: Kind, namespace: str = "", name: str = "") -> str:
     root = "/api/v1" if kind.group_version == "v1" else f"/apis/{kind.group_version}"
     scope = f"/namespaces/{quote(namespace)}" if namespace else ""
     return f"{root}{scope}/{kind.plural}" + (f"/{quote(name)}" if name else "")
+
+
+def _content_type(method: str, body: Json | None) -> str:
+    if method != "PATCH":
+        return "application/json"
+    return f"application/{'strategic-' if isinstance(body, _StrategicPatch) else ''}merge-patch+json"
 
 
 def status_error(code: int, message: str, retry_after: Any = None) -> ApiError:

@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 FIRST_BACKOFF = 0.2
 # Short for a Kubernetes client, because scheduling is blind until we are back.
 MAX_BACKOFF = 8.0
-_ABSENT_KIND_SECONDS = 60.0
+_ABSENT_KIND_SECONDS = 15.0
 _SLICE = 100
 
 
@@ -82,7 +82,7 @@ class Informer:
         """One list or one watch, and the pause that its outcome calls for."""
         try:
             if self._version is None:
-                await self._list()
+                await self.list_all()
             elif self._backfills:
                 await self._backfill(next(iter(self._backfills)))
             else:
@@ -108,7 +108,7 @@ class Informer:
         backoff, self._backoff = self._backoff, min(self._backoff * 2, MAX_BACKOFF)
         await self._sleep(max(at_least, backoff * random.uniform(0.5, 1)))
 
-    async def _list(self) -> None:
+    async def list_all(self) -> None:
         """Applied in place and in slices, so that verbs go on being answered throughout."""
         unseen = set(self.kind.keys(self._cluster))
         corrected, version = 0, ""
@@ -125,6 +125,7 @@ class Informer:
             self._relists.inc()
             self._drift.inc(corrected + len(unseen))
         self._version = version
+        self.kind.mark_listed(self._cluster)
         self._mark_listed()
 
     async def _backfill(self, field_selector: str) -> None:

@@ -27,8 +27,9 @@ class MirroredKind(Kind):
     keys: Callable[[Cluster], Collection[Any]]
     put: Callable[[Cluster, Json], bool | None]  # True if it changed what placement sees
     drop: Callable[[Cluster, Any], object]
+    mark_listed: Callable[[Cluster], None] = lambda cluster: None
     field_selector: str = ""
-    optional: bool = False  # older clusters do not serve it
+    optional: bool = False  # we carry on without it if it is not served or not permitted
 
 
 def _namespaced_name(metadata: Json) -> tuple[str, str]:
@@ -46,7 +47,11 @@ def _put_pod(cluster: Cluster, raw: Json) -> bool:
         return False
     if cluster.nodes.is_outside_pool(raw.get("spec", {}).get("nodeName", "")):
         return cluster.remove_pod(_pod_key(raw["metadata"]))
-    return cluster.set_pod(read_pod(raw))
+    pod = read_pod(raw)
+    changed = cluster.set_pod(pod)
+    if cluster.pending and not pod.node and not pod.finished:
+        cluster.pending.saw(raw)
+    return changed
 
 
 def _put_node(cluster: Cluster, raw: Json) -> bool:
@@ -112,5 +117,5 @@ DEVICE_CLASSES = MirroredKind(
     drop=lambda cluster, name: cluster.set_device_class(name, None),
     optional=True,
 )
-MIRRORED = (NODES, PODS, BUDGETS, DEVICE_CLASSES)
+EVENTS = Kind("Event", "events")
 LEASES = Kind("Lease", "leases", "coordination.k8s.io/v1")

@@ -1,29 +1,28 @@
 """A snapshot file in place of an API server. Writes change memory only."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 from extender.cluster.state import Cluster
 from extender.kube.api import Binding, Conflict, NotFound
-from extender.kube.kinds import MIRRORED, PODS, Kind, MirroredKind
+from extender.kube.catalog_kinds import FOR_WHAT_IFS
+from extender.kube.kinds import PODS, Kind, MirroredKind
 from extender.model.documents import Json, read_documents
 from extender.model.errors import InvalidInput, excerpt
 from extender.model.pods import read_pod
 from extender.model.shapes import NAMED, conform
 
 MAX_SNAPSHOT_MIB = 2048
-_KINDS = {kind.name.lower(): kind for kind in MIRRORED}
+_Key: TypeAlias = tuple[str, str, str]  # kind, namespace, name
 
 
 class Snapshot:
     def __init__(self, path: Path, cluster: Cluster) -> None:
         self._cluster = cluster
-        self._objects: dict[tuple[str, str, str], Json] = {}
         documents = read_documents(path, MAX_SNAPSHOT_MIB)
         try:
-            for kind, raw in _known_objects(documents):
-                self._add(kind, raw)
+            self._objects = load_objects(cluster, objects_in(documents))
             if not any(cluster.nodes):
                 raise InvalidInput("holds no Node; save it with `kubectl get nodes,pods,pdb -A -o yaml`")
         except InvalidInput as error:
@@ -50,23 +49,30 @@ class Snapshot:
         _merge(raw, changes)
         return raw
 
-    def _add(self, kind: MirroredKind, sent: Json) -> None:
+
+def load_objects(cluster: Cluster, objects: Iterable[tuple[str, Json]]) -> dict[_Key, Json]:
+    loaded: dict[_Key, Json] = {}
+    for name, sent in objects:
+        if not (kind := _known_kind(name, sent)):
+            continue
         metadata = conform(sent, NAMED, kind.name).get("metadata", {})
         if not metadata.get("name"):
             raise InvalidInput(f"a {kind.name} has no metadata.name")
         namespace = metadata.get("namespace") or "default" if kind.namespaced else ""
         key = kind.name, namespace, metadata["name"]
-        if earlier := self._objects.get(key):  # two outputs were joined; the later one is the newer
-            kind.drop(self._cluster, kind.key(earlier["metadata"]))
+        if earlier := loaded.get(key):  # two outputs were joined; the later one is the newer
+            kind.drop(cluster, kind.key(earlier["metadata"]))
         try:
-            raw = conform(sent, kind.shape, kind.name)
-            kind.put(self._cluster, raw)
+            loaded[key] = conform(sent, kind.shape, kind.name)
+            kind.put(cluster, loaded[key])
         except InvalidInput as error:
             raise InvalidInput(f"{kind.name} {excerpt(metadata['name'])}: {error}") from None
-        self._objects[key] = raw
+        kind.mark_listed(cluster)
+    return loaded
 
 
-def _known_objects(documents: list[Any]) -> Iterator[tuple[MirroredKind, Json]]:
+def objects_in(documents: list[Any]) -> Iterator[tuple[str, Json]]:
+    """Each object with its kind in lower case, out of any lists."""
     for document in documents:
         items, implied_kind = document if isinstance(document, list) else [document], ""
         if (kind := _kind_of(document)).endswith("list"):
@@ -76,8 +82,16 @@ def _known_objects(documents: list[Any]) -> Iterator[tuple[MirroredKind, Json]]:
             name = _kind_of(item) or implied_kind
             if not name or not isinstance(item, dict):
                 raise InvalidInput("expected Kubernetes objects, each with a kind, as `-o yaml` prints them")
-            if known := _KINDS.get(name):
-                yield known, item
+            yield name, item
+
+
+def _known_kind(name: str, sent: Json) -> MirroredKind | None:
+    """Custom resources reuse names such as Service and PodGroup, so a stated API group has to match."""
+    group = str(_field(sent, "apiversion") or "").strip().rpartition("/")[0].lower()
+    kinds = (kind for kind in FOR_WHAT_IFS if kind.name.lower() == name)
+    return next(
+        (kind for kind in kinds if group in ("", "core", kind.group_version.rpartition("/")[0])), None
+    )
 
 
 def _kind_of(document: Any) -> str:

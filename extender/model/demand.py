@@ -21,7 +21,7 @@ def pod_demand(spec: Json, status: Json) -> Amounts:
 
     Three 1-GPU init containers and a 1-GPU app take 1 GPU. A 1-GPU sidecar and a 1-GPU app take 2.
     """
-    demand = _containers_demand(spec)
+    demand = _containers_demand(spec, _granted(status))
     if pod_level := spec.get("resources"):
         _apply_pod_level(demand, pod_level)
     if overhead := spec.get("overhead"):
@@ -34,25 +34,37 @@ def pod_demand(spec: Json, status: Json) -> Amounts:
     return demand
 
 
-def _containers_demand(spec: Json) -> Amounts:
+def _granted(status: Json) -> dict[str, dict[str, str]]:
+    """What each running container has now. It keeps that until an in-place resize has been carried out."""
+    statuses = (*status.get("initContainerStatuses", ()), *status.get("containerStatuses", ()))
+    return {
+        each.get("name", ""): each["resources"].get("requests", {})
+        for each in statuses
+        if "resources" in each
+    }
+
+
+def _containers_demand(spec: Json, granted: dict[str, dict[str, str]]) -> Amounts:
     running: Amounts = {}
     init_peak: Amounts = {}
     for container in spec.get("initContainers", ()):
-        step = _container_demand(container)
+        step = _container_demand(container, granted)
         _add(step, running)  # sidecars that started earlier run beside it
         if container.get("restartPolicy") == "Always":
             running = step
         else:
             _raise_to(init_peak, step)
     for container in spec.get("containers", ()):
-        _add(running, _container_demand(container))
+        _add(running, _container_demand(container, granted))
     _raise_to(running, init_peak)
     return running
 
 
-def _container_demand(container: Json) -> Amounts:
+def _container_demand(container: Json, granted: dict[str, dict[str, str]]) -> Amounts:
     resources = container.get("resources") or {}
     demand = _amounts(resources.get("limits", {}) | resources.get("requests", {}))
+    if (current := granted.get(container.get("name", ""))) and current != resources.get("requests"):
+        _raise_to(demand, _amounts(current))
     demand[SCORED_CPU] = demand.get("cpu", _DEFAULT_CPU)
     demand[SCORED_MEMORY] = demand.get("memory", _DEFAULT_MEMORY)
     return demand

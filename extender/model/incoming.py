@@ -6,15 +6,15 @@ from extender.model.annotations import SPREAD, Wishes, read_wishes
 from extender.model.demand import Amounts
 from extender.model.documents import Json
 from extender.model.errors import InvalidInput
+from extender.model.gangs import Gang, read_gang
+from extender.model.neighbours import PREFERRED, REQUIRED, claims_of
 from extender.model.pods import Pod, read_pod
 from extender.model.policy import Policy
-from extender.model.selectors import NodeTerm, Selector, equal_to, node_term
+from extender.model.selectors import Labels, NodeTerm, Selector, equal_to, node_term
 from extender.model.spread import Constraint, SpreadRule, read_constraint
+from extender.model.storage import INLINE_DISKS
 from extender.model.taints import Toleration
 from extender.model.vendors import vendor_of
-
-_REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
-_PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
 
 
 @dataclass(slots=True, eq=False)
@@ -30,20 +30,25 @@ class Incoming:
     preferred_terms: tuple[tuple[int, NodeTerm], ...]
     tolerations: tuple[Toleration, ...]
     constraints: tuple[Constraint, ...]
-    has_unevaluated_preference: bool
+    images: tuple[str, ...]
+    own_claims: tuple[str, ...]  # of ephemeral volumes
+    created: str  # in UTC, so that text order is time order
+    gang: Gang | None
+    may_preempt: bool
+    unevaluated: str | None  # something that the pod needs and that only kube-scheduler can arrange
+    annotations: Labels  # kept for plugins alone
     nominated_node: str
 
 
 def read_incoming(raw: Json, policy: Policy) -> Incoming:
-    pod, spec = read_pod(raw), raw.get("spec", {})
+    pod, metadata, spec = read_pod(raw), raw.get("metadata", {}), raw.get("spec", {})
     try:
-        wishes = read_wishes(raw.get("metadata", {}).get("annotations", {}), policy.gpu)
+        wishes = read_wishes(metadata.get("annotations", {}), policy.gpu)
         spread_rules, bad_annotation = _with_selectors(wishes.spread, pod), None
     except InvalidInput as error:
         wishes, spread_rules, bad_annotation = Wishes(), (), str(error)
-    affinity = spec.get("affinity", {})
-    node_affinity = affinity.get("nodeAffinity", {})
-    required = node_affinity.get(_REQUIRED)
+    node_affinity = spec.get("affinity", {}).get("nodeAffinity", {})
+    required = node_affinity.get(REQUIRED)
     return Incoming(
         pod=pod,
         gpus={name: n for name, n in pod.demand.items() if n and vendor_of(name, policy.gpu.resources)},
@@ -56,17 +61,38 @@ def read_incoming(raw: Json, policy: Policy) -> Incoming:
         else tuple(map(node_term, required.get("nodeSelectorTerms", ()))),
         preferred_terms=tuple(
             (max(term.get("weight", 0), 0), node_term(term.get("preference", {})))
-            for term in node_affinity.get(_PREFERRED, ())
+            for term in node_affinity.get(PREFERRED, ())
         ),
         tolerations=tuple(
             Toleration(t.get("key", ""), t.get("operator", ""), t.get("value", ""), t.get("effect", ""))
             for t in spec.get("tolerations", ())
         ),
         constraints=tuple(read_constraint(each, pod) for each in spec.get("topologySpreadConstraints", ())),
-        has_unevaluated_preference=pod.uses_claims
-        or any(affinity.get(kind, {}).get(_PREFERRED) for kind in ("podAffinity", "podAntiAffinity")),
+        images=tuple(
+            _with_tag(container.get("image", ""))
+            for container in (*spec.get("initContainers", ()), *spec.get("containers", ()))
+        ),
+        own_claims=tuple(name for name, own in claims_of(pod.name, spec).items() if own),
+        created=metadata.get("creationTimestamp", ""),
+        gang=read_gang(metadata),
+        may_preempt=spec.get("preemptionPolicy") != "Never",
+        unevaluated=_unevaluated(pod, spec),
+        annotations=metadata.get("annotations", {}) if policy.plugins else {},
         nominated_node=raw.get("status", {}).get("nominatedNodeName", ""),
     )
+
+
+def _with_tag(image: str) -> str:
+    return image if image.rfind(":") > image.rfind("/") else f"{image}:latest"
+
+
+def _unevaluated(pod: Pod, spec: Json) -> str | None:
+    if pod.uses_claims:
+        return "DRA resource claims"
+    if "workloadRef" in spec or "schedulingGroup" in spec:
+        return "Kubernetes' own pod groups"
+    disks = (source for volume in spec.get("volumes", ()) for source in volume if source in INLINE_DISKS)
+    return next((f"inline {source} volumes" for source in disks), None)
 
 
 def _with_selectors(rules: tuple[SpreadRule, ...], pod: Pod) -> tuple[tuple[SpreadRule, Selector], ...]:

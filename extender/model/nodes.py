@@ -2,7 +2,8 @@
 
 import contextlib
 import sys
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 from extender.model.demand import Amounts
 from extender.model.documents import Json
@@ -21,6 +22,7 @@ class Node:
     allocatable: Amounts
     taints: tuple[Taint, ...] = ()
     unschedulable: bool = False
+    images: Mapping[str, int] = field(default_factory=dict)  # size in bytes, under each name
 
 
 def read_node(raw: Json) -> Node:
@@ -41,4 +43,9 @@ def read_node(raw: Json) -> Node:
             for taint in spec.get("taints", ())
         ),
         unschedulable=spec.get("unschedulable", False),
+        images={
+            sys.intern(name): image.get("sizeBytes", 0)
+            for image in status.get("images", ())
+            for name in image.get("names") or ()
+        },
     )

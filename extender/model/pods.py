@@ -8,12 +8,15 @@ from typing import TypeVar
 from extender.model.demand import Amounts, pod_demand
 from extender.model.documents import Json
 from extender.model.jobs import job_of
+from extender.model.neighbours import NO_FOOTPRINT, Footprint, read_footprint
 from extender.model.selectors import Labels
 
 # Kept among a pod's labels, so that the label index also finds a controller's or a job's pods.
 # No real label key has brackets.
 CONTROLLER = "(controller)"
 JOB = "(job)"
+# Kept among its demand in the same way: how many volume claims it mounts.
+CLAIMS = "(claims)"
 
 _Value = TypeVar("_Value")
 
@@ -32,7 +35,12 @@ class Pod:
     priority: int = 0
     terminating: bool = False
     finished: bool = False
-    uses_claims: bool = False
+    uses_claims: bool = False  # DRA's resource claims, not volume claims
+    footprint: Footprint = NO_FOOTPRINT
+
+    @property
+    def full_name(self) -> str:
+        return f"{self.namespace}/{self.name}"
 
     def counts_as(self, other: "Pod") -> bool:
         """Whether swapping one for the other would leave every total and index as it is."""
@@ -41,6 +49,7 @@ class Pod:
             and self.demand == other.demand
             and self.labels == other.labels
             and self.terminating == other.terminating
+            and self.footprint == other.footprint
         )
 
 
@@ -53,6 +62,9 @@ def read_pod(raw: Json) -> Pod:
             labels.append((CONTROLLER, f"{owner.get('kind', '')}/{owner.get('name', '')}"))
     if job := job_of(metadata, spec):
         labels.append((JOB, job))
+    footprint, demand = read_footprint(namespace, name, spec), pod_demand(spec, status)
+    if footprint.claims:
+        demand[CLAIMS] = len(footprint.claims)
     return Pod(
         uid=metadata.get("uid") or stand_in_uid(namespace, name),
         namespace=namespace,
@@ -60,12 +72,26 @@ def read_pod(raw: Json) -> Pod:
         resource_version=metadata.get("resourceVersion", ""),
         node=sys.intern(spec.get("nodeName", "")),
         labels=_shared(tuple(labels)),
-        demand=_shared(tuple(pod_demand(spec, status).items())),
+        demand=_shared(tuple(demand.items())),
         priority=spec.get("priority", 0),
         terminating="deletionTimestamp" in metadata,
         finished=status.get("phase") in ("Succeeded", "Failed"),
         uses_claims=bool(spec.get("resourceClaims") or status.get("extendedResourceClaimStatus")),
+        footprint=footprint,
     )
+
+
+def scheduler_of(raw: Json) -> str:
+    name: str = raw.get("spec", {}).get("schedulerName", "default-scheduler")
+    return name
+
+
+def real_demand(pod: Pod) -> Amounts:
+    return {name: amount for name, amount in pod.demand.items() if amount and not name.startswith("(")}
+
+
+def real_labels(pod: Pod) -> Labels:
+    return {key: value for key, value in pod.labels.items() if key not in (CONTROLLER, JOB)}
 
 
 def stand_in_uid(namespace: str, name: str) -> str:

@@ -1,7 +1,10 @@
 """The operator's policy file."""
 
+from itertools import pairwise
 from pathlib import Path
 from typing import Literal
+
+from pydantic import Field, field_validator
 
 from extender.model.documents import read_documents
 from extender.model.errors import InvalidInput
@@ -19,12 +22,47 @@ class GpuSettings(Settings):
     default_policy: Literal["pack", "spread"] = "pack"
 
 
+class ScoredResource(Settings):
+    name: str
+    weight: int = Field(default=1, ge=1, le=100)
+
+
+class ShapePoint(Settings):
+    utilization: int = Field(ge=0, le=100)
+    score: int = Field(ge=0, le=10)
+
+
+class Scoring(Settings):
+    """As NodeResourcesFit's scoringStrategy."""
+
+    strategy: Literal["LeastAllocated", "MostAllocated", "RequestedToCapacityRatio"] = "LeastAllocated"
+    resources: tuple[ScoredResource, ...] = (ScoredResource(name="cpu"), ScoredResource(name="memory"))
+    shape: tuple[ShapePoint, ...] = (
+        ShapePoint(utilization=0, score=0),
+        ShapePoint(utilization=100, score=10),
+    )
+
+    @field_validator("shape")
+    @classmethod
+    def _rises(cls, shape: tuple[ShapePoint, ...]) -> tuple[ShapePoint, ...]:
+        if not shape or any(left.utilization >= right.utilization for left, right in pairwise(shape)):
+            raise ValueError("needs at least one point, in order of rising utilization")
+        return shape
+
+
+class SchedulerSettings(Settings):
+    percentage_of_nodes_to_score: int = Field(default=100, ge=1, le=100)
+
+
 class Policy(Settings):
     api_version: Literal["kube-extender.io/v1"] = "kube-extender.io/v1"
     kind: Literal["Policy"] = "Policy"
     enforcement: Literal["active", "shadow", "passThrough"] = "active"
     recheck_stock_rules: bool = False
     gpu: GpuSettings = GpuSettings()
+    scoring: Scoring = Scoring()
+    scheduler: SchedulerSettings = SchedulerSettings()
+    plugins: tuple[str, ...] = ()
 
 
 def read_policy(path: Path) -> Policy:

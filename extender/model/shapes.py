@@ -8,6 +8,8 @@ from typing import Any, TypeAlias
 
 from extender.model.documents import Json
 from extender.model.errors import InvalidInput
+from extender.model.quantity import MAX_AMOUNT
+from extender.model.storage import INLINE_DISKS, MIGRATED
 
 Shape: TypeAlias = Callable[[Any], Any]
 
@@ -45,6 +47,12 @@ def _text(value: Any) -> str:
 def _integer(value: Any) -> int:
     if type(value) is not int or abs(value) > 2**31:
         raise _Misshapen("a 32-bit integer")
+    return value
+
+
+def _size(value: Any) -> int:
+    if type(value) is not int or abs(value) > MAX_AMOUNT:
+        raise _Misshapen("a number of bytes")
     return value
 
 
@@ -113,7 +121,10 @@ _METADATA = _record(
 _EXPRESSIONS = _list(_record(key=_text, operator=_text, values=_TEXTS))
 _LABEL_SELECTOR = _record(matchLabels=_text_map, matchExpressions=_EXPRESSIONS)
 _NODE_TERM = _record(matchExpressions=_EXPRESSIONS, matchFields=_EXPRESSIONS)
-_POD_TERM = _record(topologyKey=_text)
+_NODE_SELECTOR = _record(nodeSelectorTerms=_list(_NODE_TERM))
+_POD_TERM = _record(
+    topologyKey=_text, labelSelector=_LABEL_SELECTOR, namespaces=_TEXTS, namespaceSelector=_LABEL_SELECTOR
+)
 _POD_AFFINITY = _record(
     requiredDuringSchedulingIgnoredDuringExecution=_list(_POD_TERM),
     preferredDuringSchedulingIgnoredDuringExecution=_list(
@@ -122,7 +133,7 @@ _POD_AFFINITY = _record(
 )
 _AFFINITY = _record(
     nodeAffinity=_record(
-        requiredDuringSchedulingIgnoredDuringExecution=_record(nodeSelectorTerms=_list(_NODE_TERM)),
+        requiredDuringSchedulingIgnoredDuringExecution=_NODE_SELECTOR,
         preferredDuringSchedulingIgnoredDuringExecution=_list(
             _record(weight=_integer, preference=_NODE_TERM)
         ),
@@ -131,7 +142,15 @@ _AFFINITY = _record(
     podAntiAffinity=_POD_AFFINITY,
 )
 _RESOURCES = _record(requests=_text_map, limits=_text_map)
-_CONTAINERS = _list(_record(name=_text, resources=_RESOURCES, restartPolicy=_text))
+_PORTS = _list(_record(containerPort=_integer, hostPort=_integer, hostIP=_text, protocol=_text))
+_CONTAINERS = _list(_record(name=_text, image=_text, resources=_RESOURCES, restartPolicy=_text, ports=_PORTS))
+_CONTAINER_STATUSES = _list(_record(name=_text, resources=_RESOURCES))
+_POD_VOLUME = _record(
+    name=_text,
+    persistentVolumeClaim=_record(claimName=_text),
+    ephemeral=_record(),
+    **dict.fromkeys(INLINE_DISKS, _record()),
+)
 _SPREAD_CONSTRAINT = _record(
     topologyKey=_text,
     maxSkew=_integer,
@@ -147,7 +166,13 @@ POD = _record(
     metadata=_METADATA,
     spec=_record(
         nodeName=_text,
+        schedulerName=_text,
+        schedulingGates=_list(_record(name=_text)),
         priority=_integer,
+        priorityClassName=_text,
+        preemptionPolicy=_text,
+        hostNetwork=_flag,
+        volumes=_list(_POD_VOLUME),
         containers=_CONTAINERS,
         initContainers=_CONTAINERS,
         overhead=_text_map,
@@ -163,13 +188,17 @@ POD = _record(
     status=_record(
         phase=_text,
         nominatedNodeName=_text,
+        containerStatuses=_CONTAINER_STATUSES,
+        initContainerStatuses=_CONTAINER_STATUSES,
         extendedResourceClaimStatus=_record(requestMappings=_list(_record(resourceName=_text))),
     ),
 )
 NODE = _record(
     metadata=_record(name=_text, labels=_text_map),
     spec=_record(unschedulable=_flag, taints=_list(_record(key=_text, value=_text, effect=_text))),
-    status=_record(allocatable=_text_map, capacity=_text_map),
+    status=_record(
+        allocatable=_text_map, capacity=_text_map, images=_list(_record(names=_TEXTS, sizeBytes=_size))
+    ),
 )
 BUDGET = _record(
     metadata=_METADATA,
@@ -177,4 +206,33 @@ BUDGET = _record(
     status=_record(disruptionsAllowed=_integer, disruptedPods=_text_map),
 )
 DEVICE_CLASS = _record(metadata=_METADATA, spec=_record(extendedResourceName=_text))
+NAMESPACE = _record(metadata=_METADATA)
+SERVICE = _record(metadata=_METADATA, spec=_record(selector=_text_map))
+CLAIM = _record(
+    metadata=_METADATA,
+    spec=_record(volumeName=_text, storageClassName=_text, accessModes=_TEXTS),
+    status=_record(phase=_text),
+)
+VOLUME = _record(
+    metadata=_METADATA,
+    spec=_record(
+        nodeAffinity=_record(required=_NODE_SELECTOR),
+        csi=_record(driver=_text, volumeHandle=_text),
+        **dict.fromkeys(MIGRATED, _record()),
+    ),
+)
+STORAGE_CLASS = _record(
+    metadata=_METADATA,
+    provisioner=_text,
+    volumeBindingMode=_text,
+    allowedTopologies=_list(_record(matchLabelExpressions=_EXPRESSIONS)),
+)
+CSI_NODE = _record(
+    metadata=_METADATA, spec=_record(drivers=_list(_record(name=_text, allocatable=_record(count=_integer))))
+)
+CSI_DRIVER = _record(metadata=_METADATA, spec=_record(storageCapacity=_flag))
+POD_GROUP = _record(metadata=_METADATA, spec=_record(minMember=_integer))
+PRIORITY_CLASS = _record(metadata=_METADATA, value=_integer, preemptionPolicy=_text, globalDefault=_flag)
+_COUNTS = {"replicas": _integer, "parallelism": _integer, "completions": _integer}
+WORKLOAD = _record(metadata=_METADATA, spec=_record(template=POD, **_COUNTS))
 NAMED = _record(metadata=_record(name=_text, namespace=_text))

@@ -43,6 +43,11 @@ class Engine:
         with self.cluster.without([incoming.pod.uid]):
             return scores.score_parts(question, has_room=rules.judge(question, rules.RECHECKED).passing)
 
+    def score_feasible(self, incoming: Incoming, slots: Slots) -> Floats:
+        """For nodes that have passed every rule, with no kube-scheduler to leave the choice to."""
+        question = Question(self.cluster, self.policy, incoming, slots, counts_guesses=True)
+        return scores.total(scores.score_parts(question, question.everywhere()), len(slots))
+
     def expect(self, incoming: Incoming, node: str) -> None:
         """The next filter can overtake this pod's bind, so count it on its likely node meanwhile."""
         if self.cluster.knows_pods:

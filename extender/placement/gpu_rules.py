@@ -34,14 +34,14 @@ def gpus_in_all(question: Question) -> Refusals:
         too_few = question.allocatable(resource) < wanted
         yield (
             Refusal(f"node has fewer than {wanted} {resource} in all"),
-            _unless_dra(question, resource, too_few),
+            unless_dra(question, resource, too_few),
         )
 
 
 def gpus_free(question: Question) -> Refusals:
     for resource, wanted in question.incoming.gpus.items():
         too_few = question.allocatable(resource) - question.requested(resource) < wanted
-        yield Refusal(f"Insufficient {resource}", curable=True), _unless_dra(question, resource, too_few)
+        yield Refusal(f"Insufficient {resource}", curable=True), unless_dra(question, resource, too_few)
 
 
 def card_requirements(question: Question) -> Refusals:
@@ -76,6 +76,6 @@ def _lacks(fact: str, keys: Iterable[str]) -> Refusal:
     return Refusal(f"node has no readable {fact} label ({' or '.join(list(keys)[:2])})")
 
 
-def _unless_dra(question: Question, resource: str, refused: Mask) -> Mask:
+def unless_dra(question: Question, resource: str, refused: Mask) -> Mask:
     """DRA serves a resource on the nodes that list none of it, and only kube-scheduler can count there."""
     return refused & (question.allocatable(resource) > 0) if served_by_dra(question, resource) else refused

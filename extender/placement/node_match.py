@@ -26,13 +26,17 @@ def matches_term(nodes: NodeTable, term: NodeTerm, slots: Slots) -> Mask:
     return matched
 
 
+def matches_any_term(nodes: NodeTable, terms: tuple[NodeTerm, ...], slots: Slots) -> Mask:
+    matched = np.zeros(len(slots), dtype=np.bool_)
+    for term in terms:
+        matched |= matches_term(nodes, term, slots)
+    return matched
+
+
 def matches_required_affinity(nodes: NodeTable, incoming: Incoming, slots: Slots) -> Mask:
     matched = selects(nodes, incoming.node_selector, slots)
     if incoming.required_terms is not None:
-        any_term = np.zeros(len(slots), dtype=np.bool_)
-        for term in incoming.required_terms:
-            any_term |= matches_term(nodes, term, slots)
-        matched &= any_term
+        matched &= matches_any_term(nodes, incoming.required_terms, slots)
     return matched
 
 

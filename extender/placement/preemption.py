@@ -8,7 +8,8 @@ from extender.cluster.state import Cluster
 from extender.model.incoming import Incoming
 from extender.model.pods import JOB, Pod
 from extender.placement.engine import Engine
-from extender.placement.victims import budget_breakers, choose_victims
+from extender.placement.pod_affinity import required_terms
+from extender.placement.victims import LOWEST_PRIORITY, budget_breakers, choose_victims, evictable_below
 
 # Choosing victims costs about a millisecond a node, and the scheduler waits for the answer.
 MAX_NODES_EXTENDED = 200
@@ -22,7 +23,7 @@ class Candidate(NamedTuple):
     @property
     def harm(self) -> tuple[int, int]:
         """What kube-scheduler compares first."""
-        return self.violations, self.victims[0].priority if self.victims else -(2**31)
+        return self.violations, self.victims[0].priority if self.victims else LOWEST_PRIORITY
 
 
 def revise(engine: Engine, incoming: Incoming, offered: list[Candidate], may_add: bool) -> list[Candidate]:
@@ -60,19 +61,22 @@ def _fits_without(engine: Engine, incoming: Incoming, node: str, victims: Iterab
 def _more_victims(engine: Engine, incoming: Incoming, candidate: Candidate) -> list[Pod] | None:
     cluster = engine.cluster
     with cluster.without(pod.uid for pod in candidate.victims):
-        # kube-scheduler rejects the reply if it does not see a victim on the node, so leave holds alone.
-        lower = [
-            pod
-            for pod in cluster.firm.pods_on(cluster.nodes.slot_of(candidate.node))
-            if pod.priority < incoming.pod.priority and pod.uid not in cluster.holds
-        ]
-        return choose_victims(
+        slot = cluster.nodes.slot_of(candidate.node)
+        lower = evictable_below(cluster, incoming.pod, slot)
+        added = choose_victims(
             cluster,
-            sorted(lower, key=lambda pod: (pod.namespace, pod.name)),
+            incoming.pod,
+            slot,
+            lower,
             fits=lambda: engine.refusal_on(incoming, candidate.node) is None,
-            size=lambda pod: sum(pod.demand.get(resource, 0) for resource in incoming.gpus),
             already_chosen=candidate.victims,
         )
+        if not added or not incoming.pod.footprint.terms:
+            return added
+        # A victim that we add may be the very pod that this one has to run beside.
+        with cluster.without(pod.uid for pod in added):
+            verdict = engine.judge(incoming, cluster.nodes.slots_of([candidate.node]), (required_terms,))
+        return added if verdict.passing[0] or verdict.curable()[0] else None
 
 
 def _with_victims(cluster: Cluster, candidate: Candidate, added: list[Pod]) -> Candidate:

@@ -4,8 +4,11 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
+import numpy as np
+
 from extender.cluster.arrays import Ints, Mask, Slots
 from extender.cluster.index import PodQuery
+from extender.cluster.ledger import Ledger
 from extender.cluster.state import Cluster
 from extender.model.incoming import Incoming
 from extender.model.policy import Policy
@@ -18,6 +21,13 @@ class Question:
     incoming: Incoming
     slots: Slots
     counts_guesses: bool = False
+
+    @property
+    def ledgers(self) -> tuple[Ledger, ...]:
+        return (self.cluster.firm, self.cluster.guessed) if self.counts_guesses else (self.cluster.firm,)
+
+    def everywhere(self) -> Mask:
+        return np.ones(len(self.slots), dtype=np.bool_)
 
     def allocatable(self, resource: str) -> Ints:
         """Per candidate."""

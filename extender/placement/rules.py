@@ -5,13 +5,25 @@ from typing import NamedTuple
 import numpy as np
 
 from extender.cluster.arrays import Mask
-from extender.placement import gpu_rules, native_spread, spread_rules, stock_rules
+from extender.placement import gpu_rules, native_spread, pod_affinity, spread_rules, stock_rules, volumes
+from extender.placement.plugin_host import plugin_rules
 from extender.placement.question import Question, Refusal, Refusals, Rule
 
 
 def _annotations(question: Question) -> Refusals:
     if reason := question.incoming.bad_annotation:
-        yield Refusal(reason), np.ones(len(question.slots), dtype=np.bool_)
+        yield Refusal(reason), question.everywhere()
+
+
+def _unevaluated(question: Question) -> Refusals:
+    if need := question.incoming.unevaluated:
+        yield Refusal(f"kube-extender does not evaluate {need}; use kube-scheduler"), question.everywhere()
+    for resource in question.incoming.pod.demand:
+        if gpu_rules.served_by_dra(question, resource):
+            reason = f"kube-extender does not evaluate DRA, which serves {resource} here; use kube-scheduler"
+            yield Refusal(reason), question.allocatable(resource) == 0
+    if pod_affinity.lacks_namespaces(question):
+        yield Refusal("a namespaceSelector was not evaluated: no namespaces were read"), question.everywhere()
 
 
 def _known_node(question: Question) -> Refusals:
@@ -31,17 +43,25 @@ OWN: tuple[Rule, ...] = (
     gpu_rules.gpus_in_all,
     gpu_rules.card_requirements,
     spread_rules.hard_rules,
+    plugin_rules,
 )
 # kube-scheduler applies these too, and sees pods in flight before we do. Behind a live scheduler
 # they only feed scores, unless the policy says otherwise.
 RECHECKED: tuple[Rule, ...] = (*OWN, gpu_rules.gpus_free, native_spread.hard_spread)
-ALL: tuple[Rule, ...] = (
+# What can be judged from nodes and pods alone.
+WITHOUT_VOLUMES: tuple[Rule, ...] = (
     stock_rules.cordons,
+    stock_rules.node_name,
     stock_rules.taints,
     stock_rules.node_affinity,
+    stock_rules.host_ports,
     stock_rules.resources,
-    *RECHECKED,
+    native_spread.hard_spread,
+    pod_affinity.required_terms,
+    *OWN,
 )
+# In place of kube-scheduler.
+ALL: tuple[Rule, ...] = (_unevaluated, volumes.claims, *WITHOUT_VOLUMES, volumes.attach_limits)
 
 
 class Verdict(NamedTuple):
@@ -60,7 +80,7 @@ class Verdict(NamedTuple):
 
 def judge(question: Question, rules: tuple[Rule, ...]) -> Verdict:
     found = [each for rule in rules for each in rule(question) if np.count_nonzero(each[1])]
-    passing = np.ones(len(question.slots), dtype=np.bool_)
+    passing = question.everywhere()
     refusals = []
     for refusal, refused in sorted(found, key=lambda each: each[0].curable):
         newly_refused = refused & passing

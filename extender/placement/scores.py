@@ -6,8 +6,10 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from extender.cluster.arrays import Floats, Ints, Mask, zeros
-from extender.placement import gpu_scores, spread_rules, stock_scores
+from extender.model.pods import real_demand
+from extender.placement import gpu_scores, pod_affinity, resource_scores, spread_rules, stock_scores
 from extender.placement.gpu_rules import served_by_dra
+from extender.placement.plugin_host import plugin_scores
 from extender.placement.question import Question
 
 TOP_LEVEL = 10
@@ -44,7 +46,11 @@ def total(parts: list[Part], size: int) -> Floats:
 def has_opinion(question: Question) -> bool:
     """False when kube-scheduler knows something that matters to this pod and we do not."""
     incoming = question.incoming
-    return not incoming.has_unevaluated_preference and not any(
+    if incoming.pod.uses_claims or pod_affinity.lacks_namespaces(question):
+        return False
+    if not question.cluster.knows_pods and any(term.weight for term in incoming.pod.footprint.terms):
+        return False
+    return not any(
         served_by_dra(question, resource) and not question.allocatable(resource).all()
         for resource in incoming.gpus
     )
@@ -73,12 +79,17 @@ def _wishes(question: Question) -> Iterator[_MaybePart]:
     yield "soft taints", 3 * _WISH, stock_scores.soft_taints(question)
     yield "preferred nodes", 2 * _WISH, stock_scores.preferred_nodes(question)
     yield "topology spread", 2 * _WISH, stock_scores.stated_spread(question)
+    yield "pod affinity", 2 * _WISH, pod_affinity.preferred_terms(question)
     yield "spread rules", 2 * _WISH, spread_rules.soft_rules(question)
     yield "GPU model order", 2 * _WISH, gpu_scores.model_order(question)
 
 
 def _economy(question: Question, has_room: Mask) -> Iterator[_MaybePart]:
     incoming = question.incoming
+    yield from plugin_scores(question)
+    # Pods that request nothing hardly move any other score, and would all follow their image to one node.
+    if real_demand(incoming.pod).keys() != {"pods"}:
+        yield "image locality", 1, stock_scores.image_locality(question)
     if not incoming.gpus:
         yield "off GPU nodes", 10, gpu_scores.off_gpu_nodes(question)
         yield from _balance(question)
@@ -87,6 +98,8 @@ def _economy(question: Question, has_room: Mask) -> Iterator[_MaybePart]:
     if (incoming.wishes.gpu_policy or question.policy.gpu.default_policy) == "pack":
         yield "packing", 4, gpu_scores.packing(question)
         yield "no stranding", 1, gpu_scores.no_stranding(question)
+        if question.policy.scoring.strategy != "LeastAllocated":  # which would undo the packing
+            yield "resource fit", 1, resource_scores.resource_fit(question)
     else:
         yield "GPU spreading", 4, gpu_scores.gpu_spreading(question)
         yield from _balance(question)
@@ -94,5 +107,6 @@ def _economy(question: Question, has_room: Mask) -> Iterator[_MaybePart]:
 
 def _balance(question: Question) -> Iterator[_MaybePart]:
     yield "default spread", 2, stock_scores.default_spread(question)
-    yield "least allocated", 1, stock_scores.least_allocated(question)
+    yield "resource fit", 1, resource_scores.resource_fit(question)
+    yield "balanced allocation", 1, resource_scores.balanced_allocation(question)
     yield "fewest pods", 0.009, stock_scores.fewest_pods(question)

@@ -1,7 +1,11 @@
 """kube-scheduler's own node rules. Behind a live scheduler they have already been applied."""
 
-from extender.model.demand import SCORED
+import numpy as np
+
+from extender.cluster.index import port_anchor
+from extender.model.pods import real_demand
 from extender.model.taints import HARD_EFFECTS, Taint, untolerated
+from extender.placement.gpu_rules import unless_dra
 from extender.placement.node_match import matches_required_affinity, untolerated_count
 from extender.placement.question import Question, Refusal, Refusals
 
@@ -24,11 +28,25 @@ def node_affinity(question: Question) -> Refusals:
     yield Refusal("node(s) didn't match Pod's node affinity/selector"), ~matched
 
 
+def node_name(question: Question) -> Refusals:
+    if named := question.incoming.pod.node:
+        reason = "node(s) didn't match the requested node name"
+        yield Refusal(reason), question.slots != question.cluster.nodes.slot_of(named)
+
+
+def host_ports(question: Question) -> Refusals:
+    cluster = question.cluster
+    for wanted in question.incoming.pod.footprint.ports:
+        users = cluster.firm.index.at(port_anchor(wanted.port))
+        taken = [pod.node for pod in users if any(map(wanted.clashes_with, pod.footprint.ports))]
+        reason = "node(s) didn't have free ports for the requested pod ports"
+        yield Refusal(reason, curable=True), np.isin(question.slots, cluster.nodes.slots_of(taken))
+
+
 def resources(question: Question) -> Refusals:
-    """Everything but GPUs, which have rules of their own."""
-    for resource, amount in question.incoming.pod.demand.items():
-        if amount and resource not in SCORED.values() and resource not in question.incoming.gpus:
-            reason = "Too many pods" if resource == "pods" else f"Insufficient {resource}"
-            allocatable = question.allocatable(resource)
-            yield Refusal(reason), allocatable < amount
-            yield Refusal(reason, curable=True), allocatable - question.requested(resource) < amount
+    for resource, amount in real_demand(question.incoming.pod).items():
+        reason = "Too many pods" if resource == "pods" else f"Insufficient {resource}"
+        allocatable = question.allocatable(resource)
+        yield Refusal(reason), unless_dra(question, resource, allocatable < amount)
+        too_little = allocatable - question.requested(resource) < amount
+        yield Refusal(reason, curable=True), unless_dra(question, resource, too_little)

@@ -1,9 +1,12 @@
 """kube-scheduler's own scores, 0 to 100. Ours outweighs them, so it has to carry them."""
 
+from functools import partial
+
 import numpy as np
 
 from extender.cluster.arrays import Ints, zeros
-from extender.model.demand import SCORED
+from extender.model.documents import MIB
+from extender.model.nodes import Node
 from extender.model.pods import CONTROLLER
 from extender.model.selectors import equal_to
 from extender.model.spread import Constraint
@@ -13,6 +16,9 @@ from extender.placement.node_match import matches_term, untolerated_count
 from extender.placement.question import Question
 
 _DEFAULT_SKEWS = {HOSTNAME: 3, "topology.kubernetes.io/zone": 5}
+_REPLICATING_CONTROLLERS = ("ReplicaSet/", "ReplicationController/", "StatefulSet/")
+_SMALL_IMAGE = 23 * MIB
+_LARGE_IMAGE = 1000 * MIB
 
 
 def soft_taints(question: Question) -> Ints | None:
@@ -35,24 +41,37 @@ def stated_spread(question: Question) -> Ints | None:
 
 
 def default_spread(question: Question) -> Ints | None:
-    """A controller's pods spread over nodes and zones when they state no constraint of their own."""
-    controller = question.incoming.pod.labels.get(CONTROLLER)
-    if question.incoming.constraints or not controller:
+    """Pods of one Service or replicated set spread over nodes and zones, unless they state a constraint."""
+    pod = question.incoming.pod
+    if question.incoming.constraints:
         return None
-    selector = equal_to({CONTROLLER: controller})
-    constraints = [Constraint(key, skew, selector) for key, skew in _DEFAULT_SKEWS.items()]
-    return soft_spread(question, constraints, needs_all_keys=False)
+    controller = pod.labels.get(CONTROLLER, "")
+    peers = {CONTROLLER: controller} if controller.startswith(_REPLICATING_CONTROLLERS) else {}
+    for selector in question.cluster.catalog.service_selectors.within(pod.namespace).values():
+        if selector.items() <= pod.labels.items():
+            peers.update(selector)
+    constraints = [Constraint(key, skew, equal_to(peers)) for key, skew in _DEFAULT_SKEWS.items()]
+    return soft_spread(question, constraints, needs_all_keys=False) if peers else None
 
 
-def least_allocated(question: Question) -> Ints:
-    """The mean share of CPU and memory left free. Leaving 5 of 8 CPUs and 22 of 32Gi: (62 + 68) / 2 = 65."""
-    total, listed = zeros(len(question.slots)), zeros(len(question.slots))
-    for resource, scored in SCORED.items():
-        allocatable = question.allocatable(resource)
-        free = allocatable - question.requested(scored) - question.incoming.pod.demand.get(scored, 0)
-        total += np.maximum(free, 0) * 100 // np.maximum(allocatable, 1)
-        listed += allocatable > 0
-    return total // np.maximum(listed, 1)
+def image_locality(question: Question) -> Ints | None:
+    """The bytes that the node already has. An image counts by the share of nodes that have it."""
+    nodes, images = question.cluster.nodes, question.incoming.images
+    held = zeros(len(question.slots))
+    for image in images:
+        if holders := nodes.image_holders.get(image):
+            share = holders / int(np.count_nonzero(nodes.present))
+            sizes = nodes.trait(("image", image), partial(_image_size, image))
+            held += (sizes.numbers(lambda size: size or 0, question.slots) * share).astype(np.int64)
+    if not np.count_nonzero(held):
+        return None
+    most = _LARGE_IMAGE * len(images)
+    points: Ints = 100 * (held.clip(_SMALL_IMAGE, most) - _SMALL_IMAGE) // (most - _SMALL_IMAGE)
+    return points
+
+
+def _image_size(image: str, node: Node) -> int | None:
+    return node.images.get(image)
 
 
 def fewest_pods(question: Question) -> Ints:

@@ -2,9 +2,13 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 from extender.cluster.state import Cluster
-from extender.model.pods import Pod
+from extender.model.demand import Amounts
+from extender.model.pods import Pod, real_demand
+
+LOWEST_PRIORITY = -(2**31)
 
 
 def budget_breakers(cluster: Cluster, victims: Sequence[Pod]) -> list[Pod]:
@@ -20,38 +24,69 @@ def budget_breakers(cluster: Cluster, victims: Sequence[Pod]) -> list[Pod]:
     return breakers
 
 
+class Harm(NamedTuple):
+    """In order of importance. Pods that are already terminating cost nothing."""
+
+    broken_budgets: int
+    highest_priority: int
+    pods: int
+    priority_sum: int
+
+
+def harm_of(cluster: Cluster, victims: Sequence[Pod], already_chosen: Sequence[Pod] = ()) -> Harm:
+    priorities = [pod.priority for pod in victims if not pod.terminating]
+    broken = len(budget_breakers(cluster, [*already_chosen, *victims]))
+    return Harm(broken, max(priorities, default=LOWEST_PRIORITY), len(priorities), sum(priorities))
+
+
+def evictable_below(cluster: Cluster, preemptor: Pod, slot: int) -> list[Pod]:
+    """Only pods that the watch shows on the node: not holds, nominees or what-ifs."""
+    on_node = cluster.firm.pods_on(slot)
+    return [pod for pod in on_node if pod.priority < preemptor.priority and cluster.pods.get(pod.uid) is pod]
+
+
+def shortfall(cluster: Cluster, pod: Pod, slot: int) -> Amounts:
+    """How much of each resource the node lacks for the pod."""
+    lacking = {
+        name: amount + int(cluster.firm.requested(name)[slot] - cluster.nodes.allocatable_of(name)[slot])
+        for name, amount in real_demand(pod).items()
+    }
+    return {name: amount for name, amount in lacking.items() if amount > 0}
+
+
 def choose_victims(
     cluster: Cluster,
+    preemptor: Pod,
+    slot: int,
     candidates: Sequence[Pod],
     fits: Callable[[], bool],
-    size: Callable[[Pod], float],
     already_chosen: Sequence[Pod] = (),
 ) -> list[Pod] | None:
-    """Fewest broken budgets, then lowest priority, then fewest pods. None if even all of them are too few.
+    """The least harmful set of candidates to remove. None if even all of them are too few.
 
-    `fits` judges the cluster as it stands when called; `size` is how much of the need a pod would free.
-    The exact answer is a covering problem, so this takes the better of two greedy passes.
+    `fits` judges the cluster as it stands when called. The exact answer is a covering problem,
+    so this takes the better of two greedy passes.
     """
+    short = shortfall(cluster, preemptor, slot)
     with cluster.without(pod.uid for pod in candidates):
         if not fits():
             return None
-    by_priority = sorted(candidates, key=lambda pod: (pod.terminating, -pod.priority, size(pod)))
+
+    def size(pod: Pod) -> float:
+        return sum(min(pod.demand.get(resource, 0) / missing, 1) for resource, missing in short.items())
+
+    by_priority = sorted(candidates, key=lambda p: (p.terminating, -p.priority, size(p), p.namespace, p.name))
     protected = set(budget_breakers(cluster, [*already_chosen, *reversed(by_priority)]))
     by_priority.sort(key=lambda pod: pod not in protected)
     cautious = _spare_in_order(cluster, by_priority, fits)
-
-    def cost(victims: list[Pod]) -> tuple[int, int, int]:
-        living = [pod for pod in victims if not pod.terminating]
-        broken = len(budget_breakers(cluster, [*already_chosen, *victims]))
-        return broken, max((pod.priority for pod in living), default=-(2**31)), len(living)
-
-    _, ceiling, count = cost(cautious)
-    if count < 2:
+    harm = harm_of(cluster, cautious, already_chosen)
+    if harm.pods < 2:
         return cautious
     # One large pod may do the work of several small ones, at no higher a priority.
-    no_higher = [pod for pod in by_priority if pod.priority <= ceiling or pod.terminating]
+    no_higher = [pod for pod in by_priority if pod.priority <= harm.highest_priority or pod.terminating]
     no_higher.sort(key=lambda pod: (pod.terminating, pod not in protected, size(pod)))
-    return min(cautious, _spare_in_order(cluster, no_higher, fits), key=cost)
+    bold = _spare_in_order(cluster, no_higher, fits)
+    return bold if harm_of(cluster, bold, already_chosen) < harm else cautious
 
 
 def _spare_in_order(cluster: Cluster, pods: Sequence[Pod], fits: Callable[[], bool]) -> list[Pod]:

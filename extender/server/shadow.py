@@ -25,7 +25,7 @@ def observe_filter(service: Service, attempt: Attempt, offer: Offer) -> None:
         totals = engine.score(incoming, slots[kept])
     attempt.shadow_choice = "" if totals is None else offer.names[kept[totals.argmax()]]
     fields = {
-        "pod": f"{incoming.pod.namespace}/{incoming.pod.name}",
+        "pod": incoming.pod.full_name,
         "would_choose": attempt.shadow_choice or None,
         "would_refuse": {refusal.reason: int(refused.sum()) for refusal, refused in verdict.refusals},
     }

@@ -3,6 +3,7 @@
 from concurrent.futures import ThreadPoolExecutor
 
 from tests.e2e.stack import capped
+
 from tests.harness.builders import node, pod
 from tests.harness.waiting import wait_until
 from tests.resilience.scene import assert_stands_by, binds_sent_by, post, wait_leads

@@ -1,6 +1,7 @@
 """`--mode decide`, and the policy switches that need no restart, behind the real scheduler."""
 
 from tests.e2e.stack import FULL_NODES, capped
+
 from tests.harness.builders import HOSTNAME, gpu_node, pod
 from tests.harness.waiting import wait_until
 

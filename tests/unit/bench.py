@@ -11,7 +11,7 @@ from extender.actions.leadership import Alone
 from extender.cluster.state import Cluster
 from extender.kube.api import Conflict, NotFound
 from extender.kube.cache import FixedCache
-from extender.kube.kinds import MIRRORED
+from extender.kube.catalog_kinds import FOR_WHAT_IFS
 from extender.model.policy import Policy
 from extender.placement.engine import Engine
 from extender.server.app import create_app
@@ -19,7 +19,7 @@ from extender.server.service import Service
 from extender.telemetry.metrics import Metrics
 
 NAMES, OBJECTS = "names", "objects"
-_KINDS = {kind.name: kind for kind in MIRRORED}
+_KINDS = {kind.name: kind for kind in FOR_WHAT_IFS}
 
 
 def wishes(**values):

@@ -1,7 +1,7 @@
 import pytest
 
 from tests.harness.builders import ZONE, gpu_node, node, pod, preferred_nodes, spread_constraint
-from tests.unit.bench import wishes
+from tests.unit.bench import OBJECTS, Bench, wishes
 
 WEB = {"app": "web"}
 SOFT_TAINT = [{"key": "spare", "effect": "PreferNoSchedule"}]
@@ -68,11 +68,23 @@ def test_the_levels_below_ten_go_to_the_runners_up(given):
     assert list(given(*nodes, *tenants).scores(one_gpu()).values()) == [0, 0, 0, *range(1, 11)]
 
 
+def near_web(kind, **fields):
+    term = {"topologyKey": ZONE, "labelSelector": {"matchLabels": WEB}, **fields}
+    preferred = [{"weight": 1, "podAffinityTerm": term}]
+    return one_gpu(affinity={kind: {"preferredDuringSchedulingIgnoredDuringExecution": preferred}})
+
+
+def test_a_preferred_pod_anti_affinity_beats_packing(given):
+    assert given(*pair()).winner(near_web("podAntiAffinity")) == "idle"
+
+
 @pytest.mark.parametrize("kind", ["podAffinity", "podAntiAffinity"])
-def test_a_preference_that_we_do_not_evaluate_leaves_all_scores_equal(given, kind):
-    term = {"weight": 1, "podAffinityTerm": {"topologyKey": ZONE, "labelSelector": {"matchLabels": WEB}}}
-    incoming = one_gpu(affinity={kind: {"preferredDuringSchedulingIgnoredDuringExecution": [term]}})
-    assert len(set(given(*pair()).scores(incoming).values())) == 1
+def test_a_preference_that_we_cannot_evaluate_leaves_all_scores_equal(given, kind):
+    needs_namespaces = near_web(kind, namespaceSelector={"matchLabels": {"team": "ml"}})
+    assert len(set(given(*pair()).scores(needs_namespaces).values())) == 1
+    blind = Bench(*CARDS, form=OBJECTS, no_cluster=True)
+    assert len(set(blind.scores(near_web(kind)).values())) == 1
+    assert len(set(blind.scores(one_gpu()).values())) > 1
 
 
 def test_a_guess_moves_scores_refuses_nobody_and_expires(given):

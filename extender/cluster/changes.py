@@ -1,0 +1,22 @@
+"""Kinds of change, so that a waiting pod can be woken by those alone that could help it."""
+
+from enum import Enum, auto
+from typing import Protocol
+
+from extender.model.documents import Json
+
+
+class Change(Enum):
+    NODE = auto()
+    POD_LEFT = auto()
+    POD_PLACED = auto()
+    CATALOG = auto()
+
+
+class PendingPods(Protocol):
+    """Is told of pods that have no node, whole. The cluster itself keeps only small records."""
+
+    def saw(self, raw: Json) -> None: ...
+
+    def left(self, uid: str) -> None:
+        """The pod was bound, finished or deleted."""

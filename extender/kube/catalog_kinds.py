@@ -1,0 +1,122 @@
+"""The kinds that fill the catalog, and which of all kinds each use needs."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from extender.cluster.catalog import Catalog, Shelf
+from extender.cluster.changes import Change
+from extender.cluster.state import Cluster
+from extender.kube.kinds import BUDGETS, DEVICE_CLASSES, NODES, PODS, Kind, MirroredKind
+from extender.model import shapes, storage
+from extender.model.documents import Json
+from extender.model.gangs import COSCHEDULING, VOLCANO
+
+_Record = TypeVar("_Record")
+_STORAGE = "storage.k8s.io/v1"
+
+
+def _shelved(
+    kind: Kind,
+    shape: shapes.Shape,
+    shelf: Callable[[Catalog], Shelf[_Record]],
+    read: Callable[[Json], _Record],
+) -> MirroredKind:
+    def key(metadata: Json) -> tuple[str, str]:
+        return (metadata.get("namespace") or "default") if kind.namespaced else "", metadata["name"]
+
+    def put(cluster: Cluster, raw: Json) -> bool:
+        changed = shelf(cluster.catalog).put(*key(raw["metadata"]), read(raw))
+        cluster.changes[Change.CATALOG] += changed
+        return changed
+
+    def drop(cluster: Cluster, name: Any) -> None:
+        shelf(cluster.catalog).drop(*name)
+        cluster.changes[Change.CATALOG] += 1
+
+    def mark_listed(cluster: Cluster) -> None:
+        shelf(cluster.catalog).listed = True
+        cluster.changes[Change.CATALOG] += 1
+
+    return MirroredKind(
+        **vars(kind),
+        shape=shape,
+        key=key,
+        keys=lambda cluster: shelf(cluster.catalog).names(),
+        put=put,
+        drop=drop,
+        mark_listed=mark_listed,
+        optional=True,
+    )
+
+
+def _pod_groups(api_group: str, version: str) -> MirroredKind:
+    return _shelved(
+        Kind("PodGroup", "podgroups", f"{api_group}/{version}"),
+        shapes.POD_GROUP,
+        lambda catalog: catalog.gang_sizes[api_group],
+        lambda raw: raw.get("spec", {}).get("minMember", 1),
+    )
+
+
+NAMESPACES = _shelved(
+    Kind("Namespace", "namespaces", namespaced=False),
+    shapes.NAMESPACE,
+    lambda catalog: catalog.namespace_labels,
+    lambda raw: {"kubernetes.io/metadata.name": raw["metadata"]["name"], **raw["metadata"].get("labels", {})},
+)
+SERVICES = _shelved(
+    Kind("Service", "services"),
+    shapes.SERVICE,
+    lambda catalog: catalog.service_selectors,
+    lambda raw: raw.get("spec", {}).get("selector", {}),
+)
+CLAIMS = _shelved(
+    Kind("PersistentVolumeClaim", "persistentvolumeclaims"),
+    shapes.CLAIM,
+    lambda catalog: catalog.claims,
+    storage.read_claim,
+)
+VOLUMES = _shelved(
+    Kind("PersistentVolume", "persistentvolumes", namespaced=False),
+    shapes.VOLUME,
+    lambda catalog: catalog.volumes,
+    storage.read_volume,
+)
+STORAGE_CLASSES = _shelved(
+    Kind("StorageClass", "storageclasses", _STORAGE, namespaced=False),
+    shapes.STORAGE_CLASS,
+    lambda catalog: catalog.storage_classes,
+    storage.read_storage_class,
+)
+CSI_NODES = _shelved(
+    Kind("CSINode", "csinodes", _STORAGE, namespaced=False),
+    shapes.CSI_NODE,
+    lambda catalog: catalog.attach_limits,
+    storage.read_attach_limits,
+)
+CSI_DRIVERS = _shelved(
+    Kind("CSIDriver", "csidrivers", _STORAGE, namespaced=False),
+    shapes.CSI_DRIVER,
+    lambda catalog: catalog.tracks_capacity,
+    lambda raw: raw.get("spec", {}).get("storageCapacity", False),
+)
+PRIORITY_CLASSES = _shelved(
+    Kind("PriorityClass", "priorityclasses", "scheduling.k8s.io/v1", namespaced=False),
+    shapes.PRIORITY_CLASS,
+    lambda catalog: catalog.priority_classes,
+    lambda raw: raw,
+)
+
+FOR_VERBS = (NODES, PODS, BUDGETS, DEVICE_CLASSES, NAMESPACES, SERVICES)
+FOR_SCHEDULING = (
+    *FOR_VERBS,
+    CLAIMS,
+    VOLUMES,
+    STORAGE_CLASSES,
+    CSI_NODES,
+    CSI_DRIVERS,
+    _pod_groups(COSCHEDULING, "v1alpha1"),
+    _pod_groups(VOLCANO, "v1beta1"),
+)
+# A manifest that has not been through the API server names its priority only by class.
+FOR_WHAT_IFS = (*FOR_SCHEDULING, PRIORITY_CLASSES)

@@ -1,0 +1,66 @@
+"""The pods that a manifest would create, for what-ifs."""
+
+import uuid
+from collections.abc import Iterator, Mapping
+
+from extender.model import shapes
+from extender.model.documents import Json
+from extender.model.errors import InvalidInput, excerpt
+
+MAX_REPLICAS = 100_000
+# The kind of the pods' owner, by the kind of the manifest.
+_OWNERS = {
+    "deployment": "ReplicaSet",
+    "replicaset": "ReplicaSet",
+    "replicationcontroller": "ReplicationController",
+    "statefulset": "StatefulSet",
+    "job": "Job",
+}
+POD_MAKERS = ("pod", *_OWNERS)
+
+
+def pods_of(kind: str, sent: Json) -> Iterator[Json]:
+    """`kind` is in lower case. Each is a new pod, even if the manifest was saved from a running one."""
+    if kind == "pod":
+        pod = shapes.conform(sent, shapes.POD, kind)
+        yield _fresh(pod, pod.get("metadata", {}))
+        return
+    workload = shapes.conform(sent, shapes.WORKLOAD, kind)
+    metadata, spec = workload.get("metadata", {}), workload.get("spec", {})
+    name, owner_kind = metadata.get("name", kind), _OWNERS[kind]
+    if "template" not in spec:
+        raise InvalidInput(f"{kind} {excerpt(name)} has no spec.template")
+    count = min(spec.get("replicas", spec.get("parallelism", 1)), spec.get("completions", 2**31))
+    if count > MAX_REPLICAS:
+        raise InvalidInput(f"{kind} {excerpt(name)} has more than {MAX_REPLICAS:,} replicas")
+    template = spec["template"].get("metadata", {})
+    job = {"batch.kubernetes.io/job-name": name, "job-name": name} if owner_kind == "Job" else {}
+    shared = {
+        "namespace": metadata.get("namespace", ""),
+        "labels": template.get("labels", {}) | job,
+        "ownerReferences": [{"kind": owner_kind, "name": name, "controller": True}],
+    }
+    for index in range(count):
+        yield _fresh(spec["template"], template | shared | {"name": f"{name}-{index}"})
+
+
+def with_priority(pod: Json, classes: Mapping[str, Json]) -> Json:
+    """Fill in what the API server would, from the pod's PriorityClass."""
+    spec = pod["spec"]
+    name = spec.get("priorityClassName") or next(
+        (n for n, c in classes.items() if c.get("globalDefault")), ""
+    )
+    if "priority" in spec or not name:
+        return pod
+    if name not in classes:
+        raise InvalidInput(f"PriorityClass {excerpt(name)} was not read; add it, or set spec.priority")
+    implied = {
+        "priority": classes[name].get("value", 0),
+        "preemptionPolicy": classes[name].get("preemptionPolicy", ""),
+    }
+    return pod | {"spec": implied | spec}
+
+
+def _fresh(pod: Json, metadata: Json) -> Json:
+    kept = {key: value for key, value in metadata.items() if not key.endswith("Timestamp")}
+    return {"metadata": {"name": "pod", **kept, "uid": str(uuid.uuid4())}, "spec": pod.get("spec", {})}

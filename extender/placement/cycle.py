@@ -1,0 +1,141 @@
+"""The whole scheduling cycle for a pod or a gang. It returns a plan and changes nothing."""
+
+import contextlib
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from extender.cluster.arrays import Slots
+from extender.model.incoming import Incoming
+from extender.model.pods import Pod
+from extender.placement import rules
+from extender.placement.engine import Engine
+from extender.placement.eviction_search import cheapest_eviction
+from extender.placement.question import Question
+from extender.placement.summary import why_not
+
+_MIN_NODES_TO_SCORE = 100
+
+
+class Placement(NamedTuple):
+    incoming: Incoming
+    node: str
+    victims: Sequence[Pod] = ()  # the pod has to wait until these are gone
+
+
+class Plan(NamedTuple):
+    placements: list[Placement]
+    refused: list[tuple[Incoming, str]]
+
+    @property
+    def needs_victims(self) -> bool:
+        return any(placement.victims for placement in self.placements)
+
+
+class Cycle:
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+        self._cluster = engine.cluster
+        self._next_node = 0
+
+    def plan(
+        self, members: Sequence[Incoming], quorum: int, nominees: Collection[Pod], may_preempt: bool
+    ) -> Plan:
+        """Places at least `quorum` of the members, or none. `nominees` are pods for which room is kept."""
+        by_size = sorted(members, key=_size, reverse=True)
+        plan = self._try(by_size, quorum, nominees, may_preempt=False)
+        if len(plan.placements) < quorum and may_preempt:
+            preempting = self._try(by_size, quorum, nominees, may_preempt=True)
+            if len(preempting.placements) >= quorum:
+                return preempting
+        if len(plan.placements) >= quorum:
+            return plan
+        reason = plan.refused[0][1]
+        if len(members) > 1:
+            reason = f"the pod group needs {quorum} pods at once; {len(plan.placements)} fit, then {reason}"
+        return Plan([], [(incoming, reason) for incoming in members])
+
+    def _try(
+        self, members: Sequence[Incoming], quorum: int, nominees: Collection[Pod], may_preempt: bool
+    ) -> Plan:
+        plan, uids = Plan([], []), {incoming.pod.uid for incoming in members}
+        promised = {pod.uid: pod.node for pod in nominees if pod.uid in uids}
+        others = [pod for pod in nominees if pod.uid not in uids]
+        with contextlib.ExitStack() as what_if:
+            for count, incoming in enumerate(members, 1):
+                ahead = [pod for pod in others if pod.priority >= incoming.pod.priority]
+                preempts = may_preempt and incoming.may_preempt and len(plan.placements) < quorum
+                placement = self._place(incoming, ahead, promised.get(incoming.pod.uid, ""), preempts)
+                if placement is None:
+                    plan.refused.append((incoming, self._why_not(incoming, ahead)))
+                    if len(members) - len(plan.refused) < quorum:
+                        break
+                    continue
+                plan.placements.append(placement)
+                if count < len(members):
+                    what_if.enter_context(self._cluster.without(pod.uid for pod in placement.victims))
+                    what_if.enter_context(self._cluster.beside([replace(incoming.pod, node=placement.node)]))
+        return plan
+
+    def _place(self, incoming: Incoming, ahead: list[Pod], promised: str, preempts: bool) -> Placement | None:
+        engine, nodes = self._engine, self._cluster.nodes
+        if promised and nodes.get(promised):
+            if self._fits_on(incoming, ahead, nodes.slot_of(promised)):
+                return Placement(incoming, promised)
+            if preempts and (leaving := self._enough_are_leaving(incoming, ahead, nodes.slot_of(promised))):
+                return Placement(incoming, promised, leaving)
+        slots = nodes.all_slots()
+        verdict = self._judge(incoming, ahead, slots)
+        if len(feasible := self._sample(slots[verdict.passing], len(slots))):
+            totals = engine.score_feasible(incoming, feasible) if len(feasible) > 1 else np.zeros(1)
+            return Placement(incoming, nodes.names[feasible[totals.argmax()]])
+        if not preempts:
+            return None
+        with self._cluster.beside(ahead):
+            fits_on = partial(self._fits_on, incoming, [])
+            found = cheapest_eviction(engine, incoming, self._rotated(slots[verdict.curable()]), fits_on)
+        return found and Placement(incoming, *found)
+
+    def _judge(self, incoming: Incoming, ahead: list[Pod], slots: Slots) -> rules.Verdict:
+        verdict = self._engine.judge(incoming, slots, rules.ALL)
+        if not ahead:
+            return verdict
+        # A nominee takes room but may never arrive, so it cannot be what satisfies an affinity.
+        with self._cluster.beside(ahead):
+            crowded = self._engine.judge(incoming, slots, rules.ALL)
+        further = [(refusal, refused & verdict.passing) for refusal, refused in crowded.refusals]
+        return rules.Verdict(verdict.passing & crowded.passing, verdict.refusals + further)
+
+    def _fits_on(self, incoming: Incoming, ahead: list[Pod], slot: int) -> bool:
+        return bool(self._judge(incoming, ahead, np.array([slot])).passing[0])
+
+    def _enough_are_leaving(self, incoming: Incoming, ahead: list[Pod], slot: int) -> list[Pod]:
+        on_node = self._cluster.firm.pods_on(slot)
+        leaving = [pod for pod in on_node if pod.terminating and pod.priority < incoming.pod.priority]
+        with self._cluster.without(pod.uid for pod in leaving):
+            return leaving if leaving and self._fits_on(incoming, ahead, slot) else []
+
+    def _sample(self, feasible: Slots, nodes: int) -> Slots:
+        wanted = max(
+            nodes * self._engine.policy.scheduler.percentage_of_nodes_to_score // 100, _MIN_NODES_TO_SCORE
+        )
+        if len(feasible) <= wanted:
+            return feasible
+        self._next_node += wanted
+        return self._rotated(feasible)[:wanted]
+
+    def _rotated(self, slots: Slots) -> Slots:
+        self._next_node += 1
+        return np.roll(slots, -(self._next_node % max(len(slots), 1)))
+
+    def _why_not(self, incoming: Incoming, ahead: list[Pod]) -> str:
+        question = Question(self._cluster, self._engine.policy, incoming, self._cluster.nodes.all_slots())
+        return why_not(question, ahead)
+
+
+def _size(incoming: Incoming) -> tuple[int, int, int]:
+    demand = incoming.pod.demand
+    return sum(incoming.gpus.values()), demand.get("cpu", 0), demand.get("memory", 0)

@@ -1,0 +1,43 @@
+"""Which pods must be placed together, and in what order waiting pods are tried."""
+
+from typing import NamedTuple
+
+from extender.cluster.state import Cluster
+from extender.model.incoming import Incoming
+from extender.model.pods import JOB
+
+
+class Quorum(NamedTuple):
+    """How many waiting members must fit at once, or why the gang cannot be tried yet."""
+
+    needed: int
+    obstacle: str | None = None
+
+
+def gang_key(incoming: Incoming) -> tuple[str, str] | None:
+    return (incoming.pod.namespace, incoming.pod.labels[JOB]) if incoming.gang else None
+
+
+def quorum(cluster: Cluster, incoming: Incoming, waiting: int) -> Quorum:
+    if not (gang := incoming.gang):
+        return Quorum(1)
+    size = gang.size
+    if gang.api_group:
+        found = cluster.catalog.gang_sizes[gang.api_group].get(gang.name, incoming.pod.namespace)
+        if found is None:
+            return Quorum(1, f'PodGroup "{gang.name}" of {gang.api_group} not found')
+        size = found
+    needed = max(size - _placed_members(cluster, incoming), 1)
+    too_few = f'waiting until pod group "{gang.name}" has {size} pods'
+    return Quorum(needed, too_few if waiting < needed else None)
+
+
+def queue_order(cluster: Cluster, incoming: Incoming) -> tuple[int, bool, bool, str]:
+    """Priority, then age. Of equals, the rest of a partly placed gang goes first: its members sit idle."""
+    partly_placed = incoming.gang is not None and _placed_members(cluster, incoming) > 0
+    return -incoming.pod.priority, not partly_placed, not incoming.created, incoming.created
+
+
+def _placed_members(cluster: Cluster, incoming: Incoming) -> int:
+    members = cluster.firm.index.at((incoming.pod.namespace, JOB, incoming.pod.labels[JOB]))
+    return sum(not pod.terminating for pod in members)

@@ -1,0 +1,134 @@
+"""Where a pod's volumes let it run: node affinity, zones, allowed topologies and attach limits."""
+
+from collections import Counter
+from collections.abc import Iterable
+
+import numpy as np
+
+from extender.cluster.arrays import Mask
+from extender.cluster.index import claim_anchor
+from extender.cluster.state import Cluster
+from extender.model.pods import CLAIMS, Pod
+from extender.model.storage import NO_PROVISIONER, ZONE_LABELS, Claim, StorageClass, Volume
+from extender.placement.node_match import matches_any_term
+from extender.placement.question import Question, Refusal, Refusals
+
+_CANNOT_PROVISION = Refusal("node(s) didn't find available persistent volumes to bind")
+
+
+def claims_to_provision(cluster: Cluster, pod: Pod) -> list[str]:
+    claims = cluster.catalog.claims.within(pod.namespace)
+    return [name for name in pod.footprint.claims if name not in claims or not claims[name].bound]
+
+
+def claims(question: Question) -> Refusals:
+    pod, catalog = question.incoming.pod, question.cluster.catalog
+    for name in pod.footprint.claims:
+        claim = catalog.claims.get(name, pod.namespace)
+        if problem := _problem(question, name, claim):
+            yield Refusal(problem), question.everywhere()
+        elif claim:
+            yield from _claim_refusals(question, name, claim)
+
+
+def attach_limits(question: Question) -> Refusals:
+    cluster, pod = question.cluster, question.incoming.pod
+    wanted = _attachments(cluster, [pod])
+    if not wanted:
+        return
+    refused = ~question.everywhere()
+    limits, names = cluster.catalog.attach_limits.within(), cluster.nodes.names
+    # Most nodes are far below their limit, which the number of claims on them shows without a look.
+    at_most = question.requested(CLAIMS) + len(wanted)
+    for position, (slot, bound) in enumerate(zip(question.slots.tolist(), at_most.tolist(), strict=True)):
+        by_driver = limits.get(names[slot])
+        if by_driver and bound > min(by_driver.values()):
+            attached = _attachments(cluster, cluster.firm.pods_on(slot))
+            totals = Counter(driver for driver, _ in attached | wanted)
+            refused[position] = any(
+                totals[driver] > by_driver[driver] for driver, _ in wanted - attached if driver in by_driver
+            )
+    yield Refusal("node(s) exceed max volume count", curable=True), refused
+
+
+def _problem(question: Question, name: str, claim: Claim | None) -> str | None:
+    """What keeps the pod off every node."""
+    catalog = question.cluster.catalog
+    if claim is None:
+        absent = "not found" if catalog.claims.listed else "was not evaluated: no claims were read"
+        return f'persistentvolumeclaim "{name}" {absent}'
+    if claim.unusable:
+        return f'persistentvolumeclaim "{name}" {claim.unusable}'
+    if name in question.incoming.own_claims and claim.owner_uid != question.incoming.pod.uid:
+        return f'persistentvolumeclaim "{name}" was not created for this pod'
+    if claim.bound:
+        absent = "not found" if catalog.volumes.listed else "was not evaluated: no volumes were read"
+        return None if catalog.volumes.get(claim.volume) else f'persistentvolume "{claim.volume}" {absent}'
+    storage_class = catalog.storage_classes.get(claim.storage_class)
+    if claim.storage_class and not catalog.storage_classes.listed:
+        return f'storageclass "{claim.storage_class}" was not evaluated: no storage classes were read'
+    if claim.volume or not storage_class or not storage_class.waits_for_pod:
+        return "pod has unbound immediate PersistentVolumeClaims"
+    if storage_class.provisioner == NO_PROVISIONER:
+        return f'kube-extender does not evaluate the choice of an existing volume, which claim "{name}" needs'
+    if catalog.tracks_capacity.get(storage_class.provisioner):
+        return f'kube-extender does not evaluate CSI storage capacity, which claim "{name}" needs'
+    return None
+
+
+def _claim_refusals(question: Question, name: str, claim: Claim) -> Refusals:
+    cluster, catalog = question.cluster, question.cluster.catalog
+    users = cluster.firm.index.at(claim_anchor(question.incoming.pod.namespace, name))
+    if claim.single_pod and users:
+        reason = (
+            "node has pod using PersistentVolumeClaim with the same name and ReadWriteOncePod access mode"
+        )
+        yield Refusal(reason, curable=True), question.everywhere()
+    if claim.bound and (volume := catalog.volumes.get(claim.volume)):
+        yield from _volume_refusals(question, volume)
+    elif storage_class := catalog.storage_classes.get(claim.storage_class):
+        # A pod that is placed but not yet bound has chosen for every pod that shares the claim.
+        chosen = claim.selected_node or next((user.node for user in users), "")
+        yield from _provisioning_refusals(question, storage_class, chosen)
+
+
+def _volume_refusals(question: Question, volume: Volume) -> Refusals:
+    if volume.node_terms is not None:
+        reachable = matches_any_term(question.cluster.nodes, volume.node_terms, question.slots)
+        yield Refusal("node(s) didn't match PersistentVolume's node affinity"), ~reachable
+    for key, zones in volume.zones:
+        yield Refusal("node(s) had no available volume zone"), _outside_zones(question, key, zones)
+
+
+def _outside_zones(question: Question, key: str, zones: frozenset[str]) -> Mask:
+    """A node with no zone label at all is taken to be in a cluster that has one zone."""
+    label, slots = question.cluster.nodes.label, question.slots
+    zoned: Mask = np.logical_or.reduce([label(each).has_value(slots) for each in ZONE_LABELS])
+    inside = np.where(
+        label(key).has_value(slots),
+        label(key).among(zones, slots),
+        label(ZONE_LABELS[key]).among(zones, slots),
+    )
+    return zoned & np.logical_not(inside)
+
+
+def _provisioning_refusals(question: Question, storage_class: StorageClass, chosen: str) -> Refusals:
+    nodes = question.cluster.nodes
+    if chosen:
+        yield _CANNOT_PROVISION, question.slots != nodes.slot_of(chosen)
+    if storage_class.topologies:
+        yield _CANNOT_PROVISION, ~matches_any_term(nodes, storage_class.topologies, question.slots)
+
+
+def _attachments(cluster: Cluster, pods: Iterable[Pod]) -> set[tuple[str, str]]:
+    """(driver, volume) for each distinct volume, including those yet to be provisioned."""
+    catalog, found = cluster.catalog, set()
+    for pod in pods:
+        for name in pod.footprint.claims:
+            if not (claim := catalog.claims.get(name, pod.namespace)):
+                continue
+            if volume := catalog.volumes.get(claim.volume):
+                found.add((volume.driver, volume.handle))
+            elif storage_class := catalog.storage_classes.get(claim.storage_class):
+                found.add((storage_class.provisioner, f"{pod.namespace}/{name}"))
+    return found
