@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from extender.actions.attempts import Attempts
@@ -18,6 +19,7 @@ from extender.telemetry.metrics import Metrics
 # kube-scheduler gives up after 5 s by default.
 BIND_SECONDS = 4.0
 HOLD_SECONDS = 30.0
+_ASSUMED_BIND_SECONDS = 30.0
 _MAX_WRITES = 3
 _MAX_CHECKS_PER_SWEEP = 16
 
@@ -36,6 +38,9 @@ class _Progress:
     # The pod version named by a write that may yet land. The hold stays until that is settled.
     unsettled_version: str | None = None
     is_bound: bool = False
+    # Set for the built-in scheduler, which has judged and held the pod already.
+    assumed: Incoming | None = None
+    may_write: Callable[[], bool] = lambda: True
 
 
 class Binder:
@@ -59,18 +64,38 @@ class Binder:
         self._seconds = seconds
         self._under_way: dict[tuple[str, str], asyncio.Event] = {}
         self._unsettled: dict[str, str] = {}
+        self._kept: set[str] = set()
 
     async def bind(self, target: Binding) -> None:
         """Safe to repeat: the same pod on the same node is a success."""
-        outcome = "failed"
+        await self._bind_within(self._seconds, _Progress(target))
+
+    async def bind_assumed(self, incoming: Incoming, node: str, may_write: Callable[[], bool]) -> None:
+        pod = incoming.pod
+        target = Binding(pod.namespace, pod.name, pod.uid, node)
+        await self._bind_within(
+            _ASSUMED_BIND_SECONDS, _Progress(target, assumed=incoming, may_write=may_write)
+        )
+
+    @contextlib.contextmanager
+    def keeping_holds(self, uids: list[str]) -> Iterator[None]:
+        """For pods that wait on something, such as a volume, before their bind begins."""
+        self._kept.update(uids)
         try:
-            async with asyncio.timeout(self._seconds):
-                outcome = await self._bind_in_turn(target)
+            yield
+        finally:
+            self._kept.difference_update(uids)
+
+    async def _bind_within(self, seconds: float, progress: _Progress) -> None:
+        target, outcome = progress.target, "failed"
+        try:
+            async with asyncio.timeout(seconds):
+                outcome = await self._bind_in_turn(progress)
         except _Refused:
             outcome = "refused"
             raise
         except TimeoutError:
-            raise BindFailed(f"the API server did not confirm the bind within {self._seconds:g} s") from None
+            raise BindFailed(f"the API server did not confirm the bind within {seconds:g} s") from None
         except (ApiError, InvalidInput) as error:
             raise BindFailed(f"cannot bind {target.namespace}/{target.name}: {error}") from None
         finally:
@@ -89,15 +114,20 @@ class Binder:
         self._unsettled = {uid: version for uid, version in self._unsettled.items() if uid in cluster.holds}
         oldest = cluster.clock() - HOLD_SECONDS
         due = [uid for uid, hold in cluster.holds.items() if hold.since < oldest or uid in self._unsettled]
-        await asyncio.gather(*map(self._check_hold, due[:_MAX_CHECKS_PER_SWEEP]))
+        await asyncio.gather(
+            *map(self._check_hold, [uid for uid in due if uid not in self._kept][:_MAX_CHECKS_PER_SWEEP])
+        )
 
-    async def _bind_in_turn(self, target: Binding) -> str:
+    async def _bind_in_turn(self, progress: _Progress) -> str:
+        target = progress.target
         key = target.namespace, target.name
         while earlier := self._under_way.get(key):
             await earlier.wait()
         self._under_way[key] = done = asyncio.Event()
-        progress = _Progress(target, self._unsettled.pop(target.uid, None))
-        was_held = target.uid in self._cluster.holds and progress.unsettled_version is None
+        progress.unsettled_version = self._unsettled.pop(target.uid, None)
+        was_held = (
+            target.uid in self._cluster.holds and progress.unsettled_version is None and not progress.assumed
+        )
         try:
             outcome = await self._bind(progress)
         except BaseException:
@@ -114,13 +144,14 @@ class Binder:
         return outcome
 
     async def _bind(self, progress: _Progress) -> str:
-        incoming, fault = self._remembered(progress.target), None
+        incoming, fault = progress.assumed or self._remembered(progress.target), None
         for _ in range(_MAX_WRITES):
             incoming = incoming or await self._read(progress)
             if incoming.pod.node:
                 return self._already_bound(incoming, progress, ours=isinstance(fault, NoAnswer))
-            self._check_no_write_elsewhere(incoming, progress)
-            await self._recheck_and_hold(incoming, progress.target.node)
+            if not progress.assumed:
+                self._check_no_write_elsewhere(incoming, progress)
+                await self._recheck_and_hold(incoming, progress.target.node)
             try:
                 await self._write(incoming, progress)
             except (Conflict, NoAnswer) as error:
@@ -155,7 +186,7 @@ class Binder:
         progress.unsettled_version, progress.is_bound = None, True
         self._cluster.hold(pod, pod.node)
         if pod.node != progress.target.node:
-            raise BindFailed(f"{pod.namespace}/{pod.name} is already bound to {pod.node}")
+            raise BindFailed(f"{pod.full_name} is already bound to {pod.node}")
         return "bound" if ours else "repeated"
 
     def _check_no_write_elsewhere(self, incoming: Incoming, progress: _Progress) -> None:
@@ -184,6 +215,8 @@ class Binder:
             # Another leader may have filled the node while this write waited for its turn.
             if not self._leadership.active or self._leadership.term != judged_in:
                 raise BindFailed("this replica is no longer the leader that judged the bind")
+            if not progress.may_write():
+                raise BindFailed("the pod is no longer ours to place")
             progress.unsettled_version = version
 
         try:

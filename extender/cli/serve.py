@@ -13,8 +13,10 @@ import uvloop
 from extender import __version__
 from extender.cli.options import option
 from extender.cli.wiring import ElectionSettings, ServeSettings, running
-from extender.model.errors import InvalidInput
+from extender.model.errors import InvalidInput, excerpt
 from extender.model.selectors import selector_from_text
+from extender.scheduler.loop import SchedulerOptions
+from extender.scheduler.rescue import RescueSettings
 from extender.server.tls import TlsSettings
 from extender.telemetry.logs import configure_logging
 
@@ -59,6 +61,18 @@ def serve(
     ] = 15,
     pod_name: Annotated[str, option("--pod-name", "This replica's pod.", show_default="host name")] = "",
     pod_namespace: Annotated[str, option("--pod-namespace", "Of that pod and of the Lease.")] = "default",
+    scheduler_name: Annotated[
+        str | None, option("--scheduler-name", "Also schedule the pods that have this schedulerName.")
+    ] = None,
+    rescue_scheduler: Annotated[
+        str | None, option("--rescue-scheduler", "Also schedule this kube-scheduler's pods while it is down.")
+    ] = None,
+    rescue_lease: Annotated[
+        str, option("--rescue-lease", "That scheduler's Lease, as NAMESPACE/NAME.")
+    ] = "kube-system/kube-scheduler",
+    no_preemption: Annotated[
+        bool, option("--no-preemption", "The built-in scheduler deletes no pods.")
+    ] = False,
     node_selector: Annotated[
         str, option("--node-selector", "Serve only these nodes, such as pool=gpu.")
     ] = "",
@@ -78,8 +92,14 @@ def serve(
     """Answer kube-scheduler's filter, prioritize, bind and preempt calls."""
     if sum(map(bool, (kubeconfig, snapshot, no_cluster))) > 1:
         raise InvalidInput("give only one of --kubeconfig, --snapshot and --no-cluster")
-    if leader_elect and (snapshot or no_cluster):
-        raise InvalidInput("--leader-elect needs a live cluster")
+    live = {
+        "--leader-elect": leader_elect,
+        "--scheduler-name": scheduler_name,
+        "--rescue-scheduler": rescue_scheduler,
+    }
+    for flag, given in live.items():
+        if given and (snapshot or no_cluster):
+            raise InvalidInput(f"{flag} needs a live cluster")
     election = ElectionSettings(lease_name, lease_seconds, pod_name or socket.gethostname(), pod_namespace)
     settings = ServeSettings(
         kubeconfig=kubeconfig,
@@ -92,6 +112,7 @@ def serve(
         decides=mode == "decide",
         tls=_tls_settings(tls_cert, tls_key, client_ca, tuple(client_name or ()), insecure_http),
         election=election if leader_elect else None,
+        scheduler=_scheduler_options(scheduler_name, rescue_scheduler, rescue_lease, not no_preemption),
         pool=selector_from_text(node_selector),
         max_body_mib=max_body_mib,
         watch_seconds=watch_timeout,
@@ -105,6 +126,21 @@ def serve(
     except Exception:
         log.exception("stopped by a fault")
         raise typer.Exit(1) from None
+
+
+def _scheduler_options(
+    name: str | None, rescued: str | None, lease: str, preempts: bool
+) -> SchedulerOptions | None:
+    if not rescued:
+        return SchedulerOptions(name, None, preempts) if name else None
+    if name == rescued:
+        raise InvalidInput(
+            "--scheduler-name and --rescue-scheduler must differ, or both would place its pods"
+        )
+    namespace, _, lease_name = lease.partition("/")
+    if not namespace or not lease_name or "/" in lease_name:
+        raise InvalidInput(f"--rescue-lease must be NAMESPACE/NAME, not {excerpt(lease)}")
+    return SchedulerOptions(name, RescueSettings(rescued, namespace, lease_name), preempts)
 
 
 def _tls_settings(

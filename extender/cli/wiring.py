@@ -16,13 +16,16 @@ from extender.actions.nudger import Nudger
 from extender.cluster.state import Cluster
 from extender.kube.api import Api
 from extender.kube.cache import FixedCache, LiveCache
+from extender.kube.catalog_kinds import FOR_SCHEDULING, FOR_VERBS
 from extender.kube.client import KubeClient
 from extender.kube.credentials import load_configuration
 from extender.kube.lease import Lease
 from extender.kube.snapshot import Snapshot
-from extender.model.policy import Policy, read_policy
+from extender.model.policy import Policy
 from extender.model.selectors import Selector
 from extender.placement.engine import Engine
+from extender.placement.plugin_host import load_policy
+from extender.scheduler.loop import Scheduler, SchedulerOptions
 from extender.server.app import MAX_BODY_MIB, create_app
 from extender.server.listeners import listening
 from extender.server.ops import create_ops_app
@@ -53,6 +56,7 @@ class ServeSettings:
     decides: bool = False
     tls: TlsSettings | None = None
     election: ElectionSettings | None = None
+    scheduler: SchedulerOptions | None = None
     pool: Selector = ()
     max_body_mib: int = MAX_BODY_MIB
     watch_seconds: int = 30
@@ -92,10 +96,10 @@ def _reloaders(settings: ServeSettings, service: Service, tls: ServerTls | None)
     reloaders = []
     if path := settings.policy:
 
-        def load_policy() -> None:
-            service.engine.policy = read_policy(path)
+        def reload_policy() -> None:
+            service.engine.policy = load_policy(path)
 
-        reloaders.append(Reloader("policy", [path], load_policy, service.metrics))
+        reloaders.append(Reloader("policy", [path], reload_policy, service.metrics))
     if tls:
         files = [tls.settings.certificate, tls.settings.key, tls.settings.client_ca]
         reloaders.append(Reloader("tls", files, tls.load, service.metrics))
@@ -106,7 +110,12 @@ async def _connect(settings: ServeSettings, service: Service, stack: contextlib.
     load = partial(load_configuration, settings.kubeconfig)
     client = KubeClient(await load(), load, service.metrics)
     stack.push_async_callback(client.close)
-    service.cache = cache = LiveCache(client, service.engine.cluster, service.metrics, settings.watch_seconds)
+    engine, metrics, kinds = (
+        service.engine,
+        service.metrics,
+        FOR_SCHEDULING if settings.scheduler else FOR_VERBS,
+    )
+    service.cache = cache = LiveCache(client, engine.cluster, metrics, settings.watch_seconds, kinds)
     loops: list[Loop] = [cache.run]
     if chosen := settings.election:
         identity = f"{chosen.pod_name}_{uuid.uuid4().hex[:8]}"
@@ -116,6 +125,10 @@ async def _connect(settings: ServeSettings, service: Service, stack: contextlib.
         loops.append(election.run)
     service.binder = _binder(settings, service, client)
     service.nudger = Nudger(service.engine, client, service.leadership, service.metrics)
+    if options := settings.scheduler:
+        loops.append(
+            Scheduler(options, engine, client, cache, service.binder, service.leadership, metrics).run
+        )
     return [*loops, service.binder.run, service.nudger.run]
 
 

@@ -38,6 +38,20 @@ class Metrics:
             Counter, "shadow_decisions", "Our choice against the real one.", "outcome"
         )
 
+        self.pending_pods = new(Gauge, "pending_pods", "Pods in the built-in scheduler's queues.", "queue")
+        self.schedule_attempts = new(Counter, "schedule_attempts", "Of the built-in scheduler.", "outcome")
+        self.attempt_duration = Histogram(
+            "schedule_attempt_duration_seconds",
+            "Time to plan one pod or gang.",
+            namespace=_PREFIX,
+            registry=self.registry,
+            buckets=_SECONDS,
+        )
+        self.preemption_victims = new(
+            Counter, "preemption_victims", "Pods that the built-in scheduler deleted."
+        )
+        self.rescuing = new(Gauge, "rescuing", "1 while standing in for a kube-scheduler.")
+
         self.cache_synced = new(Gauge, "cache_synced", "1 after the first full list.")
         self.cache_stale = new(Gauge, "cache_stale", "1 while a watch has been out of touch for too long.")
         self.cache_age = new(Gauge, "cache_age_seconds", "Time since the watch was last heard from.", "kind")
@@ -66,5 +80,7 @@ class Metrics:
             self.binds.labels(outcome)
         for outcome in ("agreed", "differed", "refused"):
             self.shadow_decisions.labels(outcome)
+        for outcome in ("scheduled", "preempting", "unschedulable"):
+            self.schedule_attempts.labels(outcome)
         for file in ("tls", "policy"):
             self.reload_failed.labels(file)

@@ -1,0 +1,58 @@
+"""Carries out a preemption: nominate first, so that the room is spoken for, then delete the victims."""
+
+import asyncio
+import contextlib
+from collections.abc import Callable, Sequence
+
+from extender.actions.reporter import Reporter, Waiting, pod_condition
+from extender.cluster.state import Cluster
+from extender.kube.api import ApiError, Conflict, NotFound
+from extender.kube.client import KubeClient
+from extender.model.pods import Pod
+from extender.placement.cycle import Placement
+from extender.telemetry.metrics import Metrics
+
+_WATCH_SECONDS = 60.0
+_POLL_SECONDS = 0.02
+
+
+class Preemptor:
+    def __init__(self, client: KubeClient, cluster: Cluster, reporter: Reporter, metrics: Metrics) -> None:
+        self._client = client
+        self._cluster = cluster
+        self._reporter = reporter
+        self._metrics = metrics
+
+    async def preempt(self, placements: Sequence[Placement], may_write: Callable[[], bool]) -> None:
+        """Returns once the watch shows the victims going. Planning again before that would pick more."""
+        for each in placements:
+            await self._reporter.write_status(each.incoming.pod, waiting_for_victims(each.node))
+        victims = [(each, victim) for each in placements for victim in each.victims if not victim.terminating]
+        for each, victim in victims:
+            await self._delete(victim, each.incoming.pod, may_write)
+        for _ in range(int(_WATCH_SECONDS / _POLL_SECONDS)):
+            shown = (self._cluster.pods.get(victim.uid) for _, victim in victims)
+            if all(pod is None or pod.terminating for pod in shown):
+                return
+            await asyncio.sleep(_POLL_SECONDS)
+
+    async def _delete(self, victim: Pod, preemptor: Pod, may_write: Callable[[], bool]) -> None:
+        def check() -> None:
+            if not may_write():
+                raise ApiError("preemption was called off: not the leader, or the cache is stale")
+
+        # Named by UID alone, since the victim's owner may not be allowed to see the other namespace.
+        message = f"Preempted by pod {preemptor.uid} on node {victim.node}"
+        condition = pod_condition("DisruptionTarget", True, "PreemptionByScheduler", message)
+        with contextlib.suppress(NotFound, Conflict):  # gone already, or recreated under its name
+            check()
+            # A Job's failure policy reads this, and does not count the pod against its retries.
+            changes = {"metadata": {"uid": victim.uid}, "status": {"conditions": [condition]}}
+            await self._client.patch_status(victim.name, victim.namespace, changes)
+            await self._client.delete_pod(victim.name, victim.namespace, victim.uid, check)
+            self._reporter.event(victim, "Preempted", message)
+            self._metrics.preemption_victims.inc()
+
+
+def waiting_for_victims(node: str) -> Waiting:
+    return Waiting(f"waiting for preempted pods to leave {node}", nominated_node=node)

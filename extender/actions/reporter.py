@@ -1,0 +1,135 @@
+"""Tells people and autoscalers what the built-in scheduler did: the PodScheduled condition, and Events."""
+
+import asyncio
+import logging
+import uuid
+from collections import deque
+from datetime import UTC, datetime
+from typing import NamedTuple
+
+from extender.actions.leadership import Leadership
+from extender.cluster.state import Cluster
+from extender.kube.api import ApiError, Conflict, NotFound
+from extender.kube.client import KubeClient
+from extender.kube.kinds import EVENTS, PODS
+from extender.model.documents import Json
+from extender.model.pods import Pod
+
+log = logging.getLogger(__name__)
+
+# Events are best effort, as in kube-scheduler: under overload the oldest are dropped.
+MAX_QUEUED_EVENTS = 10_000
+MAX_MESSAGE_LENGTH = 1024
+_COMPONENT = "kube-extender"
+_STATUS_WRITES = 3
+_RETRY_SECONDS = 1.0
+
+
+class Waiting(NamedTuple):
+    """Why a pod has no node yet. Autoscalers act on the reason `Unschedulable`."""
+
+    message: str
+    reason: str = "Unschedulable"
+    nominated_node: str = ""
+
+
+class Reporter:
+    def __init__(self, client: KubeClient, cluster: Cluster, leadership: Leadership) -> None:
+        self._client = client
+        self._cluster = cluster
+        self._leadership = leadership
+        self._statuses: dict[str, tuple[Pod, Waiting]] = {}
+        self._events: deque[tuple[Pod, str, str, str]] = deque(maxlen=MAX_QUEUED_EVENTS)
+        self._work = asyncio.Event()
+
+    def event(self, pod: Pod, reason: str, message: str, kind: str = "Normal") -> None:
+        self._events.append((pod, kind, reason, message))
+        self._work.set()
+
+    def waiting(self, pod: Pod, status: Waiting) -> None:
+        self._statuses[pod.uid] = pod, status
+        self.event(pod, "FailedScheduling", status.message, "Warning")
+
+    async def write_status(self, pod: Pod, status: Waiting) -> None:
+        """Names the pod's version, so that a late write cannot mark a bound pod as unschedulable."""
+        self._statuses.pop(pod.uid, None)
+        condition = pod_condition("PodScheduled", False, status.reason, status.message)
+        changes = {"conditions": [condition], "nominatedNodeName": status.nominated_node or None}
+        for _ in range(_STATUS_WRITES):
+            current = await self._client.read(PODS, pod.name, pod.namespace)
+            metadata, conditions = current["metadata"], current["status"].get("conditions", ())
+            if metadata["uid"] != pod.uid or current["spec"].get("nodeName") or not self._leadership.active:
+                raise NotFound("the pod is no longer ours to place")
+            if any(each["type"] == "PodScheduled" and each["status"] == "False" for each in conditions):
+                condition.pop("lastTransitionTime", None)
+            try:
+                version = {"resourceVersion": metadata["resourceVersion"]}
+                await self._client.patch_status(
+                    pod.name, pod.namespace, {"metadata": version, "status": changes}
+                )
+            except Conflict:
+                continue
+            return
+        raise Conflict("the pod keeps changing")
+
+    async def run(self) -> None:
+        """One write at a time, so that reports never crowd out binds."""
+        while True:
+            await self._work.wait()
+            if self._statuses:
+                await self._send_status(*self._statuses.pop(next(iter(self._statuses))))
+            elif self._events:
+                await self._send_event(*self._events.popleft())
+            else:
+                self._work.clear()
+
+    async def _send_status(self, pod: Pod, status: Waiting) -> None:
+        if pod.uid not in self._cluster.pods or self._cluster.pods[pod.uid].node:
+            return
+        try:
+            await self.write_status(pod, status)
+        except NotFound:
+            pass
+        except ApiError as error:
+            log.warning("cannot set a pod's condition", extra={"pod": pod.full_name, "error": str(error)})
+            self._statuses.setdefault(pod.uid, (pod, status))
+            await asyncio.sleep(_RETRY_SECONDS)
+
+    async def _send_event(self, pod: Pod, kind: str, reason: str, message: str) -> None:
+        subject = {
+            "apiVersion": "v1",
+            "kind": "Pod",
+            "namespace": pod.namespace,
+            "name": pod.name,
+            "uid": pod.uid,
+        }
+        event = {
+            "metadata": {"name": f"{pod.name[:200].rstrip('.-')}.{uuid.uuid4().hex[:16]}"},
+            "involvedObject": subject,
+            "type": kind,
+            "reason": reason,
+            "message": message[:MAX_MESSAGE_LENGTH],
+            "source": {"component": _COMPONENT},
+            "reportingComponent": _COMPONENT,
+            "firstTimestamp": (now := _now()),
+            "lastTimestamp": now,
+            "count": 1,
+        }
+        try:
+            await self._client.create(EVENTS, pod.namespace, event)
+        except ApiError as error:
+            log.info("cannot record an Event", extra={"pod": pod.full_name, "error": str(error)})
+
+
+def pod_condition(kind: str, holds: bool, reason: str, message: str) -> Json:
+    return {
+        "type": kind,
+        "status": str(holds),
+        "reason": reason,
+        "message": message[:MAX_MESSAGE_LENGTH],
+        "lastTransitionTime": _now(),
+    }
+
+
+def _now() -> str:
+    return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")

@@ -1,0 +1,1 @@
+"""The whole scheduling cycle, for when there is no kube-scheduler."""

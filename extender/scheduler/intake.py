@@ -1,0 +1,106 @@
+"""Turns the watch's pending pods into queue entries, and keeps track of nominations."""
+
+import asyncio
+from collections.abc import Callable, Collection
+from dataclasses import replace
+
+from extender.actions.reporter import Waiting
+from extender.cluster.changes import Change
+from extender.model import shapes
+from extender.model.documents import Json
+from extender.model.incoming import read_incoming
+from extender.model.pods import Pod, read_pod, scheduler_of
+from extender.placement.engine import Engine
+from extender.placement.gangs import gang_key, queue_order
+from extender.scheduler.queue import Entry, Queue, State
+
+
+class Intake:
+    def __init__(self, engine: Engine, names: Collection[str], is_ours: Callable[[str], bool]) -> None:
+        """`names` are the schedulers whose pods we may ever take; `is_ours` says which we take now."""
+        self.queue = Queue(engine.cluster.clock, lambda entry: queue_order(engine.cluster, entry.incoming))
+        self.nominees: dict[str, Pod] = {}  # every scheduler's, each as if it were on its node
+        self.arrived = asyncio.Event()
+        self._engine = engine
+        self._names = names
+        self._is_ours = is_ours
+        self._entries: dict[str, Entry] = {}
+        self._gangs: dict[tuple[str, str], dict[str, Entry]] = {}
+
+    def saw(self, raw: Json) -> None:
+        uid, nominated = raw["metadata"]["uid"], raw.get("status", {}).get("nominatedNodeName", "")
+        if "deletionTimestamp" in raw["metadata"]:
+            self.left(uid)
+            return
+        entry = self._entries.get(uid)
+        # Once we have tried a pod, our own word on its nomination is newer than the watch's.
+        if (nominated or uid in self.nominees) and (entry is None or entry.reported is None):
+            self.nominate(read_pod(raw), nominated)
+        if scheduler_of(raw) in self._names:
+            self._admit(shapes.conform(raw, shapes.POD, "Pod"), entry)
+
+    def left(self, uid: str) -> None:
+        self._unnominate(uid)
+        if entry := self._entries.pop(uid, None):
+            self._leave_gang(entry)
+            self.queue.move(entry, None)
+
+    def nominate(self, pod: Pod, node: str) -> None:
+        if pod.uid in self.nominees and self.nominees[pod.uid].node != node:
+            self._unnominate(pod.uid)
+        if node:
+            self.nominees[pod.uid] = replace(pod, node=node)
+
+    def companions(self, entry: Entry) -> list[Entry]:
+        """The entry, and the other members of its gang that are free to be tried."""
+        key = gang_key(entry.incoming)
+        others = self._gangs[key].values() if key else ()
+        return [entry, *(other for other in others if other.state not in (State.IN_FLIGHT, State.GATED))]
+
+    def restart(self) -> None:
+        """Judge every waiting pod afresh, after a change of leader, of policy or of what is ours."""
+        for entry in list(self._entries.values()):
+            entry.incoming = read_incoming(entry.raw, self._engine.policy)
+            if entry.state is not State.IN_FLIGHT:
+                entry.reported = None
+                self.requeue(entry)
+
+    def requeue(self, entry: Entry) -> None:
+        if self.may_try(entry):
+            self.queue.activate(entry)
+            self.arrived.set()
+        else:
+            self.queue.move(entry, State.GATED)
+
+    def may_try(self, entry: Entry) -> bool:
+        return not entry.raw["spec"].get("schedulingGates") and self._is_ours(scheduler_of(entry.raw))
+
+    def is_news(self, entry: Entry, status: Waiting) -> bool:
+        earlier, entry.reported = entry.reported, status
+        return earlier != status
+
+    def _admit(self, raw: Json, entry: Entry | None) -> None:
+        incoming = read_incoming(raw, self._engine.policy)
+        changed = entry is None or _what_it_asks(entry.raw) != _what_it_asks(raw)
+        if entry is None:
+            entry = self._entries[incoming.pod.uid] = Entry(raw, incoming, self._engine.cluster.clock())
+        self._leave_gang(entry)
+        entry.raw, entry.incoming = raw, incoming
+        if key := gang_key(incoming):
+            self._gangs.setdefault(key, {})[incoming.pod.uid] = entry
+        if changed and entry.state is not State.IN_FLIGHT:
+            self.requeue(entry)
+
+    def _leave_gang(self, entry: Entry) -> None:
+        if (key := gang_key(entry.incoming)) and key in self._gangs:
+            self._gangs[key].pop(entry.incoming.pod.uid, None)
+            if not self._gangs[key]:
+                del self._gangs[key]
+
+    def _unnominate(self, uid: str) -> None:
+        if self.nominees.pop(uid, None):
+            self._engine.cluster.changes[Change.POD_LEFT] += 1
+
+
+def _what_it_asks(raw: Json) -> tuple[object, ...]:
+    return raw["spec"], raw["metadata"].get("labels"), raw["metadata"].get("annotations")

@@ -1,0 +1,54 @@
+"""The same cycle on a cluster that only exists in memory, where victims leave at once."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+from extender.model.documents import Json
+from extender.model.incoming import Incoming, read_incoming
+from extender.model.pods import Pod
+from extender.placement.cycle import Cycle, Plan
+from extender.placement.engine import Engine
+from extender.placement.gangs import gang_key, queue_order, quorum
+
+_GATED = "has scheduling gates"
+
+
+class Outcome(NamedTuple):
+    pod: Pod
+    node: str | None
+    victims: list[Pod]
+    reason: str | None
+
+
+def schedule_offline(engine: Engine, pods: list[Json], nominees: list[Pod]) -> list[Outcome]:
+    """In queue order. Refused pods are tried again while others succeed, as a live queue would wake them."""
+    cycle, cluster = Cycle(engine), engine.cluster
+    incoming = [
+        (read_incoming(raw, engine.policy), raw.get("spec", {}).get("schedulingGates")) for raw in pods
+    ]
+    incoming.sort(key=lambda each: queue_order(cluster, each[0]))
+    outcomes = {each.pod.uid: Outcome(each.pod, None, [], _GATED) for each, _ in incoming}
+    waiting = [each for each, gates in incoming if not gates]
+    while waiting:
+        for members in _units(waiting):
+            needed, obstacle = quorum(cluster, members[0], len(members))
+            plan = Plan([], [(each, obstacle) for each in members]) if obstacle else None
+            plan = plan or cycle.plan(members, needed, nominees, may_preempt=True)
+            for refused, reason in plan.refused:
+                outcomes[refused.pod.uid] = Outcome(refused.pod, None, [], reason)
+            for placed, node, victims in plan.placements:
+                for victim in victims:
+                    cluster.remove_pod(victim.uid)
+                cluster.set_pod(replace(placed.pod, node=node))
+                outcomes[placed.pod.uid] = Outcome(placed.pod, node, list(victims), None)
+        left = [each for each in waiting if outcomes[each.pod.uid].node is None]
+        waiting = left if len(left) < len(waiting) else []
+    return list(outcomes.values())
+
+
+def _units(waiting: list[Incoming]) -> Iterator[list[Incoming]]:
+    units: dict[object, list[Incoming]] = {}
+    for incoming in waiting:
+        units.setdefault(gang_key(incoming) or incoming, []).append(incoming)
+    return iter(units.values())

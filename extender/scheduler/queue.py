@@ -1,0 +1,112 @@
+"""Pods waiting for the built-in scheduler.
+
+active          ready to be tried, by priority and then age
+backoff         becomes active at a set time
+unschedulable   waits for a kind of change that could help, then serves out its backoff
+gated           has scheduling gates, or belongs to a scheduler that we are not standing in for
+in flight       being bound, or preempting
+"""
+
+import heapq
+import itertools
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass
+from enum import Enum
+from typing import Any
+
+from extender.actions.reporter import Waiting
+from extender.cluster.changes import Change
+from extender.model.documents import Json
+from extender.model.incoming import Incoming
+
+FIRST_BACKOFF = 0.5
+MAX_BACKOFF = 10.0
+# A safety net, should a change that helps be of a kind that the pod is not woken by.
+MAX_UNSCHEDULABLE_SECONDS = 300.0
+
+
+class State(Enum):
+    ACTIVE = "active"
+    BACKOFF = "backoff"
+    UNSCHEDULABLE = "unschedulable"
+    GATED = "gated"
+    IN_FLIGHT = "in_flight"
+
+
+@dataclass(slots=True, eq=False)
+class Entry:
+    raw: Json
+    incoming: Incoming
+    first_seen: float
+    state: State | None = None  # None when not in the queue
+    failures: int = 0
+    not_before: float = 0.0
+    reported: Waiting | None = None
+    ticket: int = 0  # heap items with an older one are void
+
+
+class Queue:
+    def __init__(self, clock: Callable[[], float], order: Callable[[Entry], tuple[Any, ...]]) -> None:
+        self.sizes: Counter[State | None] = Counter()
+        self._clock = clock
+        self._order = order
+        self._tickets = itertools.count(1)
+        self._active: list[tuple[Any, int, Entry]] = []
+        self._timers: list[tuple[Any, int, Entry]] = []
+        self._woken_by: dict[Change, set[Entry]] = {change: set() for change in Change}
+
+    def activate(self, entry: Entry) -> None:
+        self.move(entry, State.ACTIVE)
+        self._push(self._active, self._order(entry), entry)
+
+    def retry_at(self, entry: Entry, when: float) -> None:
+        self.move(entry, State.BACKOFF)
+        self._push(self._timers, when, entry)
+
+    def back_off(self, entry: Entry) -> None:
+        self._count_failure(entry)
+        self.retry_at(entry, entry.not_before)
+
+    def park(self, entry: Entry, until: Iterable[Change]) -> None:
+        self._count_failure(entry)
+        self.move(entry, State.UNSCHEDULABLE)
+        self._push(self._timers, self._clock() + MAX_UNSCHEDULABLE_SECONDS, entry)
+        for change in until:
+            self._woken_by[change].add(entry)
+
+    def wake(self, changes: Collection[Change]) -> None:
+        for change in changes:
+            for entry in list(self._woken_by[change]):
+                self.retry_at(entry, entry.not_before)
+
+    def pop(self) -> Entry | None:
+        while self._timers and self._timers[0][0] <= self._clock():
+            _, ticket, entry = heapq.heappop(self._timers)
+            if ticket == entry.ticket:
+                self.activate(entry)
+        while self._active:
+            _, ticket, entry = heapq.heappop(self._active)
+            if ticket == entry.ticket:
+                self.move(entry, State.IN_FLIGHT)
+                return entry
+        return None
+
+    def move(self, entry: Entry, state: State | None) -> None:
+        if entry.state is State.UNSCHEDULABLE:
+            for waiting in self._woken_by.values():
+                waiting.discard(entry)
+        self.sizes[entry.state] -= 1
+        self.sizes[state] += 1
+        entry.state, entry.ticket = state, next(self._tickets)
+
+    def _count_failure(self, entry: Entry) -> None:
+        entry.not_before = self._clock() + min(FIRST_BACKOFF * 2 ** min(entry.failures, 10), MAX_BACKOFF)
+        entry.failures += 1
+
+    def _push(self, heap: list[tuple[Any, int, Entry]], key: Any, entry: Entry) -> None:
+        # A standby never pops, so void items have to be cleared on the way in.
+        if len(heap) > 2 * sum(self.sizes[state] for state in State) + 100:
+            heap[:] = [item for item in heap if item[1] == item[2].ticket]
+            heapq.heapify(heap)
+        heapq.heappush(heap, (key, entry.ticket, entry))
