@@ -64,9 +64,11 @@ class Lease:
 
     async def release(self) -> None:
         self._held_until = -math.inf
-        lease = await self._call("GET", self.name)
-        if lease.get("spec", {}).get("holderIdentity") == self._identity:
-            await self._write(lease, lease["spec"] | {"holderIdentity": ""})
+        for _ in range(2):  # our last renewal may still be on its way, and get there first
+            lease = await self._call("GET", self.name)
+            ours = lease.get("spec", {}).get("holderIdentity") == self._identity
+            if not ours or await self._write(lease, lease["spec"] | {"holderIdentity": ""}):
+                return
 
     def _is_another_holder_alive(self, spec: Json) -> bool:
         duration: int = spec.get("leaseDurationSeconds", self.seconds)
