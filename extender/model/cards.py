@@ -82,7 +82,12 @@ def model_tokens(name: str) -> tuple[str, ...]:
 def is_model(wanted: str, model: str) -> bool:
     """Whole tokens, in order: `a100 80gb` is `NVIDIA-A100-SXM4-80GB`, `A10` is not, `A1*` is."""
     remaining = iter(model_tokens(model))
-    return all(any(fnmatchcase(token, pattern) for token in remaining) for pattern in model_tokens(wanted))
+    return all(any(_fits(token, pattern) for token in remaining) for pattern in model_tokens(wanted))
+
+
+def _fits(token: str, pattern: str) -> bool:
+    # fnmatch keeps up to 32,768 compiled patterns, which plain names need not fill.
+    return fnmatchcase(token, pattern) if "*" in pattern else token == pattern
 
 
 def _values(labels: Labels, key: str, counters: bool) -> tuple[str, ...]:
