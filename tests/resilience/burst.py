@@ -3,7 +3,6 @@
 from collections import Counter
 
 from tests.e2e.stack import capped
-
 from tests.harness.builders import GPU, gpu_node, pod
 from tests.harness.waiting import wait_until
 from tests.resilience.scene import post

@@ -5,8 +5,8 @@ from contextlib import ExitStack
 from urllib.parse import urlsplit
 
 import httpx
-from tests.e2e.stack import Stack
 
+from tests.e2e.stack import Stack
 from tests.harness.builders import pod
 from tests.harness.extender import tls_context
 from tests.harness.leader_service import LeaderService

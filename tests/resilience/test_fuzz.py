@@ -9,7 +9,6 @@ from collections import Counter
 
 import pytest
 import yaml
-from tests.e2e.stack import capped
 
 from extender.cluster.state import Cluster
 from extender.kube.snapshot import Snapshot
@@ -17,6 +16,7 @@ from extender.model.errors import InvalidInput
 from extender.model.policy import Policy, read_policy
 from extender.model.quantity import amount_of
 from extender.model.selectors import selector_from_text
+from tests.e2e.stack import capped
 from tests.harness import builders
 from tests.harness.builders import ZONE, gpu_node, pod
 from tests.harness.in_process import InProcess

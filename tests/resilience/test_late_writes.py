@@ -6,8 +6,8 @@ import math
 import ssl
 
 import httpx
-from tests.e2e.stack import capped
 
+from tests.e2e.stack import capped
 from tests.harness.builders import node, pod
 from tests.harness.in_process import InProcess
 from tests.harness.waiting import wait_until

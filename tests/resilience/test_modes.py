@@ -1,7 +1,6 @@
 """`--mode decide`, and the policy switches that need no restart, behind the real scheduler."""
 
 from tests.e2e.stack import FULL_NODES, capped
-
 from tests.harness.builders import HOSTNAME, gpu_node, pod
 from tests.harness.waiting import wait_until
 
@@ -27,12 +26,9 @@ def test_decide_returns_only_the_winner_unless_the_scheduler_knows_more_than_we_
     assert passed_by_last_filter(tap) == ["busy"]
     assert tap.calls("prioritize") == []
 
-    term = {"topologyKey": HOSTNAME, "labelSelector": {"matchLabels": WEB}}
-    preferred = {
-        "preferredDuringSchedulingIgnoredDuringExecution": [{"weight": 100, "podAffinityTerm": term}]
-    }
-    assert stack.place(pod("shy", gpus=1, affinity={"podAntiAffinity": preferred})) != "busy"
-    assert passed_by_last_filter(tap) == NAMES
+    # Asked directly, because a claim needs a driver before kube-scheduler would offer any node.
+    claiming = pod("claiming", resourceClaims=[{"name": "gpu", "resourceClaimName": "gpu"}])
+    assert stack.extender.filter(claiming, NAMES)["NodeNames"] == NAMES
 
     stack.stop_scheduler()
     tap = stack.start_tapped_scheduler(*FULL_NODES)

@@ -3,8 +3,8 @@
 import math
 
 import pytest
-from tests.e2e.stack import capped, refusals
 
+from tests.e2e.stack import capped, refusals
 from tests.harness.builders import node, pod
 from tests.harness.waiting import wait_until
 

@@ -5,13 +5,13 @@ import random
 from collections import Counter
 
 import pytest
-from tests.e2e.stack import capped
 
 from extender.cluster.index import PodQuery
 from extender.cluster.state import Cluster
 from extender.kube.kinds import NODES, PODS
 from extender.model.policy import Policy
 from extender.model.selectors import selector_from_text
+from tests.e2e.stack import capped
 from tests.harness.builders import GPU, HOSTNAME, ZONE, gpu_node, pod, spread_constraint
 from tests.harness.in_process import InProcess
 
