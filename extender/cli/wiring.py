@@ -27,6 +27,7 @@ from extender.placement.engine import Engine
 from extender.placement.plugin_host import load_policy
 from extender.scheduler.loop import Scheduler, SchedulerOptions
 from extender.server.app import MAX_BODY_MIB, create_app
+from extender.server.heap import tend_heap
 from extender.server.listeners import listening
 from extender.server.ops import create_ops_app
 from extender.server.reloading import Reloader
@@ -77,6 +78,7 @@ async def running(settings: ServeSettings) -> AsyncIterator[Running]:
     service.decides = settings.decides
     tls = ServerTls(settings.tls, service.metrics) if settings.tls else None
     loops: list[Loop] = [reloader.run for reloader in _reloaders(settings, service, tls)]
+    loops.append(partial(tend_heap, lambda: service.calls))
     async with contextlib.AsyncExitStack() as stack:
         if settings.snapshot:
             service.binder = _binder(settings, service, Snapshot(settings.snapshot, engine.cluster))

@@ -61,6 +61,7 @@ class NodeTable:
         self.in_pool: Mask = np.zeros(1, dtype=np.bool_)
         self.allocatable: dict[str, Ints] = {}
         self.image_holders: Counter[str] = Counter()  # how many nodes have each image
+        self.layout = 0  # changes whenever a name gains or loses its slot
         self._slots: dict[str, int] = {}
         self._free_slots: list[int] = []
         self._listing: dict[str, int] = {}  # resource -> how many nodes list it
@@ -122,12 +123,14 @@ class NodeTable:
                 self._grow()
             self._slots[name] = slot = self._free_slots.pop()
             self.names[slot] = name
+            self.layout += 1
         return self._slots[name]
 
     def release(self, slot: int) -> None:
         del self._slots[self.names[slot]]
         self.names[slot] = ""
         self._free_slots.append(slot)
+        self.layout += 1
 
     def write(self, slot: int, node: Node | None) -> None:
         old, self.records[slot] = self.records[slot], node

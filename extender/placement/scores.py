@@ -61,16 +61,16 @@ def levels(totals: Floats, single_winner: bool) -> Ints:
 
     A linear scale would round close rivals to one level, and kube-scheduler breaks ties at random.
     """
-    result = zeros(len(totals))
-    winner = int(totals.argmax())
-    rivals = np.delete(totals, winner) if single_winner else totals
+    winner, ordered = int(totals.argmax()), np.sort(totals)
+    if single_winner:
+        ordered = ordered[:-1]
     top = TOP_LEVEL - single_winner
-    ordered = np.sort(rivals)
-    distinct = ordered[np.flatnonzero(np.diff(ordered, prepend=-np.inf))][-top:]
+    distinct = np.concatenate((ordered[:-1][ordered[:-1] != ordered[1:]][-top:], ordered[-1:]))[-top:]
     if not single_winner and len(distinct) == 1:
-        return result
-    position = np.searchsorted(distinct, totals, side="right")
-    result = np.where(position > 0, position + (top - len(distinct)), 0)
+        return zeros(len(totals))
+    by_position = np.arange(top - len(distinct), top + 1)
+    by_position[0] = 0
+    result = by_position[distinct.searchsorted(totals, side="right")]
     result[winner] = TOP_LEVEL
     return result
 

@@ -2,12 +2,14 @@
 
 import logging
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Coroutine
 from typing import Any, NamedTuple
 
 import orjson
 from fastapi import FastAPI, Request, Response
 from fastapi.openapi.utils import get_openapi
+from fastapi.routing import APIRoute
+from fastapi.telemetry import TelemetryConfig
 from pydantic.json_schema import models_json_schema
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
@@ -21,12 +23,14 @@ from extender.server.filtering import filter_nodes
 from extender.server.preempting import preempt_pods
 from extender.server.prioritizing import prioritize_nodes
 from extender.server.service import Service, Unavailable
+from extender.telemetry.metrics import REQUEST_OUTCOMES
 
 log = logging.getLogger(__name__)
 
 # 5,000 nodes of 50 KiB each; a real one with its image list is about half that.
 MAX_BODY_MIB = 256
 _SCHEMAS = "#/components/schemas/{model}"
+_NO_TELEMETRY: TelemetryConfig = {"tracing": False, "metrics": False, "logs": False}
 _CLOSE = {"Connection": "close"}
 
 
@@ -55,14 +59,26 @@ class JsonReply(Response):
             raise InvalidInput("a Node is nested too deeply to be sent back") from None
 
 
+class _RawRoute(APIRoute):
+    """Hands the request straight to the endpoint. FastAPI's own decoding would halve throughput."""
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        return self.endpoint
+
+
 class _TooLarge(Exception):
     pass
 
 
 def create_app(service: Service, max_body_mib: int = MAX_BODY_MIB) -> FastAPI:
-    app = FastAPI(docs_url=None, redoc_url=None, exception_handlers={HTTPException: _no_such_verb})
+    app = FastAPI(
+        docs_url=None,
+        redoc_url=None,
+        exception_handlers={HTTPException: _no_such_verb},
+        telemetry=_NO_TELEMETRY,
+    )
+    app.router.route_class = _RawRoute
     for verb in _VERBS:
-        # Bodies are read raw, because FastAPI's own decoding would halve throughput.
         schema = {"$ref": _SCHEMAS.format(model=verb.request.__name__)}
         app.add_api_route(
             f"/{verb.name}",
@@ -83,11 +99,13 @@ def create_app(service: Service, max_body_mib: int = MAX_BODY_MIB) -> FastAPI:
 def _endpoint(service: Service, verb: _Verb, max_body_mib: int) -> Callable[[Request], Awaitable[Response]]:
     metrics = service.metrics
     duration = metrics.request_duration.labels(verb.name)
+    counts = {outcome: metrics.requests.labels(verb.name, outcome) for outcome in REQUEST_OUTCOMES}
 
     async def endpoint(request: Request) -> Response:
         started = time.perf_counter()
+        service.calls += 1
         outcome, response = await _answer(service, verb, request, max_body_mib)
-        metrics.requests.labels(verb.name, outcome).inc()
+        counts[outcome].inc()
         metrics.last_request.set_to_current_time()
         duration.observe(time.perf_counter() - started)
         return response
@@ -101,7 +119,7 @@ async def _answer(service: Service, verb: _Verb, request: Request, max_body_mib:
         if not service.leadership.active:
             # Only a failed status makes kube-scheduler reconnect, and so reach the leader.
             return "standby", JsonReply({"Error": "this replica is a standby"}, 503, _CLOSE)
-        reply = await verb.answer(service, wire.parse(verb.request, body))
+        reply = await verb.answer(service, service.last_call.parse(verb.request, body))
         return "error" if isinstance(reply, dict) and reply.get("Error") else "ok", JsonReply(reply)
     except _TooLarge:
         message = f"the body is larger than --max-body-mib, {max_body_mib} MiB"

@@ -25,11 +25,11 @@ async def filter_nodes(service: Service, args: ExtenderArgs) -> Json:
         return _reply(error=NOT_SYNCED)
     nodes = engine.cluster.nodes
     with offer.seen_by(engine.cluster):
-        slots = nodes.slots_of(offer.names)
+        slots = service.slots_of(offer.names)
         if nodes.present[slots].all():
             return _judge(service, attempt, offer, slots)
     await service.cache.read_through(name for name in offer.names if not nodes.get(name))
-    return _judge(service, attempt, offer, nodes.slots_of(offer.names))
+    return _judge(service, attempt, offer, service.slots_of(offer.names))
 
 
 def _judge(service: Service, attempt: Attempt, offer: Offer, slots: Slots) -> Json:

@@ -10,6 +10,7 @@ import uvicorn
 from fastapi import FastAPI
 
 from extender.model.errors import InvalidInput
+from extender.server.connections import protocol_for
 from extender.server.tls import ServerTls
 
 # Longer than the 90 s for which Go keeps an idle connection, so that the client always closes first.
@@ -38,11 +39,12 @@ class _Server(uvicorn.Server):
 @contextlib.asynccontextmanager
 async def listening(app: FastAPI, host: str, port: int, tls: ServerTls | None = None) -> AsyncIterator[int]:
     """Serves for the length of the block and gives the port. Calls under way are finished on leaving."""
-    options: dict[str, Any] = {"http": "httptools"}
+    options: dict[str, Any] = {}
     if tls:
-        options = {"http": tls.protocol(), "ssl_context_factory": lambda *_: tls.listening}
+        options = {"ssl_context_factory": lambda *_: tls.listening}
     config = uvicorn.Config(
         app,
+        http=protocol_for(tls.settings.client_names if tls else ()),
         lifespan="off",
         ws="none",
         log_config=None,

@@ -1,5 +1,8 @@
 """The prioritize verb."""
 
+import numpy as np
+
+from extender.cluster.arrays import Ints, zeros
 from extender.model.documents import Json
 from extender.model.errors import InvalidInput
 from extender.placement.scores import levels
@@ -7,21 +10,37 @@ from extender.server.offer import Offer
 from extender.server.service import NAMES_NEED_A_CLUSTER, Service
 from extender.server.wire import ExtenderArgs
 
+# kube-scheduler gives 0 to a node that is left out, and decoding thousands of entries is its largest cost.
+MAX_LISTED = 100
+
 
 async def prioritize_nodes(service: Service, args: ExtenderArgs) -> list[Json]:
     engine, offer = service.engine, Offer(args)
     cluster, incoming = engine.cluster, service.read_pod(args.pod)
-    scores = [0] * len(offer.names)
+    scores = zeros(len(offer.names))
     if engine.policy.enforcement == "active":
         if offer.by_name and not service.has_cluster:
             raise InvalidInput(NAMES_NEED_A_CLUSTER)
         service.attempts.record(incoming)
         with offer.seen_by(cluster):
             ready = service.cache.synced or not offer.by_name
-            totals = engine.score(incoming, cluster.nodes.slots_of(offer.names)) if ready else None
+            totals = engine.score(incoming, service.slots_of(offer.names)) if ready else None
         if totals is not None:
             # Blind to the pods, we would name the same winner every time: let kube-scheduler break ties.
-            scores = levels(totals, single_winner=cluster.knows_pods).tolist()
+            scores = levels(totals, single_winner=cluster.knows_pods)
             engine.expect(incoming, offer.names[totals.argmax()])
-    ranked = [{"Host": name, "Score": score} for name, score in zip(offer.names, scores, strict=True)]
+    listed = _worth_listing(scores, cluster.knows_pods)
+    ranked = [
+        {"Host": offer.names[position], "Score": score}
+        for position, score in zip(listed.tolist(), scores[listed].tolist(), strict=True)
+    ]
     return ranked + [{"Host": name, "Score": 0} for name in offer.unreadable]
+
+
+def _worth_listing(scores: Ints, has_winner: bool) -> Ints:
+    if len(scores) <= MAX_LISTED:
+        return np.arange(len(scores))
+    listed = np.flatnonzero(scores)
+    if has_winner and len(listed) > MAX_LISTED:
+        return np.sort(listed[np.argpartition(scores[listed], -MAX_LISTED)[-MAX_LISTED:]])
+    return listed

@@ -1,16 +1,17 @@
 """What the verbs work with."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from extender.actions.attempts import Attempts
 from extender.actions.binder import Binder
 from extender.actions.leadership import Leadership
 from extender.actions.nudger import Nudger
+from extender.cluster.arrays import Slots
 from extender.kube.cache import Cache
-from extender.model import shapes
 from extender.model.documents import Json
-from extender.model.incoming import Incoming, read_incoming
+from extender.model.incoming import Incoming
 from extender.placement.engine import Engine
+from extender.server.last_call import LastCall
 from extender.telemetry.metrics import Metrics
 
 NAMES_NEED_A_CLUSTER = (
@@ -33,10 +34,15 @@ class Service:
     binder: Binder | None = None  # None under --no-cluster
     nudger: Nudger | None = None
     decides: bool = False
+    calls: int = 0
+    last_call: LastCall = field(default_factory=LastCall)
 
     @property
     def has_cluster(self) -> bool:
         return self.binder is not None
 
     def read_pod(self, sent: Json) -> Incoming:
-        return read_incoming(shapes.conform(sent, shapes.POD, "Pod"), self.engine.policy)
+        return self.last_call.read_pod(sent, self.engine.policy)
+
+    def slots_of(self, names: list[str]) -> Slots:
+        return self.last_call.slots_of(names, self.engine.cluster.nodes)

@@ -1,7 +1,5 @@
 """Mutual TLS whose files can be replaced while connections are open."""
 
-import asyncio
-import logging
 import ssl
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -10,13 +8,10 @@ from typing import Any
 
 from cryptography import x509
 from cryptography.hazmat.primitives.serialization import Encoding
-from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from extender.model.documents import decode_text, read_file
 from extender.model.errors import InvalidInput
 from extender.telemetry.metrics import Metrics
-
-log = logging.getLogger(__name__)
 
 _MAX_PEM_MIB = 1
 
@@ -56,26 +51,6 @@ class ServerTls:
         expiry = self._metrics.certificate_expiry
         expiry.labels("server").set(leaf.not_valid_after_utc.timestamp())
         expiry.labels("client_ca").set(max(ca.not_valid_after_utc for ca in authorities).timestamp())
-
-    def protocol(self) -> type[HttpToolsProtocol]:
-        """uvicorn hides the client certificate from the app, so names are checked as a connection opens."""
-        allowed = set(self.settings.client_names)
-
-        class NamedClientsOnly(HttpToolsProtocol):
-            def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
-                super().connection_made(transport)
-                subject = transport.get_extra_info("peercert")["subject"]
-                names = {value for part in subject for key, value in part if key == "commonName"}
-                self.refused = not names & allowed
-                if self.refused:
-                    log.warning("refused a client not in --client-name", extra={"names": sorted(names)})
-                    transport.abort()
-
-            def data_received(self, data: bytes) -> None:
-                if not self.refused:
-                    super().data_received(data)
-
-        return NamedClientsOnly if allowed else HttpToolsProtocol
 
     def _switch(self, connection: Any, _server_name: str | None, _context: Any) -> None:
         connection.context = self._current

@@ -8,6 +8,7 @@ from prometheus_client.metrics import MetricWrapperBase
 from extender import __version__
 
 VERBS = ("filter", "prioritize", "bind", "preempt")
+REQUEST_OUTCOMES = ("ok", "error", "invalid", "standby")
 
 _PREFIX = "kube_extender"
 _SECONDS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5)
@@ -74,7 +75,7 @@ class Metrics:
         # rate() cannot see the first event of a series that did not exist before it.
         for verb in VERBS:
             self.request_duration.labels(verb)
-            for outcome in ("ok", "error", "invalid", "standby"):
+            for outcome in REQUEST_OUTCOMES:
                 self.requests.labels(verb, outcome)
         for outcome in ("bound", "repeated", "refused", "failed"):
             self.binds.labels(outcome)
