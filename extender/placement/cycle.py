@@ -16,6 +16,7 @@ from extender.placement.engine import Engine
 from extender.placement.eviction_search import cheapest_eviction
 from extender.placement.question import Question
 from extender.placement.summary import why_not
+from extender.placement.victims import spend_budgets
 
 _MIN_NODES_TO_SCORE = 100
 
@@ -76,6 +77,8 @@ class Cycle:
                     continue
                 plan.placements.append(placement)
                 if count < len(members):
+                    for unspent in spend_budgets(self._cluster, placement.victims):
+                        what_if.callback(self._cluster.set_budget, unspent)
                     what_if.enter_context(self._cluster.without(pod.uid for pod in placement.victims))
                     what_if.enter_context(self._cluster.beside([replace(incoming.pod, node=placement.node)]))
         return plan

@@ -2,9 +2,11 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from extender.cluster.state import Cluster
+from extender.model.budgets import Budget
 from extender.model.demand import Amounts
 from extender.model.pods import Pod, real_demand
 
@@ -22,6 +24,17 @@ def budget_breakers(cluster: Cluster, victims: Sequence[Pod]) -> list[Pod]:
             if any(spent[budget.namespace, budget.name] > budget.allowed for budget in budgets):
                 breakers.append(pod)
     return breakers
+
+
+def spend_budgets(cluster: Cluster, victims: Sequence[Pod]) -> list[Budget]:
+    """Lower each allowance as the disruption controller would. Returns the versions that were replaced."""
+    replaced = []
+    for pod in victims:
+        for budget in list(cluster.budgets.get(pod.namespace, {}).values()):
+            if budget.charges_for(pod) and not pod.terminating:
+                replaced.append(budget)
+                cluster.set_budget(replace(budget, allowed=budget.allowed - 1))
+    return replaced
 
 
 class Harm(NamedTuple):

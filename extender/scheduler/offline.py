@@ -10,6 +10,7 @@ from extender.model.pods import Pod
 from extender.placement.cycle import Cycle, Plan
 from extender.placement.engine import Engine
 from extender.placement.gangs import gang_key, queue_order, quorum
+from extender.placement.victims import spend_budgets
 
 _GATED = "has scheduling gates"
 
@@ -38,6 +39,7 @@ def schedule_offline(engine: Engine, pods: list[Json], nominees: list[Pod]) -> l
             for refused, reason in plan.refused:
                 outcomes[refused.pod.uid] = Outcome(refused.pod, None, [], reason)
             for placed, node, victims in plan.placements:
+                spend_budgets(cluster, victims)
                 for victim in victims:
                     cluster.remove_pod(victim.uid)
                 cluster.set_pod(replace(placed.pod, node=node))
