@@ -6,6 +6,8 @@ from collections.abc import Iterator, Mapping
 from extender.model import shapes
 from extender.model.documents import Json
 from extender.model.errors import InvalidInput, excerpt
+from extender.model.incoming import read_incoming
+from extender.model.policy import Policy
 
 MAX_REPLICAS = 100_000
 # The kind of the pods' owner, by the kind of the manifest.
@@ -23,6 +25,7 @@ def pods_of(kind: str, sent: Json) -> Iterator[Json]:
     """`kind` is in lower case. Each is a new pod, even if the manifest was saved from a running one."""
     if kind == "pod":
         pod = shapes.conform(sent, shapes.POD, kind)
+        _check_readable(pod, kind, pod.get("metadata", {}).get("name", kind))
         yield _fresh(pod, pod.get("metadata", {}))
         return
     workload = shapes.conform(sent, shapes.WORKLOAD, kind)
@@ -30,6 +33,7 @@ def pods_of(kind: str, sent: Json) -> Iterator[Json]:
     name, owner_kind = metadata.get("name", kind), _OWNERS[kind]
     if "template" not in spec:
         raise InvalidInput(f"{kind} {excerpt(name)} has no spec.template")
+    _check_readable(spec["template"], kind, name)
     count = min(spec.get("replicas", spec.get("parallelism", 1)), spec.get("completions", 2**31))
     if count > MAX_REPLICAS:
         raise InvalidInput(f"{kind} {excerpt(name)} has more than {MAX_REPLICAS:,} replicas")
@@ -59,6 +63,13 @@ def with_priority(pod: Json, classes: Mapping[str, Json]) -> Json:
         "preemptionPolicy": classes[name].get("preemptionPolicy", ""),
     }
     return pod | {"spec": implied | spec}
+
+
+def _check_readable(pod: Json, kind: str, name: str) -> None:
+    try:
+        read_incoming(pod, Policy())
+    except InvalidInput as error:
+        raise InvalidInput(f"{kind} {excerpt(name)}: {error}") from None
 
 
 def _fresh(pod: Json, metadata: Json) -> Json:
