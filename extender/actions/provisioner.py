@@ -4,10 +4,12 @@ import asyncio
 from collections.abc import Callable
 
 from extender.actions.binder import BindFailed
+from extender.cluster.state import Cluster
 from extender.kube.api import Api, ApiError
 from extender.kube.catalog_kinds import CLAIMS
 from extender.model.incoming import Incoming
-from extender.model.storage import SELECTED_NODE, read_claim
+from extender.model.pods import Pod
+from extender.model.storage import SELECTED_NODE, Claim, read_claim
 from extender.placement import volumes
 from extender.placement.engine import Engine
 
@@ -25,11 +27,11 @@ async def provision(
         async with asyncio.timeout(PROVISION_SECONDS):
             for name in names:
                 await _select_node(api, pod.namespace, name, node, may_write)
-            await _wait_until_bound(engine, incoming, node, may_write)
+            await _wait_until_bound(api, cluster, pod, node, may_write)
     except TimeoutError:
         raise BindFailed(f"its volumes were not provisioned within {PROVISION_SECONDS:g} s") from None
     except ApiError as error:
-        raise BindFailed(f"cannot start provisioning its volumes: {error}") from None
+        raise BindFailed(f"cannot provision its volumes: {error}") from None
     if refusals := engine.judge(incoming, cluster.nodes.slots_of([node]), (volumes.claims,)).refusals:
         raise BindFailed(f"its new volumes do not suit {node}: {refusals[0][0].reason}")
 
@@ -46,18 +48,25 @@ async def _select_node(api: Api, namespace: str, name: str, node: str, may_write
 
 
 async def _wait_until_bound(
-    engine: Engine, incoming: Incoming, node: str, may_write: Callable[[], bool]
+    api: Api, cluster: Cluster, pod: Pod, node: str, may_write: Callable[[], bool]
 ) -> None:
-    cluster, pod = engine.cluster, incoming.pod
-    seen_selected = set()
-    while names := volumes.claims_to_provision(cluster, pod):
+    while names := [name for name in pod.footprint.claims if not _has_volume(cluster, pod.namespace, name)]:
         if pod.uid not in cluster.holds or not may_write():
             raise BindFailed("the pod is no longer ours to place")
         for name in names:
-            claim = cluster.catalog.claims.get(name, pod.namespace)
-            if claim and claim.selected_node == node:
-                seen_selected.add(name)
-            elif not claim or claim.selected_node or name in seen_selected:
-                # A provisioner removes the annotation to ask for another node.
+            if _is_on_its_way(cluster.catalog.claims.get(name, pod.namespace), node):
+                continue
+            # Either the watch is behind, or the provisioner removed the annotation to ask for another node.
+            if not _is_on_its_way(read_claim(await api.read(CLAIMS, name, pod.namespace)), node):
                 raise BindFailed(f'provisioning persistentvolumeclaim "{name}" for {node} failed')
         await asyncio.sleep(_POLL_SECONDS)
+
+
+def _is_on_its_way(claim: Claim | None, node: str) -> bool:
+    return claim is not None and (claim.bound or claim.selected_node == node)
+
+
+def _has_volume(cluster: Cluster, namespace: str, name: str) -> bool:
+    """The claim and its volume come through two watches, in either order."""
+    claim = cluster.catalog.claims.get(name, namespace)
+    return claim is not None and claim.bound and cluster.catalog.volumes.get(claim.volume) is not None

@@ -4,16 +4,16 @@ import asyncio
 import logging
 import uuid
 from collections import deque
+from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import NamedTuple
 
-from extender.actions.leadership import Leadership
 from extender.cluster.state import Cluster
 from extender.kube.api import ApiError, Conflict, NotFound
 from extender.kube.client import KubeClient
 from extender.kube.kinds import EVENTS, PODS
 from extender.model.documents import Json
-from extender.model.pods import Pod
+from extender.model.pods import Pod, scheduler_of
 
 log = logging.getLogger(__name__)
 
@@ -34,10 +34,11 @@ class Waiting(NamedTuple):
 
 
 class Reporter:
-    def __init__(self, client: KubeClient, cluster: Cluster, leadership: Leadership) -> None:
+    def __init__(self, client: KubeClient, cluster: Cluster, is_ours: Callable[[str], bool]) -> None:
+        """`is_ours` says whether this replica now places the pods with a given schedulerName."""
         self._client = client
         self._cluster = cluster
-        self._leadership = leadership
+        self._is_ours = is_ours
         self._statuses: dict[str, tuple[Pod, Waiting]] = {}
         self._events: deque[tuple[Pod, str, str, str]] = deque(maxlen=MAX_QUEUED_EVENTS)
         self._work = asyncio.Event()
@@ -58,7 +59,8 @@ class Reporter:
         for _ in range(_STATUS_WRITES):
             current = await self._client.read(PODS, pod.name, pod.namespace)
             metadata, conditions = current["metadata"], current["status"].get("conditions", ())
-            if metadata["uid"] != pod.uid or current["spec"].get("nodeName") or not self._leadership.active:
+            still_waits = metadata["uid"] == pod.uid and not current["spec"].get("nodeName")
+            if not still_waits or not self._is_ours(scheduler_of(current)):
                 raise NotFound("the pod is no longer ours to place")
             if any(each["type"] == "PodScheduled" and each["status"] == "False" for each in conditions):
                 condition.pop("lastTransitionTime", None)

@@ -101,6 +101,8 @@ class Dispatch:
             self.binds_under_way -= 1
 
     def _failed(self, entry: Entry, error: Exception, nominated_node: str = "") -> None:
-        if entry.state is not None:
+        if entry.state is None:
+            return
+        if self._intake.may_try(entry):  # or else its own scheduler is back, and speaks for it
             self.report(entry, Waiting(str(error), "SchedulerError", nominated_node))
-            self._intake.queue.back_off(entry)
+        self._intake.queue.back_off(entry)

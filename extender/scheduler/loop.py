@@ -12,6 +12,7 @@ from extender.actions.leadership import Leadership
 from extender.actions.preemptor import Preemptor, waiting_for_victims
 from extender.actions.reporter import Reporter, Waiting
 from extender.cluster.changes import Change
+from extender.cluster.state import Cluster
 from extender.kube.cache import Cache
 from extender.kube.client import KubeClient
 from extender.model.incoming import Incoming
@@ -61,7 +62,7 @@ class Scheduler:
         names = {name for name in (options.name, options.rescue and options.rescue.scheduler_name) if name}
         cluster.pending = self._intake = Intake(engine, names, self._is_ours)
         self._queue = self._intake.queue
-        self._reporter = Reporter(client, cluster, leadership)
+        self._reporter = Reporter(client, cluster, lambda name: leadership.active and self._is_ours(name))
         preemptor = Preemptor(client, cluster, self._reporter, metrics)
         self._dispatch = Dispatch(engine, self._intake, client, binder, preemptor, self._reporter)
         self._seen_changes = dict(cluster.changes)
@@ -142,7 +143,7 @@ class Scheduler:
         for incoming, reason in plan.refused:
             attempts.labels("unschedulable").inc()
             self._dispatch.report(entries[incoming], Waiting(reason))
-            self._queue.park(entries[incoming], _could_help(incoming))
+            self._queue.park(entries[incoming], _could_help(self._cluster, incoming))
         if not (moves := [Move(entries[placement.incoming], placement) for placement in plan.placements]):
             return
         may_write = self._fence(moves[0].entry)
@@ -180,10 +181,13 @@ class Scheduler:
         )
 
 
-def _could_help(incoming: Incoming) -> list[Change]:
+def _could_help(cluster: Cluster, incoming: Incoming) -> list[Change]:
     footprint, changes = incoming.pod.footprint, [Change.NODE, Change.POD_LEFT]
     attracted = any(term.weight is None and not term.repels for term in footprint.terms)
-    if attracted or incoming.gang or any(constraint.hard for constraint in incoming.constraints):
+    spreads = any(constraint.hard for constraint in incoming.constraints)
+    # A held pod cannot be a victim until the watch shows it on its node.
+    outranks_a_hold = any(hold.pod.priority < incoming.pod.priority for hold in cluster.holds.values())
+    if attracted or spreads or outranks_a_hold or incoming.gang:
         changes.append(Change.POD_PLACED)
     if footprint.claims or footprint.terms or incoming.gang:
         changes.append(Change.CATALOG)

@@ -14,6 +14,7 @@ KINDS = {
     "ClusterRole": ("rbac.authorization.k8s.io/v1", "clusterroles", False),
     "ClusterRoleBinding": ("rbac.authorization.k8s.io/v1", "clusterrolebindings", False),
     "ConfigMap": ("v1", "configmaps", True),
+    "CustomResourceDefinition": ("apiextensions.k8s.io/v1", "customresourcedefinitions", False),
     "Deployment": ("apps/v1", "deployments", True),
     "DeviceClass": ("resource.k8s.io/v1", "deviceclasses", False),
     "Event": ("v1", "events", True),
@@ -22,8 +23,11 @@ KINDS = {
     "Namespace": ("v1", "namespaces", False),
     "NetworkPolicy": ("networking.k8s.io/v1", "networkpolicies", True),
     "Node": ("v1", "nodes", False),
+    "PersistentVolume": ("v1", "persistentvolumes", False),
+    "PersistentVolumeClaim": ("v1", "persistentvolumeclaims", True),
     "Pod": ("v1", "pods", True),
     "PodDisruptionBudget": ("policy/v1", "poddisruptionbudgets", True),
+    "PodGroup": ("scheduling.x-k8s.io/v1alpha1", "podgroups", True),
     "PriorityClass": ("scheduling.k8s.io/v1", "priorityclasses", False),
     "ReplicaSet": ("apps/v1", "replicasets", True),
     "ResourceClaim": ("resource.k8s.io/v1", "resourceclaims", True),
@@ -34,6 +38,7 @@ KINDS = {
     "Service": ("v1", "services", True),
     "ServiceAccount": ("v1", "serviceaccounts", True),
     "StatefulSet": ("apps/v1", "statefulsets", True),
+    "StorageClass": ("storage.k8s.io/v1", "storageclasses", False),
 }
 
 
