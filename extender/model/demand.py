@@ -21,11 +21,13 @@ def pod_demand(spec: Json, status: Json) -> Amounts:
 
     Three 1-GPU init containers and a 1-GPU app take 1 GPU. A 1-GPU sidecar and a 1-GPU app take 2.
     """
-    demand = _containers_demand(spec, _granted(status))
+    demand = _containers_demand(spec, status)
     if pod_level := spec.get("resources"):
         _apply_pod_level(demand, pod_level)
     if overhead := spec.get("overhead"):
         _add(demand, _with_scored(_amounts(overhead)))
+    if pod_level and any(pod_level.values()):
+        demand = _with_scored(demand)  # the defaults then apply only to what the whole pod leaves out
     if claimed := status.get("extendedResourceClaimStatus"):
         # DRA serves these, so they take nothing from a device plugin's count.
         for mapping in claimed.get("requestMappings", ()):
@@ -34,40 +36,44 @@ def pod_demand(spec: Json, status: Json) -> Amounts:
     return demand
 
 
-def _granted(status: Json) -> dict[str, dict[str, str]]:
-    """What each running container has now. It keeps that until an in-place resize has been carried out."""
+def _containers_demand(spec: Json, status: Json) -> Amounts:
     statuses = (*status.get("initContainerStatuses", ()), *status.get("containerStatuses", ()))
-    return {
-        each.get("name", ""): each["resources"].get("requests", {})
-        for each in statuses
-        if "resources" in each
-    }
-
-
-def _containers_demand(spec: Json, granted: dict[str, dict[str, str]]) -> Amounts:
+    granted = {each.get("name", ""): each for each in statuses if "resources" in each}
     running: Amounts = {}
     init_peak: Amounts = {}
     for container in spec.get("initContainers", ()):
-        step = _container_demand(container, granted)
+        step = _container_demand(container, granted, status)
         _add(step, running)  # sidecars that started earlier run beside it
         if container.get("restartPolicy") == "Always":
             running = step
         else:
             _raise_to(init_peak, step)
     for container in spec.get("containers", ()):
-        _add(running, _container_demand(container, granted))
+        _add(running, _container_demand(container, granted, status))
     _raise_to(running, init_peak)
     return running
 
 
-def _container_demand(container: Json, granted: dict[str, dict[str, str]]) -> Amounts:
+def _container_demand(container: Json, granted: dict[str, Json], status: Json) -> Amounts:
     resources = container.get("resources") or {}
     demand = _amounts(resources.get("limits", {}) | resources.get("requests", {}))
-    if (current := granted.get(container.get("name", ""))) and current != resources.get("requests"):
-        _raise_to(demand, _amounts(current))
+    if current := granted.get(container.get("name", "")):
+        has, promised = current["resources"].get("requests", {}), current.get("allocatedResources", {})
+        # Mid-resize it takes the largest of the three, unless the kubelet has ruled the new size out.
+        if not has == promised == resources.get("requests", {}):
+            demand = {} if _resize_is_infeasible(status) else demand
+            _raise_to(demand, _amounts(has))
+            _raise_to(demand, _amounts(promised))
     demand[SCORED_CPU] = demand.get("cpu", _DEFAULT_CPU)
     demand[SCORED_MEMORY] = demand.get("memory", _DEFAULT_MEMORY)
     return demand
+
+
+def _resize_is_infeasible(status: Json) -> bool:
+    return any(
+        condition.get("type") == "PodResizePending" and condition.get("reason") == "Infeasible"
+        for condition in status.get("conditions", ())
+    )
 
 
 def _apply_pod_level(demand: Amounts, resources: Json) -> None:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from extender.model.annotations import SPREAD, Wishes, read_wishes
-from extender.model.demand import Amounts
+from extender.model.demand import Amounts, pod_demand
 from extender.model.documents import Json
 from extender.model.errors import InvalidInput
 from extender.model.gangs import Gang, read_gang
@@ -21,6 +21,8 @@ from extender.model.vendors import vendor_of
 class Incoming:
     pod: Pod
     gpus: Amounts
+    # NodeResourcesFit's score leaves out the pod-level resources of the pod that it is placing.
+    scored_demand: Amounts
     wishes: Wishes
     spread_rules: tuple[tuple[SpreadRule, Selector], ...]
     # A bad annotation is an answer for the pod's author, not a fault of the request.
@@ -52,6 +54,7 @@ def read_incoming(raw: Json, policy: Policy) -> Incoming:
     return Incoming(
         pod=pod,
         gpus={name: n for name, n in pod.demand.items() if n and vendor_of(name, policy.gpu.resources)},
+        scored_demand=pod_demand(spec | {"resources": {}}, {}) if spec.get("resources") else pod.demand,
         wishes=wishes,
         spread_rules=spread_rules,
         bad_annotation=bad_annotation,

@@ -144,7 +144,7 @@ _AFFINITY = _record(
 _RESOURCES = _record(requests=_text_map, limits=_text_map)
 _PORTS = _list(_record(containerPort=_integer, hostPort=_integer, hostIP=_text, protocol=_text))
 _CONTAINERS = _list(_record(name=_text, image=_text, resources=_RESOURCES, restartPolicy=_text, ports=_PORTS))
-_CONTAINER_STATUSES = _list(_record(name=_text, resources=_RESOURCES))
+_CONTAINER_STATUSES = _list(_record(name=_text, resources=_RESOURCES, allocatedResources=_text_map))
 _POD_VOLUME = _record(
     name=_text,
     persistentVolumeClaim=_record(claimName=_text),
@@ -188,6 +188,7 @@ POD = _record(
     status=_record(
         phase=_text,
         nominatedNodeName=_text,
+        conditions=_list(_record(type=_text, reason=_text)),
         containerStatuses=_CONTAINER_STATUSES,
         initContainerStatuses=_CONTAINER_STATUSES,
         extendedResourceClaimStatus=_record(requestMappings=_list(_record(resourceName=_text))),
@@ -210,7 +211,7 @@ NAMESPACE = _record(metadata=_METADATA)
 SERVICE = _record(metadata=_METADATA, spec=_record(selector=_text_map))
 CLAIM = _record(
     metadata=_METADATA,
-    spec=_record(volumeName=_text, storageClassName=_text, accessModes=_TEXTS),
+    spec=_record(volumeName=_text, storageClassName=_text, accessModes=_TEXTS, resources=_RESOURCES),
     status=_record(phase=_text),
 )
 VOLUME = _record(
@@ -218,8 +219,13 @@ VOLUME = _record(
     spec=_record(
         nodeAffinity=_record(required=_NODE_SELECTOR),
         csi=_record(driver=_text, volumeHandle=_text),
+        storageClassName=_text,
+        accessModes=_TEXTS,
+        capacity=_text_map,
+        claimRef=_record(namespace=_text, name=_text),
         **dict.fromkeys(MIGRATED, _record()),
     ),
+    status=_record(phase=_text),
 )
 STORAGE_CLASS = _record(
     metadata=_METADATA,

@@ -3,7 +3,8 @@
 from typing import NamedTuple
 
 from extender.model.documents import Json
-from extender.model.selectors import NodeTerm, Requirement, node_term
+from extender.model.quantity import amount_of
+from extender.model.selectors import Labels, NodeTerm, Requirement, Selector, node_term
 
 SELECTED_NODE = "volume.kubernetes.io/selected-node"
 NO_PROVISIONER = "kubernetes.io/no-provisioner"
@@ -24,6 +25,15 @@ MIGRATED = {
     "vsphereVolume": ("kubernetes.io/vsphere-volume", "csi.vsphere.vmware.com"),
 }
 INLINE_DISKS = (*MIGRATED, "iscsi", "rbd")
+# The label by which the driver knows the zone of such a disk.
+_DRIVER_ZONES = {
+    "ebs.csi.aws.com": "topology.ebs.csi.aws.com/zone",
+    "cinder.csi.openstack.org": "topology.cinder.csi.openstack.org/zone",
+    "pd.csi.storage.gke.io": "topology.gke.io/zone",
+}
+_ZONE, _OLD_ZONE = "topology.kubernetes.io/zone", "failure-domain.beta.kubernetes.io/zone"
+_OLD_REGION = "failure-domain.beta.kubernetes.io/region"
+_ANY_NAME = (Requirement("metadata.name", "NotIn"),)
 
 
 class Claim(NamedTuple):
@@ -31,16 +41,40 @@ class Claim(NamedTuple):
     bound: bool
     storage_class: str
     selected_node: str
-    single_pod: bool
+    access_modes: frozenset[str]
+    size: int
     owner_uid: str
     unusable: str  # why, if it is
+
+    @property
+    def single_pod(self) -> bool:
+        return "ReadWriteOncePod" in self.access_modes
+
+
+class Offer(NamedTuple):
+    """What a volume that no claim has yet can give."""
+
+    storage_class: str
+    access_modes: frozenset[str]
+    size: int
+    kept_for: str  # namespace/name, if for one claim only
+
+    def might_serve(self, full_name: str, claim: Claim) -> bool:
+        return (
+            self.storage_class == claim.storage_class
+            and self.kept_for in ("", full_name)
+            and self.access_modes >= claim.access_modes
+            and self.size >= claim.size
+        )
 
 
 class Volume(NamedTuple):
     node_terms: tuple[NodeTerm, ...] | None
+    migrated_terms: tuple[NodeTerm, ...] | None  # in their place, on a node that has a CSINode
     zones: tuple[tuple[str, frozenset[str]], ...]
     driver: str
     handle: str
+    offer: Offer | None
 
 
 class StorageClass(NamedTuple):
@@ -64,7 +98,8 @@ def read_claim(raw: Json) -> Claim:
             "volume.beta.kubernetes.io/storage-class", spec.get("storageClassName", "")
         ),
         selected_node=annotations.get(SELECTED_NODE, ""),
-        single_pod="ReadWriteOncePod" in spec.get("accessModes", ()),
+        access_modes=frozenset(spec.get("accessModes", ())),
+        size=_size(spec.get("resources", {}).get("requests", {})),
         owner_uid=owners[0] if owners else "",
         unusable="is being deleted" if "deletionTimestamp" in metadata else lost,
     )
@@ -75,12 +110,60 @@ def read_volume(raw: Json) -> Volume:
     required, csi = spec.get("nodeAffinity", {}).get("required"), spec.get("csi", {})
     migrated = next((driver for source, (_, driver) in MIGRATED.items() if source in spec), "")
     labels = metadata.get("labels", {})
+    terms = None if required is None else tuple(map(_by_labels, required.get("nodeSelectorTerms", ())))
+    driver_zone = _DRIVER_ZONES.get(migrated)
     return Volume(
-        node_terms=None if required is None else tuple(map(node_term, required.get("nodeSelectorTerms", ()))),
+        node_terms=terms,
+        migrated_terms=_migrated(terms or (), labels, driver_zone) if driver_zone else None,
         zones=tuple((key, frozenset(labels[key].split("__"))) for key in ZONE_LABELS if labels.get(key)),
         driver=csi.get("driver", migrated),
         handle=csi.get("volumeHandle", metadata.get("name", "")),
+        offer=_offer(spec) if raw.get("status", {}).get("phase") == "Available" else None,
     )
+
+
+def _by_labels(raw: Json) -> NodeTerm:
+    """Kubernetes matches a volume against a node's labels alone, and takes any matchFields as met."""
+    term = node_term(raw)
+    return NodeTerm(term.labels, _ANY_NAME) if term.names else term
+
+
+def _migrated(terms: tuple[NodeTerm, ...], labels: Labels, driver_zone: str) -> tuple[NodeTerm, ...] | None:
+    """An in-tree disk's affinity, with its zone under the driver's label. Old disks outlive old labels."""
+    requirements = [requirement for term in terms for requirement in term.labels]
+    spellings = (
+        keys for keys in ({each.key for each in requirements}, labels) if {_ZONE, _OLD_ZONE} & {*keys}
+    )
+    zone = _ZONE if _ZONE in next(spellings, (_ZONE,)) else _OLD_ZONE
+    renamed = {_OLD_REGION: ZONE_LABELS[_OLD_REGION]} if zone == _OLD_ZONE else {}
+    added: Selector = ()
+    if any(each.key == zone and each.values for each in requirements):
+        renamed[zone] = driver_zone
+    elif labels.get(zone):
+        added = (Requirement(driver_zone, "In", frozenset(labels[zone].split("__"))),)
+    elif not terms:
+        return None
+    return tuple(
+        NodeTerm(
+            (*(each._replace(key=renamed.get(each.key, each.key)) for each in term.labels), *added),
+            term.names,
+        )
+        for term in terms or (NodeTerm((), ()),)
+    )
+
+
+def _offer(spec: Json) -> Offer:
+    claim = spec.get("claimRef")
+    return Offer(
+        storage_class=spec.get("storageClassName", ""),
+        access_modes=frozenset(spec.get("accessModes", ())),
+        size=_size(spec.get("capacity", {})),
+        kept_for=f"{claim.get('namespace', '')}/{claim.get('name', '')}" if claim else "",
+    )
+
+
+def _size(resources: Json) -> int:
+    return amount_of("storage", resources.get("storage", "0"))
 
 
 def read_storage_class(raw: Json) -> StorageClass:

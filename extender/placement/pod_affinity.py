@@ -73,7 +73,7 @@ def _without_company(question: Question, terms: list[AffinityTerm]) -> Ints:
     # The first pod of a group that attracts itself has to go somewhere.
     is_first = not any(by_domain[1:].any() for by_domain in counts) and (
         matches(selector, pod.labels)
-        and all(_covers(question.cluster, term, pod.namespace) for term in terms)
+        and all(_own_term_covers(question.cluster, term, pod.namespace) for term in terms)
     )
     failed = zeros(len(question.slots))
     for term, by_domain in zip(terms, counts, strict=True):
@@ -117,8 +117,17 @@ def _covers(cluster: Cluster, term: AffinityTerm, namespace: str) -> bool:
     return term.namespace_selector is not None and matches(term.namespace_selector, labels)
 
 
+def _own_term_covers(cluster: Cluster, term: AffinityTerm, namespace: str) -> bool:
+    """For the pod being placed, kube-scheduler also tries the selector on no labels at all.
+
+    One made only of NotIn and DoesNotExist therefore covers every namespace.
+    """
+    selector = term.namespace_selector
+    return (selector is not None and matches(selector, {})) or _covers(cluster, term, namespace)
+
+
 def _namespaces(cluster: Cluster, term: AffinityTerm) -> set[str]:
     if term.namespace_selector is None:
         return set(term.namespaces)
     in_use = {*cluster.firm.namespaces, *cluster.guessed.namespaces}
-    return {namespace for namespace in in_use if _covers(cluster, term, namespace)}
+    return {namespace for namespace in in_use if _own_term_covers(cluster, term, namespace)}

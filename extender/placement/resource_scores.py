@@ -49,7 +49,7 @@ def balanced_allocation(question: Question) -> Ints | None:
 
 
 def _usage(question: Question) -> Iterator[tuple[int, Ints, Ints]]:
-    demand = question.incoming.pod.demand
+    demand = question.incoming.scored_demand
     for resource in question.policy.scoring.resources:
         if resource.name in _ALWAYS_SCORED or demand.get(resource.name):
             counted_as, allocatable = (

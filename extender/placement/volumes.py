@@ -69,17 +69,26 @@ def _problem(question: Question, name: str, claim: Claim | None) -> str | None:
         return f'storageclass "{claim.storage_class}" was not evaluated: no storage classes were read'
     if claim.volume or not storage_class or not storage_class.waits_for_pod:
         return "pod has unbound immediate PersistentVolumeClaims"
-    if storage_class.provisioner == NO_PROVISIONER:
+    if storage_class.provisioner == NO_PROVISIONER or _has_offer(question, name, claim):
         return f'kube-extender does not evaluate the choice of an existing volume, which claim "{name}" needs'
     if catalog.tracks_capacity.get(storage_class.provisioner):
         return f'kube-extender does not evaluate CSI storage capacity, which claim "{name}" needs'
     return None
 
 
+def _has_offer(question: Question, name: str, claim: Claim) -> bool:
+    """kube-scheduler would sooner bind an existing volume, which may hold data, than provision one."""
+    volumes = question.cluster.catalog.volumes.within().values()
+    full_name = f"{question.incoming.pod.namespace}/{name}"
+    return not claim.selected_node and any(
+        volume.offer and volume.offer.might_serve(full_name, claim) for volume in volumes
+    )
+
+
 def _claim_refusals(question: Question, name: str, claim: Claim) -> Refusals:
     cluster, catalog = question.cluster, question.cluster.catalog
     users = cluster.firm.index.at(claim_anchor(question.incoming.pod.namespace, name))
-    if claim.single_pod and users:
+    if claim.single_pod and any(cluster.nodes.get(user.node) for user in users):
         reason = (
             "node has pod using PersistentVolumeClaim with the same name and ReadWriteOncePod access mode"
         )
@@ -88,14 +97,25 @@ def _claim_refusals(question: Question, name: str, claim: Claim) -> Refusals:
         yield from _volume_refusals(question, volume)
     elif storage_class := catalog.storage_classes.get(claim.storage_class):
         # A pod that is placed but not yet bound has chosen for every pod that shares the claim.
-        chosen = claim.selected_node or next((user.node for user in users), "")
+        chosen = claim.selected_node or next(
+            (user.node for user in users if not _is_bound(cluster, user)), ""
+        )
         yield from _provisioning_refusals(question, storage_class, chosen)
 
 
+def _is_bound(cluster: Cluster, pod: Pod) -> bool:
+    watched = cluster.pods.get(pod.uid)
+    return bool(watched and watched.node)
+
+
 def _volume_refusals(question: Question, volume: Volume) -> Refusals:
+    nodes, slots, reachable = question.cluster.nodes, question.slots, question.everywhere()
     if volume.node_terms is not None:
-        reachable = matches_any_term(question.cluster.nodes, volume.node_terms, question.slots)
-        yield Refusal("node(s) didn't match PersistentVolume's node affinity"), ~reachable
+        reachable = matches_any_term(nodes, volume.node_terms, slots)
+    if volume.migrated_terms is not None:
+        with_csi = np.isin(slots, nodes.slots_of(list(question.cluster.catalog.attach_limits.within())))
+        reachable = np.where(with_csi, matches_any_term(nodes, volume.migrated_terms, slots), reachable)
+    yield Refusal("node(s) didn't match PersistentVolume's node affinity"), ~reachable
     for key, zones in volume.zones:
         yield Refusal("node(s) had no available volume zone"), _outside_zones(question, key, zones)
 
