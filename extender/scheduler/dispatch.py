@@ -52,7 +52,7 @@ class Dispatch:
                 return
         for move in moves:
             self._engine.cluster.release(move.entry.incoming.pod.uid)
-            self._failed(move.entry, error)
+            self.failed(move.entry, str(error))
 
     async def preempt(self, moves: list[Move], may_write: Callable[[], bool]) -> None:
         """The pods are nominated already."""
@@ -60,7 +60,7 @@ class Dispatch:
             await self._preemptor.preempt([move.placement for move in moves], may_write)
         except ApiError as error:
             for move in moves:
-                self._failed(move.entry, error, move.placement.node)
+                self.failed(move.entry, str(error), move.placement.node)
             return
         for entry, placement in moves:
             if entry.state is not None:
@@ -92,7 +92,7 @@ class Dispatch:
             await self._binder.bind_assumed(incoming, node, may_write)
         except BindFailed as error:
             # The rest of its gang is bound and idle, so keep this member's room.
-            self._failed(move.entry, error, node if incoming.gang else "")
+            self.failed(move.entry, str(error), node if incoming.gang else "")
         else:
             self._reporter.event(
                 incoming.pod, "Scheduled", f"Successfully assigned {incoming.pod.full_name} to {node}"
@@ -100,9 +100,9 @@ class Dispatch:
         finally:
             self.binds_under_way -= 1
 
-    def _failed(self, entry: Entry, error: Exception, nominated_node: str = "") -> None:
+    def failed(self, entry: Entry, message: str, nominated_node: str = "") -> None:
         if entry.state is None:
             return
         if self._intake.may_try(entry):  # or else its own scheduler is back, and speaks for it
-            self.report(entry, Waiting(str(error), "SchedulerError", nominated_node))
+            self.report(entry, Waiting(message, "SchedulerError", nominated_node))
         self._intake.queue.back_off(entry)

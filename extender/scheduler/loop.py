@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import logging
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -25,6 +26,8 @@ from extender.scheduler.intake import Intake
 from extender.scheduler.queue import Entry, State
 from extender.scheduler.rescue import Rescue, RescueSettings
 from extender.telemetry.metrics import Metrics
+
+log = logging.getLogger(__name__)
 
 # Beyond this the API server is the bottleneck, and deciding further ahead only makes decisions older.
 MAX_BINDS_UNDER_WAY = 64
@@ -135,7 +138,13 @@ class Scheduler:
         if obstacle:
             plan = Plan([], [(incoming, obstacle) for incoming in pods])
         else:
-            plan = self._cycle.plan(pods, needed, self._intake.nominees.values(), self._options.preempts)
+            try:
+                plan = self._cycle.plan(pods, needed, self._intake.nominees.values(), self._options.preempts)
+            except Exception as error:
+                # Planning changes nothing, and a restart would only meet the same pod again.
+                log.exception("cannot plan for a pod", extra={"pod": entry.incoming.pod.full_name})
+                self._dispatch.failed(entry, f"kube-extender failed with {type(error).__name__}; see its log")
+                return
         self._follow(plan, {member.incoming: member for member in members}, tasks)
 
     def _follow(self, plan: Plan, entries: dict[Incoming, Entry], tasks: asyncio.TaskGroup) -> None:
