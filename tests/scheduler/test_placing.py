@@ -5,6 +5,7 @@ from collections import Counter
 import pytest
 
 from tests.harness.builders import ZONE, deployment, gpu_node, node, pod, spread_constraint
+from tests.harness.extender import run_command
 from tests.harness.waiting import wait_until
 from tests.scheduler.support import NAME, condition, ours, wait_event, wait_metric
 
@@ -153,3 +154,14 @@ def test_a_bind_whose_reply_is_lost_keeps_its_room(stack):
     wait_until(lambda: stack.proxy.faults.drop_replies == 0, "the reply to be dropped")
     stack.wait_no_holds()
     assert stack.api.placements() == {"first": "a", "second": None}
+
+
+def test_a_preview_of_a_live_cluster_changes_nothing(stack):
+    stack.given(
+        node("a", cpu=1), pod("low", cpu=1, node="a"), pod("urgent", priorityClassName="priority-100")
+    )
+
+    printed = run_command("schedule", "--kubeconfig", stack.proxy.kubeconfig)
+
+    assert printed.splitlines()[1].split() == ["default/urgent", "a", "preempts", "default/low"]
+    assert stack.api.placements() == {"low": "a", "urgent": None}

@@ -22,6 +22,9 @@ from tests.harness.process import LOOPBACK, Process, clean_environment, free_por
         ("--no-cluster --insecure-http --snapshot a", "only one of"),
         ("--no-cluster --insecure-http --leader-elect", "needs a live cluster"),
         ("--no-cluster --insecure-http --node-selector a:b", "not a selector"),
+        ("--snapshot a --insecure-http --scheduler-name ours", "needs a live cluster"),
+        ("--kubeconfig a --insecure-http --scheduler-name ours --rescue-scheduler ours", "must differ"),
+        ("--kubeconfig a --insecure-http --rescue-scheduler theirs --rescue-lease lease", "NAMESPACE/NAME"),
     ],
 )
 def test_flags_that_do_not_go_together_are_explained(flags, cause):
