@@ -96,6 +96,21 @@ scheduler:
       cpu: 100m
       memory: 256Mi
 
+# The extender's own scheduler, which needs no kube-scheduler. docs/scheduler.md gives its limits.
+builtInScheduler:
+  enabled: false
+  # The schedulerName that pods set. It must differ from scheduler.name, unless that scheduler is off.
+  name: kube-extender-built-in
+  # Grants the right to delete any pod, while this scheduler or the rescue is on.
+  preemption: true
+  # Place a kube-scheduler's pods while its Lease has expired. Works with `enabled: false` too.
+  rescue:
+    enabled: false
+    # Default: scheduler.name.
+    schedulerName: ""
+    # NAMESPACE/NAME. Known without this for the chart's scheduler and for default-scheduler.
+    lease: ""
+
 # From here to podDisruptionBudget, values apply to the pods of both Deployments.
 
 # Set a high one in production, so that a full cluster still makes room for these pods.

@@ -32,6 +32,7 @@ spec:
           annotations:
             summary: A replica's view of the cluster is out of date.
             description: Its log says why it cannot list or watch.
+        {{- if or .Values.scheduler.enabled (not .Values.builtInScheduler.enabled) }}
         - alert: KubeExtenderNoCalls
           # Looking back over former pods keeps a restart in a quiet hour from firing this.
           expr: |
@@ -42,6 +43,7 @@ spec:
           annotations:
             summary: kube-scheduler is not calling the extender.
             description: Check the pods' schedulerName, the scheduler's log and the NetworkPolicy.
+        {{- end }}
         - alert: KubeExtenderSlow
           # Bind waits for the API server, and other pods do not wait for bind.
           expr: |

@@ -1,5 +1,6 @@
 {{- $name := include "kube-extender.fullname" . }}
 {{- $extender := list $ "extender" }}
+{{- $builtIn := include "kube-extender.builtInScheduler" . | fromYaml }}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -41,6 +42,16 @@ spec:
             - --lease-name={{ $name }}
             {{- with .Values.nodePool }}
             - {{ printf "--node-selector=%s" . | quote }}
+            {{- end }}
+            {{- with $builtIn.name }}
+            - --scheduler-name={{ . }}
+            {{- end }}
+            {{- with $builtIn.rescued }}
+            - --rescue-scheduler={{ . }}
+            - --rescue-lease={{ $builtIn.lease }}
+            {{- end }}
+            {{- if and $builtIn (not .Values.builtInScheduler.preemption) }}
+            - --no-preemption
             {{- end }}
             {{- range .Values.extraArgs }}
             - {{ quote . }}

@@ -11,6 +11,10 @@ rules:
   - apiGroups: [""]
     resources: [nodes, pods]
     verbs: [get, list, watch]
+  # For the namespaceSelector of an affinity term, and to spread the pods of one Service.
+  - apiGroups: [""]
+    resources: [namespaces, services]
+    verbs: [list, watch]
   - apiGroups: [policy]
     resources: [poddisruptionbudgets]
     verbs: [list, watch]
