@@ -123,7 +123,12 @@ _LABEL_SELECTOR = _record(matchLabels=_text_map, matchExpressions=_EXPRESSIONS)
 _NODE_TERM = _record(matchExpressions=_EXPRESSIONS, matchFields=_EXPRESSIONS)
 _NODE_SELECTOR = _record(nodeSelectorTerms=_list(_NODE_TERM))
 _POD_TERM = _record(
-    topologyKey=_text, labelSelector=_LABEL_SELECTOR, namespaces=_TEXTS, namespaceSelector=_LABEL_SELECTOR
+    topologyKey=_text,
+    labelSelector=_LABEL_SELECTOR,
+    namespaces=_TEXTS,
+    namespaceSelector=_LABEL_SELECTOR,
+    matchLabelKeys=_TEXTS,
+    mismatchLabelKeys=_TEXTS,
 )
 _POD_AFFINITY = _record(
     requiredDuringSchedulingIgnoredDuringExecution=_list(_POD_TERM),

@@ -2,12 +2,14 @@
 
 import uuid
 from collections.abc import Iterator, Mapping
+from typing import Any
 
 from extender.model import shapes
 from extender.model.documents import Json
 from extender.model.errors import InvalidInput, excerpt
 from extender.model.incoming import read_incoming
 from extender.model.policy import Policy
+from extender.model.selectors import Labels
 
 MAX_REPLICAS = 100_000
 # The kind of the pods' owner, by the kind of the manifest.
@@ -74,4 +76,27 @@ def _check_readable(pod: Json, kind: str, name: str) -> None:
 
 def _fresh(pod: Json, metadata: Json) -> Json:
     kept = {key: value for key, value in metadata.items() if not key.endswith("Timestamp")}
-    return {"metadata": {"name": "pod", **kept, "uid": str(uuid.uuid4())}, "spec": pod.get("spec", {})}
+    spec = pod.get("spec", {})
+    if "affinity" in spec:
+        spec = spec | {"affinity": _with_label_keys(spec["affinity"], kept.get("labels", {}))}
+    return {"metadata": {"name": "pod", **kept, "uid": str(uuid.uuid4())}, "spec": spec}
+
+
+def _with_label_keys(part: Any, labels: Labels) -> Any:
+    """The API server writes matchLabelKeys and mismatchLabelKeys into each affinity term's selector."""
+    if isinstance(part, list):
+        return [_with_label_keys(each, labels) for each in part]
+    if not isinstance(part, dict):
+        return part
+    if "labelSelector" not in part:
+        return {key: _with_label_keys(each, labels) for key, each in part.items()}
+    implied = [
+        {"key": key, "operator": operator, "values": [labels[key]]}
+        for field, operator in (("matchLabelKeys", "In"), ("mismatchLabelKeys", "NotIn"))
+        for key in part.get(field, ())
+        if key in labels
+    ]
+    selector = part["labelSelector"]
+    return part | {
+        "labelSelector": selector | {"matchExpressions": [*selector.get("matchExpressions", ()), *implied]}
+    }

@@ -7,6 +7,7 @@ from extender.model.demand import SCORED_CPU, SCORED_MEMORY
 from extender.model.incoming import read_incoming
 from extender.model.neighbours import REQUIRED
 from extender.model.pods import read_pod
+from extender.model.workloads import pods_of
 from extender.placement import resource_scores, rules
 from extender.placement.question import Question
 from tests.harness.builders import HOSTNAME, container, node, pod
@@ -156,3 +157,13 @@ def test_a_single_pod_claim_is_free_again_once_its_users_node_is_gone(users_node
         stored("PersistentVolumeClaim", "data", "Bound", volumeName="v", accessModes=["ReadWriteOncePod"]),
     )
     assert verdict.passing.tolist() == [passing, passing]
+
+
+@pytest.mark.parametrize(
+    ("field", "passing"), [("matchLabelKeys", [True, False]), ("mismatchLabelKeys", [False, True])]
+)
+def test_a_manifests_affinity_takes_in_its_label_keys(field, passing):
+    term = {"topologyKey": HOSTNAME, "labelSelector": {}, field: ["rev"]}
+    (new,) = pods_of("pod", pod("new", labels={"rev": "2"}, affinity={"podAntiAffinity": {REQUIRED: [term]}}))
+    placed = pod("old", node="a", labels={"rev": "1"}), pod("twin", node="b", labels={"rev": "2"})
+    assert verdict_on(new, *placed).passing.tolist() == passing
