@@ -20,6 +20,7 @@ lint: $(VENV)/.dev
 bench: $(VENV)/.dev
 	$(BIN)/python -m benchmarks.throughput
 	$(BIN)/python -m benchmarks.scale
+	$(BIN)/python -m benchmarks.agreement
 
 clean:
 	rm -rf $(VENV) .tools
