@@ -17,7 +17,7 @@ from tests.harness.extender import printed_scheduler_config, tls_context
 from tests.harness.process import LOOPBACK, Process, free_port
 
 
-def create_app(kubeconfig):
+def create_app(kubeconfig, keeps):
     config = json.loads(kubeconfig.read_text())
     cluster, user = config["clusters"][0]["cluster"], config["users"][0]["user"]
 
@@ -39,7 +39,7 @@ def create_app(kubeconfig):
 
     @app.post("/filter")
     async def filter_nodes(request: Request):
-        return reply({"NodeNames": orjson.loads(await request.body())["NodeNames"]})
+        return reply({"NodeNames": orjson.loads(await request.body())["NodeNames"][:keeps]})
 
     @app.post("/prioritize")
     async def prioritize(request: Request):
@@ -63,10 +63,10 @@ def create_app(kubeconfig):
 class DoNothing:
     """Runs it in a process of its own. A context manager."""
 
-    def __init__(self, plane, certs):
+    def __init__(self, plane, certs, *flags):
         self.certs, port = certs, free_port()
         self.url = f"https://{LOOPBACK}:{port}"
-        command = [sys.executable, "-m", __name__, port, certs / "server", plane.kubeconfig]
+        command = [sys.executable, "-m", __name__, port, certs / "server", plane.kubeconfig, *flags]
         self.process = Process(command, plane.new_path("do-nothing", ".log"))
 
     def __enter__(self):
@@ -89,9 +89,10 @@ def main():
     parser.add_argument("port", type=int)
     parser.add_argument("certs", type=Path)
     parser.add_argument("kubeconfig", type=Path)
+    parser.add_argument("--keep", type=int, help="pass only the first N nodes")
     args = parser.parse_args()
     uvicorn.run(
-        create_app(args.kubeconfig),
+        create_app(args.kubeconfig, args.keep),
         host=LOOPBACK,
         port=args.port,
         loop="uvloop",

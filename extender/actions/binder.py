@@ -7,12 +7,16 @@ from dataclasses import dataclass
 
 from extender.actions.attempts import Attempts
 from extender.actions.leadership import Leadership
+from extender.actions.node_lock import NodeLocks
 from extender.kube.api import Api, ApiError, Binding, Conflict, NoAnswer, NotFound, is_at_least
 from extender.kube.cache import NOT_SYNCED, Cache
 from extender.kube.kinds import PODS
+from extender.model import shares
 from extender.model.errors import InvalidInput
 from extender.model.incoming import Incoming, read_incoming
-from extender.model.pods import read_pod
+from extender.model.pods import Pod, read_pod
+from extender.model.shares import bind_annotations
+from extender.placement import rules
 from extender.placement.engine import Engine
 from extender.telemetry.metrics import Metrics
 
@@ -20,6 +24,7 @@ from extender.telemetry.metrics import Metrics
 BIND_SECONDS = 4.0
 HOLD_SECONDS = 30.0
 _ASSUMED_BIND_SECONDS = 30.0
+_LABEL_SECONDS = 0.5
 _MAX_WRITES = 3
 _MAX_CHECKS_PER_SWEEP = 16
 
@@ -38,6 +43,8 @@ class _Progress:
     # The pod version named by a write that may yet land. The hold stays until that is settled.
     unsettled_version: str | None = None
     is_bound: bool = False
+    awaits_lock: bool = False
+    locked_for: Pod | None = None
     # Set for the built-in scheduler, which has judged and held the pod already.
     assumed: Incoming | None = None
     may_write: Callable[[], bool] = lambda: True
@@ -65,6 +72,7 @@ class Binder:
         self._under_way: dict[tuple[str, str], asyncio.Event] = {}
         self._unsettled: dict[str, str] = {}
         self._kept: set[str] = set()
+        self._locks = NodeLocks(api)
 
     async def bind(self, target: Binding) -> None:
         """Safe to repeat: the same pod on the same node is a success."""
@@ -95,17 +103,21 @@ class Binder:
             outcome = "refused"
             raise
         except TimeoutError:
+            if progress.awaits_lock:
+                raise BindFailed(f"another pod is still being given its cards on {target.node}") from None
             raise BindFailed(f"the API server did not confirm the bind within {seconds:g} s") from None
         except (ApiError, InvalidInput) as error:
             raise BindFailed(f"cannot bind {target.namespace}/{target.name}: {error}") from None
         finally:
             self._cluster.drop_guess(target.uid)
             self._metrics.binds.labels(outcome).inc()
+        if progress.locked_for:
+            await self._label(progress.target)
 
     async def run(self) -> None:
         while True:
             await asyncio.sleep(1)
-            await self.sweep()
+            await asyncio.gather(self.sweep(), self._locks.sweep())
 
     async def sweep(self) -> None:
         """Ask about holds that the watch has not confirmed. Dropping one unasked could overfill its node."""
@@ -136,6 +148,8 @@ class Binder:
                 self._unsettled[uid] = progress.unsettled_version
             elif not was_held and not progress.is_bound:
                 self._cluster.release(uid)
+            if progress.locked_for and progress.unsettled_version is None:
+                self._locks.abandon(target.node, progress.locked_for)
             raise
         finally:
             del self._under_way[key]
@@ -198,29 +212,67 @@ class Binder:
             raise BindFailed(f"an earlier bind to {hold.pod.node} may still take effect")
 
     async def _recheck_and_hold(self, incoming: Incoming, node: str) -> None:
-        if self._engine.policy.enforcement == "active":
+        engine = self._engine
+        active = engine.policy.enforcement == "active"
+        if active or (self._cluster.shared_gpus and incoming.share_request):
             if not self._cache.synced:
                 raise BindFailed(NOT_SYNCED)
             if not self._cluster.nodes.get(node):
                 await self._cache.read_through([node])
-            if refusal := self._engine.refusal_on(incoming, node):
+            incoming = incoming if active else incoming.without_wishes()
+            if refusal := engine.refusal_on(
+                incoming, node, None if active else (rules.known_node, *rules.INDISPENSABLE)
+            ):
                 raise _Refused(f"{node} does not suit the pod: {refusal.reason}")
-        self._cluster.hold(incoming.pod, node)
+        held = self._cluster.holds.get(incoming.pod.uid)
+        # An earlier write that may still land names the cards of the hold, so those must not change.
+        if not (held and held.pod.node == node and held.pod.shares):
+            placed = engine.placed_on(incoming, node)
+            if not placed.shares and engine.needs_cards(incoming, node):
+                raise _Refused(f"{node} does not suit the pod: its free cards are reserved for another")
+            self._cluster.hold(placed, node)
+
+    async def _lock_cards(
+        self, pod: Pod, progress: _Progress, check: Callable[[], None]
+    ) -> dict[str, str] | None:
+        """The annotations that give the pod its cards, on a node that shares them."""
+        node = progress.target.node
+        if not (hold := self._cluster.holds.get(pod.uid)) or not hold.pod.shares:
+            return None
+        progress.awaits_lock = True
+        await self._locks.acquire(node, pod, check)
+        progress.awaits_lock, progress.locked_for = False, pod
+        if self._cluster.holds.get(pod.uid) is not hold:
+            raise BindFailed("the pod went away while it waited for the node's lock")
+        return bind_annotations(hold.pod.shares, node, self._cluster.wall_clock())
+
+    async def _label(self, target: Binding) -> None:
+        """HAMi's monitor finds pods by this label, which a Binding cannot carry."""
+        with contextlib.suppress(ApiError, TimeoutError):
+            async with asyncio.timeout(_LABEL_SECONDS):
+                changes = {"metadata": {"uid": target.uid, "labels": {shares.NODE: target.node}}}
+                await self._api.patch(PODS, target.name, target.namespace, changes)
 
     async def _write(self, incoming: Incoming, progress: _Progress) -> None:
         version, earlier = incoming.pod.resource_version, progress.unsettled_version
         judged_in = self._leadership.term if self._leadership.active else None
 
-        def before_sending() -> None:
+        def check() -> None:
             # Another leader may have filled the node while this write waited for its turn.
             if not self._leadership.active or self._leadership.term != judged_in:
                 raise BindFailed("this replica is no longer the leader that judged the bind")
             if not progress.may_write():
                 raise BindFailed("the pod is no longer ours to place")
+
+        def before_sending() -> None:
+            check()
             progress.unsettled_version = version
 
+        annotations = await self._lock_cards(incoming.pod, progress, check)
         try:
-            await self._api.bind(progress.target._replace(resource_version=version), before_sending)
+            await self._api.bind(
+                progress.target._replace(resource_version=version, annotations=annotations), before_sending
+            )
         except (ApiError, BindFailed) as error:
             if not isinstance(error, NoAnswer):
                 progress.unsettled_version = earlier

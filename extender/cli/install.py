@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from extender.cli.options import option
+from extender.cli.options import SharedGpus, option
 from extender.install.certificates import CA_DAYS, LEAF_DAYS, write_certificates
 from extender.install.scheduler_config import CLIENT_MOUNT, SchedulerConfig
 
@@ -61,6 +61,7 @@ def scheduler_config(
         option("--lease-namespace", "The namespace of that Lease.", variable="SCHEDULER_LEASE_NAMESPACE"),
     ] = SchedulerConfig.lease_namespace,
     full_nodes: Annotated[bool, option("--full-nodes", "Send whole nodes instead of names.")] = False,
+    shared_gpus: SharedGpus = False,
     no_bind: Annotated[bool, option("--no-bind", "Leave binding to kube-scheduler.")] = False,
     gpu_pods_only: Annotated[bool, option("--gpu-pods-only", "Call the extender only for GPU pods.")] = False,
     gpu_resource: Annotated[
@@ -91,6 +92,7 @@ def scheduler_config(
         lease_name=lease_name,
         lease_namespace=lease_namespace,
         full_nodes=full_nodes,
+        shared_gpus=shared_gpus,
         bind=not no_bind,
         gpu_pods_only=gpu_pods_only,
         extra_gpu_resources=gpu_resource or (),

@@ -1,6 +1,6 @@
 """Flags, each of which can also be set as a KUBE_EXTENDER_* variable."""
 
-from typing import Any
+from typing import Annotated, Any
 
 import typer
 
@@ -9,3 +9,6 @@ def option(flag: str, text: str, *, variable: str | None = None, **settings: Any
     """`variable` is for a flag that means something else to `serve`, which may share the environment."""
     name = variable or flag.removeprefix("--").replace("-", "_").upper()
     return typer.Option(flag, help=text, envvar=f"KUBE_EXTENDER_{name}", **settings)
+
+
+SharedGpus = Annotated[bool, option("--shared-gpus", "Share cards on nodes that run HAMi's device plugin.")]

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from extender.cli.options import option
+from extender.cli.options import SharedGpus, option
 from extender.cli.terminal import printable
 from extender.cluster.state import Cluster
 from extender.kube.one_look import read_cluster
@@ -47,12 +47,15 @@ def schedule(
     snapshot: Annotated[Path | None, option("--snapshot", "A saved cluster.")] = None,
     kubeconfig: Annotated[Path | None, option("--kubeconfig", "A live cluster, which is only read.")] = None,
     config: Annotated[Path | None, option("--config", "The policy file.")] = None,
+    shared_gpus: SharedGpus = False,
     as_json: Annotated[bool, option("--json", "Print JSON.")] = False,
 ) -> None:
     """Print where each pod would go, changing nothing."""
     if snapshot and kubeconfig:
         raise InvalidInput("give only one of --kubeconfig and --snapshot")
-    engine = Engine(Cluster(), load_policy(config) if config else Policy(), offline=True)
+    engine = Engine(
+        Cluster(shared_gpus=shared_gpus), load_policy(config) if config else Policy(), offline=True
+    )
     engine.cluster.pending = pending = _Pending()
     if snapshot:
         Snapshot(snapshot, engine.cluster)

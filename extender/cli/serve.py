@@ -11,7 +11,7 @@ import typer
 import uvloop
 
 from extender import __version__
-from extender.cli.options import option
+from extender.cli.options import SharedGpus, option
 from extender.cli.wiring import ElectionSettings, ServeSettings, running
 from extender.model.errors import InvalidInput, excerpt
 from extender.model.selectors import selector_from_text
@@ -61,6 +61,10 @@ def serve(
     ] = 15,
     pod_name: Annotated[str, option("--pod-name", "This replica's pod.", show_default="host name")] = "",
     pod_namespace: Annotated[str, option("--pod-namespace", "Of that pod and of the Lease.")] = "default",
+    shared_gpus: SharedGpus = False,
+    preempt_shares: Annotated[
+        bool, option("--preempt-shares", "Evict lower priorities to free part of a card.")
+    ] = False,
     scheduler_name: Annotated[
         str | None, option("--scheduler-name", "Also schedule the pods that have this schedulerName.")
     ] = None,
@@ -94,12 +98,17 @@ def serve(
         raise InvalidInput("give only one of --kubeconfig, --snapshot and --no-cluster")
     live = {
         "--leader-elect": leader_elect,
+        "--preempt-shares": preempt_shares,
         "--scheduler-name": scheduler_name,
         "--rescue-scheduler": rescue_scheduler,
     }
     for flag, given in live.items():
         if given and (snapshot or no_cluster):
             raise InvalidInput(f"{flag} needs a live cluster")
+    if shared_gpus and no_cluster:
+        raise InvalidInput("--shared-gpus needs a cluster, since it counts the pods on each card")
+    if preempt_shares and not shared_gpus:
+        raise InvalidInput("--preempt-shares needs --shared-gpus")
     election = ElectionSettings(lease_name, lease_seconds, pod_name or socket.gethostname(), pod_namespace)
     settings = ServeSettings(
         kubeconfig=kubeconfig,
@@ -113,6 +122,8 @@ def serve(
         tls=_tls_settings(tls_cert, tls_key, client_ca, tuple(client_name or ()), insecure_http),
         election=election if leader_elect else None,
         scheduler=_scheduler_options(scheduler_name, rescue_scheduler, rescue_lease, not no_preemption),
+        shared_gpus=shared_gpus,
+        preempts_shares=preempt_shares,
         pool=selector_from_text(node_selector),
         max_body_mib=max_body_mib,
         watch_seconds=watch_timeout,

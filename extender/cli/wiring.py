@@ -13,6 +13,7 @@ from extender.actions.attempts import Attempts
 from extender.actions.binder import BIND_SECONDS, Binder
 from extender.actions.leadership import Alone, Election
 from extender.actions.nudger import Nudger
+from extender.actions.share_preemptor import SharePreemptor
 from extender.cluster.state import Cluster
 from extender.kube.api import Api
 from extender.kube.cache import FixedCache, LiveCache
@@ -58,6 +59,8 @@ class ServeSettings:
     tls: TlsSettings | None = None
     election: ElectionSettings | None = None
     scheduler: SchedulerOptions | None = None
+    shared_gpus: bool = False
+    preempts_shares: bool = False
     pool: Selector = ()
     max_body_mib: int = MAX_BODY_MIB
     watch_seconds: int = 30
@@ -73,7 +76,11 @@ class Running(NamedTuple):
 @contextlib.asynccontextmanager
 async def running(settings: ServeSettings) -> AsyncIterator[Running]:
     """Stops in reverse order: the verbs drain, the loops end, the Lease is released."""
-    engine = Engine(Cluster(settings.pool), Policy(), offline=settings.snapshot is not None)
+    engine = Engine(
+        Cluster(settings.pool, shared_gpus=settings.shared_gpus),
+        Policy(),
+        offline=settings.snapshot is not None,
+    )
     service = Service(engine, FixedCache(), Attempts(engine.cluster.clock), Alone(), Metrics())
     service.decides = settings.decides
     tls = ServerTls(settings.tls, service.metrics) if settings.tls else None
@@ -127,6 +134,9 @@ async def _connect(settings: ServeSettings, service: Service, stack: contextlib.
         loops.append(election.run)
     service.binder = _binder(settings, service, client)
     service.nudger = Nudger(service.engine, client, service.leadership, service.metrics)
+    if settings.preempts_shares:
+        service.share_preemptor = SharePreemptor(engine, client, cache, service.leadership, metrics)
+        loops.append(service.share_preemptor.run)
     if options := settings.scheduler:
         loops.append(
             Scheduler(options, engine, client, cache, service.binder, service.leadership, metrics).run

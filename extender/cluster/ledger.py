@@ -10,9 +10,12 @@ from extender.cluster.arrays import Ints, grown, zeros
 from extender.cluster.index import Anchor, LabelIndex, PodQuery, anchors_of
 from extender.cluster.nodes import NodeTable
 from extender.cluster.terms import TermIndex
+from extender.model.pod_shapes import PodShape
 from extender.model.pods import Pod
+from extender.model.shared_cards import MAX_CARDS
 
 MAX_TALLIES = 512
+_PRINT_WEIGHTS = np.random.default_rng(0).integers(2**62, size=(3, MAX_CARDS))
 
 
 class _Tally(NamedTuple):
@@ -27,6 +30,9 @@ class Ledger:
         self.terms = TermIndex()
         self.namespaces: dict[str, int] = {}  # how many pods each has
         self.priorities: dict[int, int] = {}
+        self.shapes: dict[PodShape, int] = {}
+        self.card_use: Ints = np.zeros_like(nodes.cards.limits)
+        self.card_prints = zeros(nodes.capacity)  # per slot, a hash of `card_use` that adds up across ledgers
         self._nodes = nodes
         self._on_slot: dict[int, dict[str, Pod]] = {}
         self._requested: dict[str, Ints] = {}
@@ -67,16 +73,39 @@ class Ledger:
 
     def follow_growth(self) -> None:
         size = self._nodes.capacity
+        if self.card_use.shape != (shape := self._nodes.cards.limits.shape):
+            self.card_use = np.pad(
+                self.card_use, [(0, new - old) for old, new in zip(self.card_use.shape, shape, strict=True)]
+            )
+            self.card_prints = grown(self.card_prints, size)
         if size != len(self._nothing):
             self._nothing = zeros(size)
             self._requested = {resource: grown(column, size) for resource, column in self._requested.items()}
             self._tallies.clear()
             self._tallies_at.clear()
 
+    def recount_cards(self, slot: int) -> None:
+        """After the node has registered other cards, or the same in another order."""
+        self.follow_growth()
+        self.card_use[:, slot], self.card_prints[slot] = 0, 0
+        for pod in self.pods_on(slot):
+            self._charge_cards(pod, slot, 1)
+
+    def _charge_cards(self, pod: Pod, slot: int, sign: int) -> None:
+        if pod.shares and (positions := self._nodes.cards.positions.get(slot)):
+            row = self.card_use[:, slot]
+            for card, *use in pod.shares.uses:
+                if card in positions:
+                    row[:, positions[card]] += [sign * amount for amount in use]
+            self.card_prints[slot] = (row * _PRINT_WEIGHTS[:, : row.shape[1]]).sum()
+
     def _charge(self, pod: Pod, slot: int, anchors: list[Anchor], sign: int) -> None:
         self.size += sign
         _count(self.namespaces, pod.namespace, sign)
         _count(self.priorities, pod.priority, sign)
+        if pod.shape:
+            _count(self.shapes, pod.shape, sign)
+        self._charge_cards(pod, slot, sign)
         for term in pod.footprint.terms:
             self.terms.charge(term, slot, sign)
         for resource, amount in pod.demand.items():
@@ -88,12 +117,10 @@ class Ledger:
                 self._requested = {name: used for name, used in self._requested.items() if used.any()}
                 column = self._requested[resource] = zeros(len(self._nothing))
             column[slot] += sign * amount
-        if self._tallies_at:
-            for anchor in anchors:
-                if anchor in self._tallies_at:
-                    for query, counts in self._tallies_at[anchor].items():
-                        if query.finds(pod):
-                            counts[slot] += sign
+        for anchor in filter(self._tallies_at.__contains__, anchors):
+            for query, counts in self._tallies_at[anchor].items():
+                if query.finds(pod):
+                    counts[slot] += sign
 
     def _start_tally(self, query: PodQuery) -> Ints:
         slots = self._nodes.slots_of([pod.node for pod in self.index.find(query)])

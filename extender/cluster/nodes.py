@@ -8,7 +8,9 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 
 from extender.cluster.arrays import Ints, Mask, Slots, grown, zeros
+from extender.cluster.cards import CardTable
 from extender.model.nodes import Node
+from extender.model.reservations import Reservation
 from extender.model.selectors import Selector, matches
 
 MAX_TRAITS = 256
@@ -53,7 +55,11 @@ class Trait(Generic[_Value]):
 
 
 class NodeTable:
-    def __init__(self, pool: Selector = ()) -> None:
+    def __init__(self, pool: Selector = (), shared_gpus: bool = False) -> None:
+        self.shared_gpus = shared_gpus
+        self.cards = CardTable()
+        self.reservations: dict[str, tuple[Reservation, ...]] = {}  # by node, for those that have any
+        self.writes = 0
         self.pool = pool
         self.records: list[Node | None] = [None]
         self.names: list[str] = [""]
@@ -148,6 +154,12 @@ class NodeTable:
                 del self.allocatable[resource], self._listing[resource]
         for resource, amount in node.allocatable.items() if node else ():
             self.allocatable[resource][slot] = amount
+        self.writes += 1
+        if self.shared_gpus and (old.cards if old else ()) != (node.cards if node else ()):
+            self.cards.write(slot, node.cards if node else ())
+        self.reservations.pop(self.names[slot], None)
+        if node and node.reservations:
+            self.reservations[node.name] = node.reservations
         self._count_images(old.images if old else {}, node.images if node else {})
         for trait in self._traits.values():
             trait.codes[slot] = trait.encode(node)
@@ -167,6 +179,7 @@ class NodeTable:
         self.names += [""] * (size - old_size)
         self.present, self.in_pool = grown(self.present, size), grown(self.in_pool, size)
         self._nothing = zeros(size)
+        self.cards.grow(size)
         self.allocatable = {resource: grown(column, size) for resource, column in self.allocatable.items()}
         for trait in self._traits.values():
             trait.codes = grown(trait.codes, size)

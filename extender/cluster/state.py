@@ -14,7 +14,7 @@ from collections import OrderedDict, deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from extender.cluster.catalog import Catalog
 from extender.cluster.changes import Change, PendingPods
@@ -36,9 +36,13 @@ class Hold(NamedTuple):
 
 
 class Cluster:
-    def __init__(self, pool: Selector = (), clock: Callable[[], float] = time.monotonic) -> None:
+    def __init__(
+        self, pool: Selector = (), clock: Callable[[], float] = time.monotonic, shared_gpus: bool = False
+    ) -> None:
+        self.shared_gpus = shared_gpus
+        self.wall_clock: Callable[[], float] = time.time  # only for times that other processes read
         self.clock = clock
-        self.nodes = NodeTable(pool)
+        self.nodes = NodeTable(pool, shared_gpus)
         self.firm = Ledger(self.nodes)  # bound and held
         self.guessed = Ledger(self.nodes)
         self.pods: dict[str, Pod] = {}  # by UID, pending ones too
@@ -53,6 +57,8 @@ class Cluster:
         self.pending: PendingPods | None = None
         self.catalog = Catalog()
         self.changes = dict.fromkeys(Change, 0)  # how many of each kind there have been
+        self.gpu_turnover = 0  # how many GPU pods have come or gone
+        self.derived: dict[object, Any] = {}  # what scores have worked out, and check for age themselves
 
     @property
     def revision(self) -> int:
@@ -62,13 +68,13 @@ class Cluster:
     def set_node(self, node: Node) -> bool:
         changed = self.nodes.get(node.name) != node
         if changed:
-            self.nodes.write(self._claim(node.name), node)
+            self._write_node(self._claim(node.name), node)
             self.changes[Change.NODE] += 1
         return changed
 
     def remove_node(self, name: str) -> None:
         if self.nodes.get(name):
-            self.nodes.write(self.nodes.slot_of(name), None)
+            self._write_node(self.nodes.slot_of(name), None)
             self._release_if_unused(name)
             self.changes[Change.NODE] += 1
 
@@ -88,6 +94,7 @@ class Cluster:
             self._end_wait(pod.uid, pod.node)
             self._place(self.firm, pod)
             self.changes[Change.POD_PLACED] += 1
+            self.gpu_turnover += pod.shape is not None
         return bool(pod.node)
 
     def remove_pod(self, uid: str) -> bool:
@@ -96,6 +103,7 @@ class Cluster:
         if old and old.node:
             self._unplace(self.firm, old)
             self.changes[Change.POD_LEFT] += 1
+            self.gpu_turnover += old.shape is not None
         return bool(old and old.node)
 
     def set_budget(self, budget: Budget) -> None:
@@ -185,6 +193,13 @@ class Cluster:
                 else:
                     self.remove_node(name)
             self.changes[Change.NODE] = node_changes
+
+    def _write_node(self, slot: int, node: Node | None) -> None:
+        old = self.nodes.records[slot]
+        self.nodes.write(slot, node)
+        if self.shared_gpus and (old and old.cards) != (node and node.cards):
+            self.firm.recount_cards(slot)
+            self.guessed.recount_cards(slot)
 
     def _end_wait(self, uid: str, bound_to: str) -> None:
         self.release(uid, bound_to)

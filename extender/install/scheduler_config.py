@@ -10,6 +10,7 @@ from urllib.parse import urlsplit
 import yaml
 
 from extender.model.errors import InvalidInput, excerpt
+from extender.model.shares import SHARE_RESOURCES
 
 DEFAULT_SCHEDULER = "default-scheduler"
 CLIENT_MOUNT = Path("/etc/extender-client")
@@ -37,6 +38,7 @@ class SchedulerConfig:
     lease_name: str | None = None
     lease_namespace: str = "kube-system"
     full_nodes: bool = False
+    shared_gpus: bool = False
     bind: bool = True
     gpu_pods_only: bool = False
     extra_gpu_resources: Sequence[str] = ()
@@ -60,6 +62,10 @@ class SchedulerConfig:
                 raise InvalidInput(
                     f"--{flag} {excerpt(name)} must be lower-case letters, digits, '-' and '.'"
                 )
+        if self.shared_gpus and (self.ignorable or not self.bind):
+            raise InvalidInput(
+                "--shared-gpus needs the extender's bind, so it excludes --no-bind and --ignorable"
+            )
         if self.extra_gpu_resources and not self.gpu_pods_only:
             raise InvalidInput("--gpu-resource has no effect without --gpu-pods-only")
         for resource in self.extra_gpu_resources:
@@ -91,6 +97,8 @@ class SchedulerConfig:
             "name": "DefaultPreemption",
             "args": {"minCandidateNodesPercentage": self.min_candidate_nodes_percentage},
         }
+        ignoring = {"name": "NodeResourcesFit", "args": {"ignoredResources": list(SHARE_RESOURCES)}}
+        fit = [ignoring] if self.shared_gpus else []
         connection = (
             {"clientConnection": {"kubeconfig": str(self.kubeconfig.absolute())}} if self.kubeconfig else {}
         )
@@ -104,7 +112,7 @@ class SchedulerConfig:
                 "resourceNamespace": self.lease_namespace,
             },
             "percentageOfNodesToScore": self.percentage_of_nodes_to_score,
-            "profiles": [{"schedulerName": self.profile, "pluginConfig": [preemption]}],
+            "profiles": [{"schedulerName": self.profile, "pluginConfig": [preemption, *fit]}],
             "extenders": [self._extender()],
         }
 
@@ -140,7 +148,9 @@ class SchedulerConfig:
                 **({"serverName": self.server_name} if self.server_name else {}),
             }
         if self.gpu_pods_only:
-            resources = dict.fromkeys([*GPU_RESOURCES, *self.extra_gpu_resources])
+            resources = dict.fromkeys(
+                [*GPU_RESOURCES, *self.extra_gpu_resources, *(SHARE_RESOURCES if self.shared_gpus else ())]
+            )
             extender["managedResources"] = [{"name": name} for name in resources]
         return extender
 

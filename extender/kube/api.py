@@ -1,6 +1,6 @@
 """What actions need from a cluster, live or from a file, and the ways in which it can fail."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import NamedTuple, Protocol
 
 from extender.kube.kinds import Kind
@@ -43,6 +43,7 @@ class Binding(NamedTuple):
     uid: str
     node: str
     resource_version: str = ""
+    annotations: Mapping[str, str] | None = None  # the API server copies these to the pod in the same write
 
 
 class Api(Protocol):

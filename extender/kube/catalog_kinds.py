@@ -107,7 +107,16 @@ PRIORITY_CLASSES = _shelved(
     lambda raw: raw,
 )
 
-FOR_VERBS = (NODES, PODS, BUDGETS, DEVICE_CLASSES, NAMESPACES, SERVICES)
+FOR_VERBS = (
+    NODES,
+    PODS,
+    BUDGETS,
+    DEVICE_CLASSES,
+    NAMESPACES,
+    SERVICES,
+    _pod_groups(COSCHEDULING, "v1alpha1"),
+    _pod_groups(VOLCANO, "v1beta1"),
+)
 FOR_SCHEDULING = (
     *FOR_VERBS,
     CLAIMS,
@@ -115,8 +124,6 @@ FOR_SCHEDULING = (
     STORAGE_CLASSES,
     CSI_NODES,
     CSI_DRIVERS,
-    _pod_groups(COSCHEDULING, "v1alpha1"),
-    _pod_groups(VOLCANO, "v1beta1"),
 )
 # A manifest that has not been through the API server names its priority only by class.
 FOR_WHAT_IFS = (*FOR_SCHEDULING, PRIORITY_CLASSES)

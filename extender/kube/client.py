@@ -92,8 +92,25 @@ class KubeClient:
             "DELETE", path_of(PODS, namespace, name), {"preconditions": {"uid": uid}}, before_sending
         )
 
+    async def evict(self, name: str, namespace: str, uid: str, dry_run: bool) -> None:
+        """Skips the queue: its 429 is a disruption budget's answer, and no reason for others to wait."""
+        options = {"preconditions": {"uid": uid}, "dryRun": ["All"] if dry_run else None}
+        body = {
+            "apiVersion": "policy/v1",
+            "kind": "Eviction",
+            "metadata": {"name": name},
+            "deleteOptions": options,
+        }
+        await self.call("POST", path_of(PODS, namespace, name) + "/eviction", body)
+
     async def bind(self, binding: Binding, before_sending: Callable[[], None]) -> None:
-        metadata = {"name": binding.name, "uid": binding.uid, "resourceVersion": binding.resource_version}
+        metadata: Json = {
+            "name": binding.name,
+            "uid": binding.uid,
+            "resourceVersion": binding.resource_version,
+        }
+        if binding.annotations:
+            metadata["annotations"] = binding.annotations
         body = {"apiVersion": "v1", "kind": "Binding", "metadata": metadata, "target": {"name": binding.node}}
         path = path_of(PODS, binding.namespace, binding.name) + "/binding"
         await self._queued("POST", path, body, before_sending)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from extender.cluster.state import Cluster
-from extender.model import shapes
+from extender.model import shapes, shares
 from extender.model.budgets import read_budget
 from extender.model.documents import Json
 from extender.model.nodes import read_node
@@ -49,6 +49,11 @@ def _put_pod(cluster: Cluster, raw: Json) -> bool:
         return cluster.remove_pod(_pod_key(raw["metadata"]))
     pod = read_pod(raw)
     changed = cluster.set_pod(pod)
+    if cluster.shared_gpus and pod.shares and not pod.node and cluster.pods.get(pod.uid) is pod:
+        # HAMi's own scheduler writes a pod's cards before it binds.
+        promised = raw["metadata"]["annotations"].get(shares.NODE)
+        if promised and pod.uid not in cluster.holds:
+            cluster.hold(pod, promised)
     if cluster.pending and not pod.node and not pod.finished:
         cluster.pending.saw(raw)
     return changed

@@ -42,6 +42,7 @@ class Snapshot:
             raise Conflict("the pod is already bound, or has another UID")
         before_sending()
         raw.setdefault("spec", {})["nodeName"] = binding.node
+        _merge(raw, {"metadata": {"annotations": dict(binding.annotations or {})}})
         self._cluster.set_pod(read_pod(raw))
 
     async def patch(self, kind: Kind, name: str, namespace: str, changes: Json) -> Json:

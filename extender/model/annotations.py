@@ -13,7 +13,7 @@ from extender.model.documents import MIB
 from extender.model.errors import InvalidInput, excerpt
 from extender.model.policy import GpuSettings
 from extender.model.selectors import Labels
-from extender.model.spread import SpreadRule, read_spread_rules
+from extender.model.spread import TOPOLOGY_KEY, SpreadRule, read_spread_rules
 
 PREFIX = "kube-extender.io/"
 NUDGED = PREFIX + "nudged"
@@ -22,6 +22,7 @@ SPREAD = PREFIX + "spread"
 _WRITTEN_BY_US = (NUDGED, TAKEOVER)
 MAX_VALUE_LENGTH = 16384
 MAX_MODELS = 64
+MAX_TOPOLOGY_KEYS = 8
 _MODEL_SEPARATOR = re.compile(r"[,;|/\r\n]|\sor\s", re.IGNORECASE)
 
 
@@ -32,6 +33,8 @@ class Wishes:
     min_capability: tuple[int, int] | None = None
     gpu_policy: str | None = None
     spread: tuple[SpreadRule, ...] = ()
+    together: tuple[str, ...] = ()
+    job_size: int = 0
 
     @property
     def constrains_cards(self) -> bool:
@@ -107,6 +110,24 @@ def _gpu_policy(text: str) -> str:
     return value
 
 
+def _topology_keys(text: str) -> tuple[str, ...]:
+    keys = tuple(
+        dict.fromkeys(filter(None, (_unquoted(key.strip("[]-")) for key in re.split(r"[,;\s]", text))))
+    )
+    if not 0 < len(keys) <= MAX_TOPOLOGY_KEYS or not all(re.fullmatch(TOPOLOGY_KEY, key) for key in keys):
+        example = "nvidia.com/gpu.clique, topology.kubernetes.io/zone"
+        raise InvalidInput(
+            f"expected up to {MAX_TOPOLOGY_KEYS} node labels such as '{example}', got {excerpt(text)}"
+        )
+    return keys
+
+
+def _job_size(text: str) -> int:
+    if not re.fullmatch(r"\d{1,9}", _unquoted(text), re.ASCII):
+        raise InvalidInput(f"expected a number of pods such as 16, got {excerpt(text)}")
+    return int(_unquoted(text))
+
+
 def _spread(text: str) -> tuple[SpreadRule, ...]:
     try:
         return read_spread_rules(text)
@@ -121,4 +142,6 @@ _READERS: dict[str, tuple[str, Callable[[str], Any]]] = {
     "min-compute-capability": ("min_capability", _capability),
     "gpu-policy": ("gpu_policy", _gpu_policy),
     "spread": ("spread", _spread),
+    "keep-together": ("together", _topology_keys),
+    "job-size": ("job_size", _job_size),
 }

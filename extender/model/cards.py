@@ -21,6 +21,7 @@ class Card(NamedTuple):
     models: tuple[str, ...]
     memory_mib: int | None
     capability: tuple[int, int] | None
+    any_card: bool = False
 
 
 class CardLabels(NamedTuple):

@@ -1,6 +1,6 @@
 """A pod that is waiting for a node, parsed once with everything that it asks for."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from extender.model.annotations import SPREAD, Wishes, read_wishes
 from extender.model.demand import Amounts, pod_demand
@@ -11,6 +11,7 @@ from extender.model.neighbours import PREFERRED, REQUIRED, claims_of
 from extender.model.pods import Pod, read_pod
 from extender.model.policy import Policy
 from extender.model.selectors import Labels, NodeTerm, Selector, equal_to, node_term
+from extender.model.shares import CARDS, SHARE_RESOURCES, ShareRequest, read_share_request
 from extender.model.spread import Constraint, SpreadRule, read_constraint
 from extender.model.storage import INLINE_DISKS
 from extender.model.taints import Toleration
@@ -35,11 +36,15 @@ class Incoming:
     images: tuple[str, ...]
     own_claims: tuple[str, ...]  # of ephemeral volumes
     created: str  # in UTC, so that text order is time order
+    share_request: ShareRequest | None
     gang: Gang | None
     may_preempt: bool
     unevaluated: str | None  # something that the pod needs and that only kube-scheduler can arrange
     annotations: Labels  # kept for plugins alone
     nominated_node: str
+
+    def without_wishes(self) -> "Incoming":
+        return replace(self, wishes=Wishes(), spread_rules=(), bad_annotation=None)
 
 
 def read_incoming(raw: Json, policy: Policy) -> Incoming:
@@ -77,6 +82,9 @@ def read_incoming(raw: Json, policy: Policy) -> Incoming:
         ),
         own_claims=tuple(name for name, own in claims_of(pod.name, spec).items() if own),
         created=metadata.get("creationTimestamp", ""),
+        share_request=read_share_request(metadata.get("annotations", {}), spec)
+        if any(map(pod.demand.get, (CARDS, *SHARE_RESOURCES)))
+        else None,
         gang=read_gang(metadata),
         may_preempt=spec.get("preemptionPolicy") != "Never",
         unevaluated=_unevaluated(pod, spec),

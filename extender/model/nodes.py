@@ -9,7 +9,9 @@ from extender.model.demand import Amounts
 from extender.model.documents import Json
 from extender.model.errors import InvalidInput
 from extender.model.quantity import amount_of
+from extender.model.reservations import Reservation, read_reservations
 from extender.model.selectors import Labels
+from extender.model.shared_cards import SharedCard, read_pair_scores, read_shared_cards
 from extender.model.taints import Taint
 
 
@@ -23,6 +25,9 @@ class Node:
     taints: tuple[Taint, ...] = ()
     unschedulable: bool = False
     images: Mapping[str, int] = field(default_factory=dict)  # size in bytes, under each name
+    cards: tuple[SharedCard, ...] = ()
+    pair_scores: Mapping[frozenset[str], int] = field(default_factory=dict)
+    reservations: tuple[Reservation, ...] = ()
 
 
 def read_node(raw: Json) -> Node:
@@ -34,7 +39,11 @@ def read_node(raw: Json) -> Node:
         # One unreadable resource must not hide the node's others.
         with contextlib.suppress(InvalidInput):
             allocatable[resource] = amount_of(resource, quantity)
+    annotations = metadata.get("annotations", {})
     return Node(
+        cards=read_shared_cards(annotations),
+        pair_scores=read_pair_scores(annotations),
+        reservations=read_reservations(annotations),
         name=sys.intern(metadata["name"]),
         labels={sys.intern(key): sys.intern(value) for key, value in metadata.get("labels", {}).items()},
         allocatable=allocatable,

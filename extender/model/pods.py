@@ -9,7 +9,9 @@ from extender.model.demand import Amounts, pod_demand
 from extender.model.documents import Json
 from extender.model.jobs import job_of
 from extender.model.neighbours import NO_FOOTPRINT, Footprint, read_footprint
+from extender.model.pod_shapes import PodShape, read_shape
 from extender.model.selectors import Labels
+from extender.model.shares import ALLOCATED, SHARE_RESOURCES, Shares, read_shares
 
 # Kept among a pod's labels, so that the label index also finds a controller's or a job's pods.
 # No real label key has brackets.
@@ -37,6 +39,9 @@ class Pod:
     finished: bool = False
     uses_claims: bool = False  # DRA's resource claims, not volume claims
     footprint: Footprint = NO_FOOTPRINT
+    shape: PodShape | None = None
+    shares: Shares | None = None
+    grace_seconds: int = 30
 
     @property
     def full_name(self) -> str:
@@ -50,6 +55,8 @@ class Pod:
             and self.labels == other.labels
             and self.terminating == other.terminating
             and self.footprint == other.footprint
+            and self.shape == other.shape
+            and self.shares == other.shares
         )
 
 
@@ -63,6 +70,7 @@ def read_pod(raw: Json) -> Pod:
     if job := job_of(metadata, spec):
         labels.append((JOB, job))
     footprint, demand = read_footprint(namespace, name, spec), pod_demand(spec, status)
+    annotations = metadata.get("annotations", {})
     if footprint.claims:
         demand[CLAIMS] = len(footprint.claims)
     return Pod(
@@ -78,6 +86,9 @@ def read_pod(raw: Json) -> Pod:
         finished=status.get("phase") in ("Succeeded", "Failed"),
         uses_claims=bool(spec.get("resourceClaims") or status.get("extendedResourceClaimStatus")),
         footprint=footprint,
+        shape=read_shape(metadata, spec, demand),
+        shares=read_shares(annotations, spec, status) if ALLOCATED in annotations else None,
+        grace_seconds=spec.get("terminationGracePeriodSeconds", 30),
     )
 
 
@@ -87,7 +98,10 @@ def scheduler_of(raw: Json) -> str:
 
 
 def real_demand(pod: Pod) -> Amounts:
-    return {name: amount for name, amount in pod.demand.items() if amount and not name.startswith("(")}
+    """What counts against a node's allocatable resources."""
+    return {
+        name: n for name, n in pod.demand.items() if n and name[:1] != "(" and name not in SHARE_RESOURCES
+    }
 
 
 def real_labels(pod: Pod) -> Labels:

@@ -52,7 +52,7 @@ def _integer(value: Any) -> int:
 
 def _size(value: Any) -> int:
     if type(value) is not int or abs(value) > MAX_AMOUNT:
-        raise _Misshapen("a number of bytes")
+        raise _Misshapen("a whole number")
     return value
 
 
@@ -148,7 +148,16 @@ _AFFINITY = _record(
 )
 _RESOURCES = _record(requests=_text_map, limits=_text_map)
 _PORTS = _list(_record(containerPort=_integer, hostPort=_integer, hostIP=_text, protocol=_text))
-_CONTAINERS = _list(_record(name=_text, image=_text, resources=_RESOURCES, restartPolicy=_text, ports=_PORTS))
+_CONTAINERS = _list(
+    _record(
+        name=_text,
+        image=_text,
+        resources=_RESOURCES,
+        restartPolicy=_text,
+        ports=_PORTS,
+        securityContext=_record(privileged=_flag),
+    )
+)
 _CONTAINER_STATUSES = _list(_record(name=_text, resources=_RESOURCES, allocatedResources=_text_map))
 _POD_VOLUME = _record(
     name=_text,
@@ -177,6 +186,7 @@ POD = _record(
         priorityClassName=_text,
         preemptionPolicy=_text,
         hostNetwork=_flag,
+        terminationGracePeriodSeconds=_size,
         volumes=_list(_POD_VOLUME),
         containers=_CONTAINERS,
         initContainers=_CONTAINERS,
@@ -200,7 +210,7 @@ POD = _record(
     ),
 )
 NODE = _record(
-    metadata=_record(name=_text, labels=_text_map),
+    metadata=_record(name=_text, labels=_text_map, annotations=_text_map),
     spec=_record(unschedulable=_flag, taints=_list(_record(key=_text, value=_text, effect=_text))),
     status=_record(
         allocatable=_text_map, capacity=_text_map, images=_list(_record(names=_TEXTS, sizeBytes=_size))

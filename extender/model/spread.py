@@ -11,6 +11,7 @@ from extender.model.selectors import Selector, equal_to, label_selector
 from extender.model.validation import Settings, validated
 
 MAX_RULES = 16
+TOPOLOGY_KEY = r"^[A-Za-z0-9][A-Za-z0-9._/-]{0,316}$"
 
 
 class Constraint(NamedTuple):
@@ -62,7 +63,7 @@ class _LabelSelector(Settings):
 
 
 class SpreadRule(Settings):
-    topology_key: str = Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._/-]*$", max_length=317)
+    topology_key: str = Field(pattern=TOPOLOGY_KEY)
     max_per_domain: _Count = Field(ge=1, le=2**31)
     label_selector: _LabelSelector | None = None
     when_unsatisfiable: Literal["DoNotSchedule", "ScheduleAnyway"] = "DoNotSchedule"

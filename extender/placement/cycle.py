@@ -11,6 +11,7 @@ import numpy as np
 from extender.cluster.arrays import Slots
 from extender.model.incoming import Incoming
 from extender.model.pods import Pod
+from extender.model.shares import Shares
 from extender.placement import rules
 from extender.placement.engine import Engine
 from extender.placement.eviction_search import cheapest_eviction
@@ -25,6 +26,11 @@ class Placement(NamedTuple):
     incoming: Incoming
     node: str
     victims: Sequence[Pod] = ()  # the pod has to wait until these are gone
+    shares: Shares | None = None
+
+    @property
+    def pod(self) -> Pod:
+        return replace(self.incoming.pod, node=self.node, shares=self.shares)
 
 
 class Plan(NamedTuple):
@@ -75,12 +81,12 @@ class Cycle:
                     if len(members) - len(plan.refused) < quorum:
                         break
                     continue
-                plan.placements.append(placement)
+                plan.placements.append(placement := self._with_cards(placement, ahead))
                 if count < len(members):
                     for unspent in spend_budgets(self._cluster, placement.victims):
                         what_if.callback(self._cluster.set_budget, unspent)
                     what_if.enter_context(self._cluster.without(pod.uid for pod in placement.victims))
-                    what_if.enter_context(self._cluster.beside([replace(incoming.pod, node=placement.node)]))
+                    what_if.enter_context(self._cluster.beside([placement.pod]))
         return plan
 
     def _place(self, incoming: Incoming, ahead: list[Pod], promised: str, preempts: bool) -> Placement | None:
@@ -101,6 +107,14 @@ class Cycle:
             fits_on = partial(self._fits_on, incoming, [])
             found = cheapest_eviction(engine, incoming, self._rotated(slots[verdict.curable()]), fits_on)
         return found and Placement(incoming, *found)
+
+    def _with_cards(self, placement: Placement, ahead: list[Pod]) -> Placement:
+        if not self._engine.needs_cards(placement.incoming, placement.node):
+            return placement
+        with self._cluster.without(pod.uid for pod in placement.victims), self._cluster.beside(ahead):
+            return placement._replace(
+                shares=self._engine.placed_on(placement.incoming, placement.node).shares
+            )
 
     def _judge(self, incoming: Incoming, ahead: list[Pod], slots: Slots) -> rules.Verdict:
         verdict = self._engine.judge(incoming, slots, rules.ALL)

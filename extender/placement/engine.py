@@ -1,13 +1,17 @@
 """The one way into rules and scores, so that no two callers can disagree."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from extender.cluster.arrays import Floats, Slots
 from extender.cluster.state import Cluster
 from extender.model.incoming import Incoming
+from extender.model.pods import Pod
 from extender.model.policy import Policy
+from extender.model.shares import CARDS
 from extender.placement import rules, scores
+from extender.placement.card_choice import choose_cards
 from extender.placement.question import Question, Refusal, Rule
+from extender.placement.reserved import pods_reserved_against
 from extender.placement.rules import Verdict
 
 
@@ -25,8 +29,10 @@ class Engine:
         with self.cluster.without([incoming.pod.uid]):  # a pod never competes with itself
             return rules.judge(Question(self.cluster, self.policy, incoming, slots), applied or self.enforced)
 
-    def refusal_on(self, incoming: Incoming, node: str) -> Refusal | None:
-        refusals = self.judge(incoming, self.cluster.nodes.slots_of([node])).refusals
+    def refusal_on(
+        self, incoming: Incoming, node: str, applied: tuple[Rule, ...] | None = None
+    ) -> Refusal | None:
+        refusals = self.judge(incoming, self.cluster.nodes.slots_of([node]), applied).refusals
         return refusals[0][0] if refusals else None
 
     def score(self, incoming: Incoming, slots: Slots) -> Floats | None:
@@ -48,7 +54,26 @@ class Engine:
         question = Question(self.cluster, self.policy, incoming, slots, counts_guesses=True)
         return scores.total(scores.score_parts(question, question.everywhere()), len(slots))
 
+    def placed_on(self, incoming: Incoming, node: str, counts_guesses: bool = False) -> Pod:
+        """The pod as it would count on that node, with its cards if the node shares them."""
+        cluster, shares = self.cluster, None
+        if self.needs_cards(incoming, node):
+            question = Question(
+                cluster, self.policy, incoming, cluster.nodes.slots_of([node]), counts_guesses
+            )
+            with (
+                cluster.without([incoming.pod.uid]),
+                cluster.beside(pods_reserved_against(cluster, incoming.pod)),
+            ):
+                shares = choose_cards(question)
+        return replace(incoming.pod, node=node, shares=shares)
+
+    def needs_cards(self, incoming: Incoming, node: str) -> bool:
+        nodes = self.cluster.nodes
+        return CARDS in incoming.gpus and bool(nodes.cards.shared[nodes.slot_of(node)])
+
     def expect(self, incoming: Incoming, node: str) -> None:
         """The next filter can overtake this pod's bind, so count it on its likely node meanwhile."""
         if self.cluster.knows_pods:
-            self.cluster.guess(incoming.pod, node)
+            self.cluster.drop_guess(incoming.pod.uid)
+            self.cluster.guess(self.placed_on(incoming, node, counts_guesses=True), node)

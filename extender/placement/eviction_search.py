@@ -67,6 +67,8 @@ def _least_harm(short: dict[str, int], lower: list[Pod]) -> Harm | None:
         else:
             return None
     living = [pod for pod in lower if not pod.terminating]
+    if len(living) == len(lower):  # whatever the pod lacks, such as room on a card, somebody has to go
+        ceiling, count = max(ceiling, by_priority[0].priority), 1
     for resource, missing in short.items():
         missing -= sum(pod.demand.get(resource, 0) for pod in lower if pod.terminating)
         largest = max((pod.demand.get(resource, 0) for pod in living if pod.priority <= ceiling), default=0)

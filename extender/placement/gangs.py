@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from extender.cluster.state import Cluster
+from extender.model.gangs import Gang
 from extender.model.incoming import Incoming
 from extender.model.pods import JOB
 
@@ -21,21 +22,29 @@ def gang_key(incoming: Incoming) -> tuple[str, str] | None:
 def quorum(cluster: Cluster, incoming: Incoming, waiting: int) -> Quorum:
     if not (gang := incoming.gang):
         return Quorum(1)
-    size = gang.size
-    if gang.api_group:
-        found = cluster.catalog.gang_sizes[gang.api_group].get(gang.name, incoming.pod.namespace)
-        if found is None:
-            return Quorum(1, f'PodGroup "{gang.name}" of {gang.api_group} not found')
-        size = found
+    if (size := _gang_size(cluster, gang, incoming.pod.namespace)) is None:
+        return Quorum(1, f'PodGroup "{gang.name}" of {gang.api_group} not found')
     needed = max(size - _placed_members(cluster, incoming), 1)
     too_few = f'waiting until pod group "{gang.name}" has {size} pods'
     return Quorum(needed, too_few if waiting < needed else None)
+
+
+def job_size(cluster: Cluster, incoming: Incoming) -> int:
+    """0 if it is not known."""
+    stated = incoming.gang and _gang_size(cluster, incoming.gang, incoming.pod.namespace)
+    return incoming.wishes.job_size or stated or 0
 
 
 def queue_order(cluster: Cluster, incoming: Incoming) -> tuple[int, bool, bool, str]:
     """Priority, then age. Of equals, the rest of a partly placed gang goes first: its members sit idle."""
     partly_placed = incoming.gang is not None and _placed_members(cluster, incoming) > 0
     return -incoming.pod.priority, not partly_placed, not incoming.created, incoming.created
+
+
+def _gang_size(cluster: Cluster, gang: Gang, namespace: str) -> int | None:
+    return (
+        cluster.catalog.gang_sizes[gang.api_group].get(gang.name, namespace) if gang.api_group else gang.size
+    )
 
 
 def _placed_members(cluster: Cluster, incoming: Incoming) -> int:

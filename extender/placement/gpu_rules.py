@@ -6,12 +6,25 @@ from typing import Any
 from extender.cluster.arrays import Mask
 from extender.cluster.nodes import Trait
 from extender.model.cards import Card, card_labels, is_model, read_card
+from extender.model.nodes import Node
 from extender.placement.question import Question, Refusal, Refusals
 
 
 def cards_of(question: Question, resource: str | None) -> Trait[Card]:
     keys = card_labels(resource, question.policy.gpu)
-    return question.cluster.nodes.trait(keys, lambda node: read_card(node.labels, keys))
+    shared = question.cluster.shared_gpus
+
+    def read(node: Node) -> Card:
+        card, usable = read_card(node.labels, keys), [each for each in node.cards if each.usable and shared]
+        if not usable:
+            return card
+        models = tuple(dict.fromkeys(each.model for each in usable))
+        # We pick the card here, so one that suits is enough.
+        return Card(
+            models, card.memory_mib or max(each.memory for each in usable), card.capability, any_card=True
+        )
+
+    return question.cluster.nodes.trait(keys, read)
 
 
 def model_rank(card: Card, wanted: tuple[str, ...]) -> int | None:
@@ -20,7 +33,8 @@ def model_rank(card: Card, wanted: tuple[str, ...]) -> int | None:
         next((rank for rank, name in enumerate(wanted) if is_model(name, model)), len(wanted))
         for model in card.models
     ]
-    return max(ranks) if ranks and max(ranks) < len(wanted) else None
+    rank = (min if card.any_card else max)(ranks, default=len(wanted))
+    return rank if rank < len(wanted) else None
 
 
 def served_by_dra(question: Question, resource: str) -> bool:

@@ -6,8 +6,10 @@ import numpy as np
 
 from extender.cluster.arrays import Mask
 from extender.placement import gpu_rules, native_spread, pod_affinity, spread_rules, stock_rules, volumes
+from extender.placement.card_fit import shared_cards
 from extender.placement.plugin_host import plugin_rules
 from extender.placement.question import Question, Refusal, Refusals, Rule
+from extender.placement.reserved import reservations
 
 
 def _annotations(question: Question) -> Refusals:
@@ -26,7 +28,7 @@ def _unevaluated(question: Question) -> Refusals:
         yield Refusal("a namespaceSelector was not evaluated: no namespaces were read"), question.everywhere()
 
 
-def _known_node(question: Question) -> Refusals:
+def known_node(question: Question) -> Refusals:
     nodes = question.cluster.nodes
     unknown = ~nodes.present[question.slots]
     if joining := question.cluster.joining:
@@ -36,13 +38,17 @@ def _known_node(question: Question) -> Refusals:
         yield Refusal("node is outside kube-extender's --node-selector"), ~nodes.in_pool[question.slots]
 
 
+# The device plugin fails a pod that has no cards, so this applies even when nothing else does.
+INDISPENSABLE: tuple[Rule, ...] = (shared_cards,)
 # Only we know these, so they always apply.
 OWN: tuple[Rule, ...] = (
     _annotations,
-    _known_node,
+    known_node,
     gpu_rules.gpus_in_all,
     gpu_rules.card_requirements,
     spread_rules.hard_rules,
+    shared_cards,
+    reservations,
     plugin_rules,
 )
 # kube-scheduler applies these too, and sees pods in flight before we do. Behind a live scheduler

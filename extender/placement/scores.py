@@ -8,9 +8,11 @@ import numpy as np
 from extender.cluster.arrays import Floats, Ints, Mask, zeros
 from extender.model.pods import real_demand
 from extender.placement import gpu_scores, pod_affinity, resource_scores, spread_rules, stock_scores
+from extender.placement.gpu_room import installed_gpus
 from extender.placement.gpu_rules import served_by_dra
 from extender.placement.plugin_host import plugin_scores
 from extender.placement.question import Question
+from extender.placement.together import keep_together
 
 TOP_LEVEL = 10
 
@@ -18,6 +20,7 @@ TOP_LEVEL = 10
 # asked for, at kube-scheduler's own weights; then what is good for the cluster.
 _ROOM = 10_000_000
 _WISH = 2_000
+_TIE = 0.005
 
 
 class Part(NamedTuple):
@@ -40,7 +43,7 @@ def total(parts: list[Part], size: int) -> Floats:
     for part in parts:
         points += part.points * part.weight
     # Nodes that differ only by floating-point noise are tied.
-    return points.round(4)
+    return points.round(5)
 
 
 def has_opinion(question: Question) -> bool:
@@ -81,32 +84,34 @@ def _wishes(question: Question) -> Iterator[_MaybePart]:
     yield "topology spread", 2 * _WISH, stock_scores.stated_spread(question)
     yield "pod affinity", 2 * _WISH, pod_affinity.preferred_terms(question)
     yield "spread rules", 2 * _WISH, spread_rules.soft_rules(question)
+    yield "keep together", 2 * _WISH, keep_together(question)
     yield "GPU model order", 2 * _WISH, gpu_scores.model_order(question)
 
 
 def _economy(question: Question, has_room: Mask) -> Iterator[_MaybePart]:
-    incoming = question.incoming
     yield from plugin_scores(question)
-    # Pods that request nothing hardly move any other score, and would all follow their image to one node.
-    if real_demand(incoming.pod).keys() != {"pods"}:
-        yield "image locality", 1, stock_scores.image_locality(question)
-    if not incoming.gpus:
-        yield "off GPU nodes", 10, gpu_scores.off_gpu_nodes(question)
-        yield from _balance(question)
+    if not question.incoming.gpus:
+        has_gpus = installed_gpus(question) > 0
+        yield "off GPU nodes", 10, gpu_scores.off_gpu_nodes(question, has_gpus)
+        # Among GPU nodes the emptiest is the worst place for it, so there these only break ties.
+        yield from _balance(question, _TIE if has_gpus[has_room].all() else 1)
         return
     yield "smallest card", 10, gpu_scores.smallest_card(question, has_room)
-    if (incoming.wishes.gpu_policy or question.policy.gpu.default_policy) == "pack":
-        yield "packing", 4, gpu_scores.packing(question)
-        yield "no stranding", 1, gpu_scores.no_stranding(question)
+    if question.packs:
+        yield "packing", 4, gpu_scores.packing(question, has_room)
+        yield "image locality", _TIE, stock_scores.image_locality(question)
         if question.policy.scoring.strategy != "LeastAllocated":  # which would undo the packing
             yield "resource fit", 1, resource_scores.resource_fit(question)
     else:
         yield "GPU spreading", 4, gpu_scores.gpu_spreading(question)
-        yield from _balance(question)
+        yield from _balance(question, 1)
 
 
-def _balance(question: Question) -> Iterator[_MaybePart]:
-    yield "default spread", 2, stock_scores.default_spread(question)
-    yield "resource fit", 1, resource_scores.resource_fit(question)
-    yield "balanced allocation", 1, resource_scores.balanced_allocation(question)
-    yield "fewest pods", 0.009, stock_scores.fewest_pods(question)
+def _balance(question: Question, scale: float) -> Iterator[_MaybePart]:
+    # Pods that request nothing hardly move any other score, and would all follow their image to one node.
+    if real_demand(question.incoming.pod).keys() != {"pods"}:
+        yield "image locality", scale, stock_scores.image_locality(question)
+    yield "default spread", 2 * scale, stock_scores.default_spread(question)
+    yield "resource fit", scale, resource_scores.resource_fit(question)
+    yield "balanced allocation", scale, resource_scores.balanced_allocation(question)
+    yield "fewest pods", 0.009 * scale, stock_scores.fewest_pods(question)

@@ -4,6 +4,7 @@ import numpy as np
 
 from extender.cluster.index import port_anchor
 from extender.model.pods import real_demand
+from extender.model.shares import SHARE_RESOURCES
 from extender.model.taints import HARD_EFFECTS, Taint, untolerated
 from extender.placement.gpu_rules import unless_dra
 from extender.placement.node_match import matches_required_affinity, untolerated_count
@@ -44,7 +45,10 @@ def host_ports(question: Question) -> Refusals:
 
 
 def resources(question: Question) -> Refusals:
-    for resource, amount in real_demand(question.incoming.pod).items():
+    demand = real_demand(pod := question.incoming.pod)
+    if question.incoming.share_request and not question.cluster.shared_gpus:
+        demand |= {name: pod.demand[name] for name in SHARE_RESOURCES if pod.demand.get(name)}
+    for resource, amount in demand.items():
         reason = "Too many pods" if resource == "pods" else f"Insufficient {resource}"
         allocatable = question.allocatable(resource)
         yield Refusal(reason), unless_dra(question, resource, allocatable < amount)

@@ -80,13 +80,41 @@ def choose_victims(
     `fits` judges the cluster as it stands when called. The exact answer is a covering problem,
     so this takes the better of two greedy passes.
     """
+    general = _choose_among(cluster, preemptor, slot, candidates, fits, already_chosen)
+    if not general:
+        return general
+    # Room for a share has to be on one card, which a pass over the whole node does not see.
+    cards = sorted({use.card for pod in candidates if pod.shares for use in pod.shares.uses})
+    on_one_card = (
+        _choose_among(
+            cluster, preemptor, slot, [p for p in candidates if _is_on(p, card)], fits, already_chosen
+        )
+        for card in cards
+    )
+    return min((general, *filter(None, on_one_card)), key=lambda each: harm_of(cluster, each, already_chosen))
+
+
+def _is_on(pod: Pod, card: str) -> bool:
+    """Or on no card at all: it may hold the CPU or memory that is also needed."""
+    return not pod.shares or any(use.card == card for use in pod.shares.uses)
+
+
+def _choose_among(
+    cluster: Cluster,
+    preemptor: Pod,
+    slot: int,
+    candidates: Sequence[Pod],
+    fits: Callable[[], bool],
+    already_chosen: Sequence[Pod],
+) -> list[Pod] | None:
     short = shortfall(cluster, preemptor, slot)
     with cluster.without(pod.uid for pod in candidates):
         if not fits():
             return None
 
-    def size(pod: Pod) -> float:
-        return sum(min(pod.demand.get(resource, 0) / missing, 1) for resource, missing in short.items())
+    def size(pod: Pod) -> tuple[float, int]:
+        freed = sum(min(pod.demand.get(resource, 0) / missing, 1) for resource, missing in short.items())
+        return freed, sum(use.memory for use in pod.shares.uses) if pod.shares else 0
 
     by_priority = sorted(candidates, key=lambda p: (p.terminating, -p.priority, size(p), p.namespace, p.name))
     protected = set(budget_breakers(cluster, [*already_chosen, *reversed(by_priority)]))

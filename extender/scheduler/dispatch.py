@@ -87,7 +87,9 @@ class Dispatch:
 
     async def _bind_one(self, move: Move, may_write: Callable[[], bool]) -> None:
         incoming, node = move.entry.incoming, move.placement.node
-        self.binds_under_way += 1
+        # A bind that waits for one node's lock must not hold up the pods of other nodes.
+        counted = move.placement.shares is None
+        self.binds_under_way += counted
         try:
             await self._binder.bind_assumed(incoming, node, may_write)
         except BindFailed as error:
@@ -98,7 +100,7 @@ class Dispatch:
                 incoming.pod, "Scheduled", f"Successfully assigned {incoming.pod.full_name} to {node}"
             )
         finally:
-            self.binds_under_way -= 1
+            self.binds_under_way -= counted
 
     def failed(self, entry: Entry, message: str, nominated_node: str = "") -> None:
         if entry.state is None:

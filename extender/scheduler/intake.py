@@ -49,7 +49,8 @@ class Intake:
         if pod.uid in self.nominees and self.nominees[pod.uid].node != node:
             self._unnominate(pod.uid)
         if node:
-            self.nominees[pod.uid] = replace(pod, node=node)
+            cards = pod.shares if pod.node else getattr(self.nominees.get(pod.uid), "shares", None)
+            self.nominees[pod.uid] = replace(pod, node=node, shares=cards)
 
     def companions(self, entry: Entry) -> list[Entry]:
         """The entry, and the other members of its gang that are free to be tried."""

@@ -164,7 +164,7 @@ class Scheduler:
         for entry, placement in moves:
             self._queue.move(entry, State.IN_FLIGHT)
             self._intake.nominate(entry.incoming.pod, "")
-            self._cluster.hold(entry.incoming.pod, placement.node)
+            self._cluster.hold(placement.pod, placement.node)
         tasks.create_task(self._dispatch.bind(moves, may_write))
 
     def _await_victims(
@@ -172,13 +172,13 @@ class Scheduler:
     ) -> None:
         all_leaving = all(victim.terminating for move in moves for victim in move.placement.victims)
         for entry, placement in moves:
+            self._intake.nominate(placement.pod, placement.node)
             if all_leaving:
                 self._dispatch.report(entry, waiting_for_victims(placement.node))
                 entry.failures = 0
                 self._queue.park(entry, Change)
             else:
                 entry.reported = waiting_for_victims(placement.node)
-                self._intake.nominate(entry.incoming.pod, placement.node)
                 self._queue.move(entry, State.IN_FLIGHT)
         if not all_leaving:
             tasks.create_task(self._dispatch.preempt(moves, may_write))

@@ -1,7 +1,6 @@
 """The same cycle on a cluster that only exists in memory, where victims leave at once."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import NamedTuple
 
 from extender.model.documents import Json
@@ -38,11 +37,12 @@ def schedule_offline(engine: Engine, pods: list[Json], nominees: list[Pod]) -> l
             plan = plan or cycle.plan(members, needed, nominees, may_preempt=True)
             for refused, reason in plan.refused:
                 outcomes[refused.pod.uid] = Outcome(refused.pod, None, [], reason)
-            for placed, node, victims in plan.placements:
+            for placement in plan.placements:
+                placed, node, victims = placement.incoming, placement.node, placement.victims
                 spend_budgets(cluster, victims)
                 for victim in victims:
                     cluster.remove_pod(victim.uid)
-                cluster.set_pod(replace(placed.pod, node=node))
+                cluster.set_pod(placement.pod)
                 outcomes[placed.pod.uid] = Outcome(placed.pod, node, list(victims), None)
         left = [each for each in waiting if outcomes[each.pod.uid].node is None]
         waiting = left if len(left) < len(waiting) else []

@@ -6,7 +6,7 @@ from extender.actions.attempts import Attempt
 from extender.cluster.arrays import Slots
 from extender.kube.cache import NOT_SYNCED
 from extender.model.documents import Json
-from extender.placement.rules import Verdict
+from extender.placement.rules import INDISPENSABLE, Verdict
 from extender.server import shadow
 from extender.server.offer import Offer
 from extender.server.service import NAMES_NEED_A_CLUSTER, Service
@@ -18,7 +18,8 @@ async def filter_nodes(service: Service, args: ExtenderArgs) -> Json:
     attempt = service.attempts.record(service.read_pod(args.pod))
     if engine.policy.enforcement != "active":
         shadow.observe_filter(service, attempt, offer)
-        return _reply(offer.reply_with(None))
+        if not (engine.cluster.shared_gpus and attempt.incoming.share_request):
+            return _reply(offer.reply_with(None))
     if offer.by_name and not service.has_cluster:
         return _reply(error=NAMES_NEED_A_CLUSTER)
     if offer.by_name and not service.cache.synced:
@@ -34,14 +35,21 @@ async def filter_nodes(service: Service, args: ExtenderArgs) -> Json:
 
 def _judge(service: Service, attempt: Attempt, offer: Offer, slots: Slots) -> Json:
     engine, incoming = service.engine, attempt.incoming
-    verdict = engine.judge(incoming, slots)
+    active = engine.policy.enforcement == "active"
+    verdict = (
+        engine.judge(incoming, slots)
+        if active
+        else engine.judge(incoming.without_wishes(), slots, INDISPENSABLE)
+    )
     kept = np.flatnonzero(verdict.passing)
     if not len(kept):
         engine.cluster.drop_guess(incoming.pod.uid)
         if node := _node_awaiting_victims(service, attempt, offer, verdict):
             # A refusal would make kube-scheduler preempt again; an Error only makes it retry.
             return _reply(error=f"waiting for preempted pods to leave {node}")
-    if len(kept) > 1 and service.decides and offer.by_name:
+        if active and service.share_preemptor:
+            service.share_preemptor.consider(incoming, slots[verdict.curable()])
+    if len(kept) > 1 and active and service.decides and offer.by_name:
         totals = engine.score(incoming, slots[kept])
         kept = kept if totals is None else kept[[totals.argmax()]]
     if len(kept) == 1:  # prioritize will not be called

@@ -6,6 +6,7 @@ from extender.actions.attempts import Attempts
 from extender.actions.binder import Binder
 from extender.actions.leadership import Leadership
 from extender.actions.nudger import Nudger
+from extender.actions.share_preemptor import SharePreemptor
 from extender.cluster.arrays import Slots
 from extender.kube.cache import Cache
 from extender.model.documents import Json
@@ -33,6 +34,7 @@ class Service:
     metrics: Metrics
     binder: Binder | None = None  # None under --no-cluster
     nudger: Nudger | None = None
+    share_preemptor: SharePreemptor | None = None
     decides: bool = False
     calls: int = 0
     last_call: LastCall = field(default_factory=LastCall)

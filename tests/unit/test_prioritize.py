@@ -64,7 +64,7 @@ def test_one_of_many_equal_nodes_gets_ten(given):
 
 def test_the_levels_below_ten_go_to_the_runners_up(given):
     nodes = [gpu_node(f"n{used}", gpus=16) for used in range(1, 14)]
-    tenants = [pod(f"t{used}", gpus=used, node=f"n{used}") for used in range(1, 14)]
+    tenants = [pod(f"t{used}-{n}", gpus=1, node=f"n{used}") for used in range(1, 14) for n in range(used)]
     assert list(given(*nodes, *tenants).scores(one_gpu()).values()) == [0, 0, 0, *range(1, 11)]
 
 

@@ -1,0 +1,107 @@
+"""HAMi's node lock. The kubelet does not say which pod it is starting, so the plugin reads it from here.
+
+We take the lock before the bind, and the plugin releases it once the pod has its cards.
+"""
+
+import asyncio
+import contextlib
+import time
+import weakref
+from collections.abc import Callable
+from datetime import UTC, datetime
+
+from extender.kube.api import Api, ApiError, Conflict, NotFound
+from extender.kube.kinds import NODES, PODS
+from extender.model.documents import Json
+from extender.model.pods import Pod
+from extender.model.shares import PHASE
+
+LOCK = "hami.io/mutex.lock"
+EXPIRY_SECONDS = 300
+# Whoever takes the lock binds at once. If its pod is still unbound after this long, it crashed in between.
+UNBOUND_SECONDS = 10
+_FIRST_POLL_SECONDS = 0.02
+_LAST_POLL_SECONDS = 0.25
+
+
+class NodeLocks:
+    def __init__(self, api: Api, wall_clock: Callable[[], float] = time.time) -> None:
+        self._api = api
+        self._now = wall_clock
+        self._queues: weakref.WeakValueDictionary[str, asyncio.Lock] = weakref.WeakValueDictionary()
+        self._abandoned: dict[str, str] = {}  # node -> the pod for which we locked it in vain
+
+    async def acquire(self, node: str, pod: Pod, check_may_write: Callable[[], None]) -> None:
+        """Waits its turn on this node alone, for as long as the caller's deadline allows."""
+        queue, pause = self._queues.setdefault(node, asyncio.Lock()), _FIRST_POLL_SECONDS
+        async with queue:
+            while True:
+                raw = await self._api.read(NODES, node)
+                if await self._is_free(node, _lock_of(raw), pod):
+                    check_may_write()
+                    stamp = datetime.fromtimestamp(self._now(), UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+                    # Abandoned until proven otherwise, in case the reply is lost.
+                    self._abandoned[node] = _holder_text(pod)
+                    with contextlib.suppress(Conflict):
+                        await self._write(raw, f"{stamp},{_holder_text(pod)}")
+                        self._abandoned.pop(node, None)
+                        return
+                await asyncio.sleep(pause)
+                pause = min(pause * 1.5, _LAST_POLL_SECONDS)
+
+    def abandon(self, node: str, pod: Pod) -> None:
+        """The bind certainly failed. The next pod for this node, or the next sweep, frees the lock."""
+        self._abandoned[node] = _holder_text(pod)
+
+    async def sweep(self) -> None:
+        await asyncio.gather(*map(self._release, list(self._abandoned)))
+
+    async def _release(self, node: str) -> None:
+        queue = self._queues.setdefault(node, asyncio.Lock())
+        if queue.locked() or node not in self._abandoned:
+            return
+        async with queue:
+            with contextlib.suppress(ApiError):
+                with contextlib.suppress(NotFound):
+                    raw = await self._api.read(NODES, node)
+                    if _lock_of(raw).partition(",")[2] == self._abandoned[node]:
+                        await self._write(raw, None)
+                del self._abandoned[node]
+
+    async def _is_free(self, node: str, lock: str, pod: Pod) -> bool:
+        stamp, _, holder = lock.partition(",")
+        if not lock or holder in (_holder_text(pod), self._abandoned.get(node)):
+            return True
+        try:
+            age = self._now() - datetime.fromisoformat(stamp).timestamp()
+            namespace, name = holder.split(",") if holder else ("", "")
+        except ValueError:
+            return True  # the plugin fails on a malformed lock, and never removes it
+        if age > EXPIRY_SECONDS or not holder:
+            return age > EXPIRY_SECONDS
+        try:
+            return _is_done_with(await self._api.read(PODS, name, namespace), node, age)
+        except NotFound:
+            return True
+
+    async def _write(self, node: Json, value: str | None) -> None:
+        version = node["metadata"].get("resourceVersion", "")
+        changes = {"metadata": {"resourceVersion": version, "annotations": {LOCK: value}}}
+        await self._api.patch(NODES, node["metadata"]["name"], "", changes)
+
+
+def _is_done_with(holder: Json, node: str, lock_age: float) -> bool:
+    bound_to = holder.get("spec", {}).get("nodeName")
+    if not bound_to:
+        return lock_age > UNBOUND_SECONDS
+    allocated = holder.get("metadata", {}).get("annotations", {}).get(PHASE) in ("success", "failed")
+    return bound_to != node or allocated or holder.get("status", {}).get("phase") in ("Succeeded", "Failed")
+
+
+def _lock_of(node: Json) -> str:
+    lock: str = node["metadata"].get("annotations", {}).get(LOCK, "")
+    return lock
+
+
+def _holder_text(pod: Pod) -> str:
+    return f"{pod.namespace},{pod.name}"

@@ -1,0 +1,78 @@
+"""Which of a node's shared cards a pod gets."""
+
+import itertools
+import math
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from extender.cluster.arrays import Ints
+from extender.cluster.cards import MEMORY
+from extender.model.nodes import Node
+from extender.model.shares import Ask, Grant, Shares, granted
+from extender.placement import fragmentation
+from extender.placement.card_fit import eligible_cards, memory_needed, numa_nodes, search, tightest_first
+from extender.placement.question import Question
+
+# Every subset of up to 12 cards. Beyond that, sets are grown greedily from each card.
+_MAX_SUBSETS = 1000
+
+
+def choose_cards(question: Question) -> Shares | None:
+    """For the question's one candidate. None if the pod wants no shared card there, or none is free."""
+    request, slot = question.incoming.share_request, int(question.slots[0])
+    node = question.cluster.nodes.records[slot]
+    if not (request and node and question.cluster.nodes.cards.shared[slot]):
+        return None
+    limits, use = question.cluster.nodes.cards.limits[:, slot], question.card_use()[:, 0]
+    one_card = sum(ask.cards for ask in request.asks) == 1
+    favourite = fragmentation.best_card(question) if one_card and question.packs else None
+
+    def choose(ask: Ask, fitting: list[int], use: Ints) -> Iterator[tuple[int, ...]]:
+        free = ((limits[MEMORY] - use[MEMORY]) * (1 if question.packs else -1)).tolist()
+
+        def rank(card: int) -> tuple[object, ...]:
+            idle_as_advised = favourite == fragmentation.IDLE_CARD and not use[:, card].any()
+            # A lone card should leave the well-linked ones to pods that can use the links.
+            return not (card == favourite or idle_as_advised), free[card], _links(node, card, fitting)
+
+        ordered = sorted(fitting, key=rank)
+        if ask.cards > 1 and node.pair_scores and len(ordered) > ask.cards:
+            yield from _best_linked(ordered, ask.cards, lambda card, others: _links(node, card, others))
+        yield from itertools.combinations(ordered, ask.cards)
+
+    node_state = limits, use, eligible_cards(question)[0], numa_nodes(question, slot)
+    # The second search is the one that filter ran, so a node that passed there cannot fail here.
+    chosen = search(request, *node_state, choose) or search(request, *node_state, tightest_first(limits))
+    if not chosen or not any(chosen):
+        return None
+    grants = [
+        [Grant(node.cards[c].id, int(memory_needed(ask, limits[:, c])), ask.cores) for c in sorted(cards)]
+        for ask, cards in zip(request.asks, chosen, strict=True)
+    ]
+    return granted(request.asks, grants)
+
+
+def _links(node: Node, card: int, others: list[int]) -> int:
+    if not node.pair_scores:
+        return 0
+    return sum(node.pair_scores.get(frozenset((node.cards[card].id, node.cards[o].id)), 0) for o in others)
+
+
+def _best_linked(
+    cards: list[int], size: int, links: Callable[[int, list[int]], int]
+) -> Iterator[tuple[int, ...]]:
+    def grown_from(first: int) -> tuple[int, ...]:
+        chosen = [first]
+        while len(chosen) < size:
+            chosen.append(max((card for card in cards if card not in chosen), key=lambda c: links(c, chosen)))
+        return tuple(chosen)
+
+    few = math.comb(len(cards), size) <= _MAX_SUBSETS
+    subsets = list(itertools.combinations(cards, size) if few else map(grown_from, cards))
+    pairs = np.zeros((max(cards) + 1,) * 2, dtype=np.int64)
+    for first, second in itertools.permutations(cards, 2):
+        pairs[first, second] = links(first, [second])
+    members = np.array(subsets)
+    totals = pairs[members[:, :, None], members[:, None, :]].sum(axis=(1, 2))
+    yield from (subsets[index] for index in np.argsort(-totals, kind="stable")[:10].tolist())

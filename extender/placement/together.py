@@ -1,0 +1,60 @@
+"""`keep-together`: a job's pods gather in the narrowest network domain that can hold them."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from extender.cluster.arrays import Floats, Ints, zeros
+from extender.cluster.index import PodQuery
+from extender.model.pods import CONTROLLER, JOB, real_demand
+from extender.model.selectors import equal_to
+from extender.placement import rules
+from extender.placement.domains import count_by_domain, domains_of
+from extender.placement.gangs import job_size
+from extender.placement.gpu_room import room_on
+from extender.placement.question import Question
+
+
+def keep_together(question: Question) -> Ints | None:
+    """Ranks nodes by the job's pods in their domain, narrowest key first; then by room for the rest."""
+    pod, keys = question.incoming.pod, question.incoming.wishes.together
+    bond = next((key for key in (JOB, CONTROLLER) if key in pod.labels), None)
+    if not keys or not bond:
+        return None
+    everywhere = question.cluster.nodes.all_slots()
+    query = PodQuery((pod.namespace,), equal_to({bond: pod.labels[bond]}))
+    to_place = job_size(question.cluster, question.incoming) - int(question.count(query).sum())
+    seats = _seats(replace(question, slots=everywhere)) if to_place > 1 else None
+    company, holds_all, holds_some = [], [], []
+    for key in keys:
+        domains = domains_of(question, key, question.slots)
+        company.append(count_by_domain(question, key, query, everywhere)[domains] * (domains > 0))
+        if seats is not None:
+            label = question.cluster.nodes.label(key)
+            by_domain = np.bincount(label.codes[everywhere], seats, len(label.values))
+            holds_some.append(np.minimum(by_domain[domains], to_place) * (domains > 0))
+            holds_all.append(holds_some[-1] == to_place)
+    labelled = [domains_of(question, key, question.slots) > 0 for key in keys]
+    return _ranked([*company, *holds_all, *holds_some, *labelled])
+
+
+def _seats(question: Question) -> Floats:
+    """How many such pods each node could take."""
+    incoming = question.incoming
+    seats = np.where(rules.judge(question, rules.WITHOUT_VOLUMES).passing, np.inf, 0)
+    for resource, amount in real_demand(incoming.pod).items():
+        seats = np.minimum(
+            seats, np.maximum((question.allocatable(resource) - question.requested(resource)) // amount, 0)
+        )
+    if incoming.gpus and not (incoming.share_request and incoming.share_request.is_share):
+        seats = np.minimum(seats, room_on(question).whole // sum(incoming.gpus.values()))
+    return seats
+
+
+def _ranked(criteria: list[np.ndarray]) -> Ints:
+    """100 for the nodes that are best by each criterion in turn; fewer the sooner a node drops out."""
+    best, points = np.ones(len(criteria[0]), dtype=np.bool_), zeros(len(criteria[0]))
+    for criterion in criteria:
+        best &= criterion == criterion[best].max()
+        points += best
+    return points * 100 // len(criteria)
