@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import math
 from collections import OrderedDict
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -35,6 +36,7 @@ class _Waiting:
     policy: Policy
     refused_at: float
     looked_at_revision: int = -1
+    relaxes_at: float = math.inf
     nudges: int = 0
     not_before: float = 0.0
     armed: bool = True  # one nudge per refusal
@@ -57,6 +59,8 @@ class Nudger:
             self._waiting.pop(incoming.pod.uid, None)
             return
         waiting = _Waiting(incoming, self._engine.policy, self._engine.cluster.clock())
+        # From a moment ago, in case a rule turned soft between the verdict and now.
+        waiting.relaxes_at = incoming.next_relaxation(self._engine.cluster.wall_clock() - 1)
         if earlier := self._waiting.get(incoming.pod.uid):
             waiting.nudges, waiting.not_before = earlier.nudges, earlier.not_before
         self._waiting[incoming.pod.uid] = waiting
@@ -82,6 +86,7 @@ class Nudger:
                 looks += 1
                 self._waiting.move_to_end(uid)
                 waiting.looked_at_revision = cluster.revision
+                waiting.relaxes_at = waiting.incoming.next_relaxation(cluster.wall_clock())
                 if waiting.policy is not self._engine.policy or self._has_a_node(waiting.incoming):
                     due.append(waiting)
                 await asyncio.sleep(0)
@@ -95,7 +100,10 @@ class Nudger:
     def _is_worth_a_look(self, waiting: _Waiting) -> bool:
         cluster = self._engine.cluster
         changed = waiting.looked_at_revision != cluster.revision or waiting.policy is not self._engine.policy
-        return changed and waiting.armed and cluster.clock() >= waiting.not_before
+        is_due = (
+            changed and cluster.clock() >= waiting.not_before
+        ) or cluster.wall_clock() >= waiting.relaxes_at
+        return waiting.armed and is_due
 
     def _has_a_node(self, incoming: Incoming) -> bool:
         engine = self._engine

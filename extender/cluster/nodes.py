@@ -7,7 +7,7 @@ from typing import Any, Generic, TypeVar
 
 import numpy as np
 
-from extender.cluster.arrays import Ints, Mask, Slots, grown, zeros
+from extender.cluster.arrays import Floats, Ints, Mask, Slots, grown, zeros
 from extender.cluster.cards import CardTable
 from extender.model.nodes import Node
 from extender.model.reservations import Reservation
@@ -47,6 +47,13 @@ class Trait(Generic[_Value]):
 
     def numbers(self, measure: Callable[[_Value | None], int], slots: Slots) -> Ints:
         return np.array([measure(value) for value in self.values], dtype=np.int64)[self.codes[slots]]
+
+    def by_code(self, numbers: Mapping[_Value, float]) -> Floats:
+        """The number for each distinct value; 0 for those not given."""
+        found = np.zeros(len(self.values))
+        for value in numbers.keys() & self._code_of.keys():
+            found[self._code_of[value]] = numbers[value]
+        return found
 
     def among(self, values: Iterable[_Value], slots: Slots) -> Mask:
         wanted = np.zeros(len(self.values), dtype=np.bool_)

@@ -13,7 +13,7 @@ from extender.model.documents import MIB
 from extender.model.errors import InvalidInput, excerpt
 from extender.model.policy import GpuSettings
 from extender.model.selectors import Labels
-from extender.model.spread import TOPOLOGY_KEY, SpreadRule, read_spread_rules
+from extender.model.spread_rules import TOPOLOGY_KEY, SpreadRule, read_spread_rules
 
 PREFIX = "kube-extender.io/"
 NUDGED = PREFIX + "nudged"

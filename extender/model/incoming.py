@@ -1,5 +1,6 @@
 """A pod that is waiting for a node, parsed once with everything that it asks for."""
 
+import math
 from dataclasses import dataclass, replace
 
 from extender.model.annotations import SPREAD, Wishes, read_wishes
@@ -12,7 +13,8 @@ from extender.model.pods import Pod, read_pod
 from extender.model.policy import Policy
 from extender.model.selectors import Labels, NodeTerm, Selector, equal_to, node_term
 from extender.model.shares import CARDS, SHARE_RESOURCES, ShareRequest, read_share_request
-from extender.model.spread import Constraint, SpreadRule, read_constraint
+from extender.model.spread import Constraint, read_constraint
+from extender.model.spread_rules import PodRule, default_rules, stated_rules
 from extender.model.storage import INLINE_DISKS
 from extender.model.taints import Toleration
 from extender.model.vendors import vendor_of
@@ -25,7 +27,7 @@ class Incoming:
     # NodeResourcesFit's score leaves out the pod-level resources of the pod that it is placing.
     scored_demand: Amounts
     wishes: Wishes
-    spread_rules: tuple[tuple[SpreadRule, Selector], ...]
+    spread_rules: tuple[PodRule, ...]
     # A bad annotation is an answer for the pod's author, not a fault of the request.
     bad_annotation: str | None
     node_selector: Selector
@@ -43,6 +45,12 @@ class Incoming:
     annotations: Labels  # kept for plugins alone
     nominated_node: str
 
+    def next_relaxation(self, after: float) -> float:
+        """When one of its hard rules next turns soft; infinite if none will."""
+        return min(
+            (each.relaxes_at for each in self.spread_rules if each.relaxes_at > after), default=math.inf
+        )
+
     def without_wishes(self) -> "Incoming":
         return replace(self, wishes=Wishes(), spread_rules=(), bad_annotation=None)
 
@@ -51,7 +59,7 @@ def read_incoming(raw: Json, policy: Policy) -> Incoming:
     pod, metadata, spec = read_pod(raw), raw.get("metadata", {}), raw.get("spec", {})
     try:
         wishes = read_wishes(metadata.get("annotations", {}), policy.gpu)
-        spread_rules, bad_annotation = _with_selectors(wishes.spread, pod), None
+        spread_rules, bad_annotation = _spread_rules(metadata, wishes, pod, policy), None
     except InvalidInput as error:
         wishes, spread_rules, bad_annotation = Wishes(), (), str(error)
     node_affinity = spec.get("affinity", {}).get("nodeAffinity", {})
@@ -106,8 +114,11 @@ def _unevaluated(pod: Pod, spec: Json) -> str | None:
     return next((f"inline {source} volumes" for source in disks), None)
 
 
-def _with_selectors(rules: tuple[SpreadRule, ...], pod: Pod) -> tuple[tuple[SpreadRule, Selector], ...]:
+def _spread_rules(metadata: Json, wishes: Wishes, pod: Pod, policy: Policy) -> tuple[PodRule, ...]:
+    created = metadata.get("creationTimestamp", "")
+    if not metadata.get("annotations", {}).get(SPREAD, "").strip():
+        return default_rules(policy.spread, pod, created) if policy.spread else ()
     try:
-        return tuple((rule, rule.selector_for(pod)) for rule in rules)
+        return stated_rules(wishes.spread, pod, created)
     except InvalidInput as error:
         raise InvalidInput(f"annotation {SPREAD}: {error}") from None

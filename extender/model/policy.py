@@ -8,6 +8,7 @@ from pydantic import Field, field_validator
 
 from extender.model.documents import read_documents
 from extender.model.errors import InvalidInput
+from extender.model.spread_rules import SpreadDefault
 from extender.model.validation import Settings, validated
 
 MAX_POLICY_MIB = 1
@@ -60,6 +61,7 @@ class Policy(Settings):
     enforcement: Literal["active", "shadow", "passThrough"] = "active"
     recheck_stock_rules: bool = False
     gpu: GpuSettings = GpuSettings()
+    spread: tuple[SpreadDefault, ...] = ()
     scoring: Scoring = Scoring()
     scheduler: SchedulerSettings = SchedulerSettings()
     plugins: tuple[str, ...] = ()

@@ -34,7 +34,7 @@ _MaybePart: TypeAlias = tuple[str, float, Ints | Floats | None]
 
 
 def score_parts(question: Question, has_room: Mask) -> list[Part]:
-    parts = [("room", _ROOM, has_room * 100), *_wishes(question), *_economy(question, has_room)]
+    parts = [("room", _ROOM, has_room * 100), *_wishes(question, has_room), *_economy(question, has_room)]
     return [Part(name, weight, points) for name, weight, points in parts if points is not None]
 
 
@@ -51,7 +51,8 @@ def has_opinion(question: Question) -> bool:
     incoming = question.incoming
     if incoming.pod.uses_claims or pod_affinity.lacks_namespaces(question):
         return False
-    if not question.cluster.knows_pods and any(term.weight for term in incoming.pod.footprint.terms):
+    counts_pods = incoming.spread_rules or any(term.weight for term in incoming.pod.footprint.terms)
+    if counts_pods and not question.cluster.knows_pods:
         return False
     return not any(
         served_by_dra(question, resource) and not question.allocatable(resource).all()
@@ -78,12 +79,12 @@ def levels(totals: Floats, single_winner: bool) -> Ints:
     return result
 
 
-def _wishes(question: Question) -> Iterator[_MaybePart]:
+def _wishes(question: Question, has_room: Mask) -> Iterator[_MaybePart]:
     yield "soft taints", 3 * _WISH, stock_scores.soft_taints(question)
     yield "preferred nodes", 2 * _WISH, stock_scores.preferred_nodes(question)
     yield "topology spread", 2 * _WISH, stock_scores.stated_spread(question)
     yield "pod affinity", 2 * _WISH, pod_affinity.preferred_terms(question)
-    yield "spread rules", 2 * _WISH, spread_rules.soft_rules(question)
+    yield "spread rules", 2 * _WISH, spread_rules.soft_rules(question, has_room)
     yield "keep together", 2 * _WISH, keep_together(question)
     yield "GPU model order", 2 * _WISH, gpu_scores.model_order(question)
 

@@ -1,39 +1,134 @@
-"""The rules of the `spread` annotation."""
+"""The rules of the `spread` annotation. Each is worked out per domain, then looked up per candidate."""
 
-from extender.cluster.arrays import Ints, zeros
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from extender.cluster.arrays import Floats, Ints, Mask, zeros
 from extender.cluster.index import PodQuery
-from extender.model.selectors import Selector, matches
-from extender.model.spread import SpreadRule
+from extender.model.selectors import matches
+from extender.model.spread_rules import PodRule, SpreadRule
 from extender.placement.domains import count_by_domain, domains_of
+from extender.placement.hosts import possible_hosts
 from extender.placement.question import Question, Refusal, Refusals
+
+_ROUNDING = 1e-9
+
+
+class _Limit(NamedTuple):
+    """One field of a rule. The arrays are indexed by the codes of the rule's label."""
+
+    refusal: Refusal
+    hard: bool
+    excess: Ints  # how many pods too many the domain would have; at most 0 where the limit holds
+    cost: Ints | Floats  # the score prefers the least
 
 
 def hard_rules(question: Question) -> Refusals:
-    for rule, selector in question.incoming.spread_rules:
-        if rule.hard:
-            key = rule.topology_key
-            yield Refusal(f"node has no label {key}"), domains_of(question, key, question.slots) == 0
-            reason = f"{key} already has its maxPerDomain of {rule.max_per_domain}"
-            yield Refusal(reason, curable=True), _excess(question, rule, selector) > 0
+    for each in question.incoming.spread_rules:
+        if not each.rule.hard or question.cluster.wall_clock() >= each.relaxes_at:
+            continue
+        key = each.rule.topology_key
+        if _lacks_namespaces(question, each):
+            yield (
+                Refusal("spread's namespaceSelector was not evaluated: no namespaces were read"),
+                question.everywhere(),
+            )
+            continue
+        domains = domains_of(question, key, question.slots)
+        yield Refusal(f"node has no label {key}"), domains == 0
+        for limit in _limits(question, each):
+            if limit.hard:
+                yield limit.refusal, (limit.excess[domains] > 0) & (domains > 0)
 
 
-def soft_rules(question: Question) -> Ints | None:
-    """100 within every cap, 50 for one pod over, 33 for two; 0 without the label."""
-    rules = [(rule, selector) for rule, selector in question.incoming.spread_rules if not rule.hard]
-    if not rules:
-        return None
-    total = zeros(len(question.slots))
-    for rule, selector in rules:
-        labelled = domains_of(question, rule.topology_key, question.slots) > 0
-        total += 100 // (1 + _excess(question, rule, selector).clip(min=0)) * labelled
-    return total // len(rules)
+def soft_rules(question: Question, viable: Mask) -> Ints | None:
+    """The mean over every limit: 100 in its best domains, under 50 in the others, 0 without the label.
+
+    All domains within a cap or a skew are equally good, which leaves the choice among them to packing.
+    """
+    total, limits = zeros(len(question.slots)), 0
+    for each in question.incoming.spread_rules:
+        domains = domains_of(question, each.rule.topology_key, question.slots)
+        on_offer = domains[viable & (domains > 0)]
+        if not len(on_offer) or _lacks_namespaces(question, each):
+            continue
+        for limit in _limits(question, each):
+            behind = limit.cost - limit.cost[on_offer].min()
+            points = np.where(behind <= _ROUNDING, 100, 1 + 96 // (2 + np.ceil(np.abs(behind)))).astype(
+                np.int64
+            )
+            points[0] = 0
+            total, limits = total + points[domains], limits + 1
+    return total // limits if limits else None
 
 
-def _excess(question: Question, rule: SpreadRule, selector: Selector) -> Ints:
-    """How far over its cap each candidate's domain would be. A terminating pod still runs, so it counts."""
-    pod, key = question.incoming.pod, rule.topology_key
-    query = PodQuery((pod.namespace,), selector, counts_terminating=True)
-    counts = count_by_domain(question, key, query, question.cluster.nodes.all_slots())
-    return counts[domains_of(question, key, question.slots)] + (
-        matches(selector, pod.labels) - rule.max_per_domain
+def _limits(question: Question, each: PodRule) -> Iterator[_Limit]:
+    rule, pod, nodes = each.rule, question.incoming.pod, question.cluster.nodes
+    key, namespaces = rule.topology_key, _namespaces(question, each)
+    itself = int(pod.namespace in namespaces and matches(each.selector, pod.labels))
+    if cap := rule.max_per_domain:
+        # A terminating pod still runs, so it counts against a cap. It is no part of the balance to come.
+        query = PodQuery(namespaces, each.selector, counts_terminating=True)
+        excess = count_by_domain(question, key, query, nodes.all_slots()) + (itself - cap)
+        refusal = Refusal(f"{key} already has its maxPerDomain of {cap}", curable=True)
+        yield _Limit(refusal, rule.has_hard_cap, excess, np.maximum(excess, 0))
+    if rule.balances:
+        counts = count_by_domain(question, key, PodQuery(namespaces, each.selector), nodes.all_slots())
+        eligible = np.bincount(domains_of(question, key, possible_hosts(question)), None, len(counts)) > 0
+        eligible[0] = False
+        if rule.ratio:
+            weights = nodes.label(key).by_code(rule.ratio)
+            yield from _ratio(rule, counts, itself, weights, eligible)
+        else:
+            yield from _evenness(rule, counts, itself, eligible)
+
+
+def _ratio(rule: SpreadRule, counts: Ints, itself: int, weights: Floats, eligible: Mask) -> Iterator[_Limit]:
+    """No domain may pass its share, rounded up. At 70/30 the tenth pod finds room up to 7 and 3."""
+    key, hard, unlisted = rule.topology_key, rule.has_hard_balance, (weights == 0).astype(np.int64)
+    yield _Limit(Refusal(f"{key} is not one of those in the spread ratio"), hard, unlisted, unlisted)
+    weights = weights * eligible
+    shares = weights / max(weights.sum(), _ROUNDING) * (counts[weights > 0].sum() + itself)
+    excess = counts + itself - np.ceil(shares - _ROUNDING).astype(np.int64) - ((rule.max_skew or 1) - 1)
+    # With three domains or more, staying under each share could still leave one far short of its own.
+    ahead = np.where(weights > 0, counts - shares, counts.sum() + 1)
+    refusal = Refusal(f"{key} already has its share of the spread ratio", curable=True)
+    yield _Limit(
+        refusal, hard, excess * (weights > 0), np.maximum(excess, 0) if (rule.max_skew or 1) > 1 else ahead
     )
+
+
+def _evenness(rule: SpreadRule, counts: Ints, itself: int, eligible: Mask) -> Iterator[_Limit]:
+    key, hard, compared = rule.topology_key, rule.has_hard_balance, eligible
+    if enough := rule.enough_domains:
+        in_use = eligible & (counts > 0)
+        refusal = Refusal(f"{key} is in use already, and the pods are in fewer than {enough}", curable=True)
+        if np.count_nonzero(in_use) < min(enough, np.count_nonzero(eligible)):
+            yield _Limit(refusal, hard, counts, counts)
+        else:
+            compared = in_use
+            yield _Limit(refusal, False, counts * 0, (counts == 0).astype(np.int64))
+    if rule.max_skew or not enough:
+        max_skew, fewest = rule.max_skew or 1, int(counts[compared].min()) if compared.any() else 0
+        excess = counts + (itself - fewest - max_skew)
+        refusal = Refusal(f"{key} would exceed the spread rule's maxSkew of {max_skew}", curable=True)
+        # Once enough domains are in use, an empty one is no better for being empty.
+        beyond = np.where(compared | (not enough), np.maximum(excess, 0), counts.sum() + 1)
+        yield _Limit(refusal, hard, excess, beyond)
+
+
+def _lacks_namespaces(question: Question, each: PodRule) -> bool:
+    return bool(each.namespace_selector) and not question.cluster.catalog.namespace_labels.listed
+
+
+def _namespaces(question: Question, each: PodRule) -> tuple[str, ...]:
+    own, cluster = question.incoming.pod.namespace, question.cluster
+    if each.namespace_selector is None:
+        return (own,)
+    labels, known = (
+        cluster.catalog.namespace_labels.within(),
+        {own, *cluster.firm.namespaces, *cluster.guessed.namespaces},
+    )
+    return tuple(sorted(name for name in known if matches(each.namespace_selector, labels.get(name, {}))))

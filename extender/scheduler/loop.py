@@ -152,7 +152,9 @@ class Scheduler:
         for incoming, reason in plan.refused:
             attempts.labels("unschedulable").inc()
             self._dispatch.report(entries[incoming], Waiting(reason))
-            self._queue.park(entries[incoming], _could_help(self._cluster, incoming))
+            now = self._cluster.wall_clock()
+            relaxes_in = incoming.next_relaxation(now - 1) - now
+            self._queue.park(entries[incoming], _could_help(self._cluster, incoming), relaxes_in)
         if not (moves := [Move(entries[placement.incoming], placement) for placement in plan.placements]):
             return
         may_write = self._fence(moves[0].entry)
@@ -194,10 +196,11 @@ def _could_help(cluster: Cluster, incoming: Incoming) -> list[Change]:
     footprint, changes = incoming.pod.footprint, [Change.NODE, Change.POD_LEFT]
     attracted = any(term.weight is None and not term.repels for term in footprint.terms)
     spreads = any(constraint.hard for constraint in incoming.constraints)
+    spreads |= any(each.rule.has_hard_balance for each in incoming.spread_rules)
     # A held pod cannot be a victim until the watch shows it on its node.
     outranks_a_hold = any(hold.pod.priority < incoming.pod.priority for hold in cluster.holds.values())
     if attracted or spreads or outranks_a_hold or incoming.gang:
         changes.append(Change.POD_PLACED)
-    if footprint.claims or footprint.terms or incoming.gang:
+    if footprint.claims or footprint.terms or incoming.spread_rules or incoming.gang:
         changes.append(Change.CATALOG)
     return changes

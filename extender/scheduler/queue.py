@@ -9,6 +9,7 @@ in flight       being bound, or preempting
 
 import heapq
 import itertools
+import math
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
@@ -24,6 +25,7 @@ FIRST_BACKOFF = 0.5
 MAX_BACKOFF = 10.0
 # A safety net, should a change that helps be of a kind that the pod is not woken by.
 MAX_UNSCHEDULABLE_SECONDS = 300.0
+_MIN_PARK_SECONDS = 0.1
 
 
 class State(Enum):
@@ -68,10 +70,14 @@ class Queue:
         self._count_failure(entry)
         self.retry_at(entry, entry.not_before)
 
-    def park(self, entry: Entry, until: Iterable[Change]) -> None:
+    def park(self, entry: Entry, until: Iterable[Change], at_most: float = math.inf) -> None:
         self._count_failure(entry)
         self.move(entry, State.UNSCHEDULABLE)
-        self._push(self._timers, self._clock() + MAX_UNSCHEDULABLE_SECONDS, entry)
+        self._push(
+            self._timers,
+            self._clock() + min(max(at_most, _MIN_PARK_SECONDS), MAX_UNSCHEDULABLE_SECONDS),
+            entry,
+        )
         for change in until:
             self._woken_by[change].add(entry)
 

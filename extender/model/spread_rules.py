@@ -1,0 +1,164 @@
+"""The rules of the `spread` annotation, and the policy's defaults for it."""
+
+import math
+import re
+from datetime import datetime
+from typing import Annotated, Any, Literal, NamedTuple, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from extender.model.documents import parse_documents
+from extender.model.errors import InvalidInput
+from extender.model.pods import CONTROLLER, Pod
+from extender.model.selectors import Selector, equal_to, label_selector, matches
+from extender.model.validation import Settings, validated
+
+MAX_RULES = 16
+TOPOLOGY_KEY = r"^[A-Za-z0-9][A-Za-z0-9._/-]{0,316}$"
+_SECONDS = {"h": 3600, "m": 60, "s": 1}
+_DURATION_PART = re.compile(
+    r"(\d{1,9}(?:\.\d{1,9})?)\s*(?:(h)(?:ours?|rs?)?|(m)(?:inutes?|ins?)?|(s)(?:econds?|ecs?)?)\s*", re.ASCII
+)
+
+
+def _label_value(value: Any) -> Any:
+    return str(value).lower() if isinstance(value, int | float) else value
+
+
+def _not_a_flag(value: Any) -> Any:
+    if isinstance(value, bool):  # YAML reads `yes` and `on` as true, which pydantic would take for 1
+        raise ValueError("must be a whole number")
+    return value
+
+
+def _weight(value: Any) -> Any:
+    return value.strip().removesuffix("%") if isinstance(value, str) else _not_a_flag(value)
+
+
+def _seconds(value: Any) -> float:
+    text = str(value).strip().lower()
+    if not text or _DURATION_PART.sub("", text):
+        raise ValueError("must be a duration such as 90s, 5m or 1h30m")
+    return sum(float(number) * _SECONDS["".join(units)] for number, *units in _DURATION_PART.findall(text))
+
+
+_LabelValue = Annotated[str, BeforeValidator(_label_value)]
+_Count = Annotated[int, BeforeValidator(_not_a_flag), Field(ge=1, le=2**31)]
+_Weight = Annotated[float, BeforeValidator(_weight), Field(ge=0, le=10**9, allow_inf_nan=False)]
+
+
+class _Expression(Settings):
+    key: str
+    operator: Literal["In", "NotIn", "Exists", "DoesNotExist"]
+    values: tuple[_LabelValue, ...] = ()
+
+
+class _LabelSelector(Settings):
+    match_labels: dict[str, _LabelValue] = Field(default_factory=dict)
+    match_expressions: tuple[_Expression, ...] = ()
+
+    def compiled(self) -> Selector:
+        return label_selector(self.model_dump(by_alias=True))
+
+
+class SpreadRule(Settings):
+    topology_key: str = Field(pattern=TOPOLOGY_KEY)
+    max_skew: _Count | None = None
+    ratio: dict[_LabelValue, _Weight] | None = None
+    max_per_domain: _Count | None = None
+    enough_domains: _Count | None = None
+    label_selector: _LabelSelector | None = None
+    namespace_selector: _LabelSelector | None = None
+    when_unsatisfiable: Literal["DoNotSchedule", "ScheduleAnyway"] | None = None
+    relax_after: Annotated[float, BeforeValidator(_seconds)] | None = None
+
+    @model_validator(mode="after")
+    def _makes_sense(self) -> Self:
+        if self.ratio is not None and not any(self.ratio.values()):
+            raise ValueError("ratio: needs a domain with a weight above 0")
+        if self.ratio and self.enough_domains:
+            raise ValueError("enoughDomains: cannot be combined with ratio, which names the domains")
+        if self.namespace_selector and not self.label_selector:
+            raise ValueError("labelSelector: is required with namespaceSelector")
+        if self.relax_after is not None and self.when_unsatisfiable == "ScheduleAnyway":
+            raise ValueError("relaxAfter: needs a hard rule, and whenUnsatisfiable is ScheduleAnyway")
+        return self
+
+    @property
+    def has_hard_cap(self) -> bool:
+        return self.max_per_domain is not None and self.when_unsatisfiable != "ScheduleAnyway"
+
+    @property
+    def has_hard_balance(self) -> bool:
+        """Autoscalers cannot see our rules, so all but a cap are soft unless the rule says otherwise."""
+        asked = self.when_unsatisfiable == "DoNotSchedule" or self.relax_after is not None
+        return asked and self.balances
+
+    @property
+    def balances(self) -> bool:
+        """A rule with nothing but its key means maxSkew: 1."""
+        return bool(self.max_skew or self.ratio or self.enough_domains or not self.max_per_domain)
+
+    @property
+    def hard(self) -> bool:
+        return self.has_hard_cap or self.has_hard_balance
+
+
+class SpreadDefault(Settings):
+    namespaces: tuple[_LabelValue, ...] = ()
+    pod_selector: _LabelSelector = _LabelSelector()
+    rules: tuple[SpreadRule, ...] = Field(max_length=MAX_RULES)
+
+    def covers(self, pod: Pod) -> bool:
+        in_scope = not self.namespaces or pod.namespace in self.namespaces
+        return in_scope and matches(self.pod_selector.compiled(), pod.labels)
+
+
+class PodRule(NamedTuple):
+    """A rule as it applies to one pod."""
+
+    rule: SpreadRule
+    selector: Selector
+    namespace_selector: Selector | None
+    relaxes_at: float  # wall-clock seconds; infinite if it never does
+
+
+def read_spread_rules(text: str) -> tuple[SpreadRule, ...]:
+    documents = parse_documents(text)
+    rules = [rule for document in documents for rule in (document if type(document) is list else [document])]
+    if len(rules) > MAX_RULES:
+        raise InvalidInput(f"more than {MAX_RULES} rules")
+    return tuple(validated(SpreadRule, rule) for rule in rules)
+
+
+def stated_rules(rules: tuple[SpreadRule, ...], pod: Pod, created: str) -> tuple[PodRule, ...]:
+    if CONTROLLER not in pod.labels and not all(rule.label_selector for rule in rules):
+        raise InvalidInput("labelSelector: is required for a pod with no controller")
+    return tuple(_for_pod(rule, pod, created) for rule in rules)
+
+
+def default_rules(defaults: tuple[SpreadDefault, ...], pod: Pod, created: str) -> tuple[PodRule, ...]:
+    """Those of the first entry that covers the pod. A bare pod is not to blame for having no peers."""
+    rules = next((default.rules for default in defaults if default.covers(pod)), ())
+    return tuple(
+        _for_pod(rule, pod, created) for rule in rules if rule.label_selector or CONTROLLER in pod.labels
+    )
+
+
+def _for_pod(rule: SpreadRule, pod: Pod, created: str) -> PodRule:
+    peers = (
+        rule.label_selector.compiled()
+        if rule.label_selector
+        else equal_to({CONTROLLER: pod.labels[CONTROLLER]})
+    )
+    namespaces = rule.namespace_selector.compiled() if rule.namespace_selector else None
+    relaxes_at = math.inf if rule.relax_after is None else _timestamp(created) + rule.relax_after
+    return PodRule(rule, peers, namespaces, relaxes_at)
+
+
+def _timestamp(text: str) -> float:
+    """A pod that has not been created has not begun to wait."""
+    try:
+        return datetime.fromisoformat(text).timestamp()
+    except (ValueError, OverflowError, OSError):
+        return math.inf
