@@ -6,11 +6,18 @@ from typing import Annotated
 import typer
 
 from extender import __version__
-from extender.cli import demo, install, schedule, serve
+from extender.cli import demo, install, schedule, serve, simulate
 from extender.model.errors import InvalidInput
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for command in (serve.serve, demo.demo, schedule.schedule, install.certs, install.scheduler_config):
+for command in (
+    serve.serve,
+    demo.demo,
+    schedule.schedule,
+    simulate.simulate,
+    install.certs,
+    install.scheduler_config,
+):
     app.command()(command)
 
 

@@ -1,0 +1,1 @@
+"""Replays a workload through the placement code, with other policies beside it."""

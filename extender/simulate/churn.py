@@ -1,0 +1,109 @@
+"""The churn run: pods arrive at random, wait until they fit, run for a random time, and leave.
+
+Time is in minutes. A pod that fits passes older ones that do not, as it does with kube-scheduler.
+"""
+
+import heapq
+import random
+from collections import defaultdict, deque
+from collections.abc import Callable
+from typing import NamedTuple
+
+from extender.model.errors import InvalidInput
+from extender.simulate.fill import MAX_PODS
+from extender.simulate.floor import Floor
+from extender.simulate.placer import Placer
+from extender.simulate.workload import Shape, Spot, Workload
+
+MEAN_LIFETIME = 60.0
+WARM_UP = 60.0  # what arrives before this is not counted
+DURATION = 240.0
+
+
+class Visit(NamedTuple):
+    arrives: float
+    number: int
+    lifetime: float
+    shape: Shape
+
+
+class Wait(NamedTuple):
+    shape: Shape
+    minutes: float  # so far, if it is not over
+    is_over: bool
+
+
+class Churn(NamedTuple):
+    allocated: float  # in percent, the mean over the moments at which a counted pod arrived
+    waits: list[Wait]
+
+
+def draw_visits(workload: Workload, load: int, seed: int) -> list[Visit]:
+    """If none waited, the pods would hold `load` percent of the GPUs on average, from the first moment."""
+    dice, empty = random.Random(seed), Floor(workload.machines)
+    possible = {shape for shape in {pod.shape for pod in workload.pods} if len(empty.fitting(shape))}
+    shapes = [pod.shape for pod in workload.pods if pod.shape in possible]
+    if not (asked := sum(shape.gpu_milli for shape in shapes)):
+        raise InvalidInput("no GPU pod fits any node, even an empty one")
+    at_once = round(workload.gpu_milli * load / 100 * len(shapes) / asked)
+    later = round(at_once * DURATION / MEAN_LIFETIME)
+    if at_once + later > MAX_PODS:
+        raise InvalidInput(f"keeping these nodes busy would take over {MAX_PODS:,} such pods")
+    times = [0.0] * at_once + sorted(dice.uniform(0, DURATION) for _ in range(later))
+    return [
+        Visit(time, number, dice.expovariate(1 / MEAN_LIFETIME), dice.choice(shapes))
+        for number, time in enumerate(times)
+    ]
+
+
+def churn(workload: Workload, visits: list[Visit], placer: Placer, report: Callable[[float], None]) -> Churn:
+    queue, samples = _Queue(placer), []
+    for visit in visits:
+        queue.run_until(visit.arrives)
+        if visit.arrives >= WARM_UP:
+            samples.append(placer.floor.allocated)
+        queue.add(visit)
+        report(visit.number / len(visits))
+    queue.run_until(DURATION)
+    waits = [
+        Wait(shape, queue.started.get(number, DURATION) - arrives, number in queue.started)
+        for arrives, number, _, shape in visits
+        if arrives >= WARM_UP
+    ]
+    return Churn(100 * sum(samples) / max(len(samples), 1) / workload.gpu_milli, waits)
+
+
+class _Queue:
+    def __init__(self, placer: Placer) -> None:
+        self.started: dict[int, float] = {}
+        self._placer = placer
+        self._running: list[tuple[float, Visit, Spot]] = []  # a heap, by the time of leaving
+        self._waiting: defaultdict[Shape, deque[Visit]] = defaultdict(deque)
+
+    def add(self, visit: Visit) -> None:
+        if visit.shape in self._waiting or not self._start(visit, visit.arrives):
+            self._waiting[visit.shape].append(visit)
+
+    def run_until(self, time: float) -> None:
+        while self._running and self._running[0][0] <= time:
+            now, visit, spot = heapq.heappop(self._running)
+            self._placer.remove(str(visit.number), visit.shape, spot)
+            self._retry(spot.machine, now)
+
+    def _retry(self, machine: int, now: float) -> None:
+        """Only this machine has gained room, so only what fits there is worth another try."""
+        shapes, floor = list(self._waiting), self._placer.floor
+        while shapes := [each for each in shapes if each in self._waiting and floor.fits_on(each, machine)]:
+            oldest = min(self._waiting[shape][0] for shape in shapes)
+            if not self._start(oldest, now):
+                shapes.remove(oldest.shape)
+                continue
+            self._waiting[oldest.shape].popleft()
+            if not self._waiting[oldest.shape]:
+                del self._waiting[oldest.shape]
+
+    def _start(self, visit: Visit, now: float) -> bool:
+        if spot := self._placer.place(str(visit.number), visit.shape):
+            self.started[visit.number] = now
+            heapq.heappush(self._running, (now + visit.lifetime, visit, spot))
+        return spot is not None

@@ -1,0 +1,104 @@
+"""A saved cluster as a workload: its nodes emptied, and its running and pending pods to place again."""
+
+from itertools import compress
+from pathlib import Path
+from statistics import median_low
+
+from extender.cluster.state import Cluster
+from extender.kube.snapshot import MAX_SNAPSHOT_MIB, load_objects, objects_in
+from extender.model.cards import card_labels, read_card
+from extender.model.documents import MIB, Json, read_documents
+from extender.model.errors import InvalidInput, excerpt
+from extender.model.incoming import Incoming, read_incoming
+from extender.model.nodes import Node
+from extender.model.pods import CONTROLLER, Pod, read_pod
+from extender.model.policy import Policy
+from extender.model.vendors import vendor_of
+from extender.placement import card_fit, gpu_rules, stock_rules
+from extender.placement.engine import Engine
+from extender.simulate.workload import CARD, MAX_CARDS, Machine, Request, Shape, Workload
+
+# What a pod asks of a node however full it is. The replay keeps this as a list of GPU models.
+_STANDING_RULES = (
+    stock_rules.taints,
+    stock_rules.node_affinity,
+    gpu_rules.gpus_in_all,
+    gpu_rules.card_requirements,
+    card_fit.shared_cards,
+)
+_NO_GPU, _UNLABELLED = "no-gpu", "unlabelled"
+
+
+def read_snapshot(path: Path, policy: Policy) -> Workload:
+    documents = read_documents(path, MAX_SNAPSHOT_MIB)
+    engine = Engine(Cluster(shared_gpus=True), policy, offline=True)
+    try:
+        objects = load_objects(engine.cluster, objects_in(documents))
+        machines = [_machine(engine, node) for node in engine.cluster.nodes if not node.unschedulable]
+        if not machines:
+            raise InvalidInput("holds no schedulable Node; save it with `kubectl get nodes,pods -A -o yaml`")
+        pods = [raw for (kind, _, _), raw in objects.items() if kind == "Pod" and _is_replayed(read_pod(raw))]
+        return Workload(machines, _requests(engine, machines, pods))
+    except InvalidInput as error:
+        raise InvalidInput(f"{path}: {error}") from None
+
+
+def _stays(pod: Pod) -> bool:
+    """DaemonSets' pods and static pods belong to their node."""
+    return pod.labels.get(CONTROLLER, "").startswith(("DaemonSet/", "Node/"))
+
+
+def _is_replayed(pod: Pod) -> bool:
+    return not (pod.finished or pod.terminating or _stays(pod))
+
+
+def _machine(engine: Engine, node: Node) -> Machine:
+    cluster, settings = engine.cluster, engine.policy.gpu
+    staying = [pod for pod in cluster.firm.pods_on(cluster.nodes.slot_of(node.name)) if _stays(pod)]
+
+    def room(resource: str) -> int:
+        return max(node.allocatable.get(resource, 0) - sum(pod.demand.get(resource, 0) for pod in staying), 0)
+
+    if node.cards:
+        models = "+".join(sorted({card.model for card in node.cards})) or _UNLABELLED
+        return Machine(
+            node.name, room("cpu"), room("memory") // MIB, sum(c.usable for c in node.cards), models
+        )
+    gpus = [name for name in node.allocatable if room(name) and vendor_of(name, settings.resources)]
+    if (cards := sum(map(room, gpus))) > MAX_CARDS:
+        raise InvalidInput(f"Node {excerpt(node.name)} lists {cards} GPUs, above the limit of {MAX_CARDS}")
+    model = _NO_GPU
+    if gpus:
+        model = "+".join(read_card(node.labels, card_labels(gpus[0], settings)).models) or _UNLABELLED
+    return Machine(node.name, room("cpu"), room("memory") // MIB, cards, model)
+
+
+def _requests(engine: Engine, machines: list[Machine], pods: list[Json]) -> list[Request]:
+    nodes = engine.cluster.nodes
+    slots = nodes.slots_of([machine.name for machine in machines])
+    card_sizes = {node.name: max(card.memory for card in node.cards) for node in nodes if node.cards}
+    usual_size = median_low(card_sizes.values() or [0])
+    waiting = sorted((read_incoming(raw, engine.policy) for raw in pods), key=lambda each: each.created)
+    for incoming in waiting:
+        engine.cluster.remove_pod(incoming.pod.uid)
+    requests = []
+    for incoming in waiting:
+        shape = _shape(incoming, card_sizes.get(incoming.pod.node, usual_size))
+        passing = engine.judge(incoming, slots, _STANDING_RULES).passing
+        large_enough = {machine.model for machine in machines if machine.cards >= shape.cards}
+        accepted = {machine.model for machine in compress(machines, passing)}
+        if not accepted >= large_enough:
+            shape = shape._replace(models=tuple(sorted(accepted)) or ("none-of-these",))
+        requests.append(Request(incoming.pod.full_name, shape))
+    return requests
+
+
+def _shape(incoming: Incoming, card_mib: int) -> Shape:
+    """A share of one card keeps its part of a card of `card_mib`. Any other request takes whole cards."""
+    demand, cards = incoming.pod.demand, sum(incoming.gpus.values())
+    per_card = CARD if cards else 0
+    if cards == 1 and card_mib and incoming.pod.shape:
+        size = incoming.pod.shape.size
+        memory = -(-size.card_memory * CARD // card_mib) or size.card_percent * CARD // 100 or CARD
+        per_card = min(max(memory, size.card_cores * CARD // 100), CARD)
+    return Shape(demand.get("cpu", 0), -(-demand.get("memory", 0) // MIB), cards, per_card)
