@@ -4,6 +4,7 @@ import csv
 import io
 import re
 from collections.abc import Callable, Iterator, Sequence
+from fractions import Fraction
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
@@ -17,6 +18,9 @@ _BLANKS = ("", "-", "na", "n/a", "#n/a", "nan", "null", "none")
 # Three decimals are left out: 12.000 is twelve thousand in much of the world.
 _PLAIN = re.compile(r"\+?(\d{1,18})(?:[.,](?:0{1,2}|0{4,}))?", re.ASCII)
 _GROUPED = re.compile(r"([1-9]\d{0,2}([ ',.])\d{3}(?:\2\d{3}){0,4})(?:(?!\2)[.,]0+)?", re.ASCII)
+_SCIENTIFIC = re.compile(r"\d(?:[.,]\d{1,18})?[eE]\+?\d{1,2}", re.ASCII)
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+_ASIDE = re.compile(r"#.*|```\w*|(?:grand )?total:?", re.IGNORECASE)
 _MARKS = str.maketrans("\xa0\u202f\u2009\u2019", "   '")
 
 _Record = TypeVar("_Record")
@@ -27,13 +31,13 @@ class Row(NamedTuple):
     delimiter: str
 
     def text(self, column: str) -> str:
-        text = self.cells.get(column, "")
+        text = self._cell(column)
         return "" if text.lower() in _BLANKS else text
 
     def name(self, column: str) -> str:
-        if not self.cells.get(column):
+        if not (text := self._cell(column)):
             raise InvalidInput(f"{column} is empty")
-        return self.cells[column]
+        return text
 
     def number(self, column: str, most: int) -> int:
         text = self.name(column)
@@ -43,6 +47,12 @@ class Row(NamedTuple):
         if number > most:
             raise InvalidInput(f"{column} is {number}, above the limit of {most}")
         return number
+
+    def _cell(self, column: str) -> str:
+        text = self.cells.get(column, "")
+        if _CONTROL.search(text):
+            raise InvalidInput(f"{column} {excerpt(text)} holds a control character")
+        return text
 
 
 def read_table(
@@ -93,8 +103,8 @@ def _records(
 
 
 def _is_aside(cells: list[str], header: list[str]) -> bool:
-    """A comment, or the header again where two files were joined."""
-    return cells[0].startswith("#") or (
+    """A comment, a code fence, a row of totals, or the header again where two files were joined."""
+    return bool(_ASIDE.fullmatch(cells[0])) or (
         _column_name(cells[0]) == header[0] and list(map(_column_name, cells)) == header
     )
 
@@ -106,6 +116,9 @@ def _column_name(cell: str) -> str:
 def _whole_number(text: str, delimiter: str) -> int | None:
     if plain := _PLAIN.fullmatch(text):
         return int(plain[1])
+    if _SCIENTIFIC.fullmatch(text):
+        number = Fraction(text.replace(",", "."))
+        return number.numerator if number.denominator == 1 else None
     if not (grouped := _GROUPED.fullmatch(text)):
         return None
     digits, mark = grouped.groups()

@@ -20,6 +20,8 @@ TYPED = {
     "decimal commas": lambda text: text.replace(",", ";").replace("000;", "000,0;"),
     "thousands": lambda text: text.replace("12000", '"12,000"').replace("262144", "262\xa0144"),
     "joined files": lambda text: text + "# part two\n" + text.partition("\n")[0],
+    "totals": lambda text: text + "Total,64000,262144,2,\n",
+    "exponents": lambda text: text.replace("12000", "1.2E+04").replace("500", "5e2"),
     "null": lambda text: text.replace(",0,0,", ",0,NULL,NULL"),
 }
 
@@ -54,7 +56,8 @@ def test_columns_are_found_by_name_and_gpu_spec_may_be_missing(tmp_path):
         ("c,-5,1,1,1000,", "cpu_milli '-5' must be a whole number"),
         ("c,12.000,1,1,1000,", "cpu_milli '12.000' must be a whole number"),
         ("c,1,1,1,0.5,", "gpu_milli '0.5' must be a whole number"),
-        ("c,\x1b[2J,1,1,1000,", r"cpu_milli '\\x1b\[2J'"),
+        ("\x1b[2J,1,1,1,1000,", r"name '\\x1b\[2J' holds a control character"),
+        ("c,1.25e1,1,1,1000,", "cpu_milli '1.25e1' must be a whole number"),
         ("c,1,1,1,1001,", "gpu_milli is 1001, above the limit"),
         ("c,1,1,2,500,", "gpu_milli is 500; with num_gpu 2 it must be 1000"),
         ("c,1,1,1,0,", "gpu_milli is 0"),
