@@ -21,6 +21,7 @@ bench: $(VENV)/.dev
 	$(BIN)/python -m benchmarks.throughput
 	$(BIN)/python -m benchmarks.scale
 	$(BIN)/python -m benchmarks.agreement
+	$(BIN)/python -m benchmarks.lifecycles
 
 clean:
 	rm -rf $(VENV) .tools

@@ -13,8 +13,8 @@ from benchmarks.do_nothing import DoNothing
 from tests.harness import builders
 
 PROFILE = "bench"
-ARMS = ("none", "do-nothing", "advise", "decide")
-RATIOS = (("advise", "do-nothing"), ("decide", "none"))
+ARMS = ("none", "do-nothing", "advise", "one-node", "decide", "built-in")
+RATIOS = (("advise", "do-nothing"), ("decide", "none"), ("one-node", "none"), ("built-in", "none"))
 SAMPLES = {100: "all", 0: "default"}
 BURST_SECONDS = 300
 
@@ -24,14 +24,24 @@ def scheduling(plane, arm, percentage):
     """Runs whatever places pods in this arm."""
     config = {"percentageOfNodesToScore": percentage, "profiles": [{"schedulerName": PROFILE}]}
     with contextlib.ExitStack() as stack:
+        if arm == "built-in":
+            # It scores every node, whatever its rival does. Waiting for readiness would miss its first binds.
+            server = bed.extender(plane, "--scheduler-name", PROFILE)
+            stack.callback(server.close)
+            server.process.start()
+            yield
+            return
         if arm != "none":
-            server = (
-                DoNothing(plane, plane.certs) if arm == "do-nothing" else bed.extender(plane, "--mode", arm)
-            )
             flags = ("--profile", PROFILE, "--percentage-of-nodes-to-score", percentage)
-            config = stack.enter_context(server).scheduler_config(*flags)
+            config = stack.enter_context(_extender_for(plane, arm)).scheduler_config(*flags)
         stack.callback(plane.start_scheduler(config).kill)
         yield
+
+
+def _extender_for(plane, arm):
+    if arm == "one-node":  # what `decide` would cost if deciding were free
+        return DoNothing(plane, plane.certs, "--keep", 1)
+    return DoNothing(plane, plane.certs) if arm == "do-nothing" else bed.extender(plane, "--mode", arm)
 
 
 def burst(plane, arm, percentage, pods):

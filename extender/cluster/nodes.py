@@ -80,6 +80,7 @@ class NodeTable:
         self._listing: dict[str, int] = {}  # resource -> how many nodes list it
         self._traits: OrderedDict[Hashable, Trait[Any]] = OrderedDict()
         self._all_slots: Slots | None = None
+        self._domain_sizes: dict[str, tuple[Trait[str], Ints]] = {}
         self._nothing = zeros(1)
 
     def __iter__(self) -> Iterator[Node]:
@@ -129,6 +130,18 @@ class NodeTable:
     def label(self, key: str) -> Trait[str]:
         return self.trait(("label", key), lambda node: node.labels.get(key))
 
+    def domain_sizes(self, key: str) -> Ints:
+        """How many nodes of the pool have each of the label's codes."""
+        label, known = self.label(key), self._domain_sizes.get(key)
+        if known is None or known[0] is not label:
+            if len(self._domain_sizes) > MAX_TRAITS:
+                self._domain_sizes.clear()
+            known = self._domain_sizes[key] = (
+                label,
+                np.bincount(label.codes[self.all_slots()], None, len(label.values)),
+            )
+        return known[1]
+
     def claim(self, name: str) -> int:
         """The slot for a name. Pods can arrive before their node, so the node need not be known."""
         if name not in self._slots:
@@ -150,6 +163,7 @@ class NodeTable:
         self.present[slot] = node is not None
         self.in_pool[slot] = node is not None and matches(self.pool, node.labels)
         self._all_slots = None
+        self._domain_sizes.clear()
         for resource in node.allocatable if node else ():
             if resource not in self.allocatable:
                 self.allocatable[resource] = zeros(self.capacity)

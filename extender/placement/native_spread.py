@@ -10,7 +10,7 @@ from extender.cluster.index import PodQuery
 from extender.model.selectors import NOTHING, matches
 from extender.model.spread import Constraint
 from extender.model.taints import HARD_EFFECTS
-from extender.placement.domains import count_by_domain, domains_of
+from extender.placement.domains import count_by_domain, domains_of, domains_with
 from extender.placement.node_match import matches_required_affinity, untolerated_count
 from extender.placement.question import Question, Refusal, Refusals
 
@@ -26,14 +26,13 @@ def hard_spread(question: Question) -> Refusals:
     constraints = [constraint for constraint in question.incoming.constraints if constraint.hard]
     if not constraints:
         return
-    everywhere = question.cluster.nodes.all_slots()
-    labelled = everywhere[_has_all_keys(question, constraints, everywhere)]
+    labelled = _nodes_with_all_keys(question, constraints)
     for constraint in constraints:
         domains = domains_of(question, constraint.key, question.slots)
         yield Refusal(f"{_REASON} (missing required label {constraint.key})"), domains == 0
         counted = _included(question, constraint, labelled)
         counts = count_by_domain(question, constraint.key, _query(question, constraint), counted)
-        eligible = counts[np.bincount(domains_of(question, constraint.key, counted), None, len(counts)) > 0]
+        eligible = counts[domains_with(question, constraint.key, counted)]
         fewest = int(eligible.min()) if len(eligible) >= max(constraint.min_domains, 1) else 0
         itself = matches(constraint.selector, question.incoming.pod.labels)
         yield Refusal(_REASON, curable=True), counts[domains] > constraint.max_skew + fewest - itself
@@ -45,7 +44,7 @@ def soft_spread(question: Question, constraints: Sequence[Constraint], needs_all
     scored = np.ones(len(slots), dtype=np.bool_)
     if needs_all_keys:
         scored = _has_all_keys(question, constraints, slots)
-        counted = counted[_has_all_keys(question, constraints, counted)]
+        counted = _nodes_with_all_keys(question, constraints)
     if not scored.any():
         return zeros(len(slots))
     cost = np.zeros(len(slots))
@@ -67,6 +66,13 @@ def soft_spread(question: Question, constraints: Sequence[Constraint], needs_all
 def _query(question: Question, constraint: Constraint) -> PodQuery:
     # kube-scheduler counts no pods for an empty selector, although the selector matches them all.
     return PodQuery((question.incoming.pod.namespace,), constraint.selector or NOTHING)
+
+
+def _nodes_with_all_keys(question: Question, constraints: Sequence[Constraint]) -> Slots:
+    nodes = question.cluster.nodes
+    if not any(nodes.domain_sizes(constraint.key)[0] for constraint in constraints):
+        return nodes.all_slots()
+    return nodes.all_slots()[_has_all_keys(question, constraints, nodes.all_slots())]
 
 
 def _has_all_keys(question: Question, constraints: Sequence[Constraint], slots: Slots) -> Mask:

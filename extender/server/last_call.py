@@ -6,8 +6,9 @@ from extender.cluster.arrays import Slots
 from extender.cluster.nodes import NodeTable
 from extender.model import shapes
 from extender.model.documents import MIB, Json
-from extender.model.incoming import Incoming, read_incoming
+from extender.model.incoming import Incoming
 from extender.model.policy import Policy
+from extender.model.replicas import ReplicaReader
 from extender.server import wire
 
 _Args = TypeVar("_Args", bound=wire.Envelope)
@@ -17,6 +18,7 @@ class LastCall:
     def __init__(self) -> None:
         self._parsed: tuple[bytes, Any] = b"", None
         self._pod: tuple[Json, Policy, Incoming] | None = None
+        self._replicas = ReplicaReader()
         self._nodes: tuple[list[str], int, Slots] | None = None
 
     def parse(self, model: type[_Args], body: bytes) -> _Args:
@@ -31,7 +33,7 @@ class LastCall:
 
     def read_pod(self, sent: Json, policy: Policy) -> Incoming:
         if not self._pod or self._pod[1] is not policy or (self._pod[0] is not sent and self._pod[0] != sent):
-            self._pod = sent, policy, read_incoming(shapes.conform(sent, shapes.POD, "Pod"), policy)
+            self._pod = sent, policy, self._replicas.read(shapes.conform(sent, shapes.POD, "Pod"), policy)
         return self._pod[2]
 
     def slots_of(self, names: list[str], nodes: NodeTable) -> Slots:

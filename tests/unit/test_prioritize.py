@@ -102,3 +102,10 @@ def test_the_only_node_left_by_filter_is_guessed_too(given):
     bench = given(gpu_node("a"), gpu_node("b"))
     bench.filter(one_gpu("first"), ["b"])
     assert bench.winner(one_gpu("second")) == "b"
+
+
+def test_a_large_reply_lists_only_the_best_hundred(given):
+    nodes = [gpu_node(f"n{n}") for n in range(300)]
+    scores = given(*nodes, pod("t", gpus=1, node="n250")).scores(one_gpu())
+    assert (len(scores), scores["n250"]) == (100, 10)
+    assert sorted(scores.values()) == [9] * 99 + [10]
