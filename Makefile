@@ -1,5 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
+# Tests spend much of their time waiting for a control plane, so this suits two cores.
+TEST_WORKERS ?= 3
 BIN := $(VENV)/bin
 PIP_INSTALL := $(BIN)/python -m pip install --quiet --constraint .ci/constraints.txt
 
@@ -9,7 +11,7 @@ demo: $(VENV)/.runtime
 	$(BIN)/kube-extender demo
 
 test: $(VENV)/.dev
-	$(BIN)/pytest $(PYTEST_ARGS)
+	$(BIN)/pytest --numprocesses $(TEST_WORKERS) $(PYTEST_ARGS)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

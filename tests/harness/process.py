@@ -1,6 +1,8 @@
 """Child processes that log to a file and are ended by their own id."""
 
 import atexit
+import contextlib
+import itertools
 import os
 import signal
 import socket
@@ -10,17 +12,18 @@ from tests.harness.waiting import wait_until
 
 LOOPBACK = "127.0.0.1"
 
-_ports_given = set()
+# Below the range from which the kernel gives ports to clients, which could take one during a restart.
+# Each parallel test worker has a block of its own, and each run starts somewhere else in it.
+_BLOCK = 2500
+_FIRST_PORT = 10_500 + _BLOCK * (int(os.environ.get("PYTEST_XDIST_WORKER", "gw0")[2:]) % 8)
+_offsets = itertools.count(os.getpid() * 97)
 
 
 def free_port():
-    for _ in range(100):
-        with socket.socket() as probe:
-            probe.bind((LOOPBACK, 0))
-            port = probe.getsockname()[1]
-        # The kernel may offer a port again while its first taker is starting or restarting.
-        if port not in _ports_given:
-            _ports_given.add(port)
+    for _ in range(_BLOCK):
+        port = _FIRST_PORT + next(_offsets) % _BLOCK
+        with socket.socket() as probe, contextlib.suppress(OSError):
+            probe.bind((LOOPBACK, port))
             return port
     raise RuntimeError("no free port")
 
