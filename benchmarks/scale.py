@@ -19,6 +19,7 @@ from tests.harness.fault_proxy import FaultProxy
 from tests.harness.waiting import wait_until
 
 PATIENCE = 900
+SETTLE_SECONDS = 5
 
 
 class Site:
@@ -31,6 +32,9 @@ class Site:
         bed.seed(plane, "pods", objects.running_pods(nodes))
         wait_until(self._api_has_caught_up, "the API server's own cache", PATIENCE)
         print(f"seeded {self.pods} pods", file=sys.stderr)
+
+    def sync(self, stack):
+        plane = self.plane
         self.proxy = stack.enter_context(FaultProxy(plane))
         self.extender = extender = bed.extender(plane, kubeconfig=self.proxy.kubeconfig)
         stack.callback(extender.close)
@@ -91,6 +95,9 @@ def main():
     args = parser.parse_args()
     with contextlib.ExitStack() as stack:
         sites = small, large = [Site(stack, nodes) for nodes in args.nodes]
+        time.sleep(SETTLE_SECONDS)
+        for site in sites:
+            site.sync(stack)
         yardstick = stack.enter_context(DoNothing(large.plane, large.plane.certs))
         callers = [Caller(site.extender.url, site.plane.certs, site.nodes) for site in sites]
         callers.append(Caller(yardstick.url, large.plane.certs, large.nodes))

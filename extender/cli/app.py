@@ -1,5 +1,6 @@
 """The `kube-extender` command."""
 
+import os
 import sys
 from typing import Annotated
 
@@ -37,6 +38,9 @@ def _root(
 
 
 def main() -> None:
+    # For a Service named kube-extender, the kubelet sets KUBE_EXTENDER_PORT=tcp://... in every pod.
+    if os.environ.get("KUBE_EXTENDER_PORT", "").startswith("tcp://"):
+        del os.environ["KUBE_EXTENDER_PORT"]
     try:
         app(prog_name="kube-extender")
     except InvalidInput as error:

@@ -2,6 +2,7 @@
 
 from collections import Counter, OrderedDict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from operator import itemgetter
 from typing import Any, Generic, TypeVar
 
@@ -175,7 +176,10 @@ class NodeTable:
                 del self.allocatable[resource], self._listing[resource]
         for resource, amount in node.allocatable.items() if node else ():
             self.allocatable[resource][slot] = amount
-        self.writes += 1
+        # Image lists change all the time in a large cluster, and nothing that is cached depends on them.
+        self.writes += not (
+            old and node and replace(old, images=node.images, reservations=node.reservations) == node
+        )
         if self.shared_gpus and (old.cards if old else ()) != (node.cards if node else ()):
             self.cards.write(slot, node.cards if node else ())
         self.reservations.pop(self.names[slot], None)

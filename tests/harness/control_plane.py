@@ -143,6 +143,7 @@ class ControlPlane:
             f"--initial-advertise-peer-urls={peer_url}",
             f"--initial-cluster=default={peer_url}",
             "--unsafe-no-fsync",
+            f"--quota-backend-bytes={8 * 2**30}",
             "--log-level=warn",
         ]
 
