@@ -68,3 +68,10 @@ def test_variables_stand_in_for_flags_and_flags_win(tmp_path):
             assert b" 413 " in connection.recv(1024)
     finally:
         process.kill()
+
+
+def test_the_kubelets_service_link_is_not_taken_for_the_port():
+    environment = clean_environment() | {"KUBE_EXTENDER_PORT": "tcp://kube-extender:8443"}
+    command = [*COMMAND, "serve", "--no-cluster"]
+    done = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=60)
+    assert "or --insecure-http" in done.stderr  # the next check, so every flag was read
