@@ -56,16 +56,20 @@ def read_file(path: Path, max_mib: int) -> bytes:
     return raw
 
 
-def read_documents(path: Path, max_mib: int) -> list[Any]:
+def read_documents(path: Path, max_mib: int, as_typed: bool = False) -> list[Any]:
     raw = read_file(path, max_mib)
     try:
-        return parse_documents(decode_text(raw))
+        return parse_documents(decode_text(raw), as_typed)
     except InvalidInput as error:
         raise InvalidInput(f"{path}: {error}") from None
 
 
-def parse_documents(text: str) -> list[Any]:
-    """Every document of a JSON or YAML text that is not empty."""
+def parse_documents(text: str, as_typed: bool = False) -> list[Any]:
+    """Every document of a JSON or YAML text that is not empty.
+
+    `as_typed` keeps YAML's numbers and flags as text, for a reader that knows which fields are which:
+    the label values `1.10` and `no` are not `1.1` and `false`.
+    """
     if text.lstrip().startswith(("{", "[")):
         try:
             return _parse_json(text)
@@ -77,7 +81,8 @@ def parse_documents(text: str) -> list[Any]:
         text = _BEFORE_VALUE.sub(lambda start: start[0].replace("\xa0", " "), text)
     try:
         _check_yaml_size(text)
-        return [document for document in yaml.load_all(text, _Loader) if document is not None]
+        documents = yaml.load_all(text, _TextLoader if as_typed else _Loader)
+        return [document for document in documents if document is not None]
     except yaml.MarkedYAMLError as error:
         line = f"line {error.problem_mark.line + 1}: " if error.problem_mark else ""
         hint = " (YAML is indented with spaces, not tabs)" if re.search(r"^ *\t", text, re.MULTILINE) else ""
@@ -134,6 +139,10 @@ class _Loader(yaml.CSafeLoader):
         return super().construct_mapping(node, deep)
 
 
+class _TextLoader(_Loader):
+    pass
+
+
 def _as_text(_loader: _Loader, node: yaml.Node) -> Any:
     return node.value
 
@@ -141,3 +150,5 @@ def _as_text(_loader: _Loader, node: yaml.Node) -> Any:
 # Kubernetes treats timestamps and a bare `=` as plain strings.
 for _tag in ("timestamp", "value"):
     _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", _as_text)
+for _tag in ("bool", "int", "float"):
+    _TextLoader.add_constructor(f"tag:yaml.org,2002:{_tag}", _as_text)

@@ -68,7 +68,7 @@ class Policy(Settings):
 
 
 def read_policy(path: Path) -> Policy:
-    documents = read_documents(path, MAX_POLICY_MIB)
+    documents = read_documents(path, MAX_POLICY_MIB, as_typed=True)
     try:
         # An editor empties a file before it writes, and that moment must not reset a running policy.
         if len(documents) != 1:

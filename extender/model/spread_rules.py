@@ -26,7 +26,7 @@ def _label_value(value: Any) -> Any:
 
 
 def _not_a_flag(value: Any) -> Any:
-    if isinstance(value, bool):  # YAML reads `yes` and `on` as true, which pydantic would take for 1
+    if isinstance(value, bool):  # pydantic would take JSON's true for 1
         raise ValueError("must be a whole number")
     return value
 
@@ -51,6 +51,12 @@ class _Expression(Settings):
     key: str
     operator: Literal["In", "NotIn", "Exists", "DoesNotExist"]
     values: tuple[_LabelValue, ...] = ()
+
+    @model_validator(mode="after")
+    def _values_suit_the_operator(self) -> Self:
+        if bool(self.values) != (self.operator in ("In", "NotIn")):
+            raise ValueError(f"{self.operator} {'takes no' if self.values else 'needs'} values")
+        return self
 
 
 class _LabelSelector(Settings):
@@ -122,13 +128,25 @@ class PodRule(NamedTuple):
     namespace_selector: Selector | None
     relaxes_at: float  # wall-clock seconds; infinite if it never does
 
+    def is_hard_at(self, now: float) -> bool:
+        return self.rule.hard and now < self.relaxes_at
+
 
 def read_spread_rules(text: str) -> tuple[SpreadRule, ...]:
-    documents = parse_documents(text)
+    documents = parse_documents(text, as_typed=True)
     rules = [rule for document in documents for rule in (document if type(document) is list else [document])]
     if len(rules) > MAX_RULES:
         raise InvalidInput(f"more than {MAX_RULES} rules")
-    return tuple(validated(SpreadRule, rule) for rule in rules)
+    return tuple(
+        _read_rule(rule, f"rule {number}: " if len(rules) > 1 else "") for number, rule in enumerate(rules, 1)
+    )
+
+
+def _read_rule(raw: Any, which: str) -> SpreadRule:
+    try:
+        return validated(SpreadRule, raw)
+    except InvalidInput as error:
+        raise InvalidInput(f"{which}{error}") from None
 
 
 def stated_rules(rules: tuple[SpreadRule, ...], pod: Pod, created: str) -> tuple[PodRule, ...]:

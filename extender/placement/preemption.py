@@ -44,8 +44,8 @@ def revise(engine: Engine, incoming: Incoming, offered: list[Candidate], may_add
 
 def revise_blind(cluster: Cluster, incoming: Incoming, offered: list[Candidate]) -> list[Candidate]:
     """A preempt request carries no Nodes. With no cluster to ask, a rule of ours cannot be checked."""
-    wishes = incoming.wishes
-    has_hard_rule = wishes.constrains_cards or any(each.rule.hard for each in incoming.spread_rules)
+    wishes, now = incoming.wishes, cluster.wall_clock()
+    has_hard_rule = wishes.constrains_cards or any(each.is_hard_at(now) for each in incoming.spread_rules)
     if has_hard_rule or incoming.bad_annotation:
         return []
     return _fewest_broken_jobs(

@@ -27,7 +27,7 @@ class _Limit(NamedTuple):
 
 def hard_rules(question: Question) -> Refusals:
     for each in question.incoming.spread_rules:
-        if not each.rule.hard or question.cluster.wall_clock() >= each.relaxes_at:
+        if not each.is_hard_at(question.cluster.wall_clock()):
             continue
         key = each.rule.topology_key
         if _lacks_namespaces(question, each):
@@ -93,11 +93,9 @@ def _ratio(rule: SpreadRule, counts: Ints, itself: int, weights: Floats, eligibl
     shares = weights / max(weights.sum(), _ROUNDING) * (counts[weights > 0].sum() + itself)
     excess = counts + itself - np.ceil(shares - _ROUNDING).astype(np.int64) - ((rule.max_skew or 1) - 1)
     # With three domains or more, staying under each share could still leave one far short of its own.
-    ahead = np.where(weights > 0, counts - shares, counts.sum() + 1)
+    ahead = np.maximum(excess, 0) if (rule.max_skew or 1) > 1 else counts - shares
     refusal = Refusal(f"{key} already has its share of the spread ratio", curable=True)
-    yield _Limit(
-        refusal, hard, excess * (weights > 0), np.maximum(excess, 0) if (rule.max_skew or 1) > 1 else ahead
-    )
+    yield _Limit(refusal, hard, excess * (weights > 0), np.where(weights > 0, ahead, counts.sum() + 1))
 
 
 def _evenness(rule: SpreadRule, counts: Ints, itself: int, eligible: Mask) -> Iterator[_Limit]:
@@ -105,7 +103,7 @@ def _evenness(rule: SpreadRule, counts: Ints, itself: int, eligible: Mask) -> It
     if enough := rule.enough_domains:
         in_use = eligible & (counts > 0)
         refusal = Refusal(f"{key} is in use already, and the pods are in fewer than {enough}", curable=True)
-        if np.count_nonzero(in_use) < min(enough, np.count_nonzero(eligible)):
+        if np.count_nonzero(in_use) < min(enough, int(np.count_nonzero(eligible))):
             yield _Limit(refusal, hard, counts, counts)
         else:
             compared = in_use

@@ -1,0 +1,42 @@
+"""Pods with spread rules, on a cluster whose nodes a, b and c are each a zone."""
+
+import json
+from collections import Counter
+
+from tests.harness.builders import ZONE, node, pod
+from tests.unit.bench import wishes
+
+WEB = {"app": "web"}
+HARD = {"whenUnsatisfiable": "DoNotSchedule"}
+SOFT = {"whenUnsatisfiable": "ScheduleAnyway"}
+
+
+def rule(**fields):
+    return {"topologyKey": ZONE, "labelSelector": {"matchLabels": WEB}, **fields}
+
+
+def ruled(*rules, name="new", labels=WEB, **options):
+    return pod(name, labels=labels, **wishes(spread=json.dumps(rules)), **options)
+
+
+def owned(raw, owner):
+    references = [{"kind": "ReplicaSet", "name": owner, "controller": True}]
+    return raw | {"metadata": raw["metadata"] | {"ownerReferences": references}}
+
+
+def zones():
+    return [node(name, zone=name) for name in "abc"]
+
+
+def peers(*counts, prefix="web", **options):
+    """So many on a, b and c, named web-a0 and so on."""
+    return [
+        pod(f"{prefix}-{name}{n}", node=name, labels=WEB, **options)
+        for name, count in zip("abc", counts, strict=False)
+        for n in range(count)
+    ]
+
+
+def burst(bench, count, *rules, **options):
+    """Pods per node. None is ever bound, so only the guesses tell one request from the next."""
+    return Counter(bench.winner(ruled(*rules, name=f"new-{n}", **options)) for n in range(count))

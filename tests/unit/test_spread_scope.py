@@ -1,0 +1,109 @@
+"""Which pods a spread rule counts, and which pods get the policy's rules."""
+
+import pytest
+
+from tests.harness.builders import ZONE, pod
+from tests.unit.bench import wishes
+from tests.unit.spreading import HARD, WEB, owned, peers, rule, ruled, zones
+
+TENANTS = {"matchLabels": {"tier": "tenant"}}
+ONE_PER_ZONE = {"topologyKey": ZONE, "maxPerDomain": 1}
+
+
+def namespace(name, **labels):
+    return {"kind": "Namespace", "metadata": {"name": name, "labels": labels}}
+
+
+@pytest.fixture
+def tenants(given):
+    """A peer of the tenant red in zone a, and one of the namespace staff in zone b."""
+    namespaces = namespace("default", tier="tenant"), namespace("red", tier="tenant"), namespace("staff")
+    bench = given(*zones(), *namespaces, *peers(1, namespace="red"), *peers(0, 1, namespace="staff"))
+    bench.cluster.catalog.namespace_labels.listed = True
+    return bench
+
+
+@pytest.mark.parametrize("fields", [{"maxPerDomain": 1}, HARD], ids=["cap", "skew"])
+@pytest.mark.parametrize(
+    ("selector", "passing"),
+    [
+        (None, "abc"),
+        (TENANTS, "bc"),
+        ({}, "c"),
+        ({"matchLabels": {"kubernetes.io/metadata.name": "default"}}, "abc"),
+        ({"matchExpressions": [{"key": "tier", "operator": "Exists"}]}, "bc"),
+    ],
+    ids=str,
+)
+def test_pods_count_in_the_selected_namespaces(tenants, fields, selector, passing):
+    assert tenants.filter(ruled(rule(namespaceSelector=selector, **fields))).passed == list(passing)
+
+
+def test_other_namespaces_count_in_prioritize_preempt_and_bind(tenants):
+    incoming = ruled(rule(maxPerDomain=1, namespaceSelector=TENANTS), priority=9)
+    tenants.add(incoming, pod("x", node="a"), pod("load", node="c", cpu=20))
+
+    assert tenants.winner(ruled(rule(namespaceSelector={}))) == "c"
+    assert set(tenants.preempt(incoming, {"a": ["x"]})["a"][0]) == {"x", "web-a0"}
+    assert "maxPerDomain" in tenants.bind("new", "a")
+
+
+def test_a_relabelled_namespace_counts_at_once(tenants):
+    incoming = ruled(rule(maxPerDomain=1, namespaceSelector=TENANTS))
+    assert tenants.filter(incoming).passed == ["b", "c"]
+
+    tenants.add(namespace("staff", tier="tenant"), namespace("red"))
+
+    assert tenants.filter(incoming).passed == ["a", "c"]
+
+
+def test_a_hard_rule_is_not_guessed_at_when_no_namespaces_were_read(given):
+    bench = given(*zones())
+
+    assert "not evaluated" in bench.filter(ruled(rule(namespaceSelector=TENANTS, **HARD))).incurable["a"]
+    assert bench.filter(ruled(rule(namespaceSelector=TENANTS))).passed == ["a", "b", "c"]
+
+
+def test_a_new_revision_does_not_count_the_old_one(given):
+    bench = given(*zones(), *(owned(each, "web-1") for each in peers(1, 1)))
+    incoming = ruled({"topologyKey": ZONE, **HARD})
+
+    assert bench.filter(owned(incoming, "web-1")).passed == ["c"]
+    assert bench.filter(owned(incoming, "web-2")).passed == ["a", "b", "c"]
+
+
+DEFAULTS = [
+    {"podSelector": {"matchLabels": {"exempt": "true"}}, "rules": []},
+    {"namespaces": ["prod"], "podSelector": {"matchLabels": WEB}, "rules": [ONE_PER_ZONE]},
+    {"namespaces": ["prod"], "rules": [ONE_PER_ZONE | {"maxPerDomain": 2}]},
+]
+
+
+@pytest.mark.parametrize(
+    ("options", "passing"),
+    [
+        pytest.param({}, "c", id="the first entry that covers it"),
+        pytest.param({"labels": {"app": "db"}}, "bc", id="a later entry"),
+        pytest.param({"labels": WEB | {"exempt": "true"}}, "abc", id="an entry with no rules"),
+        pytest.param({"namespace": "test"}, "abc", id="no entry"),
+        pytest.param(wishes(spread=f"{{topologyKey: {ZONE}, maxPerDomain: 2}}"), "bc", id="its own rule"),
+        pytest.param(wishes(spread="[]"), "abc", id="opted out"),
+        pytest.param(wishes(spread=" "), "c", id="an empty value"),
+    ],
+)
+def test_the_policy_gives_default_rules(given, options, passing):
+    running = [*peers(2, 1, namespace="prod"), *peers(2, 1, namespace="test", prefix="test")]
+    bench = given(*zones(), *(owned(each, "web") for each in running), policy={"spread": DEFAULTS})
+    incoming = pod("new", **{"namespace": "prod", "labels": WEB} | options)
+
+    assert bench.filter(owned(incoming, "web")).passed == list(passing)
+
+
+def test_a_bare_pod_gets_only_the_default_rules_that_have_a_selector(given):
+    bench = given(
+        *zones(), *peers(2, 1), policy={"spread": [{"rules": [ONE_PER_ZONE, rule(maxPerDomain=2)]}]}
+    )
+    bench.add(pod("new", labels=WEB))
+
+    assert bench.filter(pod("new", labels=WEB)).passed == ["b", "c"]
+    assert "maxPerDomain of 2" in bench.bind("new", "a")
