@@ -17,6 +17,7 @@ from extender.model.incoming import Incoming, read_incoming
 from extender.model.pods import Pod, read_pod
 from extender.model.shares import bind_annotations
 from extender.placement import rules
+from extender.placement.card_choice import cards_still_fit
 from extender.placement.engine import Engine
 from extender.telemetry.metrics import Metrics
 
@@ -44,7 +45,7 @@ class _Progress:
     unsettled_version: str | None = None
     is_bound: bool = False
     awaits_lock: bool = False
-    locked_for: Pod | None = None
+    lock: str = ""  # the node lock, once we have written it
     # Set for the built-in scheduler, which has judged and held the pod already.
     assumed: Incoming | None = None
     may_write: Callable[[], bool] = lambda: True
@@ -111,7 +112,7 @@ class Binder:
         finally:
             self._cluster.drop_guess(target.uid)
             self._metrics.binds.labels(outcome).inc()
-        if progress.locked_for:
+        if progress.lock:
             await self._label(progress.target)
 
     async def run(self) -> None:
@@ -148,8 +149,8 @@ class Binder:
                 self._unsettled[uid] = progress.unsettled_version
             elif not was_held and not progress.is_bound:
                 self._cluster.release(uid)
-            if progress.locked_for and progress.unsettled_version is None:
-                self._locks.abandon(target.node, progress.locked_for)
+            if progress.lock and progress.unsettled_version is None:
+                self._locks.abandon(target.node, progress.lock)
             raise
         finally:
             del self._under_way[key]
@@ -165,7 +166,7 @@ class Binder:
                 return self._already_bound(incoming, progress, ours=isinstance(fault, NoAnswer))
             if not progress.assumed:
                 self._check_no_write_elsewhere(incoming, progress)
-                await self._recheck_and_hold(incoming, progress.target.node)
+                await self._recheck_and_hold(incoming, progress)
             try:
                 await self._write(incoming, progress)
             except (Conflict, NoAnswer) as error:
@@ -211,8 +212,8 @@ class Binder:
             # kube-scheduler records this on the pod, and that new version voids the earlier write.
             raise BindFailed(f"an earlier bind to {hold.pod.node} may still take effect")
 
-    async def _recheck_and_hold(self, incoming: Incoming, node: str) -> None:
-        engine = self._engine
+    async def _recheck_and_hold(self, incoming: Incoming, progress: _Progress) -> None:
+        engine, node = self._engine, progress.target.node
         active = engine.policy.enforcement == "active"
         if active or (self._cluster.shared_gpus and incoming.share_request):
             if not self._cache.synced:
@@ -226,7 +227,9 @@ class Binder:
                 raise _Refused(f"{node} does not suit the pod: {refusal.reason}")
         held = self._cluster.holds.get(incoming.pod.uid)
         # An earlier write that may still land names the cards of the hold, so those must not change.
-        if not (held and held.pod.node == node and held.pod.shares):
+        # Any other hold may come from annotations that were copied from another pod.
+        may_land = progress.unsettled_version is not None
+        if not (may_land and held and held.pod.node == node and held.pod.shares):
             placed = engine.placed_on(incoming, node)
             if not placed.shares and engine.needs_cards(incoming, node):
                 raise _Refused(f"{node} does not suit the pod: its free cards are reserved for another")
@@ -240,10 +243,13 @@ class Binder:
         if not (hold := self._cluster.holds.get(pod.uid)) or not hold.pod.shares:
             return None
         progress.awaits_lock = True
-        await self._locks.acquire(node, pod, check)
-        progress.awaits_lock, progress.locked_for = False, pod
+        progress.lock = await self._locks.acquire(node, pod, check, again=bool(progress.lock))
+        progress.awaits_lock = False
         if self._cluster.holds.get(pod.uid) is not hold:
             raise BindFailed("the pod went away while it waited for the node's lock")
+        # The lock's last holder may be a former leader's pod, which we had not seen when we chose.
+        if not cards_still_fit(self._cluster, hold.pod):
+            raise _Refused(f"the pod's cards on {node} were taken or failed while it waited for the lock")
         return bind_annotations(hold.pod.shares, node, self._cluster.wall_clock())
 
     async def _label(self, target: Binding) -> None:

@@ -29,29 +29,36 @@ class NodeLocks:
         self._api = api
         self._now = wall_clock
         self._queues: weakref.WeakValueDictionary[str, asyncio.Lock] = weakref.WeakValueDictionary()
-        self._abandoned: dict[str, str] = {}  # node -> the pod for which we locked it in vain
+        # By node, the locks that we wrote in vain. Whole texts: another leader may lock for the same pod.
+        self._abandoned: dict[str, set[str]] = {}
 
-    async def acquire(self, node: str, pod: Pod, check_may_write: Callable[[], None]) -> None:
-        """Waits its turn on this node alone, for as long as the caller's deadline allows."""
-        queue, pause = self._queues.setdefault(node, asyncio.Lock()), _FIRST_POLL_SECONDS
-        async with queue:
+    async def acquire(
+        self, node: str, pod: Pod, check_may_write: Callable[[], None], again: bool = False
+    ) -> str:
+        """Waits its turn on this node alone, for as long as the caller's deadline allows. Returns the lock.
+
+        A pod that takes it `again` skips the queue, in which the others are waiting for that very pod.
+        """
+        pause = _FIRST_POLL_SECONDS
+        async with contextlib.nullcontext() if again else self._queues.setdefault(node, asyncio.Lock()):
             while True:
                 raw = await self._api.read(NODES, node)
                 if await self._is_free(node, _lock_of(raw), pod):
                     check_may_write()
                     stamp = datetime.fromtimestamp(self._now(), UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
-                    # Abandoned until proven otherwise, in case the reply is lost.
-                    self._abandoned[node] = _holder_text(pod)
+                    lock = f"{stamp},{_holder_text(pod)}"
+                    if not again:
+                        self.abandon(node, lock)  # until proven otherwise, in case the reply is lost
                     with contextlib.suppress(Conflict):
-                        await self._write(raw, f"{stamp},{_holder_text(pod)}")
+                        await self._write(raw, lock)
                         self._abandoned.pop(node, None)
-                        return
+                        return lock
                 await asyncio.sleep(pause)
                 pause = min(pause * 1.5, _LAST_POLL_SECONDS)
 
-    def abandon(self, node: str, pod: Pod) -> None:
+    def abandon(self, node: str, lock: str) -> None:
         """The bind certainly failed. The next pod for this node, or the next sweep, frees the lock."""
-        self._abandoned[node] = _holder_text(pod)
+        self._abandoned.setdefault(node, set()).add(lock)
 
     async def sweep(self) -> None:
         await asyncio.gather(*map(self._release, list(self._abandoned)))
@@ -64,13 +71,13 @@ class NodeLocks:
             with contextlib.suppress(ApiError):
                 with contextlib.suppress(NotFound):
                     raw = await self._api.read(NODES, node)
-                    if _lock_of(raw).partition(",")[2] == self._abandoned[node]:
+                    if _lock_of(raw) in self._abandoned.get(node, ()):
                         await self._write(raw, None)
-                del self._abandoned[node]
+                self._abandoned.pop(node, None)
 
     async def _is_free(self, node: str, lock: str, pod: Pod) -> bool:
         stamp, _, holder = lock.partition(",")
-        if not lock or holder in (_holder_text(pod), self._abandoned.get(node)):
+        if not lock or holder == _holder_text(pod) or lock in self._abandoned.get(node, ()):
             return True
         try:
             age = self._now() - datetime.fromisoformat(stamp).timestamp()

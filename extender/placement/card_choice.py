@@ -8,7 +8,9 @@ import numpy as np
 
 from extender.cluster.arrays import Ints
 from extender.cluster.cards import MEMORY
+from extender.cluster.state import Cluster
 from extender.model.nodes import Node
+from extender.model.pods import Pod
 from extender.model.shares import Ask, Grant, Shares, granted
 from extender.placement import fragmentation
 from extender.placement.card_fit import eligible_cards, memory_needed, numa_nodes, search, tightest_first
@@ -51,6 +53,14 @@ def choose_cards(question: Question) -> Shares | None:
         for ask, cards in zip(request.asks, chosen, strict=True)
     ]
     return granted(request.asks, grants)
+
+
+def cards_still_fit(cluster: Cluster, held: Pod) -> bool:
+    """Whether the cards of a pod that is counted on them are still usable, and within their limits."""
+    slot, table = cluster.nodes.slot_of(held.node), cluster.nodes.cards
+    within = (cluster.firm.card_use[:, slot] <= table.limits[:, slot]).all(axis=0)
+    positions, uses = table.positions.get(slot, {}), held.shares.uses if held.shares else ()
+    return all(use.card in positions and within[positions[use.card]] for use in uses)
 
 
 def _links(node: Node, card: int, others: list[int]) -> int:

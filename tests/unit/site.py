@@ -1,0 +1,56 @@
+"""The engine over a hand-filled cluster that shares GPUs, with no server in front."""
+
+from extender.cluster.state import Cluster
+from extender.kube.catalog_kinds import FOR_WHAT_IFS
+from extender.model.incoming import read_incoming
+from extender.model.policy import Policy
+from extender.placement import rules
+from extender.placement.engine import Engine
+from tests.harness.share_builders import ALLOCATED
+from tests.unit.bench import with_uid
+
+_KINDS = {kind.name: kind for kind in FOR_WHAT_IFS}
+
+
+class Site:
+    def __init__(self, *objects):
+        self.cluster = Cluster(shared_gpus=True)
+        self.cluster.knows_pods = True
+        self.engine = Engine(self.cluster, Policy(), offline=True)
+        self.add(*objects)
+
+    def add(self, *objects):
+        for raw in map(with_uid, objects):
+            _KINDS[raw["kind"]].put(self.cluster, raw)
+
+    def read(self, pod):
+        return read_incoming(with_uid(pod), self.engine.policy)
+
+    def refusal(self, pod, node="a"):
+        return self.engine.refusal_on(self.read(pod), node)
+
+    def outcome(self, pod, node="a"):
+        refusal = self.refusal(pod, node)
+        return "fits" if refusal is None else "full" if refusal.curable else "never"
+
+    def device_list(self, pod, node="a"):
+        shares = self.engine.placed_on(self.read(pod), node).shares
+        return shares and shares.device_list
+
+    def cards(self, pod, node="a"):
+        return sorted(use.card for use in self.engine.placed_on(self.read(pod), node).shares.uses)
+
+    def best(self, pod):
+        """Every node that ties for the top score."""
+        incoming, slots = self.read(pod), self.cluster.nodes.all_slots()
+        slots = slots[self.engine.judge(incoming, slots, rules.WITHOUT_VOLUMES).passing]
+        totals = self.engine.score(incoming, slots)
+        return {self.cluster.nodes.names[slot] for slot in slots[totals == totals.max()]}
+
+    def start(self, pod, node):
+        """Adds and returns the pod as the watch would show it after a bind."""
+        marks = {ALLOCATED: text} if (text := self.device_list(pod, node)) else {}
+        metadata = pod["metadata"] | {"annotations": pod["metadata"]["annotations"] | marks}
+        bound = pod | {"metadata": metadata, "spec": pod["spec"] | {"nodeName": node}}
+        self.add(bound)
+        return bound
