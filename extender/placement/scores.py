@@ -85,7 +85,7 @@ def _wishes(question: Question, has_room: Mask) -> Iterator[_MaybePart]:
     yield "topology spread", 2 * _WISH, stock_scores.stated_spread(question)
     yield "pod affinity", 2 * _WISH, pod_affinity.preferred_terms(question)
     yield "spread rules", 2 * _WISH, spread_rules.soft_rules(question, has_room)
-    yield "keep together", 2 * _WISH, keep_together(question)
+    yield "keep together", 2 * _WISH, keep_together(question, has_room)
     yield "GPU model order", 2 * _WISH, gpu_scores.model_order(question)
 
 

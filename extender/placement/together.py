@@ -4,18 +4,21 @@ from dataclasses import replace
 
 import numpy as np
 
-from extender.cluster.arrays import Floats, Ints, zeros
+from extender.cluster.arrays import Floats, Ints, Mask, zeros
+from extender.cluster.cards import CONTAINERS, CORES, MEMORY
 from extender.cluster.index import PodQuery
 from extender.model.pods import CONTROLLER, JOB, real_demand
 from extender.model.selectors import equal_to
+from extender.model.shares import Ask
 from extender.placement import rules
+from extender.placement.card_fit import eligible_cards, memory_needed
 from extender.placement.domains import count_by_domain, domains_of
 from extender.placement.gangs import job_size
 from extender.placement.gpu_room import room_on
 from extender.placement.question import Question
 
 
-def keep_together(question: Question) -> Ints | None:
+def keep_together(question: Question, viable: Mask) -> Ints | None:
     """Ranks nodes by the job's pods in their domain, narrowest key first; then by room for the rest."""
     pod, keys = question.incoming.pod, question.incoming.wishes.together
     bond = next((key for key in (JOB, CONTROLLER) if key in pod.labels), None)
@@ -35,7 +38,8 @@ def keep_together(question: Question) -> Ints | None:
             holds_some.append(np.minimum(by_domain[domains], to_place) * (domains > 0))
             holds_all.append(holds_some[-1] == to_place)
     labelled = [domains_of(question, key, question.slots) > 0 for key in keys]
-    return _ranked([*company, *holds_all, *holds_some, *labelled])
+    rivals = viable if viable.any() else question.everywhere()
+    return _ranked([*company, *holds_all, *holds_some, *labelled], rivals)
 
 
 def _seats(question: Question) -> Floats:
@@ -46,14 +50,28 @@ def _seats(question: Question) -> Floats:
         seats = np.minimum(
             seats, np.maximum((question.allocatable(resource) - question.requested(resource)) // amount, 0)
         )
-    if incoming.gpus and not (incoming.share_request and incoming.share_request.is_share):
+    if incoming.share_request and incoming.share_request.is_share and question.cluster.shared_gpus:
+        seats = np.minimum(seats, _seats_on_cards(question, incoming.share_request.asks))
+    elif incoming.gpus:
         seats = np.minimum(seats, room_on(question).whole // sum(incoming.gpus.values()))
     return seats
 
 
-def _ranked(criteria: list[np.ndarray]) -> Ints:
-    """100 for the nodes that are best by each criterion in turn; fewer the sooner a node drops out."""
-    best, points = np.ones(len(criteria[0]), dtype=np.bool_), zeros(len(criteria[0]))
+def _seats_on_cards(question: Question, asks: tuple[Ask, ...]) -> Ints:
+    """An estimate for a pod with several containers: each is taken to be as large as its largest."""
+    ask, limits = max(asks), question.cluster.nodes.cards.limits.take(question.slots, axis=1)
+    free = np.maximum(limits - question.card_use(), 0)
+    places = np.minimum(free[MEMORY] // memory_needed(ask, limits), free[CONTAINERS])
+    if ask.cores:
+        places = np.minimum(places, free[CORES] // ask.cores)
+    wanted = max(sum(each.cards for each in asks if not each.is_init), ask.cards, 1)
+    seats: Ints = (places * eligible_cards(question)).sum(axis=1) // wanted
+    return seats
+
+
+def _ranked(criteria: list[np.ndarray], viable: Mask) -> Ints:
+    """100 for the viable nodes that are best by each criterion in turn; fewer the sooner a node drops out."""
+    best, points = viable.copy(), zeros(len(viable))
     for criterion in criteria:
         best &= criterion == criterion[best].max()
         points += best
