@@ -69,7 +69,7 @@ def _card(record: dict[str, Any], cordoned: set[str]) -> SharedCard:
     # JSON leaves out zero values, so a card with no `health` is unhealthy.
     healthy, mode = str(record.get("health")).lower() in ("true", "t", "1"), record.get("mode") or "hami-core"
     card_id, memory = sys.intern(record["id"]), _number(record.get("devmem", 0))
-    writable = bool(card_id) and not set(card_id) & set(",:;")
+    writable = bool(card_id) and not set(card_id) & set(",:;[")
     return SharedCard(
         id=card_id,
         model=sys.intern(record.get("type", "")),
