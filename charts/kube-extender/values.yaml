@@ -20,6 +20,13 @@ mode: advise
 # Keys of the policy file, such as `enforcement: shadow`. A change applies without a restart.
 policy: {}
 
+# Share cards on the nodes that run HAMi's device plugin. See docs/shared-gpus.md.
+sharedGpus:
+  # Grants the right to patch nodes, for the plugin's lock.
+  enabled: false
+  # Evict lower priorities to free part of a card. Grants the right to evict any pod.
+  preemption: false
+
 # A label selector that confines this release to one pool of nodes, such as "pool in (train)".
 # Give each such release its own scheduler.name. For where the extender itself runs, see nodeSelector.
 nodePool: ""

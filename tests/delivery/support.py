@@ -108,6 +108,17 @@ def container_of(deployment):
     return deployment["spec"]["template"]["spec"]["containers"][0]
 
 
+def rights(objects):
+    return {
+        (verb, resource)
+        for (kind, _), role in objects.items()
+        if kind == "ClusterRole"
+        for rule in role["rules"]
+        for resource in rule["resources"]
+        for verb in rule["verbs"]
+    }
+
+
 def files_of(obj):
     """What a Secret or ConfigMap puts in a volume."""
     if obj["kind"] == "ConfigMap":

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.delivery.node import Kubelet
-from tests.delivery.support import Failed, Release, container_of
+from tests.delivery.support import Failed, Release, container_of, rights
 from tests.harness import builders as build
 
 NAME = "kube-extender"
@@ -20,17 +20,6 @@ def flags(objects):
     return [
         each for each in arguments if each.startswith(("--scheduler-name", "--rescue", "--no-preemption"))
     ]
-
-
-def rights(objects):
-    return {
-        (verb, resource)
-        for (kind, _), role in objects.items()
-        if kind == "ClusterRole"
-        for rule in role["rules"]
-        for resource in rule["resources"]
-        for verb in rule["verbs"]
-    }
 
 
 @pytest.mark.parametrize(

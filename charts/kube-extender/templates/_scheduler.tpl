@@ -14,6 +14,18 @@ profiles:
       - name: DefaultPreemption
         args:
           minCandidateNodesPercentage: {{ $scheduler.minCandidateNodesPercentage }}
+      {{- if .Values.sharedGpus.enabled }}
+      {{- if $scheduler.ignorable }}
+      {{- fail "sharedGpus.enabled needs the extender's bind, so it excludes scheduler.ignorable" }}
+      {{- end }}
+      - name: NodeResourcesFit
+        args:
+          ignoredResources:
+            - nvidia.com/gpumem
+            - nvidia.com/gpumem-percentage
+            - nvidia.com/gpucores
+            - nvidia.com/priority
+      {{- end }}
 extenders:
   - urlPrefix: https://{{ include "kube-extender.host" . }}:{{ .Values.service.port }}
     filterVerb: filter

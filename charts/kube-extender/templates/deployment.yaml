@@ -43,6 +43,15 @@ spec:
             {{- with .Values.nodePool }}
             - {{ printf "--node-selector=%s" . | quote }}
             {{- end }}
+            {{- if .Values.sharedGpus.enabled }}
+            - --shared-gpus
+            {{- end }}
+            {{- if .Values.sharedGpus.preemption }}
+            {{- if not .Values.sharedGpus.enabled }}
+            {{- fail "sharedGpus.preemption needs sharedGpus.enabled" }}
+            {{- end }}
+            - --preempt-shares
+            {{- end }}
             {{- with $builtIn.name }}
             - --scheduler-name={{ . }}
             {{- end }}

@@ -21,6 +21,10 @@ rules:
   - apiGroups: [resource.k8s.io]
     resources: [deviceclasses]
     verbs: [list, watch]
+  # For the size of a job.
+  - apiGroups: [scheduling.x-k8s.io, scheduling.volcano.sh]
+    resources: [podgroups]
+    verbs: [list, watch]
   - apiGroups: [""]
     resources: [pods/binding]
     verbs: [create]
@@ -28,6 +32,17 @@ rules:
   - apiGroups: [""]
     resources: [pods]
     verbs: [patch]
+  {{- if .Values.sharedGpus.enabled }}
+  # For the device plugin's lock and for reservations, which are annotations.
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [patch]
+  {{- end }}
+  {{- if .Values.sharedGpus.preemption }}
+  - apiGroups: [""]
+    resources: [pods/eviction, events]
+    verbs: [create]
+  {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
