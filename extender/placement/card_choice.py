@@ -58,9 +58,9 @@ def choose_cards(question: Question) -> Shares | None:
 def cards_still_fit(cluster: Cluster, held: Pod) -> bool:
     """Whether the cards of a pod that is counted on them are still usable, and within their limits."""
     slot, table = cluster.nodes.slot_of(held.node), cluster.nodes.cards
-    within = (cluster.firm.card_use[:, slot] <= table.limits[:, slot]).all(axis=0)
+    within = cluster.firm.card_use[:, slot] <= table.limits[:, slot]
     positions, uses = table.positions.get(slot, {}), held.shares.uses if held.shares else ()
-    return all(use.card in positions and within[positions[use.card]] for use in uses)
+    return all(use.card in positions and within[:, positions[use.card]].all() for use in uses)
 
 
 def _links(node: Node, card: int, others: list[int]) -> int:

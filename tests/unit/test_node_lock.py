@@ -57,8 +57,8 @@ def binder_for(*objects, seconds=10):
     return Binder(site.engine, api, *parts, seconds), api
 
 
-def bind(binder, name):
-    return binder.bind(Binding("default", name, name, "a"))
+def bind(binder, name, node="a"):
+    return binder.bind(Binding("default", name, name, node))
 
 
 def locked(seconds_ago, holder):
@@ -104,6 +104,20 @@ def test_only_a_stale_lock_is_replaced(age, holder, is_free):
         with pytest.raises(BindFailed, match="still being given its cards"):
             asyncio.run(bind(binder, "p"))
     assert api.lock.endswith(",p") == bool(api.bindings) == is_free
+
+
+def test_a_bind_on_another_node_overtakes_one_that_waits_for_a_lock():
+    binder, api = binder_for(locked(0, ""), shared_node("b"), share_pod("p", 1), share_pod("q", 1))
+
+    async def play():
+        waiting = asyncio.create_task(bind(binder, "p"))
+        await asyncio.sleep(0)
+        await bind(binder, "q", "b")
+        api.objects["Node", "a"] = shared_node("a")
+        await waiting
+
+    asyncio.run(play())
+    assert api.bindings == [("q", "b"), ("p", "a")]
 
 
 def test_after_a_failed_bind_the_next_pod_has_the_lock_and_the_card():
