@@ -116,37 +116,12 @@ def _learn(asked: Question) -> Mix:
     counts = _shape_counts(question, typical_card)
     sizes = list(dict.fromkeys(size for _, size in counts))
     restrictions = list(dict.fromkeys(each for r, _ in counts for each in (r, r._replace(insists=b""))))
-    admitted = np.array([_admitted(question, each) for each in restrictions]).reshape(
-        len(restrictions), len(question.slots)
-    )
-
-    # Nodes whose cards differ in size, number or health can look alike by their free totals.
-    layouts = nodes.cards.kind_codes[question.slots] @ (31 ** np.arange(nodes.cards.width, dtype=np.int64))
-    signature = 3 ** np.arange(len(restrictions), dtype=np.int64) @ admitted + layouts * 0x2545F4914F6CDD1D
-    _, first, classes = np.unique(signature, return_index=True, return_inverse=True)
-    node_class = zeros(nodes.capacity)
-    node_class[question.slots] = classes + 1  # class 0 is for nodes with no GPUs
-    class_memory, class_admits = (
-        np.append(0, card_memory[first]),
-        np.pad(admitted[:, first], ((0, 0), (1, 0))),
-    )
-
+    node_class, class_memory, class_admits = _classes(question, restrictions, card_memory)
     fractions = np.ones((len(class_memory), len(sizes)), dtype=np.float32)
     for column, size in enumerate(sizes):
         fractions[:, column] = fraction_of_card(size, class_memory)
-    columns = np.array(
-        [(1 / max(s.cpu, 1), 1 / max(s.memory, 1), s.cards) for s in sizes], np.float32
-    ).reshape(-1, 3)
-    mix = Mix(
-        Sizes(*columns.T.copy()),
-        node_class,
-        class_memory,
-        fractions,
-        fractions * 0,
-        np.zeros(len(class_memory)),
-        Memos(nodes.capacity),
-    )
-
+    unpriced = fractions * 0, np.zeros(len(class_memory))
+    mix = Mix(_as_columns(sizes), node_class, class_memory, fractions, *unpriced, Memos(nodes.capacity))
     common = np.zeros((len(restrictions), len(sizes)))
     rows, column_of = {r: n for n, r in enumerate(restrictions)}, {s: n for n, s in enumerate(sizes)}
     for (restriction, size), count in counts.items():
@@ -155,6 +130,28 @@ def _learn(asked: Question) -> Mix:
     unrestricted = [rows[each._replace(insists=b"")] for each in restrictions]
     _price(question, mix, common / max(common.sum(), 1e-9), class_admits, unrestricted)
     return mix
+
+
+def _classes(
+    question: Question, restrictions: list[_Restriction], card_memory: Ints
+) -> tuple[Ints, Ints, Mask]:
+    """Each slot's class; each class's card memory; and which classes admit each restriction."""
+    nodes = question.cluster.nodes
+    admitted = np.zeros((len(restrictions), len(question.slots)), dtype=np.bool_)
+    for row, restriction in enumerate(restrictions):
+        admitted[row] = _admitted(question, restriction)
+    # Nodes whose cards differ in size, number or health can look alike by their free totals.
+    layouts = nodes.cards.kind_codes[question.slots] @ (31 ** np.arange(nodes.cards.width, dtype=np.int64))
+    signature = 3 ** np.arange(len(restrictions), dtype=np.int64) @ admitted + layouts * 0x2545F4914F6CDD1D
+    _, first, classes = np.unique(signature, return_index=True, return_inverse=True)
+    node_class = zeros(nodes.capacity)
+    node_class[question.slots] = classes + 1  # class 0 is for nodes with no GPUs
+    return node_class, np.append(0, card_memory[first]), np.pad(admitted[:, first], ((0, 0), (1, 0)))
+
+
+def _as_columns(sizes: list[Size]) -> Sizes:
+    rows = [(1 / max(size.cpu, 1), 1 / max(size.memory, 1), size.cards) for size in sizes]
+    return Sizes(*np.array(rows, np.float32).reshape(-1, 3).T.copy())
 
 
 def _price(question: Question, mix: Mix, common: Floats, admits: Mask, unrestricted: list[int]) -> None:
