@@ -32,6 +32,7 @@ _SWEEP_SECONDS = 1.0
 
 
 class _Plan(NamedTuple):
+    incoming: Incoming
     pod: Pod  # as it will be on its node
     victims: list[Pod]
 
@@ -71,7 +72,7 @@ class SharePreemptor:
         # The Eviction API refuses to break a budget, and the victims before that one would die in vain.
         if found and not harm_of(cluster, found.victims).broken_budgets:
             with cluster.without(pod.uid for pod in found.victims):
-                plan = _Plan(engine.placed_on(incoming, found.node), found.victims)
+                plan = _Plan(incoming, engine.placed_on(incoming, found.node), found.victims)
             self._plans[incoming.pod.uid] = plan
             self._new_plans.put_nowait(plan)
 
@@ -97,6 +98,8 @@ class SharePreemptor:
             grace = max((victim.grace_seconds for victim in plan.victims), default=0)
             until = self._engine.cluster.wall_clock() + grace + RESERVATION_SECONDS
             await self._reserver.reserve(pod.node, reserve(pod, until))
+            if not self._would_help(plan):
+                raise ApiError("called off: the pod no longer waits, or another took part of the room")
             for victim in living:
                 await self._evict(victim, dry_run=False)
                 evicted += 1
@@ -111,6 +114,13 @@ class SharePreemptor:
             await self._reserver.cancel(pod.node, {pod.uid})
         finally:
             del self._plans[pod.uid]
+
+    def _would_help(self, plan: _Plan) -> bool:
+        """Until the reservation was in, nothing kept others from the room that was already free."""
+        engine = self._engine
+        with engine.cluster.without(victim.uid for victim in plan.victims):
+            refusal = engine.refusal_on(plan.incoming, plan.pod.node, rules.WITHOUT_VOLUMES)
+        return refusal is None and self._reserver.node_reserved_for(plan.pod.uid) == plan.pod.node
 
     async def _evict(self, victim: Pod, dry_run: bool) -> None:
         if not self._leadership.active or self._cache.stale:

@@ -21,6 +21,7 @@ class Scene:
         self.certs = shutil.copytree(certs, control_plane.new_path("certs"))  # a test may rotate them
         self.lease = control_plane.new_path("lease").name
         self.service = None
+        self._config_flags = [flag for flag in flags if flag == "--shared-gpus"]
         self._exits = ExitStack()
         election = ("--leader-elect", f"--lease-seconds={lease_seconds}", f"--lease-name={self.lease}")
         own_flags = {name: (*election, f"--pod-name={name}", "--pod-namespace=default") for name in "ab"}
@@ -69,7 +70,7 @@ class Scene:
     def start_scheduler(self):
         first = self.replicas["a"]
         # The default backoff of up to 10 s would be most of a test's time.
-        config = first.config() | {"podMaxBackoffSeconds": 2}
+        config = first.config(*self._config_flags) | {"podMaxBackoffSeconds": 2}
         if self.service:
             config["extenders"][0]["urlPrefix"] = self.service.url
         first.start_scheduler(config=config)

@@ -1,0 +1,101 @@
+"""`--preempt-shares` behind the real kube-scheduler."""
+
+import json
+import math
+
+import pytest
+
+from tests.harness.builders import disruption_budget
+from tests.harness.share_builders import RESERVATIONS, share_pod, shared_node, tenant
+from tests.harness.waiting import wait_until
+from tests.scheduler.support import condition, wait_event
+
+pytestmark = pytest.mark.usefixtures("priorities")
+
+
+def rank(value):
+    return {"priorityClassName": f"share-{value}"}
+
+
+def reservations(api, node):
+    return json.loads(api.get("Node", node)["metadata"]["annotations"].get(RESERVATIONS, "[]"))
+
+
+def leaving(api):
+    return {pod["metadata"]["name"] for pod in api.list("Pod") if "deletionTimestamp" in pod["metadata"]}
+
+
+def test_an_urgent_pod_evicts_the_cheapest_victims_and_keeps_the_room(sharing, plugin, api):
+    slow = {"terminationGracePeriodSeconds": 600}
+    tenants = [
+        *(tenant(f"small-{i}", "a-0", 4000, **rank(10), **slow) for i in range(4)),
+        tenant("cheapest", "a-1", 8000, **rank(10), **slow),
+        tenant("equal", "a-1", 6000, **rank(100), **slow),
+        tenant("dearer", "b-0", 16000, **rank(50), **slow),
+    ]
+    sharing([shared_node("a", 2), shared_node("b"), *tenants], "--preempt-shares")
+
+    urgent = api.create(share_pod("urgent", 10000, **rank(100)))
+
+    assert urgent["metadata"]["uid"] in wait_event(api, "cheapest", "Preempted")["message"]
+    assert "1 pod(s) from a" in wait_event(api, "urgent", "Preempting")["message"]
+    assert leaving(api) == {"cheapest"}
+    assert condition(api, "cheapest", "DisruptionTarget")["reason"] == "EvictionByEvictionAPI"
+    (reservation,) = reservations(api, "a")
+    assert reservation["cards"] == [{"id": "a-1", "memory": 10000, "cores": 0, "containers": 1}]
+
+    # Each would fit beside the victim, and leave too little once it has gone.
+    for name, value in (("lower", 10), ("peer", "patient")):
+        api.create(share_pod(name, 2000, **rank(value), nodeSelector={"kubernetes.io/hostname": "a"}))
+        api.wait_refused(name, "reserved for another pod")
+        api.delete("Pod", name)
+    assert leaving(api) == {"cheapest"}
+    api.delete("Pod", "cheapest")
+
+    assert wait_until(lambda: plugin.started.get("urgent"), "the urgent pod") == [("a-1", 10000, 0)]
+    wait_until(lambda: not reservations(api, "a"), "the reservation to be removed")
+
+
+def test_nobody_is_evicted_against_a_policy_a_budget_or_an_equal_priority(sharing, plugin, api):
+    web = {"app": "web"}
+    tenants = [
+        tenant("plain", "a-0", 16000, **rank(50)),
+        tenant("guarded", "b-0", 16000, labels=web, **rank(10)),
+    ]
+    objects = [shared_node("a"), shared_node("b"), *tenants, disruption_budget("web", web, minAvailable=1)]
+    stack = sharing(objects, "--preempt-shares")
+
+    for name, value in (("patient", "patient"), ("peer", 50)):
+        api.create(share_pod(name, 8000, **rank(value)))
+        api.wait_refused(name, "too few cards")
+    assert stack.proxy.seen["write", "pods/eviction"] == 0
+
+    # The control: the same extender does evict for a pod that may, and still spares the guarded one.
+    api.create(share_pod("urgent", 16000, **rank(100)))
+    assert api.wait_bound("urgent") == "a"
+    assert api.placements() == {"guarded": "b", "urgent": "a", "patient": None, "peer": None}
+    assert stack.proxy.seen["write", "pods/eviction"] == 2  # a dry run, then the eviction
+
+
+def test_without_the_flag_the_extender_evicts_nobody(sharing, api):
+    stack = sharing([shared_node("a"), tenant("low", "a-0", 12000, **rank(10))])
+
+    api.create(share_pod("urgent", 8000, **rank(100)))
+    api.wait_refused("urgent", "too few cards")
+
+    assert stack.place(share_pod("later", 4000)) == "a"
+    assert stack.proxy.seen["write", "pods/eviction"] == 0
+
+
+def test_room_that_is_taken_before_the_reservation_lands_costs_no_victim(sharing, api):
+    stack = sharing([shared_node("a"), tenant("low", "a-0", 8000, **rank(10))], "--preempt-shares")
+    stack.proxy.faults.write_delay = math.inf
+
+    api.create(share_pod("urgent", 12000, **rank(100)))
+    wait_until(lambda: stack.proxy.seen["write", "pods/eviction"], "the dry run")
+    stack.given(tenant("peer", "a-0", 8000, **rank(100)))
+    stack.proxy.faults.write_delay = 0
+
+    wait_event(api, "urgent", "FailedPreemption")
+    wait_until(lambda: not reservations(api, "a"), "the reservation to be removed")
+    assert "low" in api.placements()
