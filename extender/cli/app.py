@@ -7,14 +7,17 @@ from typing import Annotated
 import typer
 
 from extender import __version__
-from extender.cli import demo, install, schedule, serve, simulate
+from extender.cli import demo, doctor, explain, install, schedule, serve, simulate, snapshot, top
+from extender.cli.terminal import printable
 from extender.model.errors import InvalidInput
+
+TOOLS = (explain.explain, top.top, doctor.doctor, snapshot.snapshot, schedule.schedule)
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 for command in (
     serve.serve,
     demo.demo,
-    schedule.schedule,
+    *TOOLS,
     simulate.simulate,
     install.certs,
     install.scheduler_config,
@@ -41,8 +44,12 @@ def main() -> None:
     # For a Service named kube-extender, the kubelet sets KUBE_EXTENDER_PORT=tcp://... in every pod.
     if os.environ.get("KUBE_EXTENDER_PORT", "").startswith("tcp://"):
         del os.environ["KUBE_EXTENDER_PORT"]
+    run(app, "kube-extender")
+
+
+def run(commands: typer.Typer, name: str) -> None:
     try:
-        app(prog_name="kube-extender")
+        commands(prog_name=name)
     except InvalidInput as error:
-        typer.echo(f"kube-extender: {error}", err=True)
+        typer.echo("\n".join(map(printable, f"{name}: {error}".split("\n"))), err=True)
         sys.exit(2)

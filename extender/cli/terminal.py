@@ -1,5 +1,57 @@
 """Text from a cluster or a file stays text on the terminal."""
 
+import io
+import json
+import sys
+from collections.abc import Collection
+from dataclasses import fields, is_dataclass
+
+from pydantic.alias_generators import to_camel
+from rich.console import Console, Group, RenderableType
+from rich.table import Table
+from rich.text import Text
+
 
 def printable(text: str) -> str:
     return "".join(each if each.isprintable() else repr(each)[1:-1] for each in text)
+
+
+def plain(text: str, style: str = "") -> Text:
+    """rich reads markup only in strings, never in a Text."""
+    return Text(printable(text), style)
+
+
+def console() -> Console:
+    """Output that is piped is not folded, so that it can be searched."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    return Console(markup=False, emoji=False, highlight=False, width=None if sys.stdout.isatty() else 1000)
+
+
+def show(*parts: RenderableType) -> None:
+    """Without the spaces that rich pads the last column with."""
+    screen = console()
+    for segments in screen.render_lines(Group(*parts), pad=False):
+        line = Text.assemble(*((segment.text, segment.style or "") for segment in segments))
+        line.rstrip()
+        screen.print(line, soft_wrap=True)
+
+
+def columns(*headers: str, right: Collection[int] = ()) -> Table:
+    table = Table(box=None, pad_edge=False, header_style="dim", show_header=any(headers))
+    for index, header in enumerate(headers):
+        table.add_column(plain(header), justify="right" if index in right else "left", overflow="fold")
+    return table
+
+
+def print_json(document: object, indent: int | None = 2) -> None:
+    """In ASCII, so that no control character reaches the terminal."""
+    print(json.dumps(_jsonable(document), indent=indent), flush=True)
+
+
+def _jsonable(value: object) -> object:
+    if is_dataclass(value):
+        return {to_camel(field.name): _jsonable(getattr(value, field.name)) for field in fields(value)}
+    if isinstance(value, dict):
+        return {key: _jsonable(each) for key, each in value.items()}
+    return [_jsonable(each) for each in value] if isinstance(value, list) else value

@@ -124,6 +124,11 @@ class KubeClient:
                 reply: Json = orjson.loads(await response.read())
         return reply
 
+    async def read_text(self, path: str, seconds: float) -> str:
+        with _transport_faults():
+            async with await self._open("GET", path, None, aiohttp.ClientTimeout(total=seconds)) as response:
+                return (await response.read()).decode(errors="replace")
+
     async def pages(self, kind: Kind, namespace: str = "", **filters: str) -> AsyncGenerator[Json]:
         """A consistent list, page by page."""
         query = {"limit": str(_PAGE_SIZE), **filters}

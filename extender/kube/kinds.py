@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Hashable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 from extender.cluster.state import Cluster
 from extender.model import shapes, shares
@@ -30,6 +30,10 @@ class MirroredKind(Kind):
     mark_listed: Callable[[Cluster], None] = lambda cluster: None
     field_selector: str = ""
     optional: bool = False  # we carry on without it if it is not served or not permitted
+
+
+# Is shown each object that a reader puts into the cluster state.
+Witness: TypeAlias = Callable[[MirroredKind, Json], None]
 
 
 def _namespaced_name(metadata: Json) -> tuple[str, str]:

@@ -1,5 +1,8 @@
 """Reads a live cluster once, for commands that do not stay to watch it."""
 
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -9,20 +12,40 @@ from extender.kube.catalog_kinds import FOR_WHAT_IFS
 from extender.kube.client import KubeClient
 from extender.kube.credentials import load_configuration
 from extender.kube.informer import Informer
+from extender.kube.kinds import MirroredKind, Witness
+from extender.model.documents import Json
 from extender.model.errors import InvalidInput
 from extender.telemetry.metrics import Metrics
 
 
-async def read_cluster(kubeconfig: Path | None, cluster: Cluster) -> None:
-    load, metrics = partial(load_configuration, kubeconfig), Metrics()
-    client = KubeClient(await load(), load, metrics)
+@asynccontextmanager
+async def connected(kubeconfig: Path | None) -> AsyncIterator[KubeClient]:
+    load = partial(load_configuration, kubeconfig)
+    client = KubeClient(await load(), load, Metrics())
     try:
+        yield client
+    finally:
+        await client.close()
+
+
+async def read_cluster(
+    kubeconfig: Path | None, cluster: Cluster, witness: Witness | None = None
+) -> list[MirroredKind]:
+    """Returns the kinds that could be listed."""
+    listed, metrics = [], Metrics()
+    async with connected(kubeconfig) as client:
         for kind in FOR_WHAT_IFS:
+            shown = replace(kind, put=partial(_show_and_put, witness, kind)) if witness else kind
             try:
-                await Informer(client, kind, cluster, metrics, watch_seconds=1).list_all()
+                await Informer(client, shown, cluster, metrics, watch_seconds=1).list_all()
+                listed.append(kind)
             except ApiError as error:
                 if not (kind.optional and isinstance(error, NotFound | Forbidden)):
                     raise InvalidInput(f"cannot list {kind.plural}: {error}") from None
-    finally:
-        await client.close()
     cluster.knows_pods = True
+    return listed
+
+
+def _show_and_put(witness: Witness, kind: MirroredKind, cluster: Cluster, raw: Json) -> bool | None:
+    witness(kind, raw)
+    return kind.put(cluster, raw)

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 from extender.cluster.state import Cluster
 from extender.kube.api import Binding, Conflict, NotFound
 from extender.kube.catalog_kinds import FOR_WHAT_IFS
-from extender.kube.kinds import PODS, Kind, MirroredKind
+from extender.kube.kinds import PODS, Kind, MirroredKind, Witness
 from extender.model.documents import Json, read_documents
 from extender.model.errors import InvalidInput, excerpt
 from extender.model.pods import read_pod
@@ -18,15 +18,18 @@ _Key: TypeAlias = tuple[str, str, str]  # kind, namespace, name
 
 
 class Snapshot:
-    def __init__(self, path: Path, cluster: Cluster) -> None:
+    def __init__(self, path: Path, cluster: Cluster, witness: Witness | None = None) -> None:
         self._cluster = cluster
         documents = read_documents(path, MAX_SNAPSHOT_MIB)
         try:
-            self._objects = load_objects(cluster, objects_in(documents))
+            self._objects = load_objects(cluster, objects_in(documents), witness)
             if not any(cluster.nodes):
                 raise InvalidInput("holds no Node; save it with `kubectl get nodes,pods,pdb -A -o yaml`")
         except InvalidInput as error:
             raise InvalidInput(f"{path}: {error}") from None
+        self.listed = _listed_in(documents)
+        for kind in self.listed:
+            kind.mark_listed(cluster)
         cluster.knows_pods = True
 
     async def read(self, kind: Kind, name: str, namespace: str = "") -> Json:
@@ -51,7 +54,9 @@ class Snapshot:
         return raw
 
 
-def load_objects(cluster: Cluster, objects: Iterable[tuple[str, Json]]) -> dict[_Key, Json]:
+def load_objects(
+    cluster: Cluster, objects: Iterable[tuple[str, Json]], witness: Witness | None = None
+) -> dict[_Key, Json]:
     loaded: dict[_Key, Json] = {}
     for name, sent in objects:
         if not (kind := _known_kind(name, sent)):
@@ -69,7 +74,19 @@ def load_objects(cluster: Cluster, objects: Iterable[tuple[str, Json]]) -> dict[
         except InvalidInput as error:
             raise InvalidInput(f"{kind.name} {excerpt(metadata['name'])}: {error}") from None
         kind.mark_listed(cluster)
+        if witness:
+            witness(kind, loaded[key])
     return loaded
+
+
+def listing_name(kind: Kind) -> str:
+    return f"{kind.group_version}/{kind.plural}"
+
+
+def _listed_in(documents: list[Any]) -> list[MirroredKind]:
+    """`snapshot` names the kinds that it read, since having no claims differs from not knowing them."""
+    lists = [names for document in documents if isinstance(names := _field(document, "listed"), list)]
+    return [kind for kind in FOR_WHAT_IFS if any(listing_name(kind) in names for names in lists)]
 
 
 def objects_in(documents: list[Any]) -> Iterator[tuple[str, Json]]:

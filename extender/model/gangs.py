@@ -18,6 +18,8 @@ _SIZES = {
     "kueue.x-k8s.io/pod-group-name": "kueue.x-k8s.io/pod-group-total-count",
     "leaderworkerset.sigs.k8s.io/name": _LEADER_WORKER_SIZE,
 }
+_WORKER_INDEX = "leaderworkerset.sigs.k8s.io/worker-index"
+GANG_KEYS = (*_GROUP_OBJECTS, *_SIZES, *_SIZES.values(), _WORKER_INDEX)
 
 
 class Gang(NamedTuple):
@@ -38,9 +40,6 @@ def read_gang(metadata: Json) -> Gang | None:
     for key, size_key in _SIZES.items():
         size = marks.get(size_key, "").strip()
         if key in marks and size.isascii() and size.isdecimal() and len(size) < 10:
-            leads = (
-                size_key == _LEADER_WORKER_SIZE
-                and marks.get("leaderworkerset.sigs.k8s.io/worker-index") == "0"
-            )
+            leads = size_key == _LEADER_WORKER_SIZE and marks.get(_WORKER_INDEX) == "0"
             return Gang(marks[key], int(size), may_go_first=leads)
     return None

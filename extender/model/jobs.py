@@ -17,6 +17,7 @@ _CONVENTIONS = (
     ("batch.kubernetes.io/job-name",),
     ("job-name",),
 )
+JOB_KEYS = tuple(key for keys in _CONVENTIONS for key in keys)
 
 
 def job_of(metadata: Json, spec: Json) -> str | None:

@@ -27,3 +27,21 @@ def amount_of(resource: str, quantity: str) -> int:
             f"resource {excerpt(resource)}: {excerpt(quantity)} is not a quantity such as 2, 500m or 4Gi"
         )
     return min(math.ceil(Fraction(match[1]) * scale * (1000 if resource == "cpu" else 1)), MAX_AMOUNT)
+
+
+def amount_text(resource: str, amount: int) -> str:
+    """The reverse of `amount_of`, and as exact."""
+    if resource == "cpu":
+        return f"{amount}m" if amount % 1000 else str(amount // 1000)
+    if amount and (resource in ("memory", "ephemeral-storage") or resource.startswith("hugepages-")):
+        for unit, size in (
+            ("Ti", 2**40),
+            ("Gi", 2**30),
+            ("Mi", 2**20),
+            ("G", 10**9),
+            ("M", 10**6),
+            ("Ki", 2**10),
+        ):
+            if not amount % size:
+                return f"{amount // size}{unit}"
+    return str(amount)

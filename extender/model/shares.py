@@ -18,6 +18,7 @@ SELECTORS = tuple(
     f"nvidia.com/{name}"
     for name in ("use-gputype", "nouse-gputype", "use-gpuuuid", "nouse-gpuuuid", "vgpu-mode")
 )
+NUMA_BIND = "nvidia.com/numa-bind"
 ALLOCATED = "hami.io/vgpu-devices-allocated"
 NODE = "hami.io/vgpu-node"
 PHASE = "hami.io/bind-phase"
@@ -95,7 +96,7 @@ def read_share_request(annotations: Labels, spec: Json) -> ShareRequest:
     return ShareRequest(
         asks=asks,
         selector=CardSelector(lists[0], lists[1], lists[2], lists[3], ",".join(lists[4])),
-        one_numa_node=annotations.get("nvidia.com/numa-bind", "").strip().lower() in ("true", "t", "1"),
+        one_numa_node=annotations.get(NUMA_BIND, "").strip().lower() in ("true", "t", "1"),
         mishandled=next(filter(None, map(_mishandled, asks)), None),
         privileged=any(
             ask.cards and container.get("securityContext", {}).get("privileged")

@@ -7,6 +7,8 @@ from extender.model.quantity import amount_of
 from extender.model.selectors import Labels, NodeTerm, Requirement, Selector, node_term
 
 SELECTED_NODE = "volume.kubernetes.io/selected-node"
+BIND_COMPLETED = "pv.kubernetes.io/bind-completed"
+BETA_CLASS = "volume.beta.kubernetes.io/storage-class"
 NO_PROVISIONER = "kubernetes.io/no-provisioner"
 # The old spelling of each zone label, and the one that replaced it.
 ZONE_LABELS = {
@@ -93,10 +95,8 @@ def read_claim(raw: Json) -> Claim:
     lost = "has lost its volume" if phase == "Lost" else ""
     return Claim(
         volume=volume,
-        bound=bool(volume) and ("pv.kubernetes.io/bind-completed" in annotations or phase == "Bound"),
-        storage_class=annotations.get(
-            "volume.beta.kubernetes.io/storage-class", spec.get("storageClassName", "")
-        ),
+        bound=bool(volume) and (BIND_COMPLETED in annotations or phase == "Bound"),
+        storage_class=annotations.get(BETA_CLASS, spec.get("storageClassName", "")),
         selected_node=annotations.get(SELECTED_NODE, ""),
         access_modes=frozenset(spec.get("accessModes", ())),
         size=_size(spec.get("resources", {}).get("requests", {})),

@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import TypeAlias
 
 import numpy as np
@@ -12,6 +13,8 @@ from extender.cluster.cards import CONTAINERS, CORES, MEMORY, CardKind
 from extender.model import shares
 from extender.model.cards import is_model
 from extender.model.shares import Ask, ShareRequest
+from extender.placement import misses
+from extender.placement.gpu_rules import unless_dra
 from extender.placement.memos import Memos
 from extender.placement.question import Question, Refusal, Refusals
 
@@ -24,13 +27,13 @@ Chooser: TypeAlias = Callable[[Ask, list[int], Ints], Iterator[tuple[int, ...]]]
 
 
 def shared_cards(question: Question) -> Refusals:
-    request, table = question.incoming.share_request, question.cluster.nodes.cards
+    request = question.incoming.share_request
     if request is None or not question.cluster.shared_gpus:
         return
     if request.mishandled:
         yield Refusal(request.mishandled), question.everywhere()
         return
-    shared = table.shared[question.slots]
+    shared = sharing_nodes(question)
     if request.is_share:
         yield Refusal("node does not share its GPUs (no HAMi device plugin)"), ~shared
     if request.privileged:
@@ -39,8 +42,20 @@ def shared_cards(question: Question) -> Refusals:
         return
     answers = _answers(question, request)
     never, full = shared & (answers == _NEVER), shared & (answers == _FULL)
-    yield Refusal("node has too few healthy cards of the kind and size that the pod asks for"), never
-    yield Refusal("node has too few cards with enough free memory and cores", curable=True), full
+    detail = partial(misses.full_cards, question)
+    yield (
+        Refusal("node has too few healthy cards of the kind and size that the pod asks for", detail=detail),
+        never,
+    )
+    yield (
+        Refusal("node has too few cards with enough free memory and cores", curable=True, detail=detail),
+        full,
+    )
+
+
+def sharing_nodes(question: Question) -> Mask:
+    """The plugin's registration outlives it on a node that has moved to DRA."""
+    return unless_dra(question, shares.CARDS, question.cluster.nodes.cards.shared[question.slots])
 
 
 def eligible_cards(question: Question) -> Mask:

@@ -15,7 +15,7 @@ from extender.model.shares import Shares
 from extender.placement import rules
 from extender.placement.engine import Engine
 from extender.placement.eviction_search import cheapest_eviction
-from extender.placement.question import Question
+from extender.placement.question import Question, Rule
 from extender.placement.summary import why_not
 from extender.placement.victims import spend_budgets
 
@@ -43,7 +43,8 @@ class Plan(NamedTuple):
 
 
 class Cycle:
-    def __init__(self, engine: Engine) -> None:
+    def __init__(self, engine: Engine, applied: tuple[Rule, ...] = rules.ALL) -> None:
+        self._applied = applied
         self._engine = engine
         self._cluster = engine.cluster
         self._next_node = 0
@@ -97,7 +98,7 @@ class Cycle:
             if preempts and (leaving := self._enough_are_leaving(incoming, ahead, nodes.slot_of(promised))):
                 return Placement(incoming, promised, leaving)
         slots = nodes.all_slots()
-        verdict = self._judge(incoming, ahead, slots)
+        verdict = self.judge(incoming, ahead, slots)
         if len(feasible := self._sample(slots[verdict.passing], len(slots))):
             totals = engine.score_feasible(incoming, feasible) if len(feasible) > 1 else np.zeros(1)
             return Placement(incoming, nodes.names[feasible[totals.argmax()]])
@@ -116,18 +117,18 @@ class Cycle:
                 shares=self._engine.placed_on(placement.incoming, placement.node).shares
             )
 
-    def _judge(self, incoming: Incoming, ahead: list[Pod], slots: Slots) -> rules.Verdict:
-        verdict = self._engine.judge(incoming, slots, rules.ALL)
+    def judge(self, incoming: Incoming, ahead: list[Pod], slots: Slots) -> rules.Verdict:
+        verdict = self._engine.judge(incoming, slots, self._applied)
         if not ahead:
             return verdict
         # A nominee takes room but may never arrive, so it cannot be what satisfies an affinity.
         with self._cluster.beside(ahead):
-            crowded = self._engine.judge(incoming, slots, rules.ALL)
+            crowded = self._engine.judge(incoming, slots, self._applied)
         further = [(refusal, refused & verdict.passing) for refusal, refused in crowded.refusals]
         return rules.Verdict(verdict.passing & crowded.passing, verdict.refusals + further)
 
     def _fits_on(self, incoming: Incoming, ahead: list[Pod], slot: int) -> bool:
-        return bool(self._judge(incoming, ahead, np.array([slot])).passing[0])
+        return bool(self.judge(incoming, ahead, np.array([slot])).passing[0])
 
     def _enough_are_leaving(self, incoming: Incoming, ahead: list[Pod], slot: int) -> list[Pod]:
         on_node = self._cluster.firm.pods_on(slot)

@@ -1,12 +1,14 @@
 """GPU count, model, memory and compute capability."""
 
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any
 
 from extender.cluster.arrays import Mask
 from extender.cluster.nodes import Trait
 from extender.model.cards import Card, card_labels, is_model, read_card
 from extender.model.nodes import Node
+from extender.placement import misses
 from extender.placement.question import Question, Refusal, Refusals
 
 
@@ -46,8 +48,9 @@ def served_by_dra(question: Question, resource: str) -> bool:
 def gpus_in_all(question: Question) -> Refusals:
     for resource, wanted in question.incoming.gpus.items():
         too_few = question.allocatable(resource) < wanted
+        detail = partial(misses.too_small, question, resource, wanted)
         yield (
-            Refusal(f"node has fewer than {wanted} {resource} in all"),
+            Refusal(f"node has fewer than {wanted} {resource} in all", detail=detail),
             unless_dra(question, resource, too_few),
         )
 
@@ -74,15 +77,18 @@ def _card_refusals(question: Question, resource: str | None) -> Refusals:
     if wishes.models:
         yield _lacks("GPU model", keys.model), where(lambda card: not card.models)
         reason = f"GPU model is not one of {', '.join(wishes.models)}"
-        yield Refusal(reason), where(lambda card: model_rank(card, wishes.models) is None)
+        detail = partial(misses.wrong_model, question, cards)
+        yield Refusal(reason, detail=detail), where(lambda card: model_rank(card, wishes.models) is None)
     if memory := wishes.min_memory_mib:
         yield _lacks("GPU memory", (m.key for m in keys.memory)), where(lambda card: not card.memory_mib)
         reason = f"GPU memory per card is less than {memory} MiB"
-        yield Refusal(reason), where(lambda card: (card.memory_mib or 0) < memory)
+        detail = partial(misses.small_card, question, cards)
+        yield Refusal(reason, detail=detail), where(lambda card: (card.memory_mib or 0) < memory)
     if capability := wishes.min_capability:
         yield _lacks("compute capability", [f"{keys.capability}.major"]), where(lambda c: not c.capability)
         reason = f"GPU compute capability is less than {capability[0]}.{capability[1]}"
-        yield Refusal(reason), where(lambda card: (card.capability or (0, 0)) < capability)
+        detail = partial(misses.old_card, question, cards)
+        yield Refusal(reason, detail=detail), where(lambda card: (card.capability or (0, 0)) < capability)
 
 
 def _lacks(fact: str, keys: Iterable[str]) -> Refusal:

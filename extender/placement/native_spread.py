@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from extender.cluster.index import PodQuery
 from extender.model.selectors import NOTHING, matches
 from extender.model.spread import Constraint
 from extender.model.taints import HARD_EFFECTS
+from extender.placement import misses
 from extender.placement.domains import count_by_domain, domains_of, domains_with
 from extender.placement.node_match import matches_required_affinity, untolerated_count
 from extender.placement.question import Question, Refusal, Refusals
@@ -29,13 +31,16 @@ def hard_spread(question: Question) -> Refusals:
     labelled = _nodes_with_all_keys(question, constraints)
     for constraint in constraints:
         domains = domains_of(question, constraint.key, question.slots)
-        yield Refusal(f"{_REASON} (missing required label {constraint.key})"), domains == 0
+        reason = f"{_REASON} (missing required label {constraint.key})"
+        yield Refusal(reason, detail=partial(misses.unlabelled, constraint.key)), domains == 0
         counted = _included(question, constraint, labelled)
         counts = count_by_domain(question, constraint.key, _query(question, constraint), counted)
         eligible = counts[domains_with(question, constraint.key, counted)]
         fewest = int(eligible.min()) if len(eligible) >= max(constraint.min_domains, 1) else 0
         itself = matches(constraint.selector, question.incoming.pod.labels)
-        yield Refusal(_REASON, curable=True), counts[domains] > constraint.max_skew + fewest - itself
+        detail = partial(misses.skewed, question, constraint.key, counts, fewest, constraint.max_skew)
+        too_many = counts[domains] > constraint.max_skew + fewest - itself
+        yield Refusal(_REASON, curable=True, detail=detail), too_many
 
 
 def soft_spread(question: Question, constraints: Sequence[Constraint], needs_all_keys: bool = True) -> Ints:

@@ -2,14 +2,16 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
-from extender.cluster.arrays import Ints, zeros
+from extender.cluster.arrays import Ints, Mask, zeros
 from extender.cluster.index import PodQuery
 from extender.cluster.state import Cluster
 from extender.model.neighbours import AffinityTerm
 from extender.model.selectors import matches
+from extender.placement import misses
 from extender.placement.domains import count_by_domain, domains_of
 from extender.placement.question import Question, Refusal, Refusals
 
@@ -32,11 +34,11 @@ def required_terms(question: Question) -> Refusals:
     for term in required:
         if term.repels:
             reason = "node(s) didn't match pod anti-affinity rules"
-            yield Refusal(reason, curable=True), _selected_nearby(question, term) > 0
+            yield _repels(question, reason, term, _selected_nearby(question, term))
     for term, holders in _terms_about(question):
         if term.repels and term.weight is None:
             reason = "node(s) didn't satisfy existing pods anti-affinity rules"
-            yield Refusal(reason, curable=True), _holders_nearby(question, term, holders) > 0
+            yield _repels(question, reason, term, _holders_nearby(question, term, holders))
 
 
 def preferred_terms(question: Question) -> Ints | None:
@@ -56,6 +58,11 @@ def preferred_terms(question: Question) -> Ints | None:
     pull = np.sum(pulls, axis=0)
     points: Ints = (100 * ((pull - pull.min()) / max(np.ptp(pull), 1))).astype(np.int64)
     return points
+
+
+def _repels(question: Question, reason: str, term: AffinityTerm, nearby: Ints) -> tuple[Refusal, Mask]:
+    detail = partial(misses.repelled, question, term.key, nearby)
+    return Refusal(reason, curable=True, detail=detail), nearby > 0
 
 
 def _signed_weight(term: AffinityTerm) -> int:

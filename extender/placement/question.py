@@ -66,11 +66,21 @@ class Question:
         return counts
 
 
+class Miss(NamedTuple):
+    """How near one refused candidate came."""
+
+    row: int  # among the question's candidates
+    fact: str
+    fix: str
+
+
 class Refusal(NamedTuple):
     """kube-scheduler lists each distinct reason in the pod's event, so a reason never varies by node."""
 
     reason: str
     curable: bool = False  # by removing pods
+    # The nearest miss among some of the refused candidates. Call it before the cluster changes.
+    detail: Callable[[Mask], Miss] | None = None
 
 
 # A rule yields each refusal with the candidates that it applies to.

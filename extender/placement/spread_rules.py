@@ -1,6 +1,7 @@
 """The rules of the `spread` annotation. Each is worked out per domain, then looked up per candidate."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ from extender.cluster.arrays import Floats, Ints, Mask, zeros
 from extender.cluster.index import PodQuery
 from extender.model.selectors import matches
 from extender.model.spread_rules import PodRule, SpreadRule
+from extender.placement import misses
 from extender.placement.domains import count_by_domain, domains_of
 from extender.placement.hosts import possible_hosts
 from extender.placement.question import Question, Refusal, Refusals
@@ -23,6 +25,7 @@ class _Limit(NamedTuple):
     hard: bool
     excess: Ints  # how many pods too many the domain would have; at most 0 where the limit holds
     cost: Ints | Floats  # the score prefers the least
+    counts: Ints
 
 
 def hard_rules(question: Question) -> Refusals:
@@ -37,10 +40,11 @@ def hard_rules(question: Question) -> Refusals:
             )
             continue
         domains = domains_of(question, key, question.slots)
-        yield Refusal(f"node has no label {key}"), domains == 0
+        yield Refusal(f"node has no label {key}", detail=partial(misses.unlabelled, key)), domains == 0
         for limit in _limits(question, each):
             if limit.hard:
-                yield limit.refusal, (limit.excess[domains] > 0) & (domains > 0)
+                detail = partial(misses.over_limit, question, key, limit.counts, limit.excess)
+                yield limit.refusal._replace(detail=detail), (limit.excess[domains] > 0) & (domains > 0)
 
 
 def soft_rules(question: Question, viable: Mask) -> Ints | None:
@@ -71,9 +75,10 @@ def _limits(question: Question, each: PodRule) -> Iterator[_Limit]:
     if cap := rule.max_per_domain:
         # A terminating pod still runs, so it counts against a cap. It is no part of the balance to come.
         query = PodQuery(namespaces, each.selector, counts_terminating=True)
-        excess = count_by_domain(question, key, query, nodes.all_slots()) + (itself - cap)
+        counts = count_by_domain(question, key, query, nodes.all_slots())
+        excess = counts + (itself - cap)
         refusal = Refusal(f"{key} already has its maxPerDomain of {cap}", curable=True)
-        yield _Limit(refusal, rule.has_hard_cap, excess, np.maximum(excess, 0))
+        yield _Limit(refusal, rule.has_hard_cap, excess, np.maximum(excess, 0), counts)
     if rule.balances:
         counts = count_by_domain(question, key, PodQuery(namespaces, each.selector), nodes.all_slots())
         eligible = np.bincount(domains_of(question, key, possible_hosts(question)), None, len(counts)) > 0
@@ -88,14 +93,16 @@ def _limits(question: Question, each: PodRule) -> Iterator[_Limit]:
 def _ratio(rule: SpreadRule, counts: Ints, itself: int, weights: Floats, eligible: Mask) -> Iterator[_Limit]:
     """No domain may pass its share, rounded up. At 70/30 the tenth pod finds room up to 7 and 3."""
     key, hard, unlisted = rule.topology_key, rule.has_hard_balance, (weights == 0).astype(np.int64)
-    yield _Limit(Refusal(f"{key} is not one of those in the spread ratio"), hard, unlisted, unlisted)
+    yield _Limit(Refusal(f"{key} is not one of those in the spread ratio"), hard, unlisted, unlisted, counts)
     weights = weights * eligible
     shares = weights / max(weights.sum(), _ROUNDING) * (counts[weights > 0].sum() + itself)
     excess = counts + itself - np.ceil(shares - _ROUNDING).astype(np.int64) - ((rule.max_skew or 1) - 1)
     # With three domains or more, staying under each share could still leave one far short of its own.
     ahead = np.maximum(excess, 0) if (rule.max_skew or 1) > 1 else counts - shares
     refusal = Refusal(f"{key} already has its share of the spread ratio", curable=True)
-    yield _Limit(refusal, hard, excess * (weights > 0), np.where(weights > 0, ahead, counts.sum() + 1))
+    yield _Limit(
+        refusal, hard, excess * (weights > 0), np.where(weights > 0, ahead, counts.sum() + 1), counts
+    )
 
 
 def _evenness(rule: SpreadRule, counts: Ints, itself: int, eligible: Mask) -> Iterator[_Limit]:
@@ -104,17 +111,17 @@ def _evenness(rule: SpreadRule, counts: Ints, itself: int, eligible: Mask) -> It
         in_use = eligible & (counts > 0)
         refusal = Refusal(f"{key} is in use already, and the pods are in fewer than {enough}", curable=True)
         if np.count_nonzero(in_use) < min(enough, int(np.count_nonzero(eligible))):
-            yield _Limit(refusal, hard, counts, counts)
+            yield _Limit(refusal, hard, counts, counts, counts)
         else:
             compared = in_use
-            yield _Limit(refusal, False, counts * 0, (counts == 0).astype(np.int64))
+            yield _Limit(refusal, False, counts * 0, (counts == 0).astype(np.int64), counts)
     if rule.max_skew or not enough:
         max_skew, fewest = rule.max_skew or 1, int(counts[compared].min()) if compared.any() else 0
         excess = counts + (itself - fewest - max_skew)
         refusal = Refusal(f"{key} would exceed the spread rule's maxSkew of {max_skew}", curable=True)
         # Once enough domains are in use, an empty one is no better for being empty.
         beyond = np.where(compared | (not enough), np.maximum(excess, 0), counts.sum() + 1)
-        yield _Limit(refusal, hard, excess, beyond)
+        yield _Limit(refusal, hard, excess, beyond, counts)
 
 
 def _lacks_namespaces(question: Question, each: PodRule) -> bool:

@@ -1,11 +1,14 @@
 """kube-scheduler's own node rules. Behind a live scheduler they have already been applied."""
 
+from functools import partial
+
 import numpy as np
 
 from extender.cluster.index import port_anchor
 from extender.model.pods import real_demand
 from extender.model.shares import SHARE_RESOURCES
 from extender.model.taints import HARD_EFFECTS, Taint, untolerated
+from extender.placement import misses
 from extender.placement.gpu_rules import unless_dra
 from extender.placement.node_match import matches_required_affinity, untolerated_count
 from extender.placement.question import Question, Refusal, Refusals
@@ -16,17 +19,22 @@ _CORDON = Taint("node.kubernetes.io/unschedulable", "", "NoSchedule")
 def cordons(question: Question) -> Refusals:
     if untolerated([_CORDON], question.incoming.tolerations, HARD_EFFECTS):
         cordoned = question.cluster.nodes.trait("cordoned", lambda node: node.unschedulable or None)
-        yield Refusal("node(s) were unschedulable"), cordoned.has_value(question.slots)
+        detail = partial(misses.cordoned, question)
+        yield Refusal("node(s) were unschedulable", detail=detail), cordoned.has_value(question.slots)
 
 
 def taints(question: Question) -> Refusals:
     count = untolerated_count(question.cluster.nodes, question.incoming, HARD_EFFECTS, question.slots)
-    yield Refusal("node(s) had untolerated taint(s)"), count > 0
+    yield (
+        Refusal("node(s) had untolerated taint(s)", detail=partial(misses.tainted, question, count)),
+        count > 0,
+    )
 
 
 def node_affinity(question: Question) -> Refusals:
     matched = matches_required_affinity(question.cluster.nodes, question.incoming, question.slots)
-    yield Refusal("node(s) didn't match Pod's node affinity/selector"), ~matched
+    detail = partial(misses.mismatched, question)
+    yield Refusal("node(s) didn't match Pod's node affinity/selector", detail=detail), ~matched
 
 
 def node_name(question: Question) -> Refusals:
@@ -41,7 +49,8 @@ def host_ports(question: Question) -> Refusals:
         users = cluster.firm.index.at(port_anchor(wanted.port))
         taken = [pod.node for pod in users if any(map(wanted.clashes_with, pod.footprint.ports))]
         reason = "node(s) didn't have free ports for the requested pod ports"
-        yield Refusal(reason, curable=True), np.isin(question.slots, cluster.nodes.slots_of(taken))
+        refusal = Refusal(reason, curable=True, detail=partial(misses.port_taken, wanted.port))
+        yield refusal, np.isin(question.slots, cluster.nodes.slots_of(taken))
 
 
 def resources(question: Question) -> Refusals:
@@ -51,6 +60,8 @@ def resources(question: Question) -> Refusals:
     for resource, amount in demand.items():
         reason = "Too many pods" if resource == "pods" else f"Insufficient {resource}"
         allocatable = question.allocatable(resource)
-        yield Refusal(reason), unless_dra(question, resource, allocatable < amount)
+        never = Refusal(reason, detail=partial(misses.too_small, question, resource, amount))
+        yield never, unless_dra(question, resource, allocatable < amount)
         too_little = allocatable - question.requested(resource) < amount
-        yield Refusal(reason, curable=True), unless_dra(question, resource, too_little)
+        not_now = Refusal(reason, curable=True, detail=partial(misses.too_full, question, resource, amount))
+        yield not_now, unless_dra(question, resource, too_little)

@@ -1,0 +1,107 @@
+"""The `explain` command."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from extender.cli.explanation_view import render
+from extender.cli.options import SharedGpus
+from extender.cli.sources import (
+    AsJson,
+    Kubeconfig,
+    Pending,
+    PolicyFile,
+    SnapshotFile,
+    look,
+    offline_engine,
+    read_manifests,
+)
+from extender.cli.terminal import print_json, show
+from extender.inspection import explanation
+from extender.inspection.explanation import Explanation
+from extender.kube.kinds import PODS, MirroredKind
+from extender.model.documents import Json
+from extender.model.errors import InvalidInput, excerpt
+from extender.model.incoming import read_incoming
+from extender.model.pods import CONTROLLER, read_pod, scheduler_of
+from extender.placement.engine import Engine
+from extender.placement.gangs import gang_key
+
+
+def explain(
+    pod: Annotated[str | None, typer.Argument(metavar="[NAMESPACE/POD]", show_default=False)] = None,
+    files: Annotated[
+        list[Path] | None,
+        typer.Option("--filename", "-f", help="Pods or workloads, as a what-if. Repeatable."),
+    ] = None,
+    namespace: Annotated[str, typer.Option("--namespace", "-n", help="Of a POD named alone.")] = "default",
+    best: Annotated[int, typer.Option("--best", min=1, help="How many nodes' scores to show.")] = 3,
+    snapshot: SnapshotFile = None,
+    kubeconfig: Kubeconfig = None,
+    config: PolicyFile = None,
+    shared_gpus: SharedGpus = False,
+    as_json: AsJson = False,
+) -> None:
+    """Say why a pod is Pending, or where it would go and why."""
+    if bool(pod) == bool(files):
+        raise InvalidInput("give either NAMESPACE/POD or -f FILE")
+    engine, named = offline_engine(config, shared_gpus), []
+    wanted = pod if not pod or "/" in pod else f"{namespace}/{pod}"
+
+    def find(kind: MirroredKind, raw: Json) -> None:
+        if (
+            kind is PODS
+            and f"{raw['metadata'].get('namespace') or 'default'}/{raw['metadata']['name']}" == wanted
+        ):
+            named.append(raw)
+
+    pending = look(engine.cluster, snapshot, kubeconfig, find).pending
+    if files:
+        workloads = _by_workload(engine, read_manifests(files, engine.cluster))
+    elif named and not read_pod(named[-1]).finished:
+        workloads = [_with_gang(engine, named[-1], pending)]
+    else:
+        raise InvalidInput(f"there is no pod {excerpt(wanted, 320)}, or it has finished")
+    found = [_explain(engine, pods, pending, best, exists=not files) for pods in workloads]
+    if as_json:
+        print_json({"pods": found})
+    else:
+        show(*[part for each in found for part in ("", *render(each))][1:])
+
+
+def _explain(engine: Engine, pods: list[Json], pending: Pending, best: int, exists: bool) -> Explanation:
+    first, spec = pods[0], pods[0].get("spec", {})
+    bound_to = spec.get("nodeName") if exists else None
+    if bound_to:
+        engine.cluster.remove_pod(read_pod(first).uid)
+        pods = [first | {"spec": spec | {"nodeName": ""}}]
+    members = [read_incoming(raw, engine.policy) for raw in pods]
+    found = explanation.explain(engine, members, pending.nominees(), best)
+    found.bound_to = bound_to
+    if gates := spec.get("schedulingGates"):
+        found.node, found.victims, found.replicas_fitting = None, [], 0
+        found.blocked = f"it has scheduling gates: {', '.join(gate.get('name', '') for gate in gates)}"
+    if exists and not bound_to and found.fitting and not found.blocked:
+        found.notes.append(f"if it stays Pending, check {scheduler_of(first)} and run `doctor`")
+    return found
+
+
+def _by_workload(engine: Engine, pods: list[Json]) -> list[list[Json]]:
+    workloads: dict[object, list[Json]] = {}
+    for raw in pods:
+        incoming = read_incoming(raw, engine.policy)
+        owner = incoming.pod.namespace, incoming.pod.labels.get(CONTROLLER, incoming.pod.uid)
+        workloads.setdefault(gang_key(incoming) or owner, []).append(raw)
+    return list(workloads.values())
+
+
+def _with_gang(engine: Engine, pod: Json, pending: Pending) -> list[Json]:
+    def gang_of(raw: Json) -> object:
+        return gang_key(read_incoming(raw, engine.policy))
+
+    gang, uid = gang_of(pod), read_pod(pod).uid
+    return [
+        pod,
+        *(raw for other, raw in pending.pods.items() if gang and other != uid and gang_of(raw) == gang),
+    ]

@@ -1,0 +1,77 @@
+"""An explanation on the terminal."""
+
+from collections.abc import Iterator
+
+from rich.console import RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from extender.cli.terminal import columns, plain
+from extender.inspection.explanation import Explanation, Group, Obstacle, Ranked
+from extender.placement.misses import listed
+
+
+def render(found: Explanation) -> Iterator[RenderableType]:
+    if found.bound_to:
+        yield plain(f"{found.pod} is on {found.bound_to}. If it were placed again now:")
+    if found.replicas > 1:
+        rest = " The first that does not:" if 0 < found.replicas_fitting < found.replicas else ""
+        yield plain(f"{found.replicas_fitting:,} of {found.replicas:,} pods fit.{rest}")
+    yield _headline(found)
+    if found.refusals:
+        yield from ("", _refusals(found.refusals))
+    if found.nearest_miss:
+        yield from (
+            "",
+            plain(f"Nearest miss: {found.nearest_miss[0].node}", "bold"),
+            _misses(found.nearest_miss),
+        )
+    if found.best:
+        yield from ("", _scores(found.best))
+    if found.not_evaluated or found.notes:
+        yield ""
+    yield from (plain(f"Not evaluated: {each}", "yellow") for each in found.not_evaluated)
+    yield from (plain(f"Note: {each}", "dim") for each in found.notes)
+
+
+def _headline(found: Explanation) -> Text:
+    fits = f"{found.pod} fits {found.fitting:,} of {found.nodes:,} nodes"
+    if found.not_evaluated:
+        fits += " by the rules that were evaluated"
+    if found.blocked:
+        return plain(f"{fits}, but is held back: {found.blocked}", "bold red")
+    if found.victims:
+        return plain(f"{fits}, and would preempt {listed(found.victims)} on {found.node}.", "bold yellow")
+    if found.node:
+        return plain(f"{fits}, and would go to {found.node}.", "bold green")
+    return plain(f"{fits}.", "bold red")
+
+
+def _refusals(groups: list[Group]) -> Table:
+    table = columns("NODES", "REFUSED BECAUSE, AND THE NEAREST OF THEM", right=[0])
+    for group in groups:
+        nearest = f"{group.node}: {group.detail}" if group.detail else listed(group.nodes)
+        reason = plain(group.reason, "yellow" if group.curable else "red")
+        table.add_row(f"{len(group.nodes):,}", reason + "\n" + plain(nearest))
+    return table
+
+
+def _misses(obstacles: list[Obstacle]) -> Table:
+    table = columns("", "", right=[0])
+    for obstacle in obstacles:
+        table.add_row(plain("  why", "dim"), plain(obstacle.detail or obstacle.reason))
+        if obstacle.fix:
+            table.add_row(plain("  fix", "dim"), plain(obstacle.fix, "green"))
+    return table
+
+
+def _scores(best: list[Ranked]) -> Table:
+    table = columns("SCORE, 0-100", "WEIGHT", *(each.node for each in best), right=range(1, len(best) + 2))
+    for parts in zip(*(each.parts for each in best), strict=True):
+        # Every node that fits has room, and its weight would drown the rest.
+        if parts[0].name != "room":
+            style = "bold" if len({part.points for part in parts}) > 1 else ""
+            points = (plain(f"{part.points:.1f}", style) for part in parts)
+            table.add_row(plain(parts[0].name), f"{parts[0].weight:g}", *points)
+    table.add_row("weighted gap to the best", "", *(f"{best[0].total - each.total:,.2f}" for each in best))
+    return table

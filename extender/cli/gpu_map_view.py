@@ -1,0 +1,95 @@
+"""The GPU map on the terminal."""
+
+import math
+from collections.abc import Iterator
+
+from rich.console import RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from extender.cli.terminal import columns, plain
+from extender.inspection.gpu_map import Model, NodeCards
+from extender.model.quantity import amount_text
+
+_STATES = ("used", "partly used", "free", "stranded")
+_COLOURS = ("blue", "cyan", "green", "red")
+_GLYPHS, _ASCII_GLYPHS = "\u25a0\u25e7\u25a1\u00d7", "#+.x"
+_MAX_CELLS = 16
+_ROWS = 30  # of the map, shared between the models
+_MIN_ROWS_PER_MODEL = 4
+
+
+def render(models: list[Model], every_node: bool, encoding: str) -> Iterator[RenderableType]:
+    if not models:
+        yield plain("No node has an allocatable GPU. Is a device plugin running?")
+        return
+    glyphs = _GLYPHS if encoding.startswith("utf") else _ASCII_GLYPHS
+    yield from (_totals(models), "")
+    table, most = columns("", "", ""), max(_ROWS // len(models), _MIN_ROWS_PER_MODEL)
+    for model in models:
+        table.add_row(plain(_name(model), "bold"))
+        groups = [[node] for node in model.nodes]
+        if not every_node and len(groups) > most:
+            groups = _alike(model.nodes)
+        # The commonest states, but still with the emptiest first.
+        kept = sorted(range(len(groups)), key=lambda index: -len(groups[index]))
+        if not every_node and len(groups) > most:
+            kept = kept[: most - 1]
+        for index in sorted(kept):
+            table.add_row(*_row(groups[index], glyphs))
+        if rest := len(model.nodes) - sum(len(groups[index]) for index in kept):
+            table.add_row(plain(f"  {rest:,} more nodes", "dim"), "", plain("--all lists them", "dim"))
+    legend = (
+        Text(f"{g} {state}", colour) for g, state, colour in zip(glyphs, _STATES, _COLOURS, strict=True)
+    )
+    yield from (table, "", Text("  ").join(legend))
+
+
+def _name(model: Model) -> str:
+    name = model.model or "unlabelled"
+    return name if model.resource.endswith("/gpu") else f"{name} ({model.resource})"
+
+
+def _totals(models: list[Model]) -> Table:
+    table = columns(
+        "MODEL", "MiB", "NODES", "USED", "FREE", "STRANDED", "LARGEST POD THAT FITS", right=range(1, 6)
+    )
+    for model in models:
+        table.add_row(
+            plain(_name(model), "bold"),
+            str(model.memory_mib or "?"),
+            f"{len(model.nodes):,}",
+            f"{model.used:,}",
+            Text(f"{model.free:,}", "green" if model.free else ""),
+            Text(f"{model.stranded:,}", "red" if model.stranded else ""),
+            _size(model.largest_fit) if model.largest_fit else "none",
+        )
+    return table
+
+
+def _size(node: NodeCards) -> str:
+    unit = 2**30 if node.free_memory_bytes >= 2**30 else 2**20
+    memory = amount_text("memory", node.free_memory_bytes // unit * unit)
+    return f"{node.free} GPU, {node.free_millicores // 100 / 10:g} CPU, {memory}"
+
+
+def _counts(node: NodeCards) -> tuple[int, ...]:
+    return node.used, node.partly_used, node.free, node.stranded
+
+
+def _alike(nodes: list[NodeCards]) -> list[list[NodeCards]]:
+    groups: dict[object, list[NodeCards]] = {}
+    for node in nodes:
+        groups.setdefault((_counts(node), node.stranded_by), []).append(node)
+    return list(groups.values())
+
+
+def _row(nodes: list[NodeCards], glyphs: str) -> tuple[Text, Text, Text]:
+    node = nodes[0]
+    per_cell = max(sum(_counts(node)) / _MAX_CELLS, 1)
+    cells = zip(glyphs, _counts(node), _COLOURS, strict=True)
+    cards = Text.assemble(*((glyph * math.ceil(count / per_cell), colour) for glyph, count, colour in cells))
+    notes = [f"{node.free:,} of {sum(_counts(node)):,} free"] if per_cell > 1 else []
+    notes += [node.stranded_by] if node.stranded_by else []
+    name = f"{len(nodes):,} nodes" if len(nodes) > 1 else node.name
+    return plain(f"  {name}"), cards, plain("; ".join(notes), "dim")

@@ -1,0 +1,82 @@
+"""The cluster and the manifests of a command that looks once and changes nothing."""
+
+import asyncio
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated, NamedTuple
+
+from extender.cli.options import option
+from extender.cluster.state import Cluster
+from extender.kube.kinds import MirroredKind, Witness
+from extender.kube.one_look import read_cluster
+from extender.kube.snapshot import MAX_SNAPSHOT_MIB, Snapshot, load_objects, objects_in
+from extender.model.documents import Json, read_documents
+from extender.model.errors import InvalidInput
+from extender.model.pods import Pod, read_pod
+from extender.model.policy import Policy
+from extender.model.workloads import POD_MAKERS, pods_of, with_priority
+from extender.placement.engine import Engine
+from extender.placement.plugin_host import load_policy
+
+SnapshotFile = Annotated[Path | None, option("--snapshot", "A saved cluster.")]
+Kubeconfig = Annotated[Path | None, option("--kubeconfig", "A live cluster, which is only read.")]
+PolicyFile = Annotated[Path | None, option("--config", "The policy file.")]
+AsJson = Annotated[bool, option("--json", "Print JSON.")]
+
+
+class Pending:
+    def __init__(self) -> None:
+        self.pods: dict[str, Json] = {}
+
+    def saw(self, raw: Json) -> None:
+        if "deletionTimestamp" not in raw["metadata"]:
+            self.pods[read_pod(raw).uid] = raw
+
+    def left(self, uid: str) -> None:
+        self.pods.pop(uid, None)
+
+    def nominees(self) -> list[Pod]:
+        nodes = [(raw, raw.get("status", {}).get("nominatedNodeName")) for raw in self.pods.values()]
+        return [replace(read_pod(raw), node=node) for raw, node in nodes if node]
+
+
+class Look(NamedTuple):
+    pending: Pending
+    listed: list[MirroredKind]  # the kinds that are known to be complete
+
+
+def offline_engine(config: Path | None, shared_gpus: bool) -> Engine:
+    return Engine(Cluster(shared_gpus=shared_gpus), load_policy(config) if config else Policy(), offline=True)
+
+
+def check_one_source(snapshot: Path | None, kubeconfig: Path | None) -> None:
+    if snapshot and kubeconfig:
+        raise InvalidInput("give only one of --kubeconfig and --snapshot")
+
+
+def look(
+    cluster: Cluster, snapshot: Path | None, kubeconfig: Path | None, witness: Witness | None = None
+) -> Look:
+    check_one_source(snapshot, kubeconfig)
+    cluster.pending = pending = Pending()
+    if snapshot:
+        return Look(pending, Snapshot(snapshot, cluster, witness).listed)
+    return Look(pending, asyncio.run(read_cluster(kubeconfig, cluster, witness)))
+
+
+def read_manifests(paths: list[Path], cluster: Cluster) -> list[Json]:
+    """Objects that come with the pods, such as their PodGroup or PriorityClass, join the cluster."""
+    pods: list[Json] = []
+    for path in paths:
+        documents = read_documents(path, MAX_SNAPSHOT_MIB)
+        try:
+            objects = list(objects_in(documents))
+            load_objects(cluster, [each for each in objects if each[0] not in POD_MAKERS])
+            pods += [pod for kind, raw in objects if kind in POD_MAKERS for pod in pods_of(kind, raw)]
+        except InvalidInput as error:
+            raise InvalidInput(f"{path}: {error}") from None
+    if not pods:
+        raise InvalidInput(
+            "the files hold no Pod, Deployment, StatefulSet, ReplicaSet or Job with any replica"
+        )
+    return [with_priority(pod, cluster.catalog.priority_classes.within()) for pod in pods]

@@ -1,0 +1,67 @@
+"""The `top` command."""
+
+import asyncio
+import contextlib
+import logging
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from rich.console import Group
+from rich.live import Live
+
+from extender.cli.gpu_map_view import render
+from extender.cli.options import SharedGpus
+from extender.cli.sources import AsJson, Kubeconfig, PolicyFile, SnapshotFile, look, offline_engine
+from extender.cli.terminal import console, plain, print_json, show
+from extender.inspection.following import follow
+from extender.inspection.gpu_map import Appetite, map_gpus
+from extender.model.errors import InvalidInput
+from extender.model.quantity import amount_of
+from extender.placement.engine import Engine
+
+_STALE = "The API server has gone quiet: this may be out of date."
+
+
+def top(
+    watch: Annotated[bool, typer.Option("--watch", "-w", help="Follow a live cluster until Ctrl-C.")] = False,
+    every_node: Annotated[bool, typer.Option("--all", help="A row per node, however many.")] = False,
+    cpu: Annotated[str, typer.Option("--cpu-per-gpu", help="An idle card with less is stranded.")] = "1",
+    memory: Annotated[str, typer.Option("--memory-per-gpu", help="The same, for memory.")] = "1Gi",
+    snapshot: SnapshotFile = None,
+    kubeconfig: Kubeconfig = None,
+    config: PolicyFile = None,
+    shared_gpus: SharedGpus = False,
+    as_json: AsJson = False,
+) -> None:
+    """Show used, free and stranded GPUs by model and node."""
+    engine = offline_engine(config, shared_gpus)
+    appetite = Appetite(amount_of("cpu", cpu), amount_of("memory", memory))
+
+    def frame(stale: bool) -> Group:
+        warning = [plain(_STALE, "bold red")] if stale else []
+        return Group(*warning, *render(map_gpus(engine, appetite), every_node, console().encoding))
+
+    def print_frame(stale: bool) -> None:
+        if as_json:
+            print_json({"stale": stale, "models": map_gpus(engine, appetite)}, None if watch else 2)
+        else:
+            show(frame(stale), *[""] * watch)
+
+    if not watch:
+        look(engine.cluster, snapshot, kubeconfig)
+        print_frame(stale=False)
+    elif snapshot:
+        raise InvalidInput("--watch needs a live cluster, not --snapshot")
+    elif as_json or not console().is_terminal:
+        _watch(engine, kubeconfig, print_frame)
+    else:
+        with Live("Reading the cluster...", console=console(), screen=True, refresh_per_second=1) as live:
+            _watch(engine, kubeconfig, lambda stale: live.update(frame(stale), refresh=True))
+
+
+def _watch(engine: Engine, kubeconfig: Path | None, draw: Callable[[bool], None]) -> None:
+    logging.disable()  # retries would scribble over the map, which says so itself when it is stale
+    with contextlib.suppress(KeyboardInterrupt):
+        asyncio.run(follow(kubeconfig, engine.cluster, draw))

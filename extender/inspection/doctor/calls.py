@@ -1,0 +1,79 @@
+"""Whether kube-scheduler has ever called, from the ops port's metrics."""
+
+import http.client
+import urllib.request
+from datetime import UTC, datetime
+
+from prometheus_client.parser import text_string_to_metric_families
+
+from extender.inspection.doctor.findings import Finding, Unchecked
+from extender.inspection.doctor.release import Release
+from extender.kube.api import ApiError
+from extender.kube.client import path_of
+from extender.kube.kinds import PODS
+from extender.model.documents import MIB
+
+_LAST_CALL = "kube_extender_last_request_timestamp_seconds"
+_LEADER = "kube_extender_leader"
+_SECONDS = 5
+_BY_HAND = "forward the leader's ops port with `kubectl port-forward`, and give --ops-url"
+
+
+def check_url(url: str) -> list[Finding]:
+    address = url.rstrip("/").removesuffix("/metrics") + "/metrics"
+    try:
+        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(
+            address, timeout=_SECONDS
+        ) as reply:
+            page = reply.read(16 * MIB).decode(errors="replace")
+    except (OSError, ValueError, http.client.HTTPException) as error:
+        return [
+            Finding(
+                "fault", f"{address} does not answer: {error}", "check the URL, and that the extender runs"
+            )
+        ]
+    return [_judge([page])]
+
+
+async def check_pods(release: Release) -> list[Finding]:
+    if not (names := await release.running_pods()):
+        mend = f"see `kubectl describe -n {release.namespace} deployment/{release.name}`"
+        return [Finding("fault", "no call can arrive: no pod of the extender is running", mend)]
+    pages, errors, port = [], [], (release.flag("--ops-port") or ["8080"])[-1]
+    for name in names:
+        try:
+            path = f"{path_of(PODS, release.namespace, name)}:{port}/proxy/metrics"
+            pages.append(await release.client.read_text(path, _SECONDS))
+        except ApiError as error:
+            errors.append(error)
+    if not pages:
+        raise Unchecked(f"cannot reach the pods through the API server: {errors[0]}", _BY_HAND)
+    return [_judge(pages)]
+
+
+def _judge(pages: list[str]) -> Finding:
+    replicas = [each for each in map(_samples, pages) if _LAST_CALL in each]
+    if not replicas:
+        return Finding("unchecked", "what answered is not the extender's ops port", _BY_HAND)
+    if last := max(each[_LAST_CALL] for each in replicas):
+        return Finding(
+            "ok", f"the last call arrived at {datetime.fromtimestamp(last, UTC):%Y-%m-%d %H:%M:%S} UTC"
+        )
+    if not any(each.get(_LEADER) for each in replicas):
+        return Finding("unchecked", "only a standby answered, and calls go to the leader", _BY_HAND)
+    mend = (
+        "create a pod with the profile's schedulerName; if nothing arrives, check kube-scheduler's --config, "
+        "its log and any NetworkPolicy"
+    )
+    return Finding("fault", "no call has arrived from kube-scheduler since the extender started", mend)
+
+
+def _samples(page: str) -> dict[str, float]:
+    try:
+        return {
+            each.name: each.value
+            for family in text_string_to_metric_families(page)
+            for each in family.samples
+        }
+    except (ValueError, IndexError):
+        return {}

@@ -1,0 +1,45 @@
+"""Whether GPU nodes say what cards they have."""
+
+from extender.inspection.doctor.findings import Finding
+from extender.model.cards import card_labels
+from extender.model.incoming import read_incoming
+from extender.model.policy import Policy
+from extender.placement.engine import Engine
+from extender.placement.gpu_room import gpu_resources, installed_gpus
+from extender.placement.gpu_rules import cards_of
+from extender.placement.misses import listed
+from extender.placement.question import Question
+
+
+def check_gpu_labels(engine: Engine) -> list[Finding]:
+    nodes = engine.cluster.nodes
+    question = Question(engine.cluster, engine.policy, read_incoming({}, engine.policy), nodes.all_slots())
+    slots, has_gpus, findings = question.slots, installed_gpus(question) > 0, []
+    aliases = Policy().gpu.memory_labels
+    for resource in gpu_resources(question):
+        cards, keys = cards_of(question, resource), card_labels(resource, engine.policy.gpu)
+        facts = (
+            ("model", "gpu-models", keys.model, cards.where(lambda card: card and card.models, slots)),
+            (
+                "memory",
+                "min-gpu-memory",
+                [m.key for m in keys.memory],
+                cards.where(lambda c: c and c.memory_mib, slots),
+            ),
+        )
+        for fact, annotation, labels, known in facts:
+            if names := [nodes.names[slot] for slot in slots[(question.allocatable(resource) > 0) & ~known]]:
+                text = f"{len(names)} node(s) with {resource} have no {fact} label"
+                mend = f"run the vendor's feature discovery, or set {next(key for key in labels if key not in aliases)}"
+                findings.append(
+                    Finding("fault", f"{text}, so pods with {annotation} avoid them: {listed(names)}", mend)
+                )
+    labelled = cards_of(question, None).where(lambda card: card and card.models, slots)
+    if names := [nodes.names[slot] for slot in slots[labelled & ~has_gpus]]:
+        text = f"{len(names)} node(s) have a GPU label but no allocatable GPU: {listed(names)}"
+        findings.append(Finding("warning", text, "unless DRA serves them, check the device plugin there"))
+    elif not has_gpus.any():
+        findings.append(
+            Finding("warning", "no node has an allocatable GPU", "install the vendor's device plugin")
+        )
+    return findings or [Finding("ok", f"all {has_gpus.sum()} GPU node(s) give their model and memory")]

@@ -1,0 +1,165 @@
+"""Why a pod waits, or where it would go and why there."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import partial
+
+import numpy as np
+
+from extender.cluster.arrays import Mask, Slots
+from extender.model.incoming import Incoming
+from extender.model.pods import Pod
+from extender.placement import rules, scores
+from extender.placement.cycle import Cycle
+from extender.placement.engine import Engine
+from extender.placement.gangs import quorum
+from extender.placement.question import Question, Refusal, Refusals, Rule
+
+# A scheduler must refuse what it cannot evaluate. An explanation names that, and judges the rest.
+_NOT_EVALUATED = re.compile(r"^kube-extender does not evaluate | was not evaluated: ")
+
+
+@dataclass
+class Obstacle:
+    reason: str
+    curable: bool
+    node: str
+    detail: str | None
+    fix: str | None
+
+
+@dataclass
+class Group(Obstacle):
+    """The nodes with one refusal. `node` is the one that came nearest."""
+
+    nodes: list[str]
+
+
+@dataclass
+class ScorePart:
+    name: str
+    weight: float
+    points: float
+
+
+@dataclass
+class Ranked:
+    node: str
+    total: float
+    parts: list[ScorePart]
+
+
+@dataclass
+class Explanation:
+    pod: str
+    nodes: int
+    fitting: int = 0
+    node: str | None = None  # where it would go now
+    victims: list[str] = field(default_factory=list)
+    bound_to: str | None = None
+    replicas: int = 1
+    replicas_fitting: int = 0
+    blocked: str | None = None  # by something other than the nodes
+    refusals: list[Group] = field(default_factory=list)
+    nearest_miss: list[Obstacle] = field(default_factory=list)
+    best: list[Ranked] = field(default_factory=list)
+    not_evaluated: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+
+def explain(engine: Engine, members: Sequence[Incoming], nominees: list[Pod], best: int) -> Explanation:
+    """Of a workload's or a gang's pods, the first that does not fit beside the others; else the first."""
+    cluster, subject = engine.cluster, members[0]
+    cycle = Cycle(engine, tuple(partial(_evaluated, rule) for rule in rules.ALL))
+    needed, blocked = quorum(cluster, subject, len(members))
+    plan = cycle.plan(members, min(needed, len(members)), nominees, may_preempt=True)
+    placements = [] if blocked else plan.placements
+    earlier = placements if plan.refused else []
+    if earlier:
+        subject = plan.refused[0][0]
+    slots = cluster.nodes.all_slots()
+    found = Explanation(subject.pod.full_name, len(slots), replicas=len(members), blocked=blocked)
+    found.replicas_fitting = len(placements)
+    if own := next((each for each in placements if each.incoming is subject), None):
+        found.node, found.victims = own.node, [victim.full_name for victim in own.victims]
+    ahead = [pod for pod in nominees if pod.priority >= subject.pod.priority and pod.uid != subject.pod.uid]
+    with (
+        cluster.without(victim.uid for each in earlier for victim in each.victims),
+        cluster.beside(each.pod for each in earlier),
+    ):
+        verdict = cycle.judge(subject, ahead, slots)
+        found.best = _ranked(engine, subject, slots[verdict.passing])[:best]
+        with cluster.beside(ahead):
+            _add_refusals(found, Question(cluster, engine.policy, subject, slots), verdict)
+    if found.fitting and not found.node and not blocked:
+        found.blocked = plan.refused[0][1]
+    if ahead:
+        found.notes.append(f"room is kept for {len(ahead)} nominated pod(s) of equal or higher priority")
+    if found.fitting and not found.best:
+        found.notes.append("the extender gives this pod no scores, so kube-scheduler chooses alone")
+    if engine.policy.enforcement != "active":
+        found.notes.append(f"enforcement is {engine.policy.enforcement}, so only the stock rules take effect")
+    return found
+
+
+def _evaluated(rule: Rule, question: Question) -> Refusals:
+    return (each for each in rule(question) if not _NOT_EVALUATED.search(each[0].reason))
+
+
+def _add_refusals(found: Explanation, question: Question, verdict: rules.Verdict) -> None:
+    names = question.cluster.nodes.names
+    found.fitting = int(np.count_nonzero(verdict.passing))
+    for refusal, refused in verdict.refusals:
+        if refused.any():
+            nodes = sorted(names[slot] for slot in question.slots[refused])
+            found.refusals.append(Group(**vars(_obstacle(question, refusal, refused)), nodes=nodes))
+    found.refusals.sort(key=lambda group: -len(group.nodes))
+    every = [each for rule in rules.ALL for each in rule(question) if each[1].any()]
+    unevaluated = [refusal.reason for refusal, _ in every if _NOT_EVALUATED.search(refusal.reason)]
+    found.not_evaluated = [reason.removesuffix("; use kube-scheduler") for reason in unevaluated]
+    if not found.fitting:
+        found.nearest_miss = _nearest_miss(question, [e for e in every if e[0].reason not in unevaluated])
+
+
+def _nearest_miss(question: Question, every: list[tuple[Refusal, Mask]]) -> list[Obstacle]:
+    """Every obstacle on the node with the fewest, where one that waiting cannot cure outweighs the rest."""
+    if not every:
+        return []
+    every.sort(key=lambda each: each[0].curable)
+    cost = np.sum([refused * (1 if refusal.curable else len(every)) for refusal, refused in every], axis=0)
+    closest = cost == cost[cost > 0].min()
+    refusal, refused = next(each for each in every if (each[1] & closest).any())
+    among = refused & closest
+    only = np.arange(len(cost)) == (refusal.detail(among).row if refusal.detail else among.argmax())
+    obstacles: list[Obstacle] = []
+    for refusal, refused in every:
+        if (refused & only).any():
+            new = _obstacle(question, refusal, only)
+            # Two rules can state one fact, and a node that is too small is also too full.
+            if not any(
+                new.reason == old.reason or (new.detail and new.detail == old.detail) for old in obstacles
+            ):
+                obstacles.append(new)
+    return obstacles
+
+
+def _obstacle(question: Question, refusal: Refusal, among: Mask) -> Obstacle:
+    row, fact, fix = refusal.detail(among) if refusal.detail else (int(among.argmax()), None, None)
+    return Obstacle(
+        refusal.reason, refusal.curable, question.cluster.nodes.names[question.slots[row]], fact, fix
+    )
+
+
+def _ranked(engine: Engine, incoming: Incoming, slots: Slots) -> list[Ranked]:
+    if not (parts := engine.score_parts(incoming, slots)):
+        return []
+    totals = scores.total(parts, len(slots))
+    return [
+        Ranked(
+            engine.cluster.nodes.names[slots[row]],
+            float(totals[row]),
+            [ScorePart(part.name, part.weight, round(float(part.points[row]), 3)) for part in parts],
+        )
+        for row in np.argsort(-totals, kind="stable")
+    ]

@@ -1,0 +1,140 @@
+"""Cards by model and node: used, free, and stranded, which is idle but out of any pod's reach."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from extender.cluster.arrays import Ints, Slots, zeros
+from extender.model.incoming import Incoming, read_incoming
+from extender.model.quantity import MAX_AMOUNT
+from extender.model.shares import CARDS
+from extender.placement import stock_rules
+from extender.placement.card_fit import shared_cards
+from extender.placement.engine import Engine
+from extender.placement.gpu_room import gpu_resources, installed_gpus, room_on
+from extender.placement.gpu_rules import cards_of
+from extender.placement.question import Question
+from extender.placement.reserved import reservations
+
+# What stops any pod, whatever its labels and wishes.
+_RULES = (stock_rules.cordons, stock_rules.taints, stock_rules.resources, shared_cards, reservations)
+_CONDITION_TAINTS = "node.kubernetes.io/"
+
+
+class Appetite(NamedTuple):
+    """The least that a pod needs beside each card."""
+
+    millicores: int
+    memory: int
+
+
+@dataclass
+class NodeCards:
+    name: str
+    used: int
+    partly_used: int
+    free: int
+    stranded: int
+    stranded_by: str | None
+    free_millicores: int
+    free_memory_bytes: int
+
+
+@dataclass
+class Model:
+    model: str | None
+    resource: str
+    memory_mib: int | None
+    gpus: int
+    used: int  # wholly or partly
+    free: int
+    stranded: int
+    largest_fit: NodeCards | None
+    nodes: list[NodeCards]
+
+
+def map_gpus(engine: Engine, appetite: Appetite) -> list[Model]:
+    everywhere = engine.cluster.nodes.all_slots()
+    whole = Question(engine.cluster, engine.policy, read_incoming({}, engine.policy), everywhere)
+    models = []
+    for resource in gpu_resources(whole):
+        slots = everywhere[whole.allocatable(resource) > 0]
+        question = Question(engine.cluster, engine.policy, whole.incoming, slots)
+        cards = cards_of(question, resource)
+        by_model: dict[tuple[str | None, int | None], list[NodeCards]] = {}
+        for slot, node in zip(slots, _nodes(engine, question, resource, appetite), strict=True):
+            card = cards.values[cards.codes[slot]]
+            key = (" + ".join(card.models) or None, card.memory_mib) if card else (None, None)
+            by_model.setdefault(key, []).append(node)
+        models += [_model(name, resource, memory, nodes) for (name, memory), nodes in by_model.items()]
+    return sorted(models, key=lambda each: (-each.gpus, each.model or "", each.resource))
+
+
+def _model(name: str | None, resource: str, memory: int | None, nodes: list[NodeCards]) -> Model:
+    nodes.sort(key=lambda node: (-node.free, -node.stranded, node.name))
+    used = sum(node.used + node.partly_used for node in nodes)
+    free, stranded = sum(node.free for node in nodes), sum(node.stranded for node in nodes)
+    largest = max(nodes, key=lambda node: (node.free, node.free_millicores, node.free_memory_bytes))
+    return Model(
+        name, resource, memory, used + free + stranded, used, free, stranded, largest if free else None, nodes
+    )
+
+
+def _nodes(engine: Engine, question: Question, resource: str, appetite: Appetite) -> Iterator[NodeCards]:
+    def left(name: str) -> Ints:
+        return (question.allocatable(name) - question.requested(name)).clip(min=0)
+
+    slots, nodes = question.slots, engine.cluster.nodes
+    installed, idle, partly = question.allocatable(resource), left(resource), zeros(len(slots))
+    if resource == CARDS and (shared := nodes.cards.shared[slots]).any():
+        room = room_on(question)
+        installed = np.where(shared, installed_gpus(question), installed)
+        idle = np.where(shared, room.whole.astype(np.int64), idle)
+        partly = np.count_nonzero(room.partial, axis=1)
+    free, reasons = _largest_pods(engine, slots, idle, resource, appetite)
+    used, cpu, memory = np.maximum(installed - idle - partly, 0), left("cpu"), left("memory")
+    for row, slot in enumerate(slots):
+        counts = (int(each) for each in (used[row], partly[row], free[row], idle[row] - free[row]))
+        in_use, in_part, reachable, stranded = counts
+        yield NodeCards(
+            nodes.names[slot],
+            in_use,
+            in_part,
+            reachable,
+            stranded,
+            reasons.get(row),
+            int(cpu[row]),
+            int(memory[row]),
+        )
+
+
+def _largest_pods(
+    engine: Engine, slots: Slots, idle: Ints, resource: str, appetite: Appetite
+) -> tuple[Ints, dict[int, str]]:
+    """Per node, the most cards that the engine would give one pod, and why not one more. A bisection."""
+    keys = {taint.key for node in engine.cluster.nodes for taint in node.taints}
+    tolerated = [key for key in keys if key and not key.startswith(_CONDITION_TAINTS)]
+    fits, at_most = zeros(len(slots)), idle.copy()
+    reasons: dict[int, str] = {}
+    while (unsettled := fits < at_most).any():
+        middle = (fits + at_most + 1) // 2
+        for cards in np.unique(middle[unsettled]).tolist():
+            rows = np.flatnonzero(unsettled & (middle == cards))
+            verdict = engine.judge(_probe(engine, resource, cards, appetite, tolerated), slots[rows], _RULES)
+            fits[rows[verdict.passing]] = cards
+            for refusal, refused in verdict.refusals:
+                at_most[rows[refused]] = cards - 1
+                reasons |= dict.fromkeys(rows[refused].tolist(), refusal.reason)
+    return fits, reasons
+
+
+def _probe(engine: Engine, resource: str, cards: int, appetite: Appetite, tolerated: list[str]) -> Incoming:
+    millicores, memory = (min(each * cards, MAX_AMOUNT) for each in appetite)
+    limits = {resource: str(cards), "cpu": f"{millicores}m", "memory": str(memory)}
+    spec = {
+        "containers": [{"resources": {"limits": limits}}],
+        "tolerations": [{"key": key, "operator": "Exists"} for key in tolerated],
+    }
+    return read_incoming({"spec": spec}, engine.policy)
