@@ -25,9 +25,16 @@ class Figures(NamedTuple):
     first_refusal: float | None  # the arrival at which a GPU pod was first refused
 
 
+class Curves(NamedTuple):
+    """In percent of all GPUs, at each whole percent of arrival."""
+
+    allocated: list[float]
+    refused: list[float]
+
+
 class Fill(NamedTuple):
     figures: Figures
-    curve: list[float]  # the allocation at each whole percent of arrival
+    curves: Curves
     spots: Sequence[Spot | None]
 
 
@@ -54,7 +61,7 @@ def fill(workload: Workload, pods: list[Request], placer: Placer, report: Callab
     return Fill(*measure(workload, pods, [spot is not None for spot in spots]), spots)
 
 
-def measure(workload: Workload, pods: list[Request], was_placed: list[bool]) -> tuple[Figures, list[float]]:
+def measure(workload: Workload, pods: list[Request], was_placed: list[bool]) -> tuple[Figures, Curves]:
     asked, placed = np.array([pod.shape.gpu_milli for pod in pods]), np.array(was_placed)
     arrival = 100 * asked.cumsum() / workload.gpu_milli
     allocated = 100 * (asked * placed).cumsum() / workload.gpu_milli
@@ -72,4 +79,4 @@ def measure(workload: Workload, pods: list[Request], was_placed: list[bool]) -> 
         largest_placed=100 * float(placed[is_largest].mean()) if is_largest.any() else None,
         first_refusal=float(refused_at[0]) if len(refused_at) else None,
     )
-    return figures, curve
+    return figures, Curves(curve, [0.0, *(arrival - allocated)[points].tolist()])

@@ -18,12 +18,13 @@ def draw(path: Path, fills: dict[str, list[Fill]], title: str) -> None:
     figure.suptitle(title)
     unmet, zoomed = figure.subplots(1, 2)
     for name, runs in fills.items():
-        length = min(len(run.curve) for run in runs)
-        curve, arrival = np.mean([run.curve[:length] for run in runs], axis=0), np.arange(length)
+        length = min(len(run.curves.allocated) for run in runs)
+        allocated, refused = np.mean([np.array(run.curves)[:, :length] for run in runs], axis=0)
+        arrival = np.arange(length)
         width, layer = (2.4, 3) if name == OURS else (1.3, 2)
         for axes, shown, values in (
-            (unmet, arrival <= FULL, np.maximum(arrival - curve, 0)),
-            (zoomed, arrival >= (_ZOOM_FROM if length > FULL else 0), curve),
+            (unmet, arrival <= FULL, refused),
+            (zoomed, arrival >= (_ZOOM_FROM if length > FULL else 0), allocated),
         ):
             axes.plot(arrival[shown], values[shown], label=name, color=_COLOURS[name], lw=width, zorder=layer)
     unmet.set(title="Refused (lower is better)", ylabel="GPUs refused, % of the cluster")
