@@ -20,6 +20,8 @@ LOCK = "hami.io/mutex.lock"
 EXPIRY_SECONDS = 300
 # Whoever takes the lock binds at once. If its pod is still unbound after this long, it crashed in between.
 UNBOUND_SECONDS = 10
+# Nearly every lock is released sooner than this, so until then its pod is not worth a read on each poll.
+_YOUNG_SECONDS = 2
 _FIRST_POLL_SECONDS = 0.02
 _LAST_POLL_SECONDS = 0.25
 
@@ -84,7 +86,7 @@ class NodeLocks:
             namespace, name = holder.split(",") if holder else ("", "")
         except ValueError:
             return True  # the plugin fails on a malformed lock, and never removes it
-        if age > EXPIRY_SECONDS or not holder:
+        if age > EXPIRY_SECONDS or not holder or 0 <= age < _YOUNG_SECONDS:
             return age > EXPIRY_SECONDS
         try:
             return _is_done_with(await self._api.read(PODS, name, namespace), node, age)

@@ -87,8 +87,8 @@ def test_bind_takes_the_lock_and_writes_all_six_annotations():
         (200, "", False),
         (400, "", True),
         (0, ",default,p", True),
-        (0, ",default,deleted", True),
-        (0, ",default,started", True),
+        (60, ",default,deleted", True),
+        (60, ",default,started", True),
         (-60, ",default,unbound", False),
         (60, ",default,unbound", True),
         (0, ",default", True),
@@ -104,6 +104,17 @@ def test_only_a_stale_lock_is_replaced(age, holder, is_free):
         with pytest.raises(BindFailed, match="still being given its cards"):
             asyncio.run(bind(binder, "p"))
     assert api.lock.endswith(",p") == bool(api.bindings) == is_free
+
+
+def test_the_pod_of_a_lock_is_not_looked_up_while_the_lock_is_young():
+    api = LockingApi(shared_node("a", annotations={LOCK: "1970-01-01T00:00:00Z,default,deleted"}))
+    ages = iter([0, 1, 5, 5])
+
+    lock = asyncio.run(
+        NodeLocks(api, lambda: next(ages)).acquire("a", Site().read(share_pod("p", 1)).pod, lambda: None)
+    )
+
+    assert lock == "1970-01-01T00:00:05Z,default,p"
 
 
 def test_a_bind_on_another_node_overtakes_one_that_waits_for_a_lock():
