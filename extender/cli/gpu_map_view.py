@@ -15,7 +15,7 @@ _STATES = ("used", "partly used", "free", "stranded")
 _COLOURS = ("blue", "cyan", "green", "red")
 _GLYPHS, _ASCII_GLYPHS = "\u25a0\u25e7\u25a1\u00d7", "#+.x"
 _MAX_CELLS = 16
-_ROWS = 30  # of the map, shared between the models
+_ROWS = 32  # of the map, shared between the models
 _MIN_ROWS_PER_MODEL = 4
 
 
@@ -28,21 +28,30 @@ def render(models: list[Model], every_node: bool, encoding: str) -> Iterator[Ren
     table, most = columns("", "", ""), max(_ROWS // len(models), _MIN_ROWS_PER_MODEL)
     for model in models:
         table.add_row(plain(_name(model), "bold"))
-        groups = [[node] for node in model.nodes]
-        if not every_node and len(groups) > most:
-            groups = _alike(model.nodes)
-        # The commonest states, but still with the emptiest first.
-        kept = sorted(range(len(groups)), key=lambda index: -len(groups[index]))
-        if not every_node and len(groups) > most:
-            kept = kept[: most - 1]
-        for index in sorted(kept):
-            table.add_row(*_row(groups[index], glyphs))
-        if rest := len(model.nodes) - sum(len(groups[index]) for index in kept):
-            table.add_row(plain(f"  {rest:,} more nodes", "dim"), "", plain("--all lists them", "dim"))
+        for row in _rows(model.nodes, len(model.nodes) if every_node else most, glyphs):
+            table.add_row(*row)
     legend = (
         Text(f"{g} {state}", colour) for g, state, colour in zip(glyphs, _STATES, _COLOURS, strict=True)
     )
     yield from (table, "", Text("  ").join(legend))
+
+
+def _rows(nodes: list[NodeCards], most: int, glyphs: str) -> Iterator[tuple[Text, Text, Text]]:
+    groups = _alike(nodes) if len(nodes) > most else [[node] for node in nodes]
+    if len(groups) <= most:
+        yield from (_row(group, glyphs) for group in groups)
+        return
+    # Stranded cards are rare and matter most, so their worst case comes before the commonest states.
+    worst = max(groups, key=_stranded)
+    ranked = sorted(groups, key=lambda group: (not (group is worst and _stranded(group)), -len(group)))
+    rest = [node for group in ranked[most - 1 :] for node in group]
+    yield from (_row(group, glyphs) for group in groups if any(group is kept for kept in ranked[: most - 1]))
+    note = f"{sum(node.free for node in rest):,} free, {_stranded(rest):,} stranded; see --all"
+    yield plain(f"  {len(rest):,} more nodes", "dim"), Text(), plain(note, "dim")
+
+
+def _stranded(nodes: list[NodeCards]) -> int:
+    return sum(node.stranded for node in nodes)
 
 
 def _name(model: Model) -> str:
@@ -51,9 +60,7 @@ def _name(model: Model) -> str:
 
 
 def _totals(models: list[Model]) -> Table:
-    table = columns(
-        "MODEL", "MiB", "NODES", "USED", "FREE", "STRANDED", "LARGEST POD THAT FITS", right=range(1, 6)
-    )
+    table = columns("MODEL", "MiB", "NODES", "USED", "FREE", "STRANDED", "LARGEST FIT", right=range(1, 6))
     for model in models:
         table.add_row(
             plain(_name(model), "bold"),
@@ -70,7 +77,7 @@ def _totals(models: list[Model]) -> Table:
 def _size(node: NodeCards) -> str:
     unit = 2**30 if node.free_memory_bytes >= 2**30 else 2**20
     memory = amount_text("memory", node.free_memory_bytes // unit * unit)
-    return f"{node.free} GPU, {node.free_millicores // 100 / 10:g} CPU, {memory}"
+    return f"{node.free} GPU {node.free_millicores // 100 / 10:g} CPU {memory}"
 
 
 def _counts(node: NodeCards) -> tuple[int, ...]:

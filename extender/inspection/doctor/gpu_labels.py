@@ -30,7 +30,8 @@ def check_gpu_labels(engine: Engine) -> list[Finding]:
         for fact, annotation, labels, known in facts:
             if names := [nodes.names[slot] for slot in slots[(question.allocatable(resource) > 0) & ~known]]:
                 text = f"{len(names)} node(s) with {resource} have no {fact} label"
-                mend = f"run the vendor's feature discovery, or set {next(key for key in labels if key not in aliases)}"
+                label = next(key for key in labels if key not in aliases)
+                mend = f"run the vendor's feature discovery, or set {label}"
                 findings.append(
                     Finding("fault", f"{text}, so pods with {annotation} avoid them: {listed(names)}", mend)
                 )

@@ -1,7 +1,7 @@
 """Runs every check on what the flags give, or else on what the chart installed."""
 
 from collections.abc import Awaitable, Callable
-from contextlib import AsyncExitStack, suppress
+from contextlib import AsyncExitStack
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -77,6 +77,7 @@ class _Visit:
         self._release: Release | None = None
         self._no_release = "a snapshot does not show this"
         self._engine = Engine(Cluster(shared_gpus=given.shared_gpus), given.policy or Policy(), offline=True)
+        self._policy_unread: list[Finding] = []
         self._with_hard_rules: list[str] = []
         self._config: Config | None = None
         if path := given.scheduler_config:
@@ -93,9 +94,12 @@ class _Visit:
             return
         self._engine.cluster = Cluster(shared_gpus=bool(self._flag("--shared-gpus")))
         if not self._given.policy:
-            with suppress(ApiError, Unchecked, InvalidInput, KeyError, IndexError):  # the defaults then apply
-                text = decode_text((await release.files(release.extender, "policy"))["policy.yaml"])
-                self._engine.policy = validated(Policy, parse_documents(text)[0])
+            try:
+                text = decode_text((await release.files(release.extender, "policy")).get("policy.yaml", b""))
+                self._engine.policy = validated(Policy, next(iter(parse_documents(text)), {}))
+            except (ApiError, Unchecked, InvalidInput) as error:
+                why = f"the policy was not read, so the defaults were assumed: {error}"
+                self._policy_unread = [Finding("unchecked", why, "give --config")]
 
     async def read_cluster(self) -> None:
         if self._given.snapshot:
@@ -116,7 +120,7 @@ class _Visit:
         )
 
     async def gpu_labels(self) -> list[Finding]:
-        return check_gpu_labels(self._engine)
+        return check_gpu_labels(self._engine) + self._policy_unread
 
     async def scheduler_config(self) -> list[Finding]:
         if not self._config:
