@@ -10,6 +10,7 @@ from extender.model.policy import Policy
 from extender.model.shares import CARDS
 from extender.placement import rules, scores
 from extender.placement.card_choice import choose_cards
+from extender.placement.card_fit import sharing_nodes
 from extender.placement.question import Question, Refusal, Rule
 from extender.placement.reserved import pods_reserved_against
 from extender.placement.rules import Verdict
@@ -70,7 +71,9 @@ class Engine:
 
     def needs_cards(self, incoming: Incoming, node: str) -> bool:
         nodes = self.cluster.nodes
-        return CARDS in incoming.gpus and bool(nodes.cards.shared[nodes.slot_of(node)])
+        if CARDS not in incoming.gpus or not nodes.cards.shared[nodes.slot_of(node)]:
+            return False
+        return bool(sharing_nodes(Question(self.cluster, self.policy, incoming, nodes.slots_of([node])))[0])
 
     def expect(self, incoming: Incoming, node: str) -> None:
         """The next filter can overtake this pod's bind, so count it on its likely node meanwhile."""
