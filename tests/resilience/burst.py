@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from tests.e2e.stack import capped
+from tests.e2e.stack import capped, refusals
 from tests.harness.builders import GPU, gpu_node, pod
 from tests.harness.waiting import wait_until
 from tests.resilience.scene import post
@@ -87,10 +87,15 @@ def _assert_answers_match(scene, probes):
     def wrong():
         extender = scene.leader().extender
         replies = [post(extender, "filter", {"Pod": probe, "NodeNames": names}) for probe, _ in probes]
-        passed = [set(reply.json().get("NodeNames") or ()) for reply in replies]
+        passed = [_not_refused(reply.json(), names) for reply in replies]
         return [nodes ^ expected for nodes, (_, expected) in zip(passed, probes, strict=True)]
 
     wait_until(lambda: not any(wrong()), lambda: f"filter to agree with a fresh list about {wrong()}")
+
+
+def _not_refused(reply, names):
+    """In decide mode only the winner is listed, and the others that pass go unmentioned."""
+    return set(names) - refusals(reply).keys() if reply.get("NodeNames") else set()
 
 
 def assert_a_relist_changes_nothing(replica):

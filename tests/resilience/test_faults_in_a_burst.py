@@ -26,3 +26,12 @@ def test_one_replica_survives(new_scene, fault):
 )
 def test_two_replicas_survive(new_scene, fault):
     survive(new_scene(lease_seconds=3), CappedTrainers(), fault)
+
+
+@pytest.mark.parametrize(
+    ("fault", "lease_seconds"),
+    [(faults.killed, None), (faults.watch_cut, None), (faults.leader_frozen_past_its_lease, 3)],
+)
+def test_decide_mode_survives(new_scene, fault, lease_seconds):
+    """One fault of each kind: what is in memory is lost, is behind, or is another replica's."""
+    survive(new_scene("--mode=decide", lease_seconds=lease_seconds), CappedTrainers(), fault)
