@@ -84,7 +84,8 @@ class FaultProxy(Relay):
                 return await asyncio.shield(self._write(request, await request.read()))
             if verb == "list":
                 await self._wait_out("list_delay", time.monotonic())
-                self._expired.pop(resource, None)
+                if "labelSelector" not in request.query:  # the leader's look at its label is no relist
+                    self._expired.pop(resource, None)
             return await self._forward(request)
         except (aiohttp.ClientError, ConnectionError):
             return _hang_up(request)
