@@ -11,10 +11,20 @@ from tests.harness import builders
 from tests.harness.extender import tls_context
 
 CANDIDATES = 500
+ZONE_CONSTRAINT = {"topologySpreadConstraints": [builders.spread_constraint({"app": "app-1"})]}
+# Counts a fiftieth of the cluster's pods, looking in every namespace.
+SPREAD_RULE = {
+    "topologyKey": builders.ZONE,
+    "maxSkew": 1,
+    "maxPerDomain": 100_000,
+    "labelSelector": {"matchLabels": {"team": "team-1"}},
+    "namespaceSelector": {},
+}
 
 
 class Caller:
-    def __init__(self, url, certs, nodes):
+    def __init__(self, url, certs, nodes, by_annotation=False):
+        self._by_annotation = by_annotation
         address = urlsplit(url)
         context = tls_context(certs / "client")
         self._connection = http.client.HTTPSConnection(
@@ -26,14 +36,10 @@ class Caller:
     def cycle(self):
         """Seconds for each verb: a new GPU pod with a zone constraint, and the next 500 nodes."""
         self._calls += 1
-        constraints = [builders.spread_constraint({"app": "app-1"})]
-        pod = objects.fat_pod(
-            10**6 + self._calls,
-            gpus=1,
-            app="app-1",
-            namespace="team-1",
-            topologySpreadConstraints=constraints,
-        )
+        spec = {} if self._by_annotation else ZONE_CONSTRAINT
+        pod = objects.fat_pod(10**6 + self._calls, gpus=1, app="app-1", namespace="team-1", **spec)
+        if self._by_annotation:
+            pod["metadata"]["annotations"]["kube-extender.io/spread"] = orjson.dumps(SPREAD_RULE).decode()
         names = [objects.node_name((self._calls * CANDIDATES + n) % self._nodes) for n in range(CANDIDATES)]
         body = orjson.dumps({"Pod": pod, "Nodes": None, "NodeNames": names})
         filter_seconds, filtered = self._post("/filter", body)

@@ -99,15 +99,21 @@ def main():
         for site in sites:
             site.sync(stack)
         yardstick = stack.enter_context(DoNothing(large.plane, large.plane.certs))
-        callers = [Caller(site.extender.url, site.plane.certs, site.nodes) for site in sites]
+        callers = [
+            Caller(site.extender.url, site.plane.certs, site.nodes, by_annotation)
+            for by_annotation in (False, True)
+            for site in sites
+        ]
         callers.append(Caller(yardstick.url, large.plane.certs, large.nodes))
         *ours, floor = interleaved_medians(callers, args.cycles)
-        for site, median in zip(sites, ours, strict=True):
-            site.figures |= {
-                "filter + prioritize, p50 (ms)": median,
-                "the same / do-nothing": median / floor,
-                "the same / the smaller cluster": median / ours[0],
-            }
+        for rule, medians in {"zone constraint": ours[:2], "spread annotation": ours[2:]}.items():
+            for site, median in zip(sites, medians, strict=True):
+                site.figures |= {
+                    f"{rule}: filter + prioritize, p50 (ms)": median,
+                    f"{rule}: / do-nothing": median / floor,
+                    f"{rule}: / the smaller cluster": median / medians[0],
+                }
+        for site in sites:
             site.relist()
         size = len(orjson.dumps(small.plane.api.list("Pod", limit=1)[0])) / 1024
         print(f"Pods of {size:.1f} KiB; do-nothing p50 {floor:.2f} ms. {bed.machine(small.plane)}\n")

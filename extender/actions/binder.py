@@ -2,19 +2,20 @@
 
 import asyncio
 import contextlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from extender.actions.attempts import Attempts
+from extender.actions.hold_checks import HoldChecks
 from extender.actions.leadership import Leadership
 from extender.actions.node_lock import NodeLocks
-from extender.kube.api import Api, ApiError, Binding, Conflict, NoAnswer, NotFound, is_at_least
+from extender.kube.api import Api, ApiError, Binding, Conflict, NoAnswer, is_at_least
 from extender.kube.cache import NOT_SYNCED, Cache
 from extender.kube.kinds import PODS
 from extender.model import shares
 from extender.model.errors import InvalidInput
 from extender.model.incoming import Incoming, read_incoming
-from extender.model.pods import Pod, read_pod
+from extender.model.pods import Pod
 from extender.model.shares import bind_annotations
 from extender.placement import rules
 from extender.placement.card_choice import cards_still_fit
@@ -23,11 +24,9 @@ from extender.telemetry.metrics import Metrics
 
 # kube-scheduler gives up after 5 s by default.
 BIND_SECONDS = 4.0
-HOLD_SECONDS = 30.0
 _ASSUMED_BIND_SECONDS = 30.0
 _LABEL_SECONDS = 0.5
 _MAX_WRITES = 3
-_MAX_CHECKS_PER_SWEEP = 16
 
 
 class BindFailed(Exception):
@@ -71,8 +70,7 @@ class Binder:
         self._metrics = metrics
         self._seconds = seconds
         self._under_way: dict[tuple[str, str], asyncio.Event] = {}
-        self._unsettled: dict[str, str] = {}
-        self._kept: set[str] = set()
+        self.holds = HoldChecks(engine.cluster, api, lambda pod: (pod.namespace, pod.name) in self._under_way)
         self._locks = NodeLocks(api)
 
     async def bind(self, target: Binding) -> None:
@@ -85,15 +83,6 @@ class Binder:
         await self._bind_within(
             _ASSUMED_BIND_SECONDS, _Progress(target, assumed=incoming, may_write=may_write)
         )
-
-    @contextlib.contextmanager
-    def keeping_holds(self, uids: list[str]) -> Iterator[None]:
-        """For pods that wait on something, such as a volume, before their bind begins."""
-        self._kept.update(uids)
-        try:
-            yield
-        finally:
-            self._kept.difference_update(uids)
 
     async def _bind_within(self, seconds: float, progress: _Progress) -> None:
         target, outcome = progress.target, "failed"
@@ -118,18 +107,7 @@ class Binder:
     async def run(self) -> None:
         while True:
             await asyncio.sleep(1)
-            await asyncio.gather(self.sweep(), self._locks.sweep())
-
-    async def sweep(self) -> None:
-        """Ask about holds that the watch has not confirmed. Dropping one unasked could overfill its node."""
-        cluster = self._cluster
-        cluster.expire_guesses()
-        self._unsettled = {uid: version for uid, version in self._unsettled.items() if uid in cluster.holds}
-        oldest = cluster.clock() - HOLD_SECONDS
-        due = [uid for uid, hold in cluster.holds.items() if hold.since < oldest or uid in self._unsettled]
-        await asyncio.gather(
-            *map(self._check_hold, [uid for uid in due if uid not in self._kept][:_MAX_CHECKS_PER_SWEEP])
-        )
+            await asyncio.gather(self.holds.sweep(), self._locks.sweep())
 
     async def _bind_in_turn(self, progress: _Progress) -> str:
         target = progress.target
@@ -137,7 +115,7 @@ class Binder:
         while earlier := self._under_way.get(key):
             await earlier.wait()
         self._under_way[key] = done = asyncio.Event()
-        progress.unsettled_version = self._unsettled.pop(target.uid, None)
+        progress.unsettled_version = self.holds.unsettled.pop(target.uid, None)
         was_held = (
             target.uid in self._cluster.holds and progress.unsettled_version is None and not progress.assumed
         )
@@ -146,7 +124,7 @@ class Binder:
         except BaseException:
             uid = progress.target.uid
             if progress.unsettled_version is not None:
-                self._unsettled[uid] = progress.unsettled_version
+                self.holds.unsettled[uid] = progress.unsettled_version
             elif not was_held and not progress.is_bound:
                 self._cluster.release(uid)
             if progress.lock and progress.unsettled_version is None:
@@ -283,24 +261,3 @@ class Binder:
             if not isinstance(error, NoAnswer):
                 progress.unsettled_version = earlier
             raise
-
-    async def _check_hold(self, uid: str) -> None:
-        cluster = self._cluster
-        hold = cluster.holds.get(uid)
-        if not hold or (hold.pod.namespace, hold.pod.name) in self._under_way:
-            return
-        pod = None
-        try:
-            with contextlib.suppress(NotFound):
-                pod = read_pod(await self._api.read(PODS, hold.pod.name, hold.pod.namespace))
-        except (ApiError, InvalidInput):
-            return
-        if cluster.holds.get(uid) is not hold or (hold.pod.namespace, hold.pod.name) in self._under_way:
-            return
-        if pod is None or pod.uid != uid or pod.finished:
-            cluster.release(uid)
-        elif pod.node:
-            self._unsettled.pop(uid, None)
-            cluster.hold(pod, pod.node)
-        elif pod.resource_version != self._unsettled.get(uid) or cluster.clock() - hold.since > HOLD_SECONDS:
-            cluster.release(uid)  # a write that names an older version can no longer land

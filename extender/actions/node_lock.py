@@ -14,9 +14,8 @@ from extender.kube.api import Api, ApiError, Conflict, NotFound
 from extender.kube.kinds import NODES, PODS
 from extender.model.documents import Json
 from extender.model.pods import Pod
-from extender.model.shares import PHASE
+from extender.model.shares import LOCK, PHASE
 
-LOCK = "hami.io/mutex.lock"
 EXPIRY_SECONDS = 300
 # Whoever takes the lock binds at once. If its pod is still unbound after this long, it crashed in between.
 UNBOUND_SECONDS = 10

@@ -7,11 +7,12 @@ from typing import Any, TypeAlias
 from extender.cluster.state import Cluster
 from extender.kube.api import Binding, Conflict, NotFound
 from extender.kube.catalog_kinds import FOR_WHAT_IFS
-from extender.kube.kinds import PODS, Kind, MirroredKind, Witness
+from extender.kube.kinds import NODES, PODS, Kind, MirroredKind, Witness
 from extender.model.documents import Json, read_documents
 from extender.model.errors import InvalidInput, excerpt
 from extender.model.pods import read_pod
 from extender.model.shapes import NAMED, conform
+from extender.model.shares import LOCK
 
 MAX_SNAPSHOT_MIB = 2048
 _Key: TypeAlias = tuple[str, str, str]  # kind, namespace, name
@@ -47,6 +48,8 @@ class Snapshot:
         raw.setdefault("spec", {})["nodeName"] = binding.node
         _merge(raw, {"metadata": {"annotations": dict(binding.annotations or {})}})
         self._cluster.set_pod(read_pod(raw))
+        if binding.annotations:  # no device plugin will come to release the node's lock
+            await self.patch(NODES, binding.node, "", {"metadata": {"annotations": {LOCK: None}}})
 
     async def patch(self, kind: Kind, name: str, namespace: str, changes: Json) -> Json:
         raw = await self.read(kind, name, namespace)

@@ -21,6 +21,7 @@ SELECTORS = tuple(
 NUMA_BIND = "nvidia.com/numa-bind"
 ALLOCATED = "hami.io/vgpu-devices-allocated"
 NODE = "hami.io/vgpu-node"
+LOCK = "hami.io/mutex.lock"  # on the node
 PHASE = "hami.io/bind-phase"
 
 _GRANT = re.compile(r"([^,:;\[]+)(?:\[[^\],]*\])?,[^,:;]*,(\d{1,10}),(\d{1,10})", re.ASCII)

@@ -45,7 +45,7 @@ class Dispatch:
 
     async def bind(self, moves: list[Move], may_write: Callable[[], bool]) -> None:
         """The pods are held already. None of a gang is bound until all have their volumes."""
-        with self._binder.keeping_holds([move.entry.incoming.pod.uid for move in moves]):
+        with self._binder.holds.keeping([move.entry.incoming.pod.uid for move in moves]):
             error = await self._provision(moves, may_write)
             if error is None:
                 await asyncio.gather(*(self._bind_one(move, may_write) for move in moves))

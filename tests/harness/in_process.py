@@ -89,7 +89,8 @@ class InProcess:
         self.leadership = leadership = Alone()
         binder = Binder(engine, api, FixedCache(), attempts, leadership, metrics)
         nudger = Nudger(engine, api, leadership, metrics)
-        self.service = Service(engine, FixedCache(), attempts, leadership, metrics, binder, nudger, decides)
+        self.service = Service(engine, FixedCache(), attempts, leadership, metrics, binder, nudger)
+        self.service.decides = decides
         self._app = create_app(self.service)
         self._informers = [Informer(api, kind, cluster, metrics, 30, _no_pause) for kind in (NODES, PODS)]
 
@@ -100,7 +101,7 @@ class InProcess:
 
     async def pass_time(self, seconds):
         self.now += seconds
-        await self.service.binder.sweep()
+        await self.service.binder.holds.sweep()
         await self.service.nudger.round()
 
     async def post(self, verb, body):
