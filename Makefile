@@ -22,6 +22,7 @@ lint: $(VENV)/.dev
 bench: $(VENV)/.dev
 	$(BIN)/python -m benchmarks.throughput
 	$(BIN)/python -m benchmarks.scale
+	$(BIN)/python -m benchmarks.planning
 	$(BIN)/python -m benchmarks.agreement
 	$(BIN)/python -m benchmarks.lifecycles
 

@@ -7,7 +7,7 @@ import uuid
 from typing import Protocol
 
 from extender.kube.api import ApiError, NotFound
-from extender.kube.cache import LiveCache
+from extender.kube.cache import Cache, LiveCache
 from extender.kube.client import KubeClient, path_of
 from extender.kube.kinds import PODS
 from extender.kube.lease import Lease
@@ -36,6 +36,29 @@ class Alone:
     term = 0
 
 
+class LeaseHolder:
+    """For a process that no Service has to find."""
+
+    def __init__(self, cache: Cache, lease: Lease) -> None:
+        self._cache = cache
+        self._lease = lease
+
+    @property
+    def active(self) -> bool:
+        return self._lease.held
+
+    @property
+    def term(self) -> int:
+        return self._lease.term
+
+    async def run(self) -> None:
+        await _campaign(self._cache, self._lease)
+
+    async def resign(self) -> None:
+        with contextlib.suppress(ApiError):
+            await self._lease.release()
+
+
 class Election:
     def __init__(self, client: KubeClient, cache: LiveCache, lease: Lease, namespace: str, pod: str) -> None:
         self._client = client
@@ -56,7 +79,7 @@ class Election:
 
     async def run(self) -> None:
         async with asyncio.TaskGroup() as tasks:
-            tasks.create_task(self._campaign())
+            tasks.create_task(_campaign(self._cache, self._lease))
             tasks.create_task(self._follow_lease())
 
     async def resign(self) -> None:
@@ -64,18 +87,6 @@ class Election:
         with contextlib.suppress(ApiError):
             await self._lease.release()
             await self._label(self._pod, leader=False)
-
-    async def _campaign(self) -> None:
-        while True:
-            # A replica with a broken watch would only keep the Lease from one that works.
-            if not self._cache.synced or (self._cache.stale and not self._lease.held):
-                await asyncio.sleep(_POLL_SECONDS)
-                continue
-            try:
-                await self._lease.claim()
-            except ApiError as error:
-                log.warning("cannot claim the Lease", extra={"error": str(error)})
-            await asyncio.sleep(self._lease.seconds / _CLAIMS_PER_LEASE)
 
     async def _follow_lease(self) -> None:
         loop = asyncio.get_running_loop()
@@ -128,3 +139,16 @@ class Election:
             return await self._client.call("PATCH", path, {"metadata": metadata}, self._lease.seconds / 3)
         except NotFound:
             return None
+
+
+async def _campaign(cache: Cache, lease: Lease) -> None:
+    while True:
+        # A replica with a broken watch would only keep the Lease from one that works.
+        if not cache.synced or (cache.stale and not lease.held):
+            await asyncio.sleep(_POLL_SECONDS)
+            continue
+        try:
+            await lease.claim()
+        except ApiError as error:
+            log.warning("cannot claim the Lease", extra={"error": str(error)})
+        await asyncio.sleep(lease.seconds / _CLAIMS_PER_LEASE)

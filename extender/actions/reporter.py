@@ -1,4 +1,4 @@
-"""Tells people and autoscalers what the built-in scheduler did: the PodScheduled condition, and Events."""
+"""Tells people and autoscalers what we did: the PodScheduled condition, and Events."""
 
 import asyncio
 import logging
@@ -8,6 +8,7 @@ from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import NamedTuple
 
+from extender.actions.waiting import comes_true
 from extender.cluster.state import Cluster
 from extender.kube.api import ApiError, Conflict, NotFound
 from extender.kube.client import KubeClient
@@ -23,6 +24,7 @@ MAX_MESSAGE_LENGTH = 1024
 _COMPONENT = "kube-extender"
 _STATUS_WRITES = 3
 _RETRY_SECONDS = 1.0
+_DRAIN_SECONDS = 10.0
 
 
 class Waiting(NamedTuple):
@@ -84,6 +86,10 @@ class Reporter:
                 await self._send_event(*self._events.popleft())
             else:
                 self._work.clear()
+
+    async def drained(self) -> None:
+        """For a command that is about to end."""
+        await comes_true(lambda: not self._work.is_set(), _DRAIN_SECONDS)
 
     async def _send_status(self, pod: Pod, status: Waiting) -> None:
         if pod.uid not in self._cluster.pods or self._cluster.pods[pod.uid].node:

@@ -1,17 +1,18 @@
 """Preemption for shares of a card. kube-scheduler sees such a node as having room, so it evicts nobody."""
 
 import asyncio
-import contextlib
 import logging
 from typing import NamedTuple
 
 import numpy as np
 
+from extender.actions.evictor import CalledOff, Evictor
 from extender.actions.leadership import Leadership
+from extender.actions.note_writer import NoteWriter
 from extender.actions.reporter import Reporter
 from extender.actions.reserver import Reserver
 from extender.cluster.arrays import Slots
-from extender.kube.api import ApiError, NotFound
+from extender.kube.api import ApiError
 from extender.kube.cache import Cache
 from extender.kube.client import KubeClient
 from extender.model.incoming import Incoming
@@ -28,7 +29,6 @@ log = logging.getLogger(__name__)
 # The room is kept for this long beyond the victims' grace period.
 RESERVATION_SECONDS = 120.0
 MAX_PLANS = 64
-_SWEEP_SECONDS = 1.0
 
 
 class _Plan(NamedTuple):
@@ -42,11 +42,10 @@ class SharePreemptor:
         self, engine: Engine, client: KubeClient, cache: Cache, leadership: Leadership, metrics: Metrics
     ) -> None:
         self._engine = engine
-        self._client = client
+        self._evictor = Evictor(client, cache, leadership)
         self._cache = cache
-        self._leadership = leadership
         self._metrics = metrics
-        self._reserver = Reserver(client, engine.cluster)
+        self._reserver = Reserver(NoteWriter(client), engine.cluster)
         self._reporter = Reporter(client, engine.cluster, lambda _: leadership.active)
         self._plans: dict[str, _Plan] = {}
         self._new_plans: asyncio.Queue[_Plan] = asyncio.Queue()
@@ -79,29 +78,22 @@ class SharePreemptor:
     async def run(self) -> None:
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(self._reporter.run())
-            tasks.create_task(self._sweep())
             while True:
                 tasks.create_task(self._carry_out(await self._new_plans.get()))
-
-    async def _sweep(self) -> None:
-        while True:
-            await asyncio.sleep(_SWEEP_SECONDS)
-            if self._leadership.active and self._cache.synced and not self._cache.stale:
-                await self._reserver.sweep()
 
     async def _carry_out(self, plan: _Plan) -> None:
         pod, living = plan.pod, [victim for victim in plan.victims if not victim.terminating]
         evicted = 0
         try:
             for victim in living:
-                await self._evict(victim, dry_run=True)
+                await self._evictor.evict(victim, dry_run=True)
             grace = max((victim.grace_seconds for victim in plan.victims), default=0)
             until = self._engine.cluster.wall_clock() + grace + RESERVATION_SECONDS
             await self._reserver.reserve(pod.node, reserve(pod, until))
             if not self._would_help(plan):
-                raise ApiError("called off: the pod no longer waits, or another took part of the room")
+                raise CalledOff("called off: the pod no longer waits, or another took part of the room")
             for victim in living:
-                await self._evict(victim, dry_run=False)
+                await self._evictor.evict(victim)
                 evicted += 1
                 self._metrics.preemption_victims.inc()
                 self._reporter.event(victim, "Preempted", f"Preempted by pod {pod.uid} on node {pod.node}")
@@ -121,9 +113,3 @@ class SharePreemptor:
         with engine.cluster.without(victim.uid for victim in plan.victims):
             refusal = engine.refusal_on(plan.incoming, plan.pod.node, rules.WITHOUT_VOLUMES)
         return refusal is None and self._reserver.node_reserved_for(plan.pod.uid) == plan.pod.node
-
-    async def _evict(self, victim: Pod, dry_run: bool) -> None:
-        if not self._leadership.active or self._cache.stale:
-            raise ApiError("called off: not the leader, or the cache is stale")
-        with contextlib.suppress(NotFound):
-            await self._client.evict(victim.name, victim.namespace, victim.uid, dry_run)

@@ -7,11 +7,11 @@ from typing import Annotated
 import typer
 
 from extender import __version__
-from extender.cli import demo, doctor, explain, install, schedule, serve, simulate, snapshot, top
+from extender.cli import demo, doctor, explain, install, rebalance, schedule, serve, simulate, snapshot, top
 from extender.cli.terminal import printable
 from extender.model.errors import InvalidInput
 
-TOOLS = (explain.explain, top.top, doctor.doctor, snapshot.snapshot, schedule.schedule)
+TOOLS = (explain.explain, top.top, doctor.doctor, snapshot.snapshot, schedule.schedule, rebalance.rebalance)
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 for command in (

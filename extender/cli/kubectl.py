@@ -1,4 +1,4 @@
-"""`kubectl extender`: the commands that only read a cluster."""
+"""`kubectl extender`: the commands that an operator runs by hand."""
 
 import os
 from pathlib import Path

@@ -1,8 +1,6 @@
 """The `serve` command."""
 
-import asyncio
 import logging
-import signal
 import socket
 from pathlib import Path
 from typing import Annotated, Literal
@@ -11,6 +9,7 @@ import typer
 import uvloop
 
 from extender import __version__
+from extender.cli.background import stop_signal
 from extender.cli.options import SharedGpus, option
 from extender.cli.wiring import ElectionSettings, ServeSettings, running
 from extender.model.errors import InvalidInput, excerpt
@@ -169,9 +168,7 @@ def _tls_settings(
 
 
 async def _serve_until_signalled(settings: ServeSettings) -> None:
-    stop = asyncio.Event()
-    for number in (signal.SIGTERM, signal.SIGINT):
-        asyncio.get_running_loop().add_signal_handler(number, stop.set)
+    stop = stop_signal()
     async with running(settings) as started:
         where = {"host": settings.host, "port": started.port, "ops_port": started.ops_port}
         log.info("serving", extra={**where, "tls": bool(settings.tls), "version": __version__})

@@ -14,6 +14,7 @@ from extender.model.documents import Json, read_documents
 from extender.model.errors import InvalidInput
 from extender.model.pods import Pod, read_pod
 from extender.model.policy import Policy
+from extender.model.selectors import Selector
 from extender.model.workloads import POD_MAKERS, pods_of, with_priority
 from extender.placement.engine import Engine
 from extender.placement.plugin_host import load_policy
@@ -45,8 +46,10 @@ class Look(NamedTuple):
     listed: list[MirroredKind]  # the kinds that are known to be complete
 
 
-def offline_engine(config: Path | None, shared_gpus: bool) -> Engine:
-    return Engine(Cluster(shared_gpus=shared_gpus), load_policy(config) if config else Policy(), offline=True)
+def offline_engine(config: Path | None, shared_gpus: bool, pool: Selector = ()) -> Engine:
+    return Engine(
+        Cluster(pool, shared_gpus=shared_gpus), load_policy(config) if config else Policy(), offline=True
+    )
 
 
 def check_one_source(snapshot: Path | None, kubeconfig: Path | None) -> None:

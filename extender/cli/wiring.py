@@ -1,19 +1,20 @@
 """Builds a running service from its settings."""
 
-import asyncio
 import contextlib
 import uuid
-from collections.abc import AsyncIterator, Callable, Coroutine
+from collections.abc import AsyncIterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias
+from typing import NamedTuple
 
 from extender.actions.attempts import Attempts
 from extender.actions.binder import BIND_SECONDS, Binder
 from extender.actions.leadership import Alone, Election
 from extender.actions.nudger import Nudger
 from extender.actions.share_preemptor import SharePreemptor
+from extender.actions.steward import tend_notes
+from extender.cli.background import Loop, in_background
 from extender.cluster.state import Cluster
 from extender.kube.api import Api
 from extender.kube.cache import FixedCache, LiveCache
@@ -35,8 +36,6 @@ from extender.server.reloading import Reloader
 from extender.server.service import Service
 from extender.server.tls import ServerTls, TlsSettings
 from extender.telemetry.metrics import Metrics
-
-Loop: TypeAlias = Callable[[], Coroutine[Any, Any, None]]
 
 
 class ElectionSettings(NamedTuple):
@@ -84,6 +83,8 @@ async def running(settings: ServeSettings) -> AsyncIterator[Running]:
     service = Service(engine, FixedCache(), Attempts(engine.cluster.clock), Alone(), Metrics())
     service.decides = settings.decides
     tls = ServerTls(settings.tls, service.metrics) if settings.tls else None
+    service.metrics.holds.labels("binding").set_function(lambda: len(engine.cluster.holds))
+    service.metrics.holds.labels("guess").set_function(lambda: len(engine.cluster.guesses))
     loops: list[Loop] = [reloader.run for reloader in _reloaders(settings, service, tls)]
     loops.append(partial(tend_heap, lambda: service.calls))
     async with contextlib.AsyncExitStack() as stack:
@@ -92,9 +93,13 @@ async def running(settings: ServeSettings) -> AsyncIterator[Running]:
         elif not settings.no_cluster:
             loops += await _connect(settings, service, stack)
         ops_port = await stack.enter_async_context(
-            listening(create_ops_app(service), settings.host, settings.ops_port)
+            listening(
+                create_ops_app(service.cache, service.leadership, service.metrics),
+                settings.host,
+                settings.ops_port,
+            )
         )
-        await stack.enter_async_context(_in_background(loops))
+        await stack.enter_async_context(in_background(loops))
         port = await stack.enter_async_context(
             listening(create_app(service, settings.max_body_mib), settings.host, settings.port, tls)
         )
@@ -141,7 +146,8 @@ async def _connect(settings: ServeSettings, service: Service, stack: contextlib.
         loops.append(
             Scheduler(options, engine, client, cache, service.binder, service.leadership, metrics).run
         )
-    return [*loops, service.binder.run, service.nudger.run]
+    steward = partial(tend_notes, engine, client, cache, service.leadership)
+    return [*loops, service.binder.run, service.nudger.run, steward]
 
 
 def _binder(settings: ServeSettings, service: Service, api: Api) -> Binder:
@@ -154,16 +160,3 @@ def _binder(settings: ServeSettings, service: Service, api: Api) -> Binder:
         service.metrics,
         settings.bind_seconds,
     )
-
-
-@contextlib.asynccontextmanager
-async def _in_background(loops: list[Loop]) -> AsyncIterator[None]:
-    """A loop that dies takes the process with it: answers from a cache that nothing feeds are worse."""
-    try:
-        async with asyncio.TaskGroup() as group:
-            tasks = [group.create_task(loop()) for loop in loops]
-            yield
-            for task in tasks:
-                task.cancel()
-    except ExceptionGroup as failures:
-        raise failures.exceptions[0] from None

@@ -38,6 +38,12 @@ class Shelf(Generic[_Record]):
         if not records:
             self._by_namespace.pop(namespace, None)
 
+    def copy(self) -> "Shelf[_Record]":
+        twin = Shelf[_Record]()
+        twin.listed = self.listed
+        twin._by_namespace = {namespace: dict(records) for namespace, records in self._by_namespace.items()}
+        return twin
+
 
 class Catalog:
     def __init__(self) -> None:
@@ -50,3 +56,11 @@ class Catalog:
         self.tracks_capacity = Shelf[bool]()  # by driver
         self.gang_sizes = {COSCHEDULING: Shelf[int](), VOLCANO: Shelf[int]()}
         self.priority_classes = Shelf[Json]()
+
+    def copy(self) -> "Catalog":
+        twin = Catalog()
+        vars(twin).update(
+            {name: shelf.copy() for name, shelf in vars(self).items() if isinstance(shelf, Shelf)}
+        )
+        twin.gang_sizes = {group: shelf.copy() for group, shelf in self.gang_sizes.items()}
+        return twin

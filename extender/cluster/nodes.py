@@ -10,6 +10,7 @@ import numpy as np
 
 from extender.cluster.arrays import Floats, Ints, Mask, Slots, grown, zeros
 from extender.cluster.cards import CardTable
+from extender.model.departures import Departure
 from extender.model.nodes import Node
 from extender.model.reservations import Reservation
 from extender.model.selectors import Selector, matches
@@ -67,6 +68,7 @@ class NodeTable:
         self.shared_gpus = shared_gpus
         self.cards = CardTable()
         self.reservations: dict[str, tuple[Reservation, ...]] = {}  # by node, for those that have any
+        self.departures: dict[str, tuple[Departure, ...]] = {}  # likewise
         self.writes = 0
         self.pool = pool
         self.records: list[Node | None] = [None]
@@ -131,6 +133,9 @@ class NodeTable:
     def label(self, key: str) -> Trait[str]:
         return self.trait(("label", key), lambda node: node.labels.get(key))
 
+    def cordoned(self, slots: Slots) -> Mask:
+        return self.trait("cordoned", lambda node: node.unschedulable or None).has_value(slots)
+
     def domain_sizes(self, key: str) -> Ints:
         """How many nodes of the pool have each of the label's codes."""
         label, known = self.label(key), self._domain_sizes.get(key)
@@ -176,18 +181,21 @@ class NodeTable:
                 del self.allocatable[resource], self._listing[resource]
         for resource, amount in node.allocatable.items() if node else ():
             self.allocatable[resource][slot] = amount
-        # Image lists change all the time in a large cluster, and nothing that is cached depends on them.
-        self.writes += not (
-            old and node and replace(old, images=node.images, reservations=node.reservations) == node
-        )
+        self.writes += not (old and node and _lasting(old) == _lasting(node))
         if self.shared_gpus and (old.cards if old else ()) != (node.cards if node else ()):
             self.cards.write(slot, node.cards if node else ())
-        self.reservations.pop(self.names[slot], None)
-        if node and node.reservations:
-            self.reservations[node.name] = node.reservations
+        self._index_notes(self.names[slot], node)
         self._count_images(old.images if old else {}, node.images if node else {})
         for trait in self._traits.values():
             trait.codes[slot] = trait.encode(node)
+
+    def _index_notes(self, name: str, node: Node | None) -> None:
+        self.reservations.pop(name, None)
+        self.departures.pop(name, None)
+        if node and node.reservations:
+            self.reservations[name] = node.reservations
+        if node and node.departures:
+            self.departures[name] = node.departures
 
     def _count_images(self, old: Mapping[str, int], new: Mapping[str, int]) -> None:
         self.image_holders.update(new.keys() - old.keys())
@@ -208,3 +216,8 @@ class NodeTable:
         self.allocatable = {resource: grown(column, size) for resource, column in self.allocatable.items()}
         for trait in self._traits.values():
             trait.codes = grown(trait.codes, size)
+
+
+def _lasting(node: Node) -> Node:
+    """Without what changes all the time in a large cluster, and on which nothing that is cached depends."""
+    return replace(node, images={}, reservations=(), departures=())

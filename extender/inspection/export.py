@@ -7,6 +7,7 @@ from extender.kube.snapshot import listing_name
 from extender.model import shared_cards, shares, storage
 from extender.model.annotations import PREFIX
 from extender.model.documents import Json
+from extender.model.eviction_marks import EVICTION_MARKS
 from extender.model.gangs import GANG_KEYS
 from extender.model.jobs import JOB_KEYS
 from extender.model.policy import Policy
@@ -15,6 +16,7 @@ from extender.model.shapes import conform
 _DECISIVE = (
     *JOB_KEYS,
     *GANG_KEYS,
+    *EVICTION_MARKS,
     *shares.SELECTORS,
     shares.NUMA_BIND,
     shares.ALLOCATED,

@@ -5,12 +5,9 @@ from collections.abc import Callable
 from pathlib import Path
 
 from extender.cluster.state import Cluster
-from extender.kube.api import ApiError
 from extender.kube.cache import LiveCache
-from extender.kube.client import path_of
 from extender.kube.kinds import NODES, PODS
-from extender.kube.one_look import connected
-from extender.model.errors import InvalidInput
+from extender.kube.one_look import check_access, connected
 from extender.telemetry.metrics import Metrics
 
 _WATCH_SECONDS = 10
@@ -20,11 +17,7 @@ _FRAME_SECONDS = 1.0
 async def follow(kubeconfig: Path | None, cluster: Cluster, draw: Callable[[bool], None]) -> None:
     """Calls `draw`, with whether the state is stale, after changes and at most once a second."""
     async with connected(kubeconfig) as client:
-        for kind in NODES, PODS:
-            try:  # the cache would retry a wrong address or a missing right for ever
-                await client.call("GET", f"{path_of(kind)}?limit=1")
-            except ApiError as error:
-                raise InvalidInput(f"cannot list {kind.plural}: {error}") from None
+        await check_access(client, (NODES, PODS))
         cache = LiveCache(client, cluster, Metrics(), _WATCH_SECONDS, (NODES, PODS))
         feeding, drawn = asyncio.create_task(cache.run()), None
         try:

@@ -55,7 +55,7 @@ class LiveCache:
         self._cluster = cluster
         self._stale_after = _STALE_AFTER_WATCHES * watch_seconds
         self._informers = [Informer(client, kind, cluster, metrics, watch_seconds) for kind in kinds]
-        self._pods = self._informers[kinds.index(PODS)]
+        self._pods = next(each for each in self._informers if each.kind.name == PODS.name)
         cluster.on_pool_joined = self._list_pods_on
         for informer in self._informers:
             self._expose(informer, metrics)

@@ -92,9 +92,15 @@ class KubeClient:
             "DELETE", path_of(PODS, namespace, name), {"preconditions": {"uid": uid}}, before_sending
         )
 
-    async def evict(self, name: str, namespace: str, uid: str, dry_run: bool) -> None:
+    async def evict(
+        self, name: str, namespace: str, uid: str, dry_run: bool, grace_seconds: int | None
+    ) -> None:
         """Skips the queue: its 429 is a disruption budget's answer, and no reason for others to wait."""
-        options = {"preconditions": {"uid": uid}, "dryRun": ["All"] if dry_run else None}
+        options = {
+            "preconditions": {"uid": uid},
+            "dryRun": ["All"] if dry_run else None,
+            "gracePeriodSeconds": grace_seconds,
+        }
         body = {
             "apiVersion": "policy/v1",
             "kind": "Eviction",

@@ -1,6 +1,6 @@
 """Reads a live cluster once, for commands that do not stay to watch it."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
 from dataclasses import replace
 from functools import partial
@@ -9,7 +9,7 @@ from pathlib import Path
 from extender.cluster.state import Cluster
 from extender.kube.api import ApiError, Forbidden, NotFound
 from extender.kube.catalog_kinds import FOR_WHAT_IFS
-from extender.kube.client import KubeClient
+from extender.kube.client import KubeClient, path_of
 from extender.kube.credentials import load_configuration
 from extender.kube.informer import Informer
 from extender.kube.kinds import MirroredKind, Witness
@@ -19,13 +19,22 @@ from extender.telemetry.metrics import Metrics
 
 
 @asynccontextmanager
-async def connected(kubeconfig: Path | None) -> AsyncIterator[KubeClient]:
+async def connected(kubeconfig: Path | None, metrics: Metrics | None = None) -> AsyncIterator[KubeClient]:
     load = partial(load_configuration, kubeconfig)
-    client = KubeClient(await load(), load, Metrics())
+    client = KubeClient(await load(), load, metrics or Metrics())
     try:
         yield client
     finally:
         await client.close()
+
+
+async def check_access(client: KubeClient, kinds: Iterable[MirroredKind]) -> None:
+    """For a command that starts a cache, which would retry a wrong address or a missing right for ever."""
+    for kind in kinds:
+        try:
+            await client.call("GET", f"{path_of(kind)}?limit=1")
+        except ApiError as error:
+            raise InvalidInput(f"cannot list {kind.plural}: {error}") from None
 
 
 async def read_cluster(

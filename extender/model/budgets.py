@@ -14,17 +14,20 @@ class Budget:
     selector: Selector
     allowed: int
     already_disrupted: frozenset[str]
+    lets_unready_go: bool = False
 
     def charges_for(self, pod: Pod) -> bool:
         return pod.name not in self.already_disrupted and matches(self.selector, pod.labels)
 
 
 def read_budget(raw: Json) -> Budget:
-    metadata, status = raw.get("metadata", {}), raw.get("status", {})
+    metadata, spec, status = raw.get("metadata", {}), raw.get("spec", {}), raw.get("status", {})
+    is_met = status.get("currentHealthy", 0) >= status.get("desiredHealthy", 0) > 0
     return Budget(
         namespace=metadata.get("namespace") or "default",
         name=metadata.get("name", ""),
-        selector=label_selector(raw.get("spec", {}).get("selector")),
+        selector=label_selector(spec.get("selector")),
         allowed=status.get("disruptionsAllowed", 0),
         already_disrupted=frozenset(status.get("disruptedPods", ())),
+        lets_unready_go=is_met or spec.get("unhealthyPodEvictionPolicy") == "AlwaysAllow",
     )

@@ -6,10 +6,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from extender.model.demand import Amounts
+from extender.model.departures import DEPARTURES, Departure
 from extender.model.documents import Json
 from extender.model.errors import InvalidInput
 from extender.model.quantity import amount_of
-from extender.model.reservations import Reservation, read_reservations
+from extender.model.reservations import RESERVATIONS, Reservation
 from extender.model.selectors import Labels
 from extender.model.shared_cards import SharedCard, read_pair_scores, read_shared_cards
 from extender.model.taints import Taint
@@ -28,6 +29,7 @@ class Node:
     cards: tuple[SharedCard, ...] = ()
     pair_scores: Mapping[frozenset[str], int] = field(default_factory=dict)
     reservations: tuple[Reservation, ...] = ()
+    departures: tuple[Departure, ...] = ()
 
 
 def read_node(raw: Json) -> Node:
@@ -43,7 +45,8 @@ def read_node(raw: Json) -> Node:
     return Node(
         cards=read_shared_cards(annotations),
         pair_scores=read_pair_scores(annotations),
-        reservations=read_reservations(annotations),
+        reservations=RESERVATIONS.read(annotations),
+        departures=DEPARTURES.read(annotations),
         name=sys.intern(metadata["name"]),
         labels={sys.intern(key): sys.intern(value) for key, value in metadata.get("labels", {}).items()},
         allocatable=allocatable,

@@ -15,7 +15,7 @@ class ReplicaReader:
 
     def read(self, pod: Json, policy: Policy) -> Incoming:
         """As `read_incoming`, for a pod that has been through `conform`."""
-        metadata, template = pod.get("metadata", {}), _template(pod)
+        metadata, template = pod.get("metadata", {}), (template_of(pod), pod.get("status"))
         if self._last and self._last[1] is policy and self._last[0] == template and metadata.get("uid"):
             like = self._last[2]
             name, version = metadata.get("name", ""), metadata.get("resourceVersion", "")
@@ -30,9 +30,10 @@ class ReplicaReader:
         return incoming
 
 
-def _template(pod: Json) -> object:
+def template_of(pod: Json) -> Json:
+    """What a conformed pod has in common with its replicas."""
     metadata = {key: value for key, value in pod.get("metadata", {}).items() if key not in _IDENTITY}
     spec = pod.get("spec", {})
     # The volume of the service account's token has a random name, and nothing else that we read.
     volumes = [volume for volume in spec.get("volumes", ()) if volume.keys() - {"name"}]
-    return metadata, spec | {"volumes": volumes}, pod.get("status")
+    return {"metadata": metadata, "spec": spec | {"volumes": volumes}}

@@ -1,15 +1,12 @@
 """Room on a node that has been freed for one pod, stored as an annotation on that node."""
 
-from datetime import UTC, datetime
-from typing import Annotated, Literal
+from typing import Annotated
 
-from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
+from pydantic import BaseModel, Field, TypeAdapter
 
+from extender.model.node_notes import Note, NoteList, expiry
 from extender.model.pods import Pod, real_demand
-from extender.model.selectors import Labels
 from extender.model.shares import CardUse, Shares
-
-RESERVATIONS = "kube-extender.io/reservations"
 
 _Amount = Annotated[int, Field(ge=0, le=2**52)]
 
@@ -21,13 +18,9 @@ class _Card(BaseModel, frozen=True):
     containers: _Amount
 
 
-class Reservation(BaseModel):
-    model_config = ConfigDict(frozen=True)  # unknown keys are ignored, for the sake of rolling upgrades
-
-    version: Literal[1] = 1
+class Reservation(Note):
     uid: str
     priority: int
-    expires: AwareDatetime
     requests: dict[str, _Amount]
     cards: tuple[_Card, ...] = ()
 
@@ -37,7 +30,7 @@ class Reservation(BaseModel):
         return Pod(self.uid, "", "", "", node, {}, self.requests, self.priority, shares=shares)
 
 
-_LIST = TypeAdapter(tuple[Reservation, ...])
+RESERVATIONS = NoteList("kube-extender.io/reservations", TypeAdapter(tuple[Reservation, ...]))
 
 
 def reserve(pod: Pod, until: float) -> Reservation:
@@ -45,18 +38,7 @@ def reserve(pod: Pod, until: float) -> Reservation:
     return Reservation(
         uid=pod.uid,
         priority=pod.priority,
-        expires=datetime.fromtimestamp(int(until), UTC),
+        expires=expiry(until),
         requests=real_demand(pod),
         cards=tuple(_Card(id=u.card, memory=u.memory, cores=u.cores, containers=u.containers) for u in uses),
     )
-
-
-def read_reservations(annotations: Labels) -> tuple[Reservation, ...]:
-    try:
-        return _LIST.validate_json(annotations[RESERVATIONS]) if RESERVATIONS in annotations else ()
-    except ValidationError:
-        return ()
-
-
-def as_annotation(reservations: tuple[Reservation, ...]) -> dict[str, str | None]:
-    return {RESERVATIONS: _LIST.dump_json(reservations).decode() if reservations else None}

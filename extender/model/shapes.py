@@ -158,11 +158,23 @@ _CONTAINERS = _list(
         securityContext=_record(privileged=_flag),
     )
 )
-_CONTAINER_STATUSES = _list(_record(name=_text, resources=_RESOURCES, allocatedResources=_text_map))
+_CONTAINER_STATE = _record(waiting=_record(reason=_text), terminated=_record(reason=_text, exitCode=_integer))
+_CONTAINER_STATUSES = _list(
+    _record(
+        name=_text,
+        resources=_RESOURCES,
+        allocatedResources=_text_map,
+        restartCount=_integer,
+        state=_CONTAINER_STATE,
+    )
+)
+_CONDITIONS = _list(_record(type=_text, status=_text, reason=_text, lastTransitionTime=_text))
 _POD_VOLUME = _record(
     name=_text,
     persistentVolumeClaim=_record(claimName=_text),
     ephemeral=_record(),
+    emptyDir=_record(),
+    hostPath=_record(),
     **dict.fromkeys(INLINE_DISKS, _record()),
 )
 _SPREAD_CONSTRAINT = _record(
@@ -203,9 +215,13 @@ POD = _record(
     status=_record(
         phase=_text,
         nominatedNodeName=_text,
-        conditions=_list(_record(type=_text, reason=_text)),
+        reason=_text,
+        startTime=_text,
+        qosClass=_text,
+        conditions=_CONDITIONS,
         containerStatuses=_CONTAINER_STATUSES,
         initContainerStatuses=_CONTAINER_STATUSES,
+        ephemeralContainerStatuses=_CONTAINER_STATUSES,
         extendedResourceClaimStatus=_record(requestMappings=_list(_record(resourceName=_text))),
     ),
 )
@@ -213,13 +229,18 @@ NODE = _record(
     metadata=_record(name=_text, labels=_text_map, annotations=_text_map),
     spec=_record(unschedulable=_flag, taints=_list(_record(key=_text, value=_text, effect=_text))),
     status=_record(
-        allocatable=_text_map, capacity=_text_map, images=_list(_record(names=_TEXTS, sizeBytes=_size))
+        allocatable=_text_map,
+        capacity=_text_map,
+        images=_list(_record(names=_TEXTS, sizeBytes=_size)),
+        conditions=_list(_record(type=_text, status=_text)),
     ),
 )
 BUDGET = _record(
     metadata=_METADATA,
-    spec=_record(selector=_LABEL_SELECTOR),
-    status=_record(disruptionsAllowed=_integer, disruptedPods=_text_map),
+    spec=_record(selector=_LABEL_SELECTOR, unhealthyPodEvictionPolicy=_text),
+    status=_record(
+        disruptionsAllowed=_integer, disruptedPods=_text_map, currentHealthy=_integer, desiredHealthy=_integer
+    ),
 )
 DEVICE_CLASS = _record(metadata=_METADATA, spec=_record(extendedResourceName=_text))
 NAMESPACE = _record(metadata=_METADATA)

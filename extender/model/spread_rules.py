@@ -1,82 +1,32 @@
 """The rules of the `spread` annotation, and the policy's defaults for it."""
 
 import math
-import re
-from datetime import datetime
-from typing import Annotated, Any, Literal, NamedTuple, Self
+from typing import Any, Literal, NamedTuple, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import Field, model_validator
 
 from extender.model.documents import parse_documents
 from extender.model.errors import InvalidInput
+from extender.model.fields import Count, LabelSelector, LabelValue, Seconds, Weight
 from extender.model.pods import CONTROLLER, Pod
-from extender.model.selectors import Selector, equal_to, label_selector, matches
+from extender.model.selectors import Selector, equal_to, matches
+from extender.model.times import timestamp
 from extender.model.validation import Settings, validated
 
 MAX_RULES = 16
 TOPOLOGY_KEY = r"^[A-Za-z0-9][A-Za-z0-9._/-]{0,316}$"
-_SECONDS = {"h": 3600, "m": 60, "s": 1}
-_DURATION_PART = re.compile(
-    r"(\d{1,9}(?:\.\d{1,9})?)\s*(?:(h)(?:ours?|rs?)?|(m)(?:inutes?|ins?)?|(s)(?:econds?|ecs?)?)\s*", re.ASCII
-)
-
-
-def _label_value(value: Any) -> Any:
-    return str(value).lower() if isinstance(value, int | float) else value
-
-
-def _not_a_flag(value: Any) -> Any:
-    if isinstance(value, bool):  # pydantic would take JSON's true for 1
-        raise ValueError("must be a whole number")
-    return value
-
-
-def _weight(value: Any) -> Any:
-    return value.strip().removesuffix("%") if isinstance(value, str) else _not_a_flag(value)
-
-
-def _seconds(value: Any) -> float:
-    text = str(value).strip().lower()
-    if not text or _DURATION_PART.sub("", text):
-        raise ValueError("must be a duration such as 90s, 5m or 1h30m")
-    return sum(float(number) * _SECONDS["".join(units)] for number, *units in _DURATION_PART.findall(text))
-
-
-_LabelValue = Annotated[str, BeforeValidator(_label_value)]
-_Count = Annotated[int, BeforeValidator(_not_a_flag), Field(ge=1, le=2**31)]
-_Weight = Annotated[float, BeforeValidator(_weight), Field(ge=0, le=10**9, allow_inf_nan=False)]
-
-
-class _Expression(Settings):
-    key: str
-    operator: Literal["In", "NotIn", "Exists", "DoesNotExist"]
-    values: tuple[_LabelValue, ...] = ()
-
-    @model_validator(mode="after")
-    def _values_suit_the_operator(self) -> Self:
-        if bool(self.values) != (self.operator in ("In", "NotIn")):
-            raise ValueError(f"{self.operator} {'takes no' if self.values else 'needs'} values")
-        return self
-
-
-class _LabelSelector(Settings):
-    match_labels: dict[str, _LabelValue] = Field(default_factory=dict)
-    match_expressions: tuple[_Expression, ...] = ()
-
-    def compiled(self) -> Selector:
-        return label_selector(self.model_dump(by_alias=True))
 
 
 class SpreadRule(Settings):
     topology_key: str = Field(pattern=TOPOLOGY_KEY)
-    max_skew: _Count | None = None
-    ratio: dict[_LabelValue, _Weight] | None = None
-    max_per_domain: _Count | None = None
-    enough_domains: _Count | None = None
-    label_selector: _LabelSelector | None = None
-    namespace_selector: _LabelSelector | None = None
+    max_skew: Count | None = None
+    ratio: dict[LabelValue, Weight] | None = None
+    max_per_domain: Count | None = None
+    enough_domains: Count | None = None
+    label_selector: LabelSelector | None = None
+    namespace_selector: LabelSelector | None = None
     when_unsatisfiable: Literal["DoNotSchedule", "ScheduleAnyway"] | None = None
-    relax_after: Annotated[float, BeforeValidator(_seconds)] | None = None
+    relax_after: Seconds | None = None
 
     @model_validator(mode="after")
     def _makes_sense(self) -> Self:
@@ -111,8 +61,8 @@ class SpreadRule(Settings):
 
 
 class SpreadDefault(Settings):
-    namespaces: tuple[_LabelValue, ...] = ()
-    pod_selector: _LabelSelector = _LabelSelector()
+    namespaces: tuple[LabelValue, ...] = ()
+    pod_selector: LabelSelector = LabelSelector()
     rules: tuple[SpreadRule, ...] = Field(max_length=MAX_RULES)
 
     def covers(self, pod: Pod) -> bool:
@@ -170,13 +120,5 @@ def _for_pod(rule: SpreadRule, pod: Pod, created: str) -> PodRule:
         else equal_to({CONTROLLER: pod.labels[CONTROLLER]})
     )
     namespaces = rule.namespace_selector.compiled() if rule.namespace_selector else None
-    relaxes_at = math.inf if rule.relax_after is None else _timestamp(created) + rule.relax_after
+    relaxes_at = math.inf if rule.relax_after is None else timestamp(created) + rule.relax_after
     return PodRule(rule, peers, namespaces, relaxes_at)
-
-
-def _timestamp(text: str) -> float:
-    """A pod that has not been created has not begun to wait."""
-    try:
-        return datetime.fromisoformat(text).timestamp()
-    except (ValueError, OverflowError, OSError):
-        return math.inf

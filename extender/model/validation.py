@@ -23,14 +23,14 @@ class Settings(BaseModel):
         return {key: item for key, item in value.items() if item is not None or key not in known}
 
 
-def validated(model: type[_Model], value: Any) -> _Model:
-    """Report every problem at once, each with its path."""
+def validated(model: type[_Model], value: Any, at: str = "") -> _Model:
+    """Report every problem at once, each with its path. `at` is the path of the value itself."""
     try:
         return model.model_validate(value)
     except ValidationError as error:
         problems = []
         for problem in error.errors(include_url=False, include_input=False)[:_MAX_PROBLEMS_SHOWN]:
-            path = ".".join(excerpt(step)[1:-1] for step in problem["loc"])
+            path = ".".join(filter(None, (at, *(excerpt(step)[1:-1] for step in problem["loc"]))))
             message = _PLAIN_MESSAGES.get(problem["type"], problem["msg"].removeprefix("Value error, "))
             problems.append(f"{path}: {message}" if path else message)
         raise InvalidInput("; ".join(problems)) from None
@@ -42,4 +42,5 @@ _PLAIN_MESSAGES = {
     "model_type": "must be a map of keys and values",
     "dict_type": "must be a map of keys and values",
     "tuple_type": "must be a list",
+    "frozen_set_type": "must be a list",
 }

@@ -7,7 +7,9 @@ from numpy.typing import NDArray
 
 from extender.cluster.arrays import Ints, zeros
 from extender.cluster.cards import CONTAINERS, CORES, MEMORY
+from extender.cluster.nodes import NodeTable
 from extender.model import shares
+from extender.model.policy import Policy
 from extender.model.vendors import vendor_of
 from extender.placement.question import Question
 
@@ -46,8 +48,11 @@ class Sizes(NamedTuple):
 
 
 def gpu_resources(question: Question) -> list[str]:
-    extra = question.policy.gpu.resources
-    return [resource for resource in question.cluster.nodes.allocatable if vendor_of(resource, extra)]
+    return gpu_resources_of(question.cluster.nodes, question.policy)
+
+
+def gpu_resources_of(nodes: NodeTable, policy: Policy) -> list[str]:
+    return [resource for resource in nodes.allocatable if vendor_of(resource, policy.gpu.resources)]
 
 
 def installed_gpus(question: Question) -> Ints:

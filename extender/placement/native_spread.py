@@ -33,14 +33,18 @@ def hard_spread(question: Question) -> Refusals:
         domains = domains_of(question, constraint.key, question.slots)
         reason = f"{_REASON} (missing required label {constraint.key})"
         yield Refusal(reason, detail=partial(misses.unlabelled, constraint.key)), domains == 0
-        counted = _included(question, constraint, labelled)
-        counts = count_by_domain(question, constraint.key, _query(question, constraint), counted)
-        eligible = counts[domains_with(question, constraint.key, counted)]
+        counts, is_eligible = _census(question, constraint, labelled)
+        eligible = counts[is_eligible]
         fewest = int(eligible.min()) if len(eligible) >= max(constraint.min_domains, 1) else 0
         itself = matches(constraint.selector, question.incoming.pod.labels)
         detail = partial(misses.skewed, question, constraint.key, counts, fewest, constraint.max_skew)
         too_many = counts[domains] > constraint.max_skew + fewest - itself
         yield Refusal(_REASON, curable=True, detail=detail), too_many
+
+
+def pods_by_domain(question: Question, constraint: Constraint) -> tuple[Ints, Mask]:
+    """By the label's codes: how many pods the constraint counts, and which domains it compares."""
+    return _census(question, constraint, _nodes_with_all_keys(question, [constraint]))
 
 
 def soft_spread(question: Question, constraints: Sequence[Constraint], needs_all_keys: bool = True) -> Ints:
@@ -66,6 +70,12 @@ def soft_spread(question: Question, constraints: Sequence[Constraint], needs_all
     rounded = np.floor(cost + 0.5).astype(np.int64)
     least, most = int(rounded[scored].min()), int(rounded[scored].max())
     return (100 * (most + least - rounded) // most if most else zeros(len(slots)) + 100) * scored
+
+
+def _census(question: Question, constraint: Constraint, labelled: Slots) -> tuple[Ints, Mask]:
+    counted = _included(question, constraint, labelled)
+    counts = count_by_domain(question, constraint.key, _query(question, constraint), counted)
+    return counts, domains_with(question, constraint.key, counted)
 
 
 def _query(question: Question, constraint: Constraint) -> PodQuery:

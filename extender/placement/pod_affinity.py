@@ -41,6 +41,14 @@ def required_terms(question: Question) -> Refusals:
             yield _repels(question, reason, term, _holders_nearby(question, term, holders))
 
 
+def repelled_by_own_terms(question: Question) -> Mask:
+    repelled = ~question.everywhere()
+    for term in question.incoming.pod.footprint.terms:
+        if term.repels and term.weight is None:
+            repelled |= _selected_nearby(question, term) > 0
+    return repelled
+
+
 def preferred_terms(question: Question) -> Ints | None:
     """Each pod in the domain adds or takes away the term's weight, in both directions. Scaled to 0 to 100."""
     pulls = [

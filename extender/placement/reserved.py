@@ -14,7 +14,7 @@ from extender.placement.stock_rules import resources
 
 def is_live(cluster: Cluster, reservation: Reservation) -> bool:
     waiting = cluster.pods.get(reservation.uid)
-    return bool(waiting and not waiting.node) and reservation.expires.timestamp() > cluster.wall_clock()
+    return bool(waiting and not waiting.node) and reservation.holds_at(cluster.wall_clock())
 
 
 def pods_reserved_against(cluster: Cluster, pod: Pod) -> list[Pod]:

@@ -68,6 +68,8 @@ WITHOUT_VOLUMES: tuple[Rule, ...] = (
 )
 # In place of kube-scheduler.
 ALL: tuple[Rule, ...] = (_unevaluated, volumes.claims, *WITHOUT_VOLUMES, volumes.attach_limits)
+# What a kube-scheduler that does not call us would apply.
+STOCK: tuple[Rule, ...] = (known_node, *(rule for rule in ALL if rule not in OWN))
 
 
 class Verdict(NamedTuple):

@@ -1,6 +1,6 @@
 """How the scores combine, and how the result fits the protocol's 0 to 10."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -12,13 +12,15 @@ from extender.placement.gpu_room import installed_gpus
 from extender.placement.gpu_rules import served_by_dra
 from extender.placement.plugin_host import plugin_scores
 from extender.placement.question import Question
+from extender.placement.steering import steering
 from extender.placement.together import keep_together
 
 TOP_LEVEL = 10
 
-# Three tiers, and one point of a tier outweighs all of the next: having room; what the pod
-# asked for, at kube-scheduler's own weights; then what is good for the cluster.
+# Each tier outweighs all of the next: having room; the rebalancer's plan; what the pod asked
+# for, at kube-scheduler's own weights; then what is good for the cluster.
 _ROOM = 10_000_000
+_STEERING = 100_000
 _WISH = 2_000
 _TIE = 0.005
 
@@ -34,8 +36,26 @@ _MaybePart: TypeAlias = tuple[str, float, Ints | Floats | None]
 
 
 def score_parts(question: Question, has_room: Mask) -> list[Part]:
-    parts = [("room", _ROOM, has_room * 100), *_wishes(question, has_room), *_economy(question, has_room)]
-    return [Part(name, weight, points) for name, weight, points in parts if points is not None]
+    first = [("room", _ROOM, has_room * 100), ("rebalancing", _STEERING, steering(question))]
+    return _spoken([*first, *_wishes(question, has_room), *_economy(question, has_room)])
+
+
+def wish_parts(question: Question) -> list[Part]:
+    """Only what the pod asked for."""
+    return _spoken(_wishes(question, question.everywhere()))
+
+
+def stock_parts(question: Question) -> list[Part]:
+    """What a kube-scheduler that does not call us would go by, at its default weights."""
+    return _spoken(
+        [
+            *_stock_wishes(question, 1),
+            ("default spread", 2, stock_scores.default_spread(question)),
+            ("resource fit", 1, resource_scores.resource_fit(question)),
+            ("balanced allocation", 1, resource_scores.balanced_allocation(question)),
+            ("image locality", 1, stock_scores.image_locality(question)),
+        ]
+    )
 
 
 def total(parts: list[Part], size: int) -> Floats:
@@ -79,11 +99,19 @@ def levels(totals: Floats, single_winner: bool) -> Ints:
     return result
 
 
+def _spoken(parts: Iterable[_MaybePart]) -> list[Part]:
+    return [Part(name, weight, points) for name, weight, points in parts if points is not None]
+
+
+def _stock_wishes(question: Question, scale: float) -> Iterator[_MaybePart]:
+    yield "soft taints", 3 * scale, stock_scores.soft_taints(question)
+    yield "preferred nodes", 2 * scale, stock_scores.preferred_nodes(question)
+    yield "topology spread", 2 * scale, stock_scores.stated_spread(question)
+    yield "pod affinity", 2 * scale, pod_affinity.preferred_terms(question)
+
+
 def _wishes(question: Question, has_room: Mask) -> Iterator[_MaybePart]:
-    yield "soft taints", 3 * _WISH, stock_scores.soft_taints(question)
-    yield "preferred nodes", 2 * _WISH, stock_scores.preferred_nodes(question)
-    yield "topology spread", 2 * _WISH, stock_scores.stated_spread(question)
-    yield "pod affinity", 2 * _WISH, pod_affinity.preferred_terms(question)
+    yield from _stock_wishes(question, _WISH)
     yield "spread rules", 2 * _WISH, spread_rules.soft_rules(question, has_room)
     yield "keep together", 2 * _WISH, keep_together(question, has_room)
     yield "GPU model order", 2 * _WISH, gpu_scores.model_order(question)

@@ -18,9 +18,11 @@ _CORDON = Taint("node.kubernetes.io/unschedulable", "", "NoSchedule")
 
 def cordons(question: Question) -> Refusals:
     if untolerated([_CORDON], question.incoming.tolerations, HARD_EFFECTS):
-        cordoned = question.cluster.nodes.trait("cordoned", lambda node: node.unschedulable or None)
         detail = partial(misses.cordoned, question)
-        yield Refusal("node(s) were unschedulable", detail=detail), cordoned.has_value(question.slots)
+        yield (
+            Refusal("node(s) were unschedulable", detail=detail),
+            question.cluster.nodes.cordoned(question.slots),
+        )
 
 
 def taints(question: Question) -> Refusals:

@@ -27,12 +27,14 @@ def soft_taints(question: Question) -> Ints | None:
 
 
 def preferred_nodes(question: Question) -> Ints | None:
-    if not question.incoming.preferred_terms:
-        return None
+    return _share_of_highest(preferred_weights(question)) if question.incoming.preferred_terms else None
+
+
+def preferred_weights(question: Question) -> Ints:
     weights = zeros(len(question.slots))
     for weight, term in question.incoming.preferred_terms:
         weights += weight * matches_term(question.cluster.nodes, term, question.slots)
-    return _share_of_highest(weights)
+    return weights
 
 
 def stated_spread(question: Question) -> Ints | None:

@@ -4,18 +4,17 @@ from fastapi import FastAPI, Response
 from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
+from extender.actions.leadership import Leadership
+from extender.kube.cache import Cache
 from extender.server.app import JsonReply
-from extender.server.service import Service
+from extender.telemetry.metrics import Metrics
 
 
-def create_ops_app(service: Service) -> FastAPI:
+def create_ops_app(cache: Cache, leadership: Leadership, metrics: Metrics) -> FastAPI:
     app = FastAPI(openapi_url=None)
-    cache, metrics, cluster = service.cache, service.metrics, service.engine.cluster
     metrics.cache_synced.set_function(lambda: cache.synced)
     metrics.cache_stale.set_function(lambda: cache.stale)
-    metrics.leader.set_function(lambda: service.leadership.active)
-    metrics.holds.labels("binding").set_function(lambda: len(cluster.holds))
-    metrics.holds.labels("guess").set_function(lambda: len(cluster.guesses))
+    metrics.leader.set_function(lambda: leadership.active)
 
     @app.get("/livez")
     async def livez() -> Response:
@@ -28,7 +27,7 @@ def create_ops_app(service: Service) -> FastAPI:
 
     @app.get("/healthz")
     async def healthz() -> Response:
-        state = {"synced": cache.synced, "stale": cache.stale, "leader": service.leadership.active}
+        state = {"synced": cache.synced, "stale": cache.stale, "leader": leadership.active}
         return JsonReply(state, 200 if cache.synced and not cache.stale else 503)
 
     @app.get("/metrics")

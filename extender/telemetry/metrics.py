@@ -48,10 +48,15 @@ class Metrics:
             registry=self.registry,
             buckets=_SECONDS,
         )
-        self.preemption_victims = new(
-            Counter, "preemption_victims", "Pods that the built-in scheduler deleted."
-        )
+        self.preemption_victims = new(Counter, "preemption_victims", "Pods that we preempted.")
         self.rescuing = new(Gauge, "rescuing", "1 while standing in for a kube-scheduler.")
+
+        self.rebalance_rounds = new(Counter, "rebalance_rounds", "Rounds of the rebalancer.", "outcome")
+        self.rebalance_moves = new(
+            Counter, "rebalance_moves", "Moves, by how they ended.", "plugin", "outcome"
+        )
+        self.rebalance_planned = new(Gauge, "rebalance_planned_moves", "Moves in the last plan.")
+        self.rebalance_plan_seconds = new(Gauge, "rebalance_plan_seconds", "Time that the last plan took.")
 
         self.cache_synced = new(Gauge, "cache_synced", "1 after the first full list.")
         self.cache_stale = new(Gauge, "cache_stale", "1 while a watch has been out of touch for too long.")
@@ -83,5 +88,7 @@ class Metrics:
             self.shadow_decisions.labels(outcome)
         for outcome in ("scheduled", "preempting", "unschedulable"):
             self.schedule_attempts.labels(outcome)
+        for outcome in ("done", "failed"):
+            self.rebalance_rounds.labels(outcome)
         for file in ("tls", "policy"):
             self.reload_failed.labels(file)

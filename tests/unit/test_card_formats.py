@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from extender.model.reservations import read_reservations
+from extender.model import reservations
 from extender.model.shared_cards import SharedCard, read_shared_cards
 from extender.model.shares import read_shares
 from tests.harness.builders import container, pod
@@ -98,7 +98,9 @@ def test_an_init_container_counts_until_the_pod_runs_and_a_sidecar_always(init, 
 
 
 def test_a_reservation_from_a_later_release_may_have_further_keys():
-    (reservation,) = read_reservations({RESERVATIONS: RESERVED.replace('"uid"', '"why":"x","uid"')})
+    (reservation,) = reservations.RESERVATIONS.read(
+        {RESERVATIONS: RESERVED.replace('"uid"', '"why":"x","uid"')}
+    )
     assert (reservation.uid, reservation.cards[0].memory) == ("u", 100)
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from extender.model.reservations import as_annotation, reserve
+from extender.model.reservations import RESERVATIONS, reserve
 from extender.placement import rules
 from extender.placement.eviction_search import cheapest_eviction
 from tests.harness.builders import disruption_budget, pod
@@ -58,7 +58,7 @@ def reserved():
     site = Site(shared_node("a", 2), tenant("old", "a-1", 10000), urgent)
     site.cluster.wall_clock = lambda: 1000
     reservation = reserve(site.engine.placed_on(site.read(urgent), "a"), until=1100)
-    site.add(shared_node("a", 2, annotations=as_annotation((reservation,))))
+    site.add(shared_node("a", 2, annotations=RESERVATIONS.as_annotation((reservation,))))
     return site
 
 

@@ -1,0 +1,67 @@
+"""Departures on nodes: the rebalancer writes one, and the serving leader acknowledges it."""
+
+import contextlib
+import logging
+from functools import partial
+
+from extender.actions.note_writer import NoteWriter
+from extender.actions.waiting import comes_true
+from extender.cluster.state import Cluster
+from extender.kube.api import ApiError
+from extender.model.departures import DEPARTURES, UNHELPFUL_MOVES, Departure
+
+log = logging.getLogger(__name__)
+
+_Departures = tuple[Departure, ...]
+
+
+class Steerer:
+    def __init__(self, writer: NoteWriter, cluster: Cluster) -> None:
+        self._writer = writer
+        self._cluster = cluster
+
+    async def begin(self, node: str, departure: Departure, seconds: float) -> bool:
+        """Whether the leader acknowledged it in time. It has then seen the node's reservations too."""
+        await self._writer.rewrite(node, DEPARTURES, lambda kept: (*_without(departure, kept), departure))
+        departures, wanted = self._cluster.nodes.departures, _acknowledged(departure)
+        return await comes_true(lambda: wanted in departures.get(node, ()), seconds)
+
+    async def end(self, node: str, departure: Departure) -> None:
+        with contextlib.suppress(ApiError):  # it expires by itself
+            await self._writer.rewrite(node, DEPARTURES, partial(_without, departure))
+
+    async def remember_unhelpful(self, node: str, move: Departure) -> None:
+        now = self._cluster.wall_clock()
+        try:
+            await self._writer.rewrite(
+                node, UNHELPFUL_MOVES, lambda kept: (*_tended((), now, _without(move, kept)), move)
+            )
+        except ApiError as error:
+            log.warning("cannot record an unhelpful move", extra={"node": node, "error": str(error)})
+
+    async def forget_expired(self, node: str) -> None:
+        with contextlib.suppress(ApiError):  # what has expired has no effect
+            await self._writer.rewrite(
+                node, UNHELPFUL_MOVES, partial(_tended, (), self._cluster.wall_clock())
+            )
+
+    async def tend(self, steers: bool) -> None:
+        """For the leader: remove what has expired, and acknowledge the rest if we act on it."""
+        now = self._cluster.wall_clock()
+        for node, seen in list(self._cluster.nodes.departures.items()):
+            tended = partial(_tended, seen if steers else (), now)
+            if tended(seen) != seen and not self._cluster.nodes.is_outside_pool(node):
+                await self._writer.rewrite(node, DEPARTURES, tended)
+
+
+def _acknowledged(departure: Departure) -> Departure:
+    return departure.model_copy(update={"acknowledged": True})
+
+
+def _without(departure: Departure, kept: _Departures) -> _Departures:
+    whose = departure.namespace, departure.controller
+    return tuple(each for each in kept if (each.namespace, each.controller) != whose)
+
+
+def _tended(seen: _Departures, now: float, kept: _Departures) -> _Departures:
+    return tuple(_acknowledged(each) if each in seen else each for each in kept if each.holds_at(now))

@@ -1,0 +1,16 @@
+"""Waits for the cache to show something."""
+
+import asyncio
+from collections.abc import Callable
+
+_POLL_SECONDS = 0.05
+
+
+async def comes_true(condition: Callable[[], object], seconds: float) -> bool:
+    clock = asyncio.get_running_loop().time
+    give_up_at = clock() + seconds
+    while not condition():
+        if clock() >= give_up_at:
+            return False
+        await asyncio.sleep(_POLL_SECONDS)
+    return True

@@ -1,0 +1,18 @@
+"""What the rebalancer notes on the node that a pod leaves."""
+
+from pydantic import TypeAdapter
+
+from extender.model.node_notes import Note, NoteList
+
+
+class Departure(Note):
+    namespace: str
+    controller: str  # Kind/name: the replacement has no name or UID yet
+    to: str = ""
+    beneficiary: str = ""  # the UID of the pod that the room is for
+    acknowledged: bool = False  # by the serving leader
+
+
+_CODEC = TypeAdapter(tuple[Departure, ...])
+DEPARTURES = NoteList("kube-extender.io/departures", _CODEC)
+UNHELPFUL_MOVES = NoteList("kube-extender.io/unhelpful-moves", _CODEC)

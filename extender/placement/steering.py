@@ -1,0 +1,21 @@
+"""The replacement of a pod that the rebalancer evicted goes where the plan said, and not back."""
+
+from extender.cluster.arrays import Ints
+from extender.model.pods import CONTROLLER
+from extender.placement.question import Question
+
+
+def steering(question: Question) -> Ints | None:
+    """100 on the planned node, 0 on the one that is being left, 50 elsewhere.
+
+    A score and not a rule, so that a replacement which has lost its place still runs.
+    """
+    cluster, pod = question.cluster, question.incoming.pod
+    for node, departures in cluster.nodes.departures.items():
+        for each in departures:
+            is_ours = (each.namespace, each.controller) == (pod.namespace, pod.labels.get(CONTROLLER))
+            if is_ours and each.holds_at(cluster.wall_clock()):
+                planned, left = (question.slots == cluster.nodes.slot_of(name) for name in (each.to, node))
+                points: Ints = 50 + 50 * planned - 50 * left
+                return points
+    return None

@@ -1,0 +1,30 @@
+"""Workloads that are left alone for now, whatever the policy says."""
+
+from functools import cache
+
+from extender.rebalance.census import is_recovering
+from extender.rebalance.draft import Draft
+from extender.rebalance.residents import Resident
+
+
+class Cautions:
+    def __init__(self, draft: Draft) -> None:
+        survey = draft.survey
+        unhelpful = [move for move in survey.unhelpful_moves if move.holds_at(survey.now)]
+        under_way = [each for node in survey.nodes for each in node.departures if each.holds_at(survey.now)]
+        self.helped_in_vain = {move.beneficiary for move in unhelpful}
+        self._unhelpful = {(move.namespace, move.controller) for move in unhelpful}
+        self._under_way = {(move.namespace, move.controller) for move in under_way}
+        self._is_recovering = cache(lambda workload: is_recovering(draft.workloads[workload]))
+
+    def reason(self, resident: Resident, relocates: bool) -> str | None:
+        controller = resident.pod.namespace, resident.controller
+        if not resident.controller or resident.pod.finished:
+            return None
+        if controller in self._under_way:
+            return "another pod of its controller is being moved"
+        if relocates and controller in self._unhelpful:
+            return "a recent move of its controller's pods did not help"
+        if resident.ready and self._is_recovering(resident.workload):
+            return "its controller's newest pod is not Ready"
+        return None

@@ -1,0 +1,52 @@
+"""From a survey of the cluster and a policy to a plan. No I/O, so a dry run is the same code."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from extender.model.policy import Policy
+from extender.model.selectors import selector_from_text
+from extender.rebalance.allowance import Allowance
+from extender.rebalance.cautions import Cautions
+from extender.rebalance.census import Survey
+from extender.rebalance.destinations import Destinations, Steerable
+from extender.rebalance.draft import Draft
+from extender.rebalance.plan import Plan
+from extender.rebalance.policy import RebalancePolicy
+from extender.rebalance.protections import Protections
+from extender.rebalance.turn import Round, RoundIsFull, Turn
+
+
+class Scheduling(NamedTuple):
+    """How replacements will be placed."""
+
+    policy: Policy
+    steerable: Steerable
+    judges_volumes: bool = True  # False for a snapshot that holds no claims
+
+
+def plan_round(survey: Survey, policy: RebalancePolicy, scheduling: Scheduling) -> Plan:
+    draft = Draft(survey, scheduling.policy, selector_from_text(policy.settings.node_selector))
+    destinations = Destinations(draft.engine, scheduling.steerable, scheduling.judges_volumes)
+    shared = Round(draft, destinations, Allowance(policy.settings.limits, draft.cluster), Cautions(draft))
+    if not policy.enabled:
+        return Plan([], ["the policy enables no plugin"])
+    if np.count_nonzero(draft.in_scope) < 2:
+        return Plan([], ["fewer than two nodes are Ready and selected"])
+    if reason := shared.allowance.used_up():
+        return Plan([], [reason])
+    shared.welcomes = [welcome for each in policy.enabled if (welcome := each.strategy.welcome(draft))]
+    turns = [Turn(shared, each.name, Protections(each.evictor, draft)) for each in policy.enabled]
+    try:
+        for enabled, turn in zip(policy.enabled, turns, strict=True):
+            planned = len(shared.batches)
+            enabled.strategy.run(turn)
+            if planned == len(shared.batches) and not shared.notes.has_any(enabled.name):
+                turn.note("no pod needs to go")
+    except RoundIsFull as reason:
+        shared.notes.add("", str(reason))
+    if not scheduling.judges_volumes:
+        for move in Plan(shared.batches, []).moves:
+            if move.to and move.pod.footprint.claims:
+                shared.notes.add("", "its volumes were not evaluated: the snapshot holds no claims", move.pod)
+    return Plan(shared.batches, shared.notes.lines())

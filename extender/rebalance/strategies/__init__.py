@@ -1,0 +1,1 @@
+"""The plugins that a DeschedulerPolicy can enable."""

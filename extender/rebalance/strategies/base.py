@@ -1,0 +1,27 @@
+"""A plugin is its arguments and what it does with them."""
+
+from abc import abstractmethod
+from collections.abc import Callable
+from typing import ClassVar, Literal, TypeAlias
+
+from extender.cluster.arrays import Mask
+from extender.rebalance.arguments import Arguments
+from extender.rebalance.draft import Draft
+from extender.rebalance.residents import Resident
+from extender.rebalance.turn import Turn
+
+Welcome: TypeAlias = Callable[[Resident], Mask | None]
+
+
+class Strategy(Arguments):
+    point: ClassVar[Literal["deschedule", "balance"]] = "deschedule"
+
+    @abstractmethod
+    def run(self, turn: Turn) -> None: ...
+
+    def welcome(self, draft: Draft) -> Welcome | None:
+        """Where any plugin may put a pod without giving this one a reason to move something again."""
+        return None
+
+    def warnings(self) -> list[str]:
+        return []

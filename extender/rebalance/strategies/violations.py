@@ -1,0 +1,117 @@
+"""Plugins that move a pod off a node which the scheduler would no longer give it."""
+
+from dataclasses import replace
+from typing import Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from extender.cluster.arrays import Mask
+from extender.model.errors import excerpt
+from extender.model.neighbours import PREFERRED, REQUIRED
+from extender.model.taints import Taint, untolerated
+from extender.placement.node_match import matches_required_affinity
+from extender.placement.pod_affinity import repelled_by_own_terms
+from extender.placement.question import Question
+from extender.placement.stock_scores import preferred_weights
+from extender.rebalance.arguments import Scoped
+from extender.rebalance.draft import Draft
+from extender.rebalance.residents import Mark, Resident, eviction_order
+from extender.rebalance.strategies.base import Strategy
+from extender.rebalance.turn import Goal, Turn
+
+
+class RemovePodsViolatingNodeAffinity(Strategy, Scoped):
+    node_affinity_type: tuple[str, ...] = Field(min_length=1)
+
+    def warnings(self) -> list[str]:
+        unknown = [each for each in self.node_affinity_type if each not in (REQUIRED, PREFERRED)]
+        return [f"nodeAffinityType: {excerpt(each)} is unknown and has no effect" for each in unknown]
+
+    def run(self, turn: Turn) -> None:
+        for resident in turn.draft.residents():
+            if Mark.SELECTS_NODES not in resident.marks or not self.covers(resident.pod):
+                continue
+            here = turn.destinations.question(resident, np.array([turn.draft.slot_of(resident)]))
+            if REQUIRED in self.node_affinity_type and _is_misplaced(here):
+                turn.move(
+                    resident, Goal("the node no longer matches its affinity", turn.draft.open, balances=False)
+                )
+            elif (
+                PREFERRED in self.node_affinity_type
+                and (better := _preferred_over(here, turn.draft)) is not None
+            ):
+                turn.move(resident, Goal("it prefers another node", better))
+
+
+def _is_misplaced(here: Question) -> bool:
+    """As in the descheduler, a nodeSelector alone does not make a pod this plugin's business."""
+    if here.incoming.required_terms is None:
+        return False
+    return not matches_required_affinity(here.cluster.nodes, here.incoming, here.slots)[0]
+
+
+def _preferred_over(here: Question, draft: Draft) -> Mask | None:
+    weight = preferred_weights(here)[0]
+    if weight == sum(most for most, _ in here.incoming.preferred_terms):
+        return None
+    better: Mask = (preferred_weights(replace(here, slots=draft.every_slot)) > weight) & draft.open
+    return better if better.any() else None
+
+
+class RemovePodsViolatingNodeTaints(Strategy, Scoped):
+    include_prefer_no_schedule: bool = False
+    excluded_taints: frozenset[str] = frozenset()
+    included_taints: frozenset[str] | None = None
+
+    @model_validator(mode="after")
+    def _one_list(self) -> Self:
+        if self.excluded_taints and self.included_taints:
+            raise ValueError("give only one of excludedTaints and includedTaints")
+        return self
+
+    def run(self, turn: Turn) -> None:
+        draft = turn.draft
+        taints = draft.cluster.nodes.trait(
+            object(), lambda node: tuple(filter(self._counts, node.taints)) or None
+        )
+        for slot in np.flatnonzero(draft.in_scope & taints.has_value(draft.every_slot)).tolist():
+            for resident in draft.residents_on(slot):
+                if not self.covers(resident.pod):
+                    continue
+                tolerations = turn.destinations.replacement(resident).tolerations
+                offending = [untolerated(each or (), tolerations, self._effects) for each in taints.values]
+                if found := offending[taints.codes[slot]]:
+                    tolerable = np.array([not each for each in offending])[taints.codes]
+                    goal = Goal(f"it does not tolerate the taint {found[0].key}", tolerable, balances=False)
+                    turn.move(resident, goal)
+
+    @property
+    def _effects(self) -> tuple[str, ...]:
+        return ("NoSchedule", "PreferNoSchedule") if self.include_prefer_no_schedule else ("NoSchedule",)
+
+    def _counts(self, taint: Taint) -> bool:
+        names = {taint.key, f"{taint.key}={taint.value}"}
+        included = self.included_taints is None or bool(self.excluded_taints or names & self.included_taints)
+        return taint.effect in self._effects and included and not names & self.excluded_taints
+
+
+class RemovePodsViolatingInterPodAntiAffinity(Strategy, Scoped):
+    def run(self, turn: Turn) -> None:
+        draft = turn.draft
+        wary = [each for each in draft.residents() if each.pod.footprint.terms and self.covers(each.pod)]
+        # Pods that are leaving anyway, or that the plugin does not cover, are no reason to go.
+        ignored = [uid for uid, pod in draft.cluster.pods.items() if pod.terminating or not self.covers(pod)]
+        with draft.cluster.without(ignored if wary else ()):
+            suspects = [each for each in wary if _is_repelled(turn, each)]
+        for resident in sorted(suspects, key=eviction_order):
+            if _is_repelled(turn, resident):
+                turn.move(resident, Goal("it is beside a pod that it must avoid", draft.open, balances=False))
+
+
+def _is_repelled(turn: Turn, resident: Resident) -> bool:
+    if not any(term.repels and term.weight is None for term in resident.pod.footprint.terms):
+        return False
+    with turn.draft.cluster.without([resident.pod.uid]):
+        question = turn.destinations.question(resident, np.array([turn.draft.slot_of(resident)]))
+        return bool(repelled_by_own_terms(question)[0])

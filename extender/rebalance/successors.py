@@ -1,0 +1,27 @@
+"""Finds the replacement of an evicted pod: any pod of its workload that was not there before."""
+
+from extender.actions.waiting import comes_true
+from extender.rebalance.census import Census
+from extender.rebalance.residents import Resident
+
+
+class Successors:
+    def __init__(self, census: Census, evicted: Resident) -> None:
+        self._census = census
+        self._workload = evicted.workload
+        self._earlier = set(census.pods_of(self._workload))
+
+    async def node(self, seconds: float) -> str | None:
+        await comes_true(self._placed, seconds)
+        return next((each.pod.node for each in self._placed()), None)
+
+    async def is_ready(self, seconds: float) -> bool:
+        return await comes_true(lambda: any(map(_is_up, self._placed())), seconds)
+
+    def _placed(self) -> list[Resident]:
+        pods = self._census.pods_of(self._workload)
+        return [pods[uid] for uid in pods.keys() - self._earlier if pods[uid].pod.node]
+
+
+def _is_up(resident: Resident) -> bool:
+    return resident.ready or (resident.pod.finished and resident.status().get("phase") == "Succeeded")

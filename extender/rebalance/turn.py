@@ -1,0 +1,180 @@
+"""One plugin's turn at the draft. Plugins nominate pods; this decides whether each may go, and where."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from extender.cluster.arrays import Mask
+from extender.model.pods import Pod
+from extender.model.selectors import selector_from_text
+from extender.placement.node_match import selects
+from extender.rebalance.allowance import Allowance, budgets_of
+from extender.rebalance.cautions import Cautions
+from extender.rebalance.destinations import Destinations
+from extender.rebalance.draft import Draft, Step
+from extender.rebalance.notes import Notes
+from extender.rebalance.plan import Batch, Beneficiary, Move
+from extender.rebalance.protections import Protections
+from extender.rebalance.residents import Resident
+
+# Replicas fail alike, and trying each would make a large cluster's round many times as long.
+_FAILURES_PER_CONTROLLER = 3
+
+
+class RoundIsFull(Exception):
+    """No further move is allowed."""
+
+
+class Goal(NamedTuple):
+    reason: str
+    nodes: Mask  # where the replacement would serve it
+    balances: bool = True  # as opposed to ending a violation
+    keeps_wishes: bool = True
+
+
+@dataclass
+class Round:
+    """What the turns share."""
+
+    draft: Draft
+    destinations: Destinations
+    allowance: Allowance
+    cautions: Cautions
+    # From every enabled plugin: the nodes where this pod would give it no new work.
+    welcomes: list[Callable[[Resident], Mask | None]] = field(default_factory=list)
+    notes: Notes = field(default_factory=Notes)
+    batches: list[Batch] = field(default_factory=list)
+
+
+class Turn:
+    def __init__(self, shared: Round, plugin: str, protections: Protections) -> None:
+        self.draft = shared.draft
+        self.destinations = shared.destinations
+        self.allowance = shared.allowance
+        self.cautions = shared.cautions
+        self.protections = protections
+        self._round = shared
+        self._plugin = plugin
+        self._failures: Counter[tuple[str, str]] = Counter()
+        fit_selector = selector_from_text(protections.args.node_selector if protections.args.node_fit else "")
+        self._fit_nodes = selects(self.draft.cluster.nodes, fit_selector, self.draft.every_slot)
+
+    def note(self, text: str, resident: Resident | None = None) -> None:
+        self._round.notes.add(self._plugin, text, resident.pod if resident else None)
+
+    def objection(self, resident: Resident) -> str | None:
+        """What forbids moving the pod to another node, wherever that is."""
+        return (
+            self.protections.reason(resident)
+            or (None if resident.is_replaced_elsewhere else "no controller would replace it on another node")
+            or self.cautions.reason(resident, relocates=True)
+            or self.allowance.budget_refusal(resident.pod)
+        )
+
+    def may_move(self, resident: Resident) -> bool:
+        if reason := self.objection(resident) or self.allowance.refusal([resident.pod], budgeted=False):
+            self.note(reason, resident)
+        return not reason and not self._is_hopeless(resident)
+
+    def move(self, resident: Resident, goal: Goal) -> Pod | None:
+        """The replacement as placed, if the move is kept."""
+        if not goal.balances and not resident.is_replaced_elsewhere:
+            self.remove(resident, goal.reason)
+        elif self.may_move(resident) and (step := self._try_move(resident, goal)):
+            self.keep([step])
+            return step.placed
+        return None
+
+    def try_together(self, residents: list[Resident], goal: Goal) -> list[Step] | Resident:
+        """Moves all in the draft, for the caller to keep or take back; or none, and returns the obstacle."""
+        steps: list[Step] = []
+        for resident in sorted(residents, key=_size, reverse=True):
+            if not (step := self._try_move(resident, goal)):
+                self.draft.take_back(steps)
+                return resident
+            steps.append(step)
+        return steps
+
+    def _try_move(self, resident: Resident, goal: Goal) -> Step | None:
+        if self._is_hopeless(resident):
+            return None
+        draft, destinations = self.draft, self.destinations
+        helpful = goal.nodes & draft.open & self._fit_nodes
+        helpful[draft.slot_of(resident)] = False
+        if goal.balances:
+            helpful &= draft.in_scope
+            for welcomed in (welcomes(resident) for welcomes in self._round.welcomes):
+                helpful &= True if welcomed is None else welcomed
+        keeps_wishes = goal.balances and goal.keeps_wishes
+        placed = destinations.find(resident, helpful & draft.has_room_now(resident.pod), keeps_wishes)
+        if isinstance(placed, str):
+            self._failures[resident.pod.namespace, resident.controller] += 1
+            self.note(placed, resident)
+            return None
+        slot_of = draft.cluster.nodes.slot_of
+        move = self._as_move(resident, placed, goal.reason)._replace(
+            steered=destinations.steers(resident), helps_on=lambda node: bool(helpful[slot_of(node)])
+        )
+        draft.take(step := Step(move, placed))
+        return step
+
+    def keep(
+        self, steps: Iterable[Step], beneficiary: Beneficiary | None = None, budgeted: bool = True
+    ) -> None:
+        moves = [step.move for step in steps]
+        for move in moves:
+            self.allowance.charge(move.pod, budgeted)
+        self._round.batches.append(Batch(moves, beneficiary))
+        if reason := self.allowance.used_up():
+            raise RoundIsFull(reason)
+
+    def remove(self, resident: Resident, reason: str) -> None:
+        """The eviction is itself the goal. Only a Ready pod's replacement must have a place."""
+        budgeted = self._is_budgeted(resident)
+        refusal = (
+            self.protections.reason(resident)
+            or self.cautions.reason(resident, relocates=False)
+            or self.allowance.refusal([resident.pod], budgeted)
+            or self._node_fit_refusal(resident)
+        )
+        if refusal:
+            self.note(refusal, resident)
+            return
+        placed = None
+        if resident.is_replaced_elsewhere and not resident.pod.finished:
+            found = self.destinations.find(resident, self.draft.open)
+            if isinstance(found, str) and resident.ready:
+                self.note(found, resident)
+                return
+            placed = None if isinstance(found, str) else found
+        self.draft.take(step := Step(self._as_move(resident, placed, reason), placed))
+        self.keep([step], budgeted=budgeted)
+
+    def _as_move(self, resident: Resident, placed: Pod | None, reason: str) -> Move:
+        replacement = self.destinations.replacement(resident) if placed else None
+        applied = self.destinations.rules_for(resident) if placed else ()
+        return Move(resident, replacement, placed.node if placed else None, self._plugin, reason, applied)
+
+    def _is_hopeless(self, resident: Resident) -> bool:
+        return self._failures[resident.pod.namespace, resident.controller] >= _FAILURES_PER_CONTROLLER
+
+    def _is_budgeted(self, resident: Resident) -> bool:
+        """As the Eviction API decides it."""
+        if resident.pod.finished or resident.pending:
+            return False
+        budgets = budgets_of(self.draft.cluster, resident.pod)
+        return resident.ready or len(budgets) != 1 or not budgets[0].lets_unready_go
+
+    def _node_fit_refusal(self, resident: Resident) -> str | None:
+        if not self.protections.args.node_fit:
+            return None
+        others = self.draft.open & self._fit_nodes
+        others[self.draft.slot_of(resident)] = False
+        fits = self.destinations.judge(resident, self.draft.every_slot[others]).passing.any()
+        return None if fits else "nodeFit: it fits no other node"
+
+
+def _size(resident: Resident) -> tuple[int, int, int]:
+    pod = resident.pod
+    return resident.gpus, pod.demand.get("cpu", 0), pod.demand.get("memory", 0)
