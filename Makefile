@@ -10,7 +10,9 @@ PIP_INSTALL := $(BIN)/python -m pip install --quiet --constraint .ci/constraints
 demo: $(VENV)/.runtime
 	$(BIN)/kube-extender demo
 
+# Compiled first, because the tests start the command hundreds of times.
 test: $(VENV)/.dev
+	$(BIN)/python -m compileall -q extender
 	$(BIN)/pytest --numprocesses $(TEST_WORKERS) $(PYTEST_ARGS)
 
 lint: $(VENV)/.dev

@@ -25,7 +25,7 @@ from extender.kube.api import (
     NotFound,
     TooManyRequests,
 )
-from extender.kube.kinds import PODS, Kind
+from extender.kube.kinds import PODS, Decoder, Kind
 from extender.model.documents import Json
 from extender.model.errors import InvalidInput
 from extender.telemetry.metrics import Metrics
@@ -122,25 +122,31 @@ class KubeClient:
         await self._queued("POST", path, body, before_sending)
 
     async def call(
-        self, method: str, path: str, body: Json | None = None, seconds: float = CALL_SECONDS
+        self,
+        method: str,
+        path: str,
+        body: Json | None = None,
+        seconds: float = CALL_SECONDS,
+        decode: Decoder = orjson.loads,
     ) -> Json:
         """One call that skips the queue and is not retried on 429."""
         with _transport_faults():
             async with await self._open(method, path, body, aiohttp.ClientTimeout(total=seconds)) as response:
-                reply: Json = orjson.loads(await response.read())
-        return reply
+                return decode(await response.read())
 
     async def read_text(self, path: str, seconds: float) -> str:
         with _transport_faults():
             async with await self._open("GET", path, None, aiohttp.ClientTimeout(total=seconds)) as response:
                 return (await response.read()).decode(errors="replace")
 
-    async def pages(self, kind: Kind, namespace: str = "", **filters: str) -> AsyncGenerator[Json]:
+    async def pages(
+        self, kind: Kind, namespace: str = "", decode: Decoder = orjson.loads, **filters: str
+    ) -> AsyncGenerator[Json]:
         """A consistent list, page by page."""
         query = {"limit": str(_PAGE_SIZE), **filters}
         while True:
             page = await self.call(
-                "GET", f"{path_of(kind, namespace)}?{urlencode(query)}", None, _LIST_SECONDS
+                "GET", f"{path_of(kind, namespace)}?{urlencode(query)}", None, _LIST_SECONDS, decode
             )
             query["continue"] = page["metadata"].get("continue", "")
             yield page

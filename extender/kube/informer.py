@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import random
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable
 from contextlib import aclosing
 
 from extender.cluster.state import Cluster
@@ -19,7 +19,7 @@ FIRST_BACKOFF = 0.2
 # Short for a Kubernetes client, because scheduling is blind until we are back.
 MAX_BACKOFF = 8.0
 _ABSENT_KIND_SECONDS = 15.0
-_SLICE = 100
+_SLICE = 50
 
 
 class Informer:
@@ -112,7 +112,7 @@ class Informer:
         """Applied in place and in slices, so that verbs go on being answered throughout."""
         unseen = set(self.kind.keys(self._cluster))
         corrected, version = 0, ""
-        async with aclosing(self._client.pages(self.kind, **self._filters)) as pages:
+        async with aclosing(self._pages(**self._filters)) as pages:
             async for page in pages:
                 version, items = page["metadata"]["resourceVersion"], page.pop("items", None) or []
                 while items:
@@ -129,11 +129,14 @@ class Informer:
         self._mark_listed()
 
     async def _backfill(self, field_selector: str) -> None:
-        async with aclosing(self._client.pages(self.kind, fieldSelector=field_selector)) as pages:
+        async with aclosing(self._pages(fieldSelector=field_selector)) as pages:
             async for page in pages:
                 for item in page.get("items") or ():
                     self._put(item)
         self._backfills.pop(field_selector)()
+
+    def _pages(self, **filters: str) -> AsyncGenerator[Json]:
+        return self._client.pages(self.kind, namespace="", decode=self.kind.decode_page, **filters)
 
     async def _drop_all(self, keys: Iterable[object]) -> None:
         for count, key in enumerate(keys, 1):

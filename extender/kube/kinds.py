@@ -4,12 +4,17 @@ from collections.abc import Callable, Collection, Hashable
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
+import orjson
+
 from extender.cluster.state import Cluster
+from extender.kube.pod_pages import decode_pod_page
 from extender.model import shapes, shares
 from extender.model.budgets import read_budget
 from extender.model.documents import Json
 from extender.model.nodes import read_node
 from extender.model.pods import read_pod, stand_in_uid
+
+Decoder: TypeAlias = Callable[[bytes], Json]
 
 
 @dataclass(frozen=True)
@@ -28,6 +33,7 @@ class MirroredKind(Kind):
     put: Callable[[Cluster, Json], bool | None]  # True if it changed what placement sees
     drop: Callable[[Cluster, Any], object]
     mark_listed: Callable[[Cluster], None] = lambda cluster: None
+    decode_page: Decoder = orjson.loads
     field_selector: str = ""
     optional: bool = False  # we carry on without it if it is not served or not permitted
 
@@ -98,6 +104,7 @@ PODS = MirroredKind(
     keys=lambda cluster: cluster.pods,
     put=_put_pod,
     drop=Cluster.remove_pod,
+    decode_page=decode_pod_page,
     field_selector="status.phase!=Succeeded,status.phase!=Failed",
 )
 BUDGETS = MirroredKind(

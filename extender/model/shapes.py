@@ -4,7 +4,8 @@ Objects from the API server are already in this form and skip the check.
 """
 
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from types import GenericAlias
+from typing import Any, TypeAlias, TypedDict
 
 from extender.model.documents import Json
 from extender.model.errors import InvalidInput
@@ -12,6 +13,8 @@ from extender.model.quantity import MAX_AMOUNT
 from extender.model.storage import INLINE_DISKS, MIGRATED
 
 Shape: TypeAlias = Callable[[Any], Any]
+
+_OUTLINES: dict[Shape, Any] = {}
 
 
 class _Misshapen(Exception):
@@ -31,6 +34,11 @@ def conform(value: Any, shape: Shape, name: str) -> Json:
     except _Misshapen as error:
         raise InvalidInput(f"{name}{error.path} must be {error.expected}") from None
     return conformed
+
+
+def outline_of(shape: Shape) -> Any:
+    """A type that names the shape's fields and leaves their values open, so a decoder can skip the rest."""
+    return _OUTLINES.get(shape, Any)
 
 
 def _text(value: Any) -> str:
@@ -84,6 +92,7 @@ def _list(shape: Shape) -> Shape:
             raise error.inside(f"[{len(items)}]") from None
         return items
 
+    _OUTLINES[conform_list] = GenericAlias(list, outline_of(shape))
     return conform_list
 
 
@@ -103,6 +112,8 @@ def _record(**fields: Shape) -> Shape:
             raise error.inside(f".{name}") from None
         return record
 
+    outlines = {name: outline_of(shape) for name, shape in fields.items()}
+    _OUTLINES[conform_record] = TypedDict("Record", outlines, total=False)  # type: ignore[operator]
     return conform_record
 
 

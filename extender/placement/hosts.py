@@ -35,7 +35,7 @@ def possible_hosts(question: Question) -> Slots:
         for refusal, refused in (each for rule in _RULES for each in rule(everywhere)):
             if not refusal.curable:
                 possible &= ~refused
-        known[key] = everywhere.slots[possible]
+        known[key] = everywhere.slots if possible.all() else everywhere.slots[possible]
         if len(known) > _MAX_REMEMBERED:
             known.popitem(last=False)
     return known[key]

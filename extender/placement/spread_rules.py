@@ -11,8 +11,9 @@ from extender.cluster.index import PodQuery
 from extender.model.selectors import matches
 from extender.model.spread_rules import PodRule, SpreadRule
 from extender.placement import misses
-from extender.placement.domains import count_by_domain, domains_of
+from extender.placement.domains import count_by_domain, domains_of, domains_with
 from extender.placement.hosts import possible_hosts
+from extender.placement.namespaces import namespaces_matching
 from extender.placement.question import Question, Refusal, Refusals
 
 _ROUNDING = 1e-9
@@ -41,7 +42,7 @@ def hard_rules(question: Question) -> Refusals:
             continue
         domains = domains_of(question, key, question.slots)
         yield Refusal(f"node has no label {key}", detail=partial(misses.unlabelled, key)), domains == 0
-        for limit in _limits(question, each):
+        for limit in _limits(question, each, hard_only=True):
             if limit.hard:
                 detail = partial(misses.over_limit, question, key, limit.counts, limit.excess)
                 yield limit.refusal._replace(detail=detail), (limit.excess[domains] > 0) & (domains > 0)
@@ -68,7 +69,7 @@ def soft_rules(question: Question, viable: Mask) -> Ints | None:
     return total // limits if limits else None
 
 
-def _limits(question: Question, each: PodRule) -> Iterator[_Limit]:
+def _limits(question: Question, each: PodRule, hard_only: bool = False) -> Iterator[_Limit]:
     rule, pod, nodes = each.rule, question.incoming.pod, question.cluster.nodes
     key, namespaces = rule.topology_key, _namespaces(question, each)
     itself = int(pod.namespace in namespaces and matches(each.selector, pod.labels))
@@ -79,9 +80,9 @@ def _limits(question: Question, each: PodRule) -> Iterator[_Limit]:
         excess = counts + (itself - cap)
         refusal = Refusal(f"{key} already has its maxPerDomain of {cap}", curable=True)
         yield _Limit(refusal, rule.has_hard_cap, excess, np.maximum(excess, 0), counts)
-    if rule.balances:
+    if rule.has_hard_balance if hard_only else rule.balances:
         counts = count_by_domain(question, key, PodQuery(namespaces, each.selector), nodes.all_slots())
-        eligible = np.bincount(domains_of(question, key, possible_hosts(question)), None, len(counts)) > 0
+        eligible = domains_with(question, key, possible_hosts(question))
         eligible[0] = False
         if rule.ratio:
             weights = nodes.label(key).by_code(rule.ratio)
@@ -129,11 +130,7 @@ def _lacks_namespaces(question: Question, each: PodRule) -> bool:
 
 
 def _namespaces(question: Question, each: PodRule) -> tuple[str, ...]:
-    own, cluster = question.incoming.pod.namespace, question.cluster
+    own = question.incoming.pod.namespace
     if each.namespace_selector is None:
         return (own,)
-    labels, known = (
-        cluster.catalog.namespace_labels.within(),
-        {own, *cluster.firm.namespaces, *cluster.guessed.namespaces},
-    )
-    return tuple(sorted(name for name in known if matches(each.namespace_selector, labels.get(name, {}))))
+    return namespaces_matching(question.cluster, each.namespace_selector, own)
