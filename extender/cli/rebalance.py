@@ -15,7 +15,7 @@ from extender.cli.terminal import print_json, printable
 from extender.install.scheduler_config import SchedulerConfig
 from extender.kube.snapshot import Snapshot
 from extender.model.errors import InvalidInput
-from extender.model.selectors import selector_from_text
+from extender.model.selectors import Selector, selector_from_text
 from extender.model.times import seconds_in
 from extender.rebalance.census import Census
 from extender.rebalance.destinations import Steerable
@@ -29,7 +29,7 @@ _MAX_SECONDS = 365 * 24 * 3600
 
 
 def rebalance(
-    policy_file: Annotated[Path, option("--policy", "A DeschedulerPolicy, bare or inside its ConfigMap.")],
+    policy_file: Annotated[Path, option("--policy", "A DeschedulerPolicy, its ConfigMap or Helm values.")],
     apply: Annotated[bool, option("--apply", "Evict. Without it, the plan is only printed.")] = False,
     snapshot: SnapshotFile = None,
     kubeconfig: Annotated[
@@ -79,13 +79,13 @@ def rebalance(
 ) -> None:
     """Plan moves that a DeschedulerPolicy calls for, and with --apply make them."""
     check_one_source(snapshot, kubeconfig)
-    if snapshot and (apply or interval):
+    if snapshot and (apply or interval is not None):
         raise InvalidInput(f"{'--apply' if apply else '--interval'} needs a live cluster")
     if deletion_costs and not apply:
         raise InvalidInput("--deletion-costs writes to pods, so it needs --apply")
     settings = RebalanceSettings(
         policy=read_rebalance_policy(policy_file),
-        engine=offline_engine(config, shared_gpus, selector_from_text(node_selector)),
+        engine=offline_engine(config, shared_gpus, _pool(node_selector)),
         kubeconfig=kubeconfig,
         steerable=Steerable(tuple(steered_scheduler or (SchedulerConfig.profile,)), gpu_pods_only),
         pace=Pace(
@@ -98,7 +98,7 @@ def rebalance(
         sets_deletion_costs=deletion_costs,
         watch_seconds=watch_timeout,
     )
-    if interval:
+    if interval is not None:
         seconds = _duration("--interval", interval)
         every = Repetition(
             seconds, policy_file, config, host, ops_port, pod_namespace, lease_name, lease_seconds
@@ -131,11 +131,21 @@ def _plan_for(snapshot: Path, settings: RebalanceSettings) -> Plan:
     census = Census(engine.cluster)
     Snapshot(snapshot, engine.cluster, census.witness)
     scheduling = Scheduling(engine.policy, settings.steerable, engine.cluster.catalog.claims.listed)
-    return plan_round(census.survey(), settings.policy, scheduling)
+    try:
+        return plan_round(census.survey(), settings.policy, scheduling)
+    except InvalidInput as error:
+        raise InvalidInput(f"{snapshot}: {error}") from None
 
 
 def _ignore(_: object) -> None:
     """With --json, everything is printed at the end."""
+
+
+def _pool(text: str) -> Selector:
+    try:
+        return selector_from_text(text)
+    except InvalidInput as error:
+        raise InvalidInput(f"--node-selector: {error}") from None
 
 
 def _duration(flag: str, text: str) -> float:

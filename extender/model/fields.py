@@ -24,6 +24,7 @@ def _percent(value: Any) -> Any:
 
 
 LabelValue = Annotated[str, BeforeValidator(_label_value)]
+Integer = Annotated[int, BeforeValidator(_not_a_flag)]
 Count = Annotated[int, BeforeValidator(_not_a_flag), Field(ge=1, le=2**31)]
 CountOrZero = Annotated[int, BeforeValidator(_not_a_flag), Field(ge=0, le=2**63)]
 Weight = Annotated[float, BeforeValidator(_percent), Field(ge=0, le=10**9, allow_inf_nan=False)]

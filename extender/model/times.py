@@ -2,7 +2,7 @@
 
 import math
 import re
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Any
 
 _SECONDS = {"h": 3600, "ms": 0.001, "m": 60, "s": 1}
@@ -22,6 +22,7 @@ def seconds_in(duration: Any) -> float:
 def timestamp(text: str) -> float:
     """Infinite for what has not happened yet, so that its age never reaches a limit."""
     try:
-        return datetime.fromisoformat(text).timestamp()
+        moment = datetime.fromisoformat(text)
+        return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
     except (ValueError, OverflowError, OSError):
         return math.inf

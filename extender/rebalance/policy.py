@@ -1,6 +1,7 @@
-"""A `descheduler/v1alpha2` DeschedulerPolicy, bare or inside its ConfigMap."""
+"""A `descheduler/v1alpha2` DeschedulerPolicy: bare, in its ConfigMap, or in its chart's values."""
 
 import difflib
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,8 +11,8 @@ from extender.model.documents import parse_documents, read_documents
 from extender.model.errors import InvalidInput, excerpt
 from extender.model.policy import MAX_POLICY_MIB
 from extender.model.validation import validated
-from extender.rebalance.arguments import Arguments
-from extender.rebalance.policy_format import KIND, Document, ProfileEntry, unknown_keys
+from extender.rebalance.arguments import Arguments, stray_namespaces
+from extender.rebalance.policy_format import KIND, VERSION, Document, ProfileEntry, unknown_keys
 from extender.rebalance.protections import DefaultEvictor
 from extender.rebalance.strategies import health, violations
 from extender.rebalance.strategies.base import Strategy
@@ -37,6 +38,8 @@ _KNOWN: tuple[type[Arguments], ...] = (
 )
 PLUGINS = {plugin.__name__: plugin for plugin in _KNOWN}
 _MAX_PROBLEMS_SHOWN = 20
+# A ConfigMap's other keys may hold anything, such as prose that mentions the kind.
+_STATES_THE_KIND = re.compile(rf"kind\W+{KIND}", re.IGNORECASE)
 
 
 class Enabled(NamedTuple):
@@ -64,21 +67,27 @@ def read_rebalance_policy(path: Path) -> RebalancePolicy:
     try:
         found = list(_policies_in(documents))
         if len(found) != 1:
-            raise InvalidInput(f"expected one {KIND}, bare or inside a ConfigMap; found {len(found)}")
+            raise InvalidInput(
+                f"expected one {KIND}, bare, in a ConfigMap or in Helm values; found {len(found)}"
+            )
         return _Reader(validated(Document, found[0])).policy()
     except InvalidInput as error:
         raise InvalidInput(f"{path}: {error}") from None
 
 
 def _policies_in(documents: list[Any]) -> Iterator[Any]:
-    if len(documents) == 1 and isinstance(documents[0], dict) and "kind" not in documents[0]:
-        raise InvalidInput(f"kind: is required, and must be {KIND} or ConfigMap")
+    if len(documents) == 1 and isinstance(only := documents[0], dict):
+        if isinstance(policy := only.get("deschedulerPolicy"), dict):  # the chart adds the two missing keys
+            yield {"apiVersion": only.get("deschedulerPolicyAPIVersion", VERSION), "kind": KIND} | policy
+            return
+        if "kind" not in only:
+            raise InvalidInput(f"kind: is required, and must be {KIND} or ConfigMap")
     for kind, raw in objects_in(documents):
         if kind == KIND.lower():
             yield raw
         elif kind == "configmap" and isinstance(raw.get("data"), dict):
             for key, text in raw["data"].items():
-                if isinstance(text, str) and KIND in text:
+                if isinstance(text, str) and _STATES_THE_KIND.search(text):
                     yield from _embedded(key, text)
 
 
@@ -87,6 +96,13 @@ def _embedded(key: object, text: str) -> list[Any]:
         return parse_documents(text.replace("\ufeff", ""), as_typed=True)
     except InvalidInput as error:
         raise InvalidInput(f"ConfigMap key {excerpt(key)}: {error}") from None
+
+
+def _listed(problems: list[str]) -> str:
+    shown = problems[:_MAX_PROBLEMS_SHOWN]
+    if hidden := len(problems) - len(shown):
+        shown.append(f"and {hidden} more")
+    return "\n  ".join(shown if len(shown) == 1 else ["these need mending:", *shown])
 
 
 class _Reader:
@@ -104,11 +120,11 @@ class _Reader:
             for each in self._profile(profile, f"profiles.{number}")
         ]
         policy = RebalancePolicy(self._document, enabled, self._warnings)
-        for query in policy.usage_queries:
+        for query in sorted(policy.usage_queries):
             if not self._document.provides(source := "Prometheus" if query else "KubernetesMetrics"):
                 self._problems.append(f"metricsUtilization: metricsProviders has no source {source}")
         if self._problems:
-            raise InvalidInput("; ".join(self._problems[:_MAX_PROBLEMS_SHOWN]))
+            raise InvalidInput(_listed(list(dict.fromkeys(self._problems))))
         enabled.sort(key=lambda each: each.strategy.point == "balance")
         return policy
 
@@ -146,6 +162,6 @@ class _Reader:
         except InvalidInput as error:
             self._problems.append(str(error))
             return None
-        if isinstance(parsed, Strategy):
-            self._warnings += [f"{path}.{warning}" for warning in parsed.warnings()]
+        own = parsed.warnings() if isinstance(parsed, Strategy | DefaultEvictor) else []
+        self._warnings += [f"{path}.{warning}" for warning in (*own, *stray_namespaces(parsed))]
         return parsed

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any, Literal, Self
 
-from pydantic import ConfigDict, Field, model_validator
+from pydantic import ConfigDict, Field, field_validator, model_validator
 
 from extender.model.errors import excerpt
 from extender.model.fields import CountOrZero
@@ -13,6 +13,7 @@ from extender.rebalance.arguments import SelectorText
 from extender.rebalance.strategies.low_utilization import Source
 
 KIND = "DeschedulerPolicy"
+VERSION = "descheduler/v1alpha2"
 
 
 class _Lenient(Settings):
@@ -83,7 +84,7 @@ class ProfileEntry(_Lenient):
 
 
 class Document(_Lenient):
-    api_version: Literal["descheduler/v1alpha2"]
+    api_version: str
     kind: Literal["DeschedulerPolicy"]
     profiles: tuple[ProfileEntry, ...] = ()
     node_selector: SelectorText = ""
@@ -94,6 +95,15 @@ class Document(_Lenient):
     eviction_failure_event_notification: bool = False
     metrics_collector: _Collector = _Collector()
     metrics_providers: tuple[_Provider, ...] = ()
+
+    @field_validator("api_version")
+    @classmethod
+    def _is_current(cls, version: str) -> str:
+        if version != VERSION:
+            raise ValueError(
+                f"must be {VERSION}, which has profiles in place of strategies; found {excerpt(version)}"
+            )
+        return version
 
     @model_validator(mode="after")
     def _each_source_once(self) -> Self:

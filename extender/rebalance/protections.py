@@ -1,5 +1,6 @@
 """The DefaultEvictor: which pods no plugin may evict."""
 
+from collections import Counter
 from collections.abc import Iterator
 from functools import cached_property
 from typing import Literal, Self
@@ -7,11 +8,11 @@ from typing import Literal, Self
 from pydantic import Field, model_validator
 
 from extender.model.errors import InvalidInput, excerpt
-from extender.model.fields import CountOrZero, LabelSelector, Seconds
+from extender.model.fields import CountOrZero, Integer, LabelSelector, Seconds
 from extender.model.selectors import Selector, matches
 from extender.model.validation import Settings
 from extender.rebalance.allowance import budgets_of
-from extender.rebalance.arguments import Arguments, SelectorText
+from extender.rebalance.arguments import Arguments, CheckedSelector, SelectorText
 from extender.rebalance.draft import Draft
 from extender.rebalance.residents import Mark, Resident
 
@@ -40,7 +41,7 @@ class _PodProtections(Settings):
 
 
 class _PriorityThreshold(Settings):
-    value: int | None = Field(default=None, le=CRITICAL_PRIORITY)
+    value: Integer | None = Field(default=None, le=CRITICAL_PRIORITY)
     name: str = ""
 
     @model_validator(mode="after")
@@ -52,8 +53,8 @@ class _PriorityThreshold(Settings):
 
 class DefaultEvictor(Arguments):
     node_selector: SelectorText = ""
-    label_selector: LabelSelector = LabelSelector()
-    namespace_label_selector: LabelSelector = LabelSelector()
+    label_selector: CheckedSelector = LabelSelector()
+    namespace_label_selector: CheckedSelector = LabelSelector()
     priority_threshold: _PriorityThreshold = _PriorityThreshold()
     node_fit: bool = False
     min_replicas: CountOrZero = 0
@@ -81,6 +82,17 @@ class DefaultEvictor(Arguments):
         """The default protections that are off, and the extra ones that are on."""
         listed = self.pod_protections
         return frozenset((*listed.default_disabled, *listed.extra_enabled, *self._flagged()))
+
+    def warnings(self) -> list[str]:
+        ignored = {
+            "priorityThreshold: has no effect while system-critical pods may be evicted": (
+                self.priority_threshold != _PriorityThreshold() and "SystemCriticalPods" in self.switched
+            ),
+            "podProtections.config: has no effect unless PodsWithPVC is enabled": (
+                self.pod_protections.config != _ProtectionSettings() and "PodsWithPVC" not in self.switched
+            ),
+        }
+        return [text for text, holds in ignored.items() if holds]
 
     def _flagged(self) -> list[str]:
         flags = {
@@ -140,14 +152,22 @@ class Protections:
             yield "it has no disruption budget"
         if "PodsWithResourceClaims" in args.switched and pod.uses_claims:
             yield "it has a resource claim"
-        if (
-            args.min_replicas > 1
-            and resident.controller
-            and self._draft.replicas(resident) < args.min_replicas
-        ):
+        if args.min_replicas > 1 and resident.owner_kinds and self._replicas(resident) < args.min_replicas:
             yield "its controller has fewer than minReplicas"
         if args.min_pod_age is not None and self._draft.survey.now - resident.started < args.min_pod_age:
             yield "it is younger than minPodAge"
+
+    def _replicas(self, resident: Resident) -> int:
+        """A finished pod is no company for a running one, but a Job's failed pods are for each other."""
+        if not resident.controller:
+            return 1
+        if resident.pod.finished:
+            return self._pods_by_controller[resident.pod.namespace, resident.controller]
+        return self._draft.replicas(resident)
+
+    @cached_property
+    def _pods_by_controller(self) -> Counter[tuple[str, str]]:
+        return Counter((each.pod.namespace, each.controller) for each in self._draft.survey.residents)
 
     def _has_protected_claim(self, resident: Resident) -> bool:
         classes = {

@@ -11,6 +11,7 @@ import orjson
 from extender.model import eviction_marks
 from extender.model.annotations import OWNS_DELETION_COST
 from extender.model.documents import Json
+from extender.model.errors import InvalidInput, excerpt
 from extender.model.pods import CONTROLLER, Pod, scheduler_of
 from extender.model.replicas import template_of
 from extender.model.times import timestamp
@@ -59,9 +60,8 @@ class Resident:
     def workload(self) -> tuple[str, str]:
         """Its namespace and controller, with the ReplicaSets of one Deployment taken as one."""
         revision = self.pod.labels.get("pod-template-hash")
-        return self.pod.namespace, self.controller.removesuffix(
-            f"-{revision}"
-        ) if revision else self.controller
+        name = self.controller.removesuffix(f"-{revision}") if revision else self.controller
+        return self.pod.namespace, name
 
     @property
     def is_replaced_elsewhere(self) -> bool:
@@ -81,8 +81,8 @@ def read_resident(conformed: Json, pod: Pod) -> Resident:
     annotations = metadata.get("annotations", {})
     return Resident(
         pod=pod,
-        template=_shared(_template(conformed)),
-        status_json=orjson.dumps(status),
+        template=_shared(_packed(_template(conformed), pod)),
+        status_json=_packed(status, pod),
         scheduler=_shared(scheduler_of(conformed)),
         owner_kinds=_shared(tuple(owner.get("kind", "") for owner in metadata.get("ownerReferences", ()))),
         images=_shared(tuple(sorted(each.get("image", "") for each in spec.get("containers", ())))),
@@ -103,12 +103,19 @@ def eviction_order(resident: Resident) -> tuple[int, int, bool, str]:
     return resident.pod.priority, resident.qos, Mark.RELUCTANT in resident.marks, resident.pod.full_name
 
 
-def _template(conformed: Json) -> bytes:
+def _template(conformed: Json) -> Json:
     template = template_of(conformed)
     template["spec"].pop("nodeName", None)
     if any("ephemeral" in volume for volume in template["spec"]["volumes"]):
         template["metadata"]["name"] = conformed["metadata"]["name"]  # its claims are named after it
-    return orjson.dumps(template)
+    return template
+
+
+def _packed(fields: Json, pod: Pod) -> bytes:
+    try:
+        return orjson.dumps(fields)
+    except orjson.JSONEncodeError:  # half a surrogate pair, which only a saved file can hold
+        raise InvalidInput(f"Pod {excerpt(pod.name)}: holds text that is not valid Unicode") from None
 
 
 def _is_ready(status: Json) -> bool:

@@ -6,7 +6,7 @@ from typing import Literal, Self
 from pydantic import model_validator
 
 from extender.model.documents import Json
-from extender.model.fields import Count, CountOrZero, LabelValue
+from extender.model.fields import Count, CountOrZero, Integer, LabelValue
 from extender.model.times import timestamp
 from extender.model.validation import Settings
 from extender.rebalance.arguments import Choice, Scoped
@@ -89,7 +89,7 @@ class PodLifeTime(_ByStatus):
     max_pod_life_time_seconds: CountOrZero | None = None
     states: frozenset[_State] = frozenset()
     conditions: tuple[_Condition, ...] = ()
-    exit_codes: frozenset[int] = frozenset()
+    exit_codes: frozenset[Integer] = frozenset()
     including_ephemeral_containers: bool = False
 
     @model_validator(mode="after")
@@ -124,7 +124,7 @@ class RemoveFailedPods(_ByStatus):
     exclude_owner_kinds: frozenset[str] = frozenset()
     min_pod_lifetime_seconds: CountOrZero = 3600
     reasons: frozenset[str] = frozenset()
-    exit_codes: frozenset[int] = frozenset()
+    exit_codes: frozenset[Integer] = frozenset()
 
     def run(self, turn: Turn) -> None:
         oldest = turn.draft.survey.now - self.min_pod_lifetime_seconds

@@ -1,14 +1,17 @@
 """Plugins that move a pod off a node which the scheduler would no longer give it."""
 
+from collections.abc import Iterable
 from dataclasses import replace
+from functools import cache
 from typing import Self
 
 import numpy as np
 from pydantic import Field, model_validator
 
 from extender.cluster.arrays import Mask
+from extender.cluster.index import PodQuery
 from extender.model.errors import excerpt
-from extender.model.neighbours import PREFERRED, REQUIRED
+from extender.model.neighbours import PREFERRED, REQUIRED, AffinityTerm
 from extender.model.taints import Taint, untolerated
 from extender.placement.node_match import matches_required_affinity
 from extender.placement.pod_affinity import repelled_by_own_terms
@@ -73,7 +76,8 @@ class RemovePodsViolatingNodeTaints(Strategy, Scoped):
     def run(self, turn: Turn) -> None:
         draft = turn.draft
         taints = draft.cluster.nodes.trait(
-            object(), lambda node: tuple(filter(self._counts, node.taints)) or None
+            ("offending taints", self._effects, self.included_taints, self.excluded_taints),
+            lambda node: tuple(filter(self._counts, node.taints)) or None,
         )
         for slot in np.flatnonzero(draft.in_scope & taints.has_value(draft.every_slot)).tolist():
             for resident in draft.residents_on(slot):
@@ -92,26 +96,34 @@ class RemovePodsViolatingNodeTaints(Strategy, Scoped):
 
     def _counts(self, taint: Taint) -> bool:
         names = {taint.key, f"{taint.key}={taint.value}"}
-        included = self.included_taints is None or bool(self.excluded_taints or names & self.included_taints)
+        included = self.included_taints is None or bool(names & self.included_taints)
         return taint.effect in self._effects and included and not names & self.excluded_taints
 
 
 class RemovePodsViolatingInterPodAntiAffinity(Strategy, Scoped):
     def run(self, turn: Turn) -> None:
         draft = turn.draft
-        wary = [each for each in draft.residents() if each.pod.footprint.terms and self.covers(each.pod)]
-        # Pods that are leaving anyway, or that the plugin does not cover, are no reason to go.
-        ignored = [uid for uid, pod in draft.cluster.pods.items() if pod.terminating or not self.covers(pod)]
-        with draft.cluster.without(ignored if wary else ()):
-            suspects = [each for each in wary if _is_repelled(turn, each)]
-        for resident in sorted(suspects, key=eviction_order):
-            if _is_repelled(turn, resident):
+        bystanders = cache(lambda term: self._bystanders(draft, term))
+        wary = [each for each in draft.residents() if _aversions(each) and self.covers(each.pod)]
+        for resident in sorted(wary, key=eviction_order):
+            ignored = (uid for term in _aversions(resident) for uid in bystanders(term))
+            # Nearly every pod passes the first test, which is the cheaper.
+            if _is_repelled(turn, resident, ()) and _is_repelled(turn, resident, ignored):
                 turn.move(resident, Goal("it is beside a pod that it must avoid", draft.open, balances=False))
 
+    def _bystanders(self, draft: Draft, term: AffinityTerm) -> list[str]:
+        """Pods that are leaving anyway, or that the plugin does not cover, are no reason to go."""
+        firm = draft.cluster.firm
+        namespaces = term.namespaces if term.namespace_selector is None else tuple(firm.namespaces)
+        selected = firm.index.find(PodQuery(namespaces, term.selector, counts_terminating=True))
+        return [pod.uid for pod in selected if pod.terminating or not self.covers(pod)]
 
-def _is_repelled(turn: Turn, resident: Resident) -> bool:
-    if not any(term.repels and term.weight is None for term in resident.pod.footprint.terms):
-        return False
-    with turn.draft.cluster.without([resident.pod.uid]):
+
+def _aversions(resident: Resident) -> list[AffinityTerm]:
+    return [term for term in resident.pod.footprint.terms if term.repels and term.weight is None]
+
+
+def _is_repelled(turn: Turn, resident: Resident, ignored: Iterable[str]) -> bool:
+    with turn.draft.cluster.without([resident.pod.uid, *ignored]):
         question = turn.destinations.question(resident, np.array([turn.draft.slot_of(resident)]))
         return bool(repelled_by_own_terms(question)[0])
