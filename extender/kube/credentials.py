@@ -6,12 +6,10 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from kubernetes.aio.client import Configuration
-from kubernetes.aio.config import incluster_config, kube_config
+from kubernetes.aio.config import incluster_config
 
-from extender.model.documents import read_documents
+from extender.kube.kubeconfig import load_kubeconfig
 from extender.model.errors import InvalidInput, excerpt
-
-_MAX_KUBECONFIG_MIB = 16
 
 
 async def load_configuration(kubeconfig: Path | None) -> Configuration:
@@ -23,9 +21,9 @@ async def load_configuration(kubeconfig: Path | None) -> Configuration:
             source = "the pod's service account"
             incluster_config.load_incluster_config(configuration)
         elif source := source or os.environ.get("KUBECONFIG", ""):
-            await _load_kubeconfig(source, configuration)
+            await load_kubeconfig(source, configuration)
         else:
-            raise InvalidInput("no cluster to read: give --kubeconfig, --snapshot or --no-cluster")
+            raise InvalidInput("no cluster to read: give --kubeconfig or --snapshot, or set $KUBECONFIG")
     except InvalidInput:
         raise
     except Exception as error:  # the client reports a misshapen file with whatever error comes up
@@ -39,20 +37,6 @@ async def load_configuration(kubeconfig: Path | None) -> Configuration:
     if not configuration.proxy and not _is_direct(server.hostname or ""):
         configuration.proxy = urllib.request.getproxies().get(server.scheme)
     return configuration
-
-
-async def _load_kubeconfig(source: str, configuration: Configuration) -> None:
-    if os.pathsep in source:
-        await kube_config.load_kube_config(source, client_configuration=configuration, persist_config=False)
-        return
-    path = Path(source)
-    documents = read_documents(path, _MAX_KUBECONFIG_MIB)
-    if not documents:
-        raise InvalidInput(f"{path}: the kubeconfig is empty")
-    loader = kube_config.KubeConfigLoader(documents[0], config_base_path=str(path.parent))
-    await loader.load_and_set(configuration)
-    if token := configuration.api_key.get("BearerToken"):
-        configuration.api_key["BearerToken"] = token.strip()  # a token file usually ends in a newline
 
 
 def _is_direct(host: str) -> bool:

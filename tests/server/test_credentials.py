@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import json
 import os
 import socket
 import ssl
@@ -147,13 +148,61 @@ def test_a_kubeconfig_is_read_however_it_was_saved(secure, authority, how):
     assert read_twice(kubeconfig) == NODE
 
 
-def test_a_token_file_may_lie_beside_the_kubeconfig_and_end_in_crlf(secure, authority, tmp_path):
-    (tmp_path / "token").write_bytes(b"first\r\n")
+def loaded(kubeconfig):
+    return asyncio.run(load_configuration(kubeconfig))
+
+
+def write_kubeconfig(path, name="only", **user):
+    document = {
+        "current-context": name,
+        "contexts": [{"name": name, "context": {"cluster": name, "user": name}}],
+        "clusters": [{"name": name, "cluster": {"server": f"http://{LOOPBACK}:1/{name}"}}],
+        "users": [{"name": name, "user": user}, {"name": "unused", "user": {"tokenFile": "absent"}}],
+    }
+    path.parent.mkdir(exist_ok=True)
+    path.write_text(json.dumps(document, indent=2))
+    return path
+
+
+def test_a_token_file_may_lie_beside_the_kubeconfig_and_come_from_powershell(secure, authority, tmp_path):
+    (tmp_path / "token").write_bytes(SAVED["PowerShell"]("first\n"))
     assert read_twice(trusting(secure, authority, tokenFile="token")) == NODE
+
+
+@pytest.mark.parametrize("how", SAVED)
+def test_a_token_file_and_a_list_of_kubeconfigs_are_read_however_they_were_saved(tmp_path, monkeypatch, how):
+    kubeconfig = write_kubeconfig(tmp_path / "config", tokenFile="token")
+    kubeconfig.write_bytes(SAVED[how](kubeconfig.read_text()))
+    (tmp_path / "token").write_bytes(SAVED[how]("first\n"))
+    monkeypatch.setenv("KUBECONFIG", f"{tmp_path / 'absent'}{os.pathsep}{kubeconfig}")
+    assert loaded(None).api_key == loaded(kubeconfig).api_key == {"BearerToken": "Bearer first"}
+
+
+def test_a_token_that_was_pasted_with_its_mark_and_line_ending_loses_them(tmp_path):
+    kubeconfig = write_kubeconfig(tmp_path / "config", token="\ufefffirst\r\n")
+    assert loaded(kubeconfig).api_key == {"BearerToken": "Bearer first"}
+
+
+@pytest.mark.parametrize("raw", [b"", b"secret\nsecret", "secrèt".encode(), b"\xff\xfes"])
+def test_an_unusable_token_file_is_named_and_not_shown(tmp_path, raw):
+    (tmp_path / "token").write_bytes(raw)
+    with pytest.raises(InvalidInput, match="token: the t") as caught:
+        loaded(write_kubeconfig(tmp_path / "config", tokenFile="token"))
+    assert "secr" not in str(caught.value)
+
+
+def test_in_a_list_of_kubeconfigs_the_first_sets_the_context_as_for_kubectl(tmp_path, monkeypatch):
+    paths = [write_kubeconfig(tmp_path / name / "config", name, tokenFile="token") for name in ("one", "two")]
+    for path in paths:
+        (path.parent / "token").write_text(path.parent.name)
+    monkeypatch.setenv("KUBECONFIG", os.pathsep.join(map(str, paths)))
+    configuration = loaded(None)
+    assert configuration.host.endswith("/one")
+    assert configuration.api_key == {"BearerToken": "Bearer one"}
 
 
 @pytest.mark.parametrize("text", ["", "just words", "clusters: []", "current-context: [a"])
 def test_an_unusable_kubeconfig_is_named(tmp_path, text):
     (tmp_path / "config").write_text(text)
     with pytest.raises(InvalidInput, match="config: "):
-        asyncio.run(load_configuration(tmp_path / "config"))
+        loaded(tmp_path / "config")
