@@ -33,7 +33,8 @@ def spend_budgets(cluster: Cluster, victims: Sequence[Pod]) -> list[Budget]:
         for budget in list(cluster.budgets.get(pod.namespace, {}).values()):
             if budget.charges_for(pod) and not pod.terminating:
                 replaced.append(budget)
-                cluster.set_budget(replace(budget, allowed=budget.allowed - 1))
+                disrupted = budget.already_disrupted | {pod.name}
+                cluster.set_budget(replace(budget, allowed=budget.allowed - 1, already_disrupted=disrupted))
     return replaced
 
 
@@ -56,6 +57,13 @@ def evictable_below(cluster: Cluster, preemptor: Pod, slot: int) -> list[Pod]:
     """Only pods that the watch shows on the node: not holds, nominees or what-ifs."""
     on_node = cluster.firm.pods_on(slot)
     return [pod for pod in on_node if pod.priority < preemptor.priority and cluster.pods.get(pod.uid) is pod]
+
+
+def leaving_below(cluster: Cluster, preemptor: Pod, slot: int) -> list[Pod]:
+    """The pods of lower priority that are on their way out already."""
+    return [
+        pod for pod in cluster.firm.pods_on(slot) if pod.terminating and pod.priority < preemptor.priority
+    ]
 
 
 def shortfall(cluster: Cluster, pod: Pod, slot: int) -> Amounts:

@@ -21,6 +21,7 @@ from extender.model.pods import scheduler_of
 from extender.placement.cycle import Cycle, Plan
 from extender.placement.engine import Engine
 from extender.placement.gangs import quorum
+from extender.scheduler.debits import Debits
 from extender.scheduler.dispatch import Dispatch, Move
 from extender.scheduler.intake import Intake
 from extender.scheduler.queue import Entry, State
@@ -61,6 +62,7 @@ class Scheduler:
         self._leadership = leadership
         self._metrics = metrics
         self._cycle = Cycle(engine)
+        self._debits = Debits(cluster)
         self._rescue = options.rescue and Rescue(client, options.rescue, cluster.clock)
         names = {name for name in (options.name, options.rescue and options.rescue.scheduler_name) if name}
         cluster.pending = self._intake = Intake(engine, names, self._is_ours)
@@ -105,6 +107,7 @@ class Scheduler:
         if circumstances != self._circumstances:
             self._circumstances = circumstances
             self._intake.restart()
+        self._debits.lapse()
         until, tried = time.perf_counter() + _TURN_SECONDS, False
         while ready and self._dispatch.binds_under_way < MAX_BINDS_UNDER_WAY and time.perf_counter() < until:
             changes = self._cluster.changes
@@ -175,6 +178,7 @@ class Scheduler:
         all_leaving = all(victim.terminating for move in moves for victim in move.placement.victims)
         for entry, placement in moves:
             self._intake.nominate(placement.pod, placement.node)
+            self._debits.charge(placement.victims)
             if all_leaving:
                 self._dispatch.report(entry, waiting_for_victims(placement.node))
                 entry.failures = 0
