@@ -5,6 +5,7 @@ We take the lock before the bind, and the plugin releases it once the pod has it
 
 import asyncio
 import contextlib
+import math
 import time
 import weakref
 from collections.abc import Callable
@@ -13,8 +14,9 @@ from datetime import UTC, datetime
 from extender.kube.api import Api, ApiError, Conflict, NotFound
 from extender.kube.kinds import NODES, PODS
 from extender.model.documents import Json
-from extender.model.pods import Pod
+from extender.model.pods import FINISHED_PHASES, Pod
 from extender.model.shares import LOCK, PHASE
+from extender.model.times import timestamp
 
 EXPIRY_SECONDS = 300
 # Whoever takes the lock binds at once. If its pod is still unbound after this long, it crashed in between.
@@ -80,13 +82,12 @@ class NodeLocks:
         stamp, _, holder = lock.partition(",")
         if not lock or holder == _holder_text(pod) or lock in self._abandoned.get(node, ()):
             return True
-        try:
-            age = self._now() - datetime.fromisoformat(stamp).timestamp()
-            namespace, name = holder.split(",") if holder else ("", "")
-        except ValueError:
+        age = self._now() - timestamp(stamp)
+        if math.isinf(age) or (holder and holder.count(",") != 1):
             return True  # the plugin fails on a malformed lock, and never removes it
         if age > EXPIRY_SECONDS or not holder or 0 <= age < _YOUNG_SECONDS:
             return age > EXPIRY_SECONDS
+        namespace, name = holder.split(",")
         try:
             return _is_done_with(await self._api.read(PODS, name, namespace), node, age)
         except NotFound:
@@ -103,7 +104,7 @@ def _is_done_with(holder: Json, node: str, lock_age: float) -> bool:
     if not bound_to:
         return lock_age > UNBOUND_SECONDS
     allocated = holder.get("metadata", {}).get("annotations", {}).get(PHASE) in ("success", "failed")
-    return bound_to != node or allocated or holder.get("status", {}).get("phase") in ("Succeeded", "Failed")
+    return bound_to != node or allocated or holder.get("status", {}).get("phase") in FINISHED_PHASES
 
 
 def _lock_of(node: Json) -> str:

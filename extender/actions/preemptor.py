@@ -1,10 +1,10 @@
 """Carries out a preemption: nominate first, so that the room is spoken for, then delete the victims."""
 
-import asyncio
 import contextlib
 from collections.abc import Callable, Sequence
 
 from extender.actions.reporter import Reporter, Waiting, pod_condition
+from extender.actions.waiting import comes_true
 from extender.cluster.state import Cluster
 from extender.kube.api import ApiError, Conflict, NotFound
 from extender.kube.client import KubeClient
@@ -13,7 +13,6 @@ from extender.placement.cycle import Placement
 from extender.telemetry.metrics import Metrics
 
 _WATCH_SECONDS = 60.0
-_POLL_SECONDS = 0.02
 
 
 class Preemptor:
@@ -30,11 +29,11 @@ class Preemptor:
         victims = [(each, victim) for each in placements for victim in each.victims if not victim.terminating]
         for each, victim in victims:
             await self._delete(victim, each.incoming.pod, may_write)
-        for _ in range(int(_WATCH_SECONDS / _POLL_SECONDS)):
-            shown = (self._cluster.pods.get(victim.uid) for _, victim in victims)
-            if all(pod is None or pod.terminating for pod in shown):
-                return
-            await asyncio.sleep(_POLL_SECONDS)
+        await comes_true(lambda: all(self._is_going(victim) for _, victim in victims), _WATCH_SECONDS)
+
+    def _is_going(self, victim: Pod) -> bool:
+        shown = self._cluster.pods.get(victim.uid)
+        return shown is None or shown.terminating
 
     async def _delete(self, victim: Pod, preemptor: Pod, may_write: Callable[[], bool]) -> None:
         def check() -> None:

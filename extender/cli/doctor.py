@@ -1,7 +1,6 @@
 """The `doctor` command."""
 
 import asyncio
-import re
 from collections import Counter
 from pathlib import Path
 from typing import Annotated
@@ -9,7 +8,7 @@ from typing import Annotated
 import typer
 from rich.text import Text
 
-from extender.cli.options import SharedGpus, option
+from extender.cli.options import SharedGpus, namespace_and_name, option
 from extender.cli.sources import AsJson, Kubeconfig, PolicyFile, SnapshotFile, check_one_source
 from extender.cli.terminal import columns, plain, print_json, show
 from extender.inspection.doctor.findings import Finding
@@ -41,8 +40,8 @@ def doctor(
 ) -> None:
     """Check an installation and say how to mend it. Exits with 1 on a fault."""
     check_one_source(snapshot, kubeconfig)
-    if service_account and not re.fullmatch(r"[^/]+/[^/]+", service_account):
-        raise InvalidInput(f"--service-account must be NAMESPACE/NAME, not {excerpt(service_account)}")
+    if service_account:
+        namespace_and_name("--service-account", service_account)
     if ops_url and not ops_url.startswith(("http://", "https://")):
         raise InvalidInput(f"--ops-url {excerpt(ops_url)} must look like http://127.0.0.1:8080")
     given = Given(

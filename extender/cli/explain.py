@@ -6,17 +6,9 @@ from typing import Annotated
 import typer
 
 from extender.cli.explanation_view import render
+from extender.cli.manifests import read_manifests
 from extender.cli.options import SharedGpus
-from extender.cli.sources import (
-    AsJson,
-    Kubeconfig,
-    Pending,
-    PolicyFile,
-    SnapshotFile,
-    look,
-    offline_engine,
-    read_manifests,
-)
+from extender.cli.sources import AsJson, Kubeconfig, Pending, PolicyFile, SnapshotFile, look, offline_engine
 from extender.cli.terminal import print_json, show
 from extender.inspection import explanation
 from extender.inspection.explanation import Explanation
@@ -24,7 +16,7 @@ from extender.kube.kinds import PODS, MirroredKind
 from extender.model.documents import Json
 from extender.model.errors import InvalidInput, excerpt
 from extender.model.incoming import read_incoming
-from extender.model.pods import CONTROLLER, read_pod, scheduler_of
+from extender.model.pods import CONTROLLER, namespace_of, read_pod, scheduler_of
 from extender.placement.engine import Engine
 from extender.placement.gangs import gang_key
 
@@ -50,10 +42,7 @@ def explain(
     wanted = pod if not pod or "/" in pod else f"{namespace}/{pod}"
 
     def find(kind: MirroredKind, raw: Json) -> None:
-        if (
-            kind is PODS
-            and f"{raw['metadata'].get('namespace') or 'default'}/{raw['metadata']['name']}" == wanted
-        ):
+        if kind is PODS and f"{namespace_of(raw['metadata'])}/{raw['metadata']['name']}" == wanted:
             named.append(raw)
 
     pending = look(engine.cluster, snapshot, kubeconfig, find).pending

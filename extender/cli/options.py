@@ -4,11 +4,20 @@ from typing import Annotated, Any
 
 import typer
 
+from extender.model.errors import InvalidInput, excerpt
+
 
 def option(flag: str, text: str, *, variable: str | None = None, **settings: Any) -> Any:
     """`variable` is for a flag that means something else to `serve`, which may share the environment."""
     name = variable or flag.removeprefix("--").replace("-", "_").upper()
     return typer.Option(flag, help=text, envvar=f"KUBE_EXTENDER_{name}", **settings)
+
+
+def namespace_and_name(flag: str, text: str) -> tuple[str, str]:
+    namespace, _, name = text.partition("/")
+    if not namespace or not name or "/" in name:
+        raise InvalidInput(f"{flag} must be NAMESPACE/NAME, not {excerpt(text)}")
+    return namespace, name
 
 
 SharedGpus = Annotated[bool, option("--shared-gpus", "Share cards on nodes that run HAMi's device plugin.")]

@@ -1,22 +1,14 @@
 """The `schedule` command."""
 
-import json
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from extender.cli.manifests import read_manifests
 from extender.cli.options import SharedGpus
-from extender.cli.sources import (
-    AsJson,
-    Kubeconfig,
-    PolicyFile,
-    SnapshotFile,
-    look,
-    offline_engine,
-    read_manifests,
-)
-from extender.cli.terminal import printable
+from extender.cli.sources import AsJson, Kubeconfig, PolicyFile, SnapshotFile, look, offline_engine
+from extender.cli.terminal import print_json, printable
 from extender.model.documents import Json
 from extender.scheduler.offline import Outcome, schedule_offline
 
@@ -37,9 +29,10 @@ def schedule(
     pending = look(engine.cluster, snapshot, kubeconfig).pending
     pods = read_manifests(files, engine.cluster) if files else list(pending.pods.values())
     outcomes = schedule_offline(engine, pods, pending.nominees())
-    typer.echo(
-        json.dumps({"pods": list(map(_as_json, outcomes))}, indent=2) if as_json else _as_text(outcomes)
-    )
+    if as_json:
+        print_json({"pods": list(map(_as_json, outcomes))})
+    else:
+        typer.echo(_as_text(outcomes))
 
 
 def _as_json(outcome: Outcome) -> Json:
@@ -48,6 +41,7 @@ def _as_json(outcome: Outcome) -> Json:
 
 
 def _as_text(outcomes: list[Outcome]) -> str:
+    """Padded by hand: rich is too slow for a row per replica, and would fold long reasons."""
     rows = [("POD", "NODE", "NOTE")]
     for each in outcomes:
         note = f"preempts {', '.join(victim.full_name for victim in each.victims)}" if each.victims else ""

@@ -10,9 +10,9 @@ import uvloop
 
 from extender import __version__
 from extender.cli.background import stop_signal
-from extender.cli.options import SharedGpus, option
+from extender.cli.options import SharedGpus, namespace_and_name, option
 from extender.cli.wiring import ElectionSettings, ServeSettings, running
-from extender.model.errors import InvalidInput, excerpt
+from extender.model.errors import InvalidInput
 from extender.model.selectors import selector_from_text
 from extender.scheduler.loop import SchedulerOptions
 from extender.scheduler.rescue import RescueSettings
@@ -147,9 +147,7 @@ def _scheduler_options(
         raise InvalidInput(
             "--scheduler-name and --rescue-scheduler must differ, or both would place its pods"
         )
-    namespace, _, lease_name = lease.partition("/")
-    if not namespace or not lease_name or "/" in lease_name:
-        raise InvalidInput(f"--rescue-lease must be NAMESPACE/NAME, not {excerpt(lease)}")
+    namespace, lease_name = namespace_and_name("--rescue-lease", lease)
     return SchedulerOptions(name, RescueSettings(rescued, namespace, lease_name), preempts)
 
 

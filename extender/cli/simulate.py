@@ -2,15 +2,16 @@
 
 import contextlib
 import importlib.util
-import json
 import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Annotated
 
-import typer
+from rich.console import Console
 
 from extender.cli.options import option
+from extender.cli.simulation_tables import print_report
+from extender.cli.terminal import print_json
 from extender.model.documents import Json
 from extender.model.errors import InvalidInput, excerpt
 from extender.model.policy import Policy
@@ -82,10 +83,8 @@ def simulate(
     report = {"workload": describe(study.workload), "seeds": list(study.seeds), "as_given": as_given}
     report |= _run_churn(study, load or _LOAD) if churn else _run_fill(study, placements, plot)
     if as_json:
-        typer.echo(json.dumps(report, indent=2))
+        print_json(report)
     else:
-        from extender.cli.simulation_tables import print_report  # `serve` should not pay for rich
-
         print_report(study.caption, report)
 
 
@@ -149,8 +148,7 @@ def _run_churn(study: Study, load: int) -> Json:
 
 @contextlib.contextmanager
 def _progress_bar() -> Iterator[Callable[[float], None]]:
-    from rich.console import Console
-    from rich.progress import Progress
+    from rich.progress import Progress  # no other command should pay for loading it
 
     console = Console(stderr=True)
     with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:

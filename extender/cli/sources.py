@@ -1,4 +1,4 @@
-"""The cluster and the manifests of a command that looks once and changes nothing."""
+"""The cluster of a command that looks once and changes nothing."""
 
 import asyncio
 from dataclasses import replace
@@ -9,13 +9,12 @@ from extender.cli.options import option
 from extender.cluster.state import Cluster
 from extender.kube.kinds import MirroredKind, Witness
 from extender.kube.one_look import read_cluster
-from extender.kube.snapshot import MAX_SNAPSHOT_MIB, Snapshot, load_objects, objects_in
-from extender.model.documents import Json, read_documents
+from extender.kube.snapshot import Snapshot
+from extender.model.documents import Json
 from extender.model.errors import InvalidInput
 from extender.model.pods import Pod, read_pod
 from extender.model.policy import Policy
 from extender.model.selectors import Selector
-from extender.model.workloads import POD_MAKERS, pods_of, with_priority
 from extender.placement.engine import Engine
 from extender.placement.plugin_host import load_policy
 
@@ -65,21 +64,3 @@ def look(
     if snapshot:
         return Look(pending, Snapshot(snapshot, cluster, witness).listed)
     return Look(pending, asyncio.run(read_cluster(kubeconfig, cluster, witness)))
-
-
-def read_manifests(paths: list[Path], cluster: Cluster) -> list[Json]:
-    """Objects that come with the pods, such as their PodGroup or PriorityClass, join the cluster."""
-    pods: list[Json] = []
-    for path in paths:
-        documents = read_documents(path, MAX_SNAPSHOT_MIB)
-        try:
-            objects = list(objects_in(documents))
-            load_objects(cluster, [each for each in objects if each[0] not in POD_MAKERS])
-            pods += [pod for kind, raw in objects if kind in POD_MAKERS for pod in pods_of(kind, raw)]
-        except InvalidInput as error:
-            raise InvalidInput(f"{path}: {error}") from None
-    if not pods:
-        raise InvalidInput(
-            "the files hold no Pod, Deployment, StatefulSet, ReplicaSet or Job with any replica"
-        )
-    return [with_priority(pod, cluster.catalog.priority_classes.within()) for pod in pods]

@@ -19,9 +19,8 @@ from extender.cluster.state import Cluster
 from extender.kube.api import Api
 from extender.kube.cache import FixedCache, LiveCache
 from extender.kube.catalog_kinds import FOR_SCHEDULING, FOR_VERBS
-from extender.kube.client import KubeClient
-from extender.kube.credentials import load_configuration
 from extender.kube.lease import Lease
+from extender.kube.one_look import connected
 from extender.kube.snapshot import Snapshot
 from extender.model.policy import Policy
 from extender.model.selectors import Selector
@@ -121,14 +120,9 @@ def _reloaders(settings: ServeSettings, service: Service, tls: ServerTls | None)
 
 
 async def _connect(settings: ServeSettings, service: Service, stack: contextlib.AsyncExitStack) -> list[Loop]:
-    load = partial(load_configuration, settings.kubeconfig)
-    client = KubeClient(await load(), load, service.metrics)
-    stack.push_async_callback(client.close)
-    engine, metrics, kinds = (
-        service.engine,
-        service.metrics,
-        FOR_SCHEDULING if settings.scheduler else FOR_VERBS,
-    )
+    engine, metrics = service.engine, service.metrics
+    client = await stack.enter_async_context(connected(settings.kubeconfig, metrics))
+    kinds = FOR_SCHEDULING if settings.scheduler else FOR_VERBS
     service.cache = cache = LiveCache(client, engine.cluster, metrics, settings.watch_seconds, kinds)
     loops: list[Loop] = [cache.run]
     if chosen := settings.election:

@@ -1,19 +1,21 @@
 """Why a pod waits, or where it would go and why there."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
 import numpy as np
 
 from extender.cluster.arrays import Mask, Slots
+from extender.cluster.nodes import NodeTable
 from extender.model.incoming import Incoming
 from extender.model.pods import Pod
 from extender.placement import rules, scores
 from extender.placement.cycle import Cycle
 from extender.placement.engine import Engine
 from extender.placement.gangs import quorum
+from extender.placement.misses import listed
 from extender.placement.question import Question, Refusal, Refusals, Rule
 
 # A scheduler must refuse what it cannot evaluate. An explanation names that, and judges the rest.
@@ -96,11 +98,22 @@ def explain(engine: Engine, members: Sequence[Incoming], nominees: list[Pod], be
         found.blocked = plan.refused[0][1]
     if ahead:
         found.notes.append(f"room is kept for {len(ahead)} nominated pod(s) of equal or higher priority")
+    found.notes += _absent_domains(cluster.nodes, subject)
     if found.fitting and not found.best:
         found.notes.append("the extender gives this pod no scores, so kube-scheduler chooses alone")
     if engine.policy.enforcement != "active":
         found.notes.append(f"enforcement is {engine.policy.enforcement}, so only the stock rules take effect")
     return found
+
+
+def _absent_domains(nodes: NodeTable, incoming: Incoming) -> Iterator[str]:
+    """Not an error, since a pool may be scaled to zero, but more often a misspelling."""
+    for each in incoming.spread_rules:
+        key, ratio = each.rule.topology_key, each.rule.ratio or {}
+        present = {node.labels[key] for node in nodes if key in node.labels}
+        if absent := [value for value, weight in ratio.items() if weight and value not in present]:
+            others = f"nodes have {listed(sorted(present))}" if present else "no node has that label"
+            yield f"the spread ratio names {listed(absent)}, which no node has as its {key}; {others}"
 
 
 def _evaluated(rule: Rule, question: Question) -> Refusals:

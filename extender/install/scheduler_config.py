@@ -10,9 +10,9 @@ from urllib.parse import urlsplit
 import yaml
 
 from extender.model.errors import InvalidInput, excerpt
+from extender.model.pods import DEFAULT_SCHEDULER
 from extender.model.shares import SHARE_RESOURCES
 
-DEFAULT_SCHEDULER = "default-scheduler"
 CLIENT_MOUNT = Path("/etc/extender-client")
 GPU_RESOURCES = (
     "nvidia.com/gpu",

@@ -10,6 +10,7 @@ from extender.kube.kinds import BUDGETS, DEVICE_CLASSES, NODES, PODS, Kind, Mirr
 from extender.model import shapes, storage
 from extender.model.documents import Json
 from extender.model.gangs import COSCHEDULING, VOLCANO
+from extender.model.pods import namespace_of
 
 _Record = TypeVar("_Record")
 _STORAGE = "storage.k8s.io/v1"
@@ -22,7 +23,7 @@ def _shelved(
     read: Callable[[Json], _Record],
 ) -> MirroredKind:
     def key(metadata: Json) -> tuple[str, str]:
-        return (metadata.get("namespace") or "default") if kind.namespaced else "", metadata["name"]
+        return namespace_of(metadata) if kind.namespaced else "", metadata["name"]
 
     def put(cluster: Cluster, raw: Json) -> bool:
         changed = shelf(cluster.catalog).put(*key(raw["metadata"]), read(raw))

@@ -12,7 +12,7 @@ from extender.model import shapes, shares
 from extender.model.budgets import read_budget
 from extender.model.documents import Json
 from extender.model.nodes import read_node
-from extender.model.pods import read_pod, stand_in_uid
+from extender.model.pods import FINISHED_PHASES, namespace_of, read_pod, stand_in_uid
 
 Decoder: TypeAlias = Callable[[bytes], Json]
 
@@ -43,7 +43,7 @@ Witness: TypeAlias = Callable[[MirroredKind, Json], None]
 
 
 def _namespaced_name(metadata: Json) -> tuple[str, str]:
-    return metadata.get("namespace") or "default", metadata["name"]
+    return namespace_of(metadata), metadata["name"]
 
 
 def _pod_key(metadata: Json) -> str:
@@ -105,7 +105,7 @@ PODS = MirroredKind(
     put=_put_pod,
     drop=Cluster.remove_pod,
     decode_page=decode_pod_page,
-    field_selector="status.phase!=Succeeded,status.phase!=Failed",
+    field_selector=",".join(f"status.phase!={phase}" for phase in FINISHED_PHASES),
 )
 BUDGETS = MirroredKind(
     "PodDisruptionBudget",

@@ -1,4 +1,4 @@
-"""Reads a live cluster once, for commands that do not stay to watch it."""
+"""A command's first contact with a live cluster: connecting, trying its rights, and one full read."""
 
 from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager

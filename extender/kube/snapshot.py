@@ -10,7 +10,7 @@ from extender.kube.catalog_kinds import FOR_WHAT_IFS
 from extender.kube.kinds import NODES, PODS, Kind, MirroredKind, Witness
 from extender.model.documents import Json, read_documents
 from extender.model.errors import InvalidInput, excerpt
-from extender.model.pods import read_pod
+from extender.model.pods import namespace_of, read_pod
 from extender.model.shapes import NAMED, conform
 from extender.model.shares import LOCK
 
@@ -62,12 +62,12 @@ def load_objects(
 ) -> dict[_Key, Json]:
     loaded: dict[_Key, Json] = {}
     for name, sent in objects:
-        if not (kind := _known_kind(name, sent)):
+        if not (kind := known_kind(name, sent)):
             continue
         metadata = conform(sent, NAMED, kind.name).get("metadata", {})
         if not metadata.get("name"):
             raise InvalidInput(f"a {kind.name} has no metadata.name")
-        namespace = metadata.get("namespace") or "default" if kind.namespaced else ""
+        namespace = namespace_of(metadata) if kind.namespaced else ""
         key = kind.name, namespace, metadata["name"]
         if earlier := loaded.get(key):  # two outputs were joined; the later one is the newer
             kind.drop(cluster, kind.key(earlier["metadata"]))
@@ -106,7 +106,7 @@ def objects_in(documents: list[Any]) -> Iterator[tuple[str, Json]]:
             yield name, item
 
 
-def _known_kind(name: str, sent: Json) -> MirroredKind | None:
+def known_kind(name: str, sent: Json) -> MirroredKind | None:
     """Custom resources reuse names such as Service and PodGroup, so a stated API group has to match."""
     group = str(_field(sent, "apiversion") or "").strip().rpartition("/")[0].lower()
     kinds = (kind for kind in FOR_WHAT_IFS if kind.name.lower() == name)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from extender.model.documents import Json
-from extender.model.pods import Pod
+from extender.model.pods import Pod, namespace_of
 from extender.model.selectors import Selector, label_selector, matches
 
 
@@ -24,7 +24,7 @@ def read_budget(raw: Json) -> Budget:
     metadata, spec, status = raw.get("metadata", {}), raw.get("spec", {}), raw.get("status", {})
     is_met = status.get("currentHealthy", 0) >= status.get("desiredHealthy", 0) > 0
     return Budget(
-        namespace=metadata.get("namespace") or "default",
+        namespace=namespace_of(metadata),
         name=metadata.get("name", ""),
         selector=label_selector(spec.get("selector")),
         allowed=status.get("disruptionsAllowed", 0),

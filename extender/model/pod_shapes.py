@@ -10,13 +10,14 @@ from extender.model.demand import Amounts
 from extender.model.documents import Json
 from extender.model.neighbours import REQUIRED
 
+MEMORY_ALIAS = "training.example.com/min-gpu-memory-mib"
 # Everything by which a pod can insist on some cards and not others.
 _INSISTING = frozenset(
     (
         "kube-extender.io/gpu-models",
         "kube-extender.io/min-gpu-memory",
         "kube-extender.io/min-compute-capability",
-        "training.example.com/min-gpu-memory-mib",
+        MEMORY_ALIAS,
         *shares.SELECTORS,
     )
 )

@@ -19,6 +19,8 @@ CONTROLLER = "(controller)"
 JOB = "(job)"
 # Kept among its demand in the same way: how many volume claims it mounts.
 CLAIMS = "(claims)"
+DEFAULT_SCHEDULER = "default-scheduler"
+FINISHED_PHASES = ("Succeeded", "Failed")
 
 _Value = TypeVar("_Value")
 
@@ -62,7 +64,7 @@ class Pod:
 
 def read_pod(raw: Json) -> Pod:
     metadata, spec, status = raw.get("metadata", {}), raw.get("spec", {}), raw.get("status", {})
-    namespace, name = sys.intern(metadata.get("namespace") or "default"), metadata.get("name", "")
+    namespace, name = sys.intern(namespace_of(metadata)), metadata.get("name", "")
     labels = list(metadata.get("labels", {}).items())
     for owner in metadata.get("ownerReferences", ()):
         if owner.get("controller"):
@@ -83,7 +85,7 @@ def read_pod(raw: Json) -> Pod:
         demand=_shared(tuple(demand.items())),
         priority=spec.get("priority", 0),
         terminating="deletionTimestamp" in metadata,
-        finished=status.get("phase") in ("Succeeded", "Failed"),
+        finished=status.get("phase") in FINISHED_PHASES,
         uses_claims=bool(spec.get("resourceClaims") or status.get("extendedResourceClaimStatus")),
         footprint=footprint,
         shape=read_shape(metadata, spec, demand),
@@ -92,8 +94,18 @@ def read_pod(raw: Json) -> Pod:
     )
 
 
+def namespace_of(metadata: Json) -> str:
+    """Hand-written objects may name none."""
+    return metadata.get("namespace") or "default"
+
+
+def belongs_to_its_node(pod: Pod) -> bool:
+    """A DaemonSet's pod, or a static one."""
+    return pod.labels.get(CONTROLLER, "").startswith(("DaemonSet/", "Node/"))
+
+
 def scheduler_of(raw: Json) -> str:
-    name: str = raw.get("spec", {}).get("schedulerName", "default-scheduler")
+    name: str = raw.get("spec", {}).get("schedulerName", DEFAULT_SCHEDULER)
     return name
 
 

@@ -8,6 +8,7 @@ from pydantic import Field, field_validator
 
 from extender.model.documents import read_documents
 from extender.model.errors import InvalidInput
+from extender.model.pod_shapes import MEMORY_ALIAS
 from extender.model.spread_rules import SpreadDefault
 from extender.model.validation import Settings, validated
 
@@ -19,7 +20,7 @@ class GpuSettings(Settings):
     dra_resources: tuple[str, ...] = ()
     model_labels: tuple[str, ...] = ()
     memory_labels: tuple[str, ...] = ("training.example.com/gpu-memory-mib",)
-    memory_annotations: tuple[str, ...] = ("training.example.com/min-gpu-memory-mib",)
+    memory_annotations: tuple[str, ...] = (MEMORY_ALIAS,)
     default_policy: Literal["pack", "spread"] = "pack"
 
 

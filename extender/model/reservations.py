@@ -6,9 +6,10 @@ from pydantic import BaseModel, Field, TypeAdapter
 
 from extender.model.node_notes import Note, NoteList, expiry
 from extender.model.pods import Pod, real_demand
+from extender.model.quantity import MAX_AMOUNT
 from extender.model.shares import CardUse, Shares
 
-_Amount = Annotated[int, Field(ge=0, le=2**52)]
+_Amount = Annotated[int, Field(ge=0, le=MAX_AMOUNT)]
 
 
 class _Card(BaseModel, frozen=True):

@@ -287,5 +287,8 @@ CSI_DRIVER = _record(metadata=_METADATA, spec=_record(storageCapacity=_flag))
 POD_GROUP = _record(metadata=_METADATA, spec=_record(minMember=_integer))
 PRIORITY_CLASS = _record(metadata=_METADATA, value=_integer, preemptionPolicy=_text, globalDefault=_flag)
 _COUNTS = {"replicas": _integer, "parallelism": _integer, "completions": _integer}
-WORKLOAD = _record(metadata=_METADATA, spec=_record(template=POD, **_COUNTS))
+WORKLOAD = _record(
+    metadata=_METADATA, spec=_record(template=POD, volumeClaimTemplates=_list(_record()), **_COUNTS)
+)
+CRON_JOB = _record(metadata=_METADATA, spec=_record(jobTemplate=WORKLOAD))
 NAMED = _record(metadata=_record(name=_text, namespace=_text))

@@ -19,6 +19,7 @@ _OWNERS = {
     "replicationcontroller": "ReplicationController",
     "statefulset": "StatefulSet",
     "job": "Job",
+    "cronjob": "Job",
 }
 POD_MAKERS = ("pod", *_OWNERS)
 
@@ -30,11 +31,12 @@ def pods_of(kind: str, sent: Json) -> Iterator[Json]:
         _check_readable(pod, kind, pod.get("metadata", {}).get("name", kind))
         yield _fresh(pod, pod.get("metadata", {}))
         return
-    workload = shapes.conform(sent, shapes.WORKLOAD, kind)
+    workload = _workload(kind, sent)
     metadata, spec = workload.get("metadata", {}), workload.get("spec", {})
     name, owner_kind = metadata.get("name", kind), _OWNERS[kind]
     if "template" not in spec:
-        raise InvalidInput(f"{kind} {excerpt(name)} has no spec.template")
+        within = "spec.jobTemplate." if kind == "cronjob" else ""
+        raise InvalidInput(f"{kind} {excerpt(name)} has no {within}spec.template")
     _check_readable(spec["template"], kind, name)
     count = min(spec.get("replicas", spec.get("parallelism", 1)), spec.get("completions", 2**31))
     if count > MAX_REPLICAS:
@@ -48,6 +50,11 @@ def pods_of(kind: str, sent: Json) -> Iterator[Json]:
     }
     for index in range(count):
         yield _fresh(spec["template"], template | shared | {"name": f"{name}-{index}"})
+
+
+def has_claim_templates(kind: str, sent: Json) -> bool:
+    """`pods_of` gives the pods no volumes for these."""
+    return kind == "statefulset" and bool(_workload(kind, sent).get("spec", {}).get("volumeClaimTemplates"))
 
 
 def with_priority(pod: Json, classes: Mapping[str, Json]) -> Json:
@@ -65,6 +72,14 @@ def with_priority(pod: Json, classes: Mapping[str, Json]) -> Json:
         "preemptionPolicy": classes[name].get("preemptionPolicy", ""),
     }
     return pod | {"spec": implied | spec}
+
+
+def _workload(kind: str, sent: Json) -> Json:
+    """A CronJob stands for one run of its Job."""
+    if kind != "cronjob":
+        return shapes.conform(sent, shapes.WORKLOAD, kind)
+    cron_job = shapes.conform(sent, shapes.CRON_JOB, kind)
+    return cron_job | {"spec": cron_job.get("spec", {}).get("jobTemplate", {}).get("spec", {})}
 
 
 def _check_readable(pod: Json, kind: str, name: str) -> None:

@@ -17,7 +17,7 @@ from extender.placement.engine import Engine
 from extender.placement.eviction_search import cheapest_eviction
 from extender.placement.question import Question, Rule
 from extender.placement.summary import why_not
-from extender.placement.victims import spend_budgets
+from extender.placement.victims import leaving_below, spend_budgets
 
 _MIN_NODES_TO_SCORE = 100
 
@@ -131,8 +131,7 @@ class Cycle:
         return bool(self.judge(incoming, ahead, np.array([slot])).passing[0])
 
     def _enough_are_leaving(self, incoming: Incoming, ahead: list[Pod], slot: int) -> list[Pod]:
-        on_node = self._cluster.firm.pods_on(slot)
-        leaving = [pod for pod in on_node if pod.terminating and pod.priority < incoming.pod.priority]
+        leaving = leaving_below(self._cluster, incoming.pod, slot)
         with self._cluster.without(pod.uid for pod in leaving):
             return leaving if leaving and self._fits_on(incoming, ahead, slot) else []
 

@@ -3,10 +3,12 @@
 import numpy as np
 
 from extender.actions.attempts import Attempt
+from extender.actions.preemptor import waiting_for_victims
 from extender.cluster.arrays import Slots
 from extender.kube.cache import NOT_SYNCED
 from extender.model.documents import Json
 from extender.placement.rules import INDISPENSABLE, Verdict
+from extender.placement.victims import leaving_below
 from extender.server import shadow
 from extender.server.offer import Offer
 from extender.server.service import NAMES_NEED_A_CLUSTER, Service
@@ -46,7 +48,7 @@ def _judge(service: Service, attempt: Attempt, offer: Offer, slots: Slots) -> Js
         engine.cluster.drop_guess(incoming.pod.uid)
         if node := _node_awaiting_victims(service, attempt, offer, verdict):
             # A refusal would make kube-scheduler preempt again; an Error only makes it retry.
-            return _reply(error=f"waiting for preempted pods to leave {node}")
+            return _reply(error=waiting_for_victims(node).message)
         if active and service.share_preemptor:
             service.share_preemptor.consider(incoming, slots[verdict.curable()])
     if len(kept) > 1 and active and service.decides and offer.by_name:
@@ -76,8 +78,7 @@ def _node_awaiting_victims(service: Service, attempt: Attempt, offer: Offer, ver
     for position in np.flatnonzero(verdict.curable()).tolist():
         node = offer.names[position]
         if node in suspects:
-            on_node = cluster.firm.pods_on(cluster.nodes.slot_of(node))
-            leaving = [other.uid for other in on_node if other.terminating and other.priority < pod.priority]
+            leaving = [other.uid for other in leaving_below(cluster, pod, cluster.nodes.slot_of(node))]
             with cluster.without([*leaving, *chosen.get(node, ())]):
                 if engine.refusal_on(attempt.incoming, node) is None:
                     return node

@@ -11,7 +11,7 @@ from extender.model.documents import MIB, Json, read_documents
 from extender.model.errors import InvalidInput, excerpt
 from extender.model.incoming import Incoming, read_incoming
 from extender.model.nodes import Node
-from extender.model.pods import CONTROLLER, Pod, read_pod
+from extender.model.pods import Pod, belongs_to_its_node, read_pod
 from extender.model.policy import Policy
 from extender.model.vendors import vendor_of
 from extender.placement import card_fit, gpu_rules, stock_rules
@@ -43,18 +43,15 @@ def read_snapshot(path: Path, policy: Policy) -> Workload:
         raise InvalidInput(f"{path}: {error}") from None
 
 
-def _stays(pod: Pod) -> bool:
-    """DaemonSets' pods and static pods belong to their node."""
-    return pod.labels.get(CONTROLLER, "").startswith(("DaemonSet/", "Node/"))
-
-
 def _is_replayed(pod: Pod) -> bool:
-    return not (pod.finished or pod.terminating or _stays(pod))
+    return not (pod.finished or pod.terminating or belongs_to_its_node(pod))
 
 
 def _machine(engine: Engine, node: Node) -> Machine:
     cluster, settings = engine.cluster, engine.policy.gpu
-    staying = [pod for pod in cluster.firm.pods_on(cluster.nodes.slot_of(node.name)) if _stays(pod)]
+    staying = [
+        pod for pod in cluster.firm.pods_on(cluster.nodes.slot_of(node.name)) if belongs_to_its_node(pod)
+    ]
 
     def room(resource: str) -> int:
         return max(node.allocatable.get(resource, 0) - sum(pod.demand.get(resource, 0) for pod in staying), 0)

@@ -199,3 +199,22 @@ def test_a_what_if_explains_the_first_replica_that_does_not_fit(saved):
 def test_a_wrong_target_is_named(saved, words, message):
     with pytest.raises(InvalidInput, match=message):
         invoke("explain", *words, "--snapshot", saved(node("a"), pod("p")))
+
+
+@pytest.mark.parametrize(
+    ("rule", "notes"),
+    [
+        (
+            {"ratio": {"east": 1, "wset": 1}},
+            [f"wset, which no node has as its {ZONE}; nodes have east, west"],
+        ),
+        ({"ratio": {"a": 1}, "topologyKey": "z"}, ["a, which no node has as its z; no node has that label"]),
+        ({"ratio": {"east": 1, "west": 1, "retired": 0}}, []),
+    ],
+)
+def test_a_domain_of_a_ratio_that_no_node_has_is_named(explained, rule, notes):
+    spread = wishes(spread=json.dumps({"topologyKey": ZONE, "labelSelector": {}} | rule))
+    found = explained(node("a", zone="east"), node("b", zone="west"), pod("p", annotations=spread))
+    assert [note for note in found["notes"] if "ratio" in note] == [
+        f"the spread ratio names {note}" for note in notes
+    ]

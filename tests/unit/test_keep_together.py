@@ -1,5 +1,6 @@
 import pytest
 
+from extender.kube.snapshot import load_objects
 from tests.harness.builders import ZONE, gpu_node, pod
 from tests.harness.share_builders import share_pod, shared_node
 from tests.unit.site import Site
@@ -96,6 +97,23 @@ def test_the_first_pod_goes_where_the_whole_job_would_fit(size, expected):
 def test_the_size_is_read_from_the_jobs_own_marks_and_busy_nodes_are_no_room(labels, annotations):
     site = Site(*racked("x11", "x12", "y11", "y12"), pod("busy", cpu=30, node="x12"))
     assert site.best(worker("first", labels=labels, annotations=annotations, cpu=8)) == {"y11", "y12"}
+
+
+@pytest.mark.parametrize(
+    ("api_version", "key"),
+    [
+        ("scheduling.x-k8s.io/v1alpha1", "scheduling.x-k8s.io/pod-group"),
+        ("scheduling.volcano.sh/v1beta1", "scheduling.k8s.io/group-name"),
+    ],
+)
+def test_the_size_is_read_from_the_pod_group_unless_the_pod_states_one(api_version, key):
+    site, member = Site(*racked("x11", "x12", "y11", "y21", "y31")), {key: "train"}
+    assert len(site.best(worker("first", labels=member))) == 5
+
+    group = {"apiVersion": api_version, "metadata": {"name": "train"}, "spec": {"minMember": 3}}
+    load_objects(site.cluster, [("podgroup", group)])
+    assert site.best(worker("first", labels=member)) == {"y11", "y21", "y31"}
+    assert site.best(worker("first", labels=member, annotations=sized(2))) == {"x11", "x12"}
 
 
 def test_room_for_a_job_of_shares_is_counted_on_the_cards():

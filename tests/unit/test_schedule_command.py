@@ -58,17 +58,14 @@ default/web-1   <none>   0/1 nodes are available: 1 Insufficient cpu.
 
 @pytest.fixture
 def schedule(tmp_path):
-    def run(manifests, *flags):
+    def run(manifests, *flags, stream="stdout"):
         snapshot, pods = tmp_path / "cluster.json", tmp_path / "pods.yaml"
         snapshot.write_text(json.dumps(CLUSTER))
         if manifests is not None:
             pods.write_bytes(manifests if isinstance(manifests, bytes) else json.dumps(manifests).encode())
             flags = (*flags, "-f", str(pods))
-        return (
-            CliRunner()
-            .invoke(app, ["schedule", f"--snapshot={snapshot}", *flags], catch_exceptions=False)
-            .stdout
-        )
+        words = ["schedule", f"--snapshot={snapshot}", *flags]
+        return getattr(CliRunner().invoke(app, words, catch_exceptions=False), stream)
 
     return run
 
@@ -91,6 +88,34 @@ def test_a_pod_group_that_comes_with_the_pods_applies_to_them(schedule):
     assert schedule([group, workers]).count("needs 2 pods at once; 1 fit") == 2
 
 
+def test_a_cron_job_stands_for_one_run_of_its_job(schedule):
+    job = {"parallelism": 2, "template": pod("", gpus=4)}
+    metadata = {"name": "nightly", "namespace": "ml"}
+    cron_job = {"kind": "CronJob", "metadata": metadata, "spec": {"jobTemplate": {"spec": job}}}
+
+    placed = json.loads(schedule([cron_job], "--json"))["pods"]
+
+    assert [(each["pod"], each["node"]) for each in placed] == [("ml/nightly-0", "a"), ("ml/nightly-1", None)]
+
+
+def test_whatever_is_skipped_is_named_on_standard_error(schedule):
+    database = deployment("db", 1) | {"kind": "StatefulSet"}
+    database["spec"]["volumeClaimTemplates"] = [{"metadata": {"name": "data"}}]
+    manifests = [
+        deployment("agent", 1) | {"kind": "DaemonSet"},
+        {"apiVersion": "serving.knative.dev/v1", "kind": "Service", "metadata": {"name": "odd\x1b"}},
+        {"apiVersion": "v1", "kind": "Service", "metadata": {"name": "read"}},
+        deployment("idle", 0),
+        database,
+    ]
+
+    assert schedule(manifests, stream="stderr").partition("pods.yaml: ")[2] == (
+        "skipped daemonset/agent, service/odd\\x1b, deployment/idle (no replicas), "
+        "the volumeClaimTemplates of statefulset/db\n"
+    )
+    assert schedule(MANIFESTS.encode(), stream="stderr") == ""
+
+
 @pytest.mark.parametrize(
     ("manifests", "message"),
     [
@@ -98,6 +123,7 @@ def test_a_pod_group_that_comes_with_the_pods_applies_to_them(schedule):
         ([deployment("web", "two")], r"pods\.yaml: .*spec\.replicas must be"),
         ([deployment("web", 10**6)], "more than 100,000 replicas"),
         ([{"kind": "Job", "metadata": {"name": "train"}}], "no spec.template"),
+        ([{"kind": "CronJob", "metadata": {"name": "nightly"}}], "no spec.jobTemplate.spec.template"),
         ([pod("a", priorityClassName="absent")], "PriorityClass .absent. was not read"),
         ([pod("greedy", cpu="lots")], r"pods\.yaml: .*greedy.*lots"),
     ],
