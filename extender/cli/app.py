@@ -2,6 +2,7 @@
 
 import os
 import sys
+from collections.abc import Callable
 from typing import Annotated
 
 import typer
@@ -13,16 +14,30 @@ from extender.model.errors import InvalidInput
 
 TOOLS = (explain.explain, top.top, doctor.doctor, snapshot.snapshot, schedule.schedule, rebalance.rebalance)
 
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for command in (
+
+def program(*commands: Callable[..., None], summary: str) -> typer.Typer:
+    # Plain help: rich's tables cut long flags short, and show a switch as if it took a value.
+    group = typer.Typer(
+        help=summary,
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+    )
+    for command in commands:
+        group.command(short_help=command.__doc__)(command)
+    return group
+
+
+app = program(
     serve.serve,
     demo.demo,
     *TOOLS,
     simulate.simulate,
     install.certs,
     install.scheduler_config,
-):
-    app.command()(command)
+    summary="A GPU-aware, topology-aware Kubernetes scheduler extender.",
+)
 
 
 def _print_version(asked: bool) -> None:
@@ -37,7 +52,7 @@ def _root(
         bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
     ] = False,
 ) -> None:
-    """A GPU-aware, topology-aware Kubernetes scheduler extender."""
+    pass
 
 
 def main() -> None:

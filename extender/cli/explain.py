@@ -22,7 +22,9 @@ from extender.placement.gangs import gang_key
 
 
 def explain(
-    pod: Annotated[str | None, typer.Argument(metavar="[NAMESPACE/POD]", show_default=False)] = None,
+    pod: Annotated[
+        str | None, typer.Argument(metavar="NAMESPACE/POD", help="Or give -f.", show_default=False)
+    ] = None,
     files: Annotated[
         list[Path] | None,
         typer.Option("--filename", "-f", help="Pods or workloads, as a what-if. Repeatable."),

@@ -3,18 +3,9 @@
 import os
 from pathlib import Path
 
-import typer
+from extender.cli.app import TOOLS, program, run
 
-from extender.cli.app import TOOLS, run
-
-app = typer.Typer(
-    help="kube-extender's operator tools.",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-)
-for command in TOOLS:
-    app.command()(command)
+app = program(*TOOLS, summary="kube-extender's operator tools.")
 
 
 def main() -> None:
