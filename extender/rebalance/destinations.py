@@ -1,22 +1,36 @@
 """Where a pod's replacement would go, by the rules and scores of the scheduler that would place it."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import lru_cache
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import orjson
 
-from extender.cluster.arrays import Floats, Mask, Slots
+from extender.cluster.arrays import Floats, Ints, Mask, Slots
 from extender.model.incoming import Incoming, read_incoming
 from extender.model.pods import Pod
-from extender.placement import rules, scores, volumes
+from extender.placement import rules, scores, stock_scores, volumes
 from extender.placement.engine import Engine
 from extender.placement.question import Question, Rule
 from extender.rebalance.residents import Resident
 
 _TEMPLATES_KEPT = 8192
 _ABOUT_VOLUMES = (volumes.claims, volumes.attach_limits)
+
+# Scores, none of which a move may make worse.
+Wishes: TypeAlias = Callable[[Question], list[Ints | Floats]]
+
+
+def every_wish(question: Question) -> list[Ints | Floats]:
+    """One by one: were they weighed together, one plugin could trade away what another then restores."""
+    return [part.points for part in scores.wish_parts(question)]
+
+
+def soft_taints_alone(question: Question) -> list[Ints | Floats]:
+    points = stock_scores.soft_taints(question)
+    return [] if points is None else [points]
 
 
 class Steerable(NamedTuple):
@@ -58,46 +72,49 @@ class Destinations:
     def judge(self, resident: Resident, slots: Slots) -> rules.Verdict:
         return self._engine.judge(self.replacement(resident), slots, self.rules_for(resident))
 
-    def find(self, resident: Resident, helpful: Mask, keeps_wishes: bool = False) -> Pod | str:
-        """The replacement on one of the helpful nodes, or why it would not end up on one.
+    def find(self, resident: Resident, helpful: Mask, kept: Wishes | None = None) -> Pod | str:
+        """The replacement on one of the helpful nodes, or why it would not end up on one."""
+        slots = np.flatnonzero(helpful) if self.steers(resident) else self._cluster.nodes.all_slots()
+        return self._choose(resident, slots, helpful, kept)
 
-        With `keeps_wishes`, only nodes that meet its preferences as well as its own node does will do.
-        """
+    def likeliest(self, resident: Resident, nodes: Mask) -> Pod | str:
+        """For a replacement that needs a place, and may as well take another."""
+        return self._choose(resident, np.flatnonzero(nodes), nodes, None)
+
+    def _choose(self, resident: Resident, slots: Slots, helpful: Mask, kept: Wishes | None) -> Pod | str:
         if not helpful.any():
             return "no node that would help has room"
-        steered = self.steers(resident)
-        asked = self.question(
-            resident, np.flatnonzero(helpful) if steered else self._cluster.nodes.all_slots()
-        )
+        asked = self.question(resident, slots)
         with self._cluster.without([resident.pod.uid]):
             verdict = rules.judge(asked, self.rules_for(resident))
-            feasible = asked.slots[verdict.passing]
+            feasible = slots[verdict.passing]
             if not len(useful := feasible[helpful[feasible]]):
-                return _why_none(verdict, helpful[asked.slots])
-            if keeps_wishes and not len(useful := self._no_worse(asked, useful, resident.pod.node)):
+                return _why_none(verdict, helpful[slots])
+            if kept and not len(useful := self._no_worse(asked, useful, resident.pod.node, kept)):
                 return "every node that would help suits its preferences less"
-            if not steered:
+            if not self.steers(resident):
                 return self._stock_choice(replace(asked, slots=feasible), useful)
-            best = useful[
-                self._engine.score_feasible(asked.incoming, useful).argmax() if len(useful) > 1 else 0
-            ]
-            return self._engine.placed_on(asked.incoming, self._cluster.nodes.names[best])
+            return self.best_place(asked.incoming, useful)
+
+    def best_place(self, incoming: Incoming, feasible: Slots) -> Pod:
+        best = self._engine.score_feasible(incoming, feasible).argmax() if len(feasible) > 1 else 0
+        return self._engine.placed_on(incoming, self._cluster.nodes.names[feasible[best]])
 
     def _stock_choice(self, question: Question, useful: Slots) -> Pod | str:
-        totals = _total(question, scores.stock_parts(question))
+        incoming, nodes = question.incoming, self._cluster.nodes
+        totals = scores.total(scores.stock_parts(question), len(question.slots))
         winners = question.slots[totals == totals.max()]  # kube-scheduler picks among these at random
         if not np.isin(winners, useful).all():
             return "its scheduler does not call kube-extender, and would not pick a node that helps"
-        return replace(question.incoming.pod, node=self._cluster.nodes.names[winners[0]])
+        if (request := incoming.share_request) and (request.is_share or nodes.cards.shared[winners].any()):
+            return "its scheduler does not call kube-extender, so nothing is known to give it a shared card"
+        return replace(incoming.pod, node=nodes.names[winners[0]])
 
-    def _no_worse(self, question: Question, slots: Slots, source: str) -> Slots:
-        question = replace(question, slots=np.append(slots, self._cluster.nodes.slot_of(source)))
-        totals = _total(question, scores.wish_parts(question))
-        return np.compress(totals[:-1] >= totals[-1], slots)
-
-
-def _total(question: Question, parts: list[scores.Part]) -> Floats:
-    return scores.total(parts, len(question.slots))
+    def _no_worse(self, question: Question, slots: Slots, source: str, kept: Wishes) -> Slots:
+        no_worse = np.ones(len(slots), dtype=np.bool_)
+        for points in kept(replace(question, slots=np.append(slots, self._cluster.nodes.slot_of(source)))):
+            no_worse &= points[:-1] >= points[-1]
+        return np.compress(no_worse, slots)
 
 
 def _why_none(verdict: rules.Verdict, helpful: Mask) -> str:

@@ -1,9 +1,9 @@
 """The planner's own copy of the cluster, on which moves are tried and taken back."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from extender.model.policy import Policy
 from extender.model.selectors import Selector
 from extender.placement.engine import Engine
 from extender.placement.node_match import selects
+from extender.placement.reserved import is_live
 from extender.rebalance.census import Survey, Workload
 from extender.rebalance.plan import Move
 from extender.rebalance.residents import Resident
@@ -24,23 +25,32 @@ class Step(NamedTuple):
     placed: Pod | None  # the replacement, under the UID of the pod that it replaces
 
 
+# Is told of each step, with 1 when it is taken and -1 when it is taken back.
+Follower: TypeAlias = Callable[[Step, int], None]
+
+
 class Draft:
     """Masks and columns here have an entry for every slot."""
 
     def __init__(self, survey: Survey, policy: Policy, node_selector: Selector) -> None:
         self.survey = survey
-        self.cluster = cluster = _cluster_of(survey)
+        # In a fixed order, like the nodes, so that ties fall alike in every run.
+        self._residents = sorted(survey.residents, key=lambda each: (each.pod.namespace, each.pod.name))
+        self.cluster = cluster = _cluster_of(survey, self._residents)
         self.engine = Engine(cluster, policy, offline=True)
         nodes = cluster.nodes
         self.every_slot = np.arange(nodes.capacity)
-        self.open: Mask = nodes.in_pool.copy()  # nodes that may take a replacement
-        self.open[nodes.slots_of(list(survey.unready_nodes))] = False
-        self.in_scope: Mask = self.open & selects(nodes, node_selector, self.every_slot)
+        self.ready: Mask = nodes.in_pool.copy()
+        self.ready[nodes.slots_of(list(survey.unready_nodes))] = False
+        self.open = self.ready.copy()  # nodes that may take a replacement
+        self.in_scope: Mask = self.ready & selects(nodes, node_selector, self.every_slot)
+        self.pods_at_start = cluster.firm.requested("pods").copy()
         self.workloads: dict[Workload, list[Resident]] = defaultdict(list)
-        self.moved: set[str] = set()
+        self.moved: dict[str, Step] = {}  # by UID
+        self.departures = zeros(nodes.capacity)  # how many unfinished pods the plan takes off each node
+        self._followers: list[Follower] = []
         self._on_slot: dict[int, list[Resident]] = defaultdict(list)
-        self._freed: dict[str, Ints] = defaultdict(lambda: zeros(nodes.capacity))
-        self._residents = sorted(survey.residents, key=lambda each: (each.pod.namespace, each.pod.name))
+        self._withheld: dict[str, Ints] = defaultdict(lambda: zeros(nodes.capacity))
         self._replicas = Counter(
             (each.pod.namespace, each.controller)
             for each in self._residents
@@ -49,6 +59,10 @@ class Draft:
         for resident in self._residents:
             self.workloads[resident.workload].append(resident)
             self._on_slot[nodes.slot_of(resident.pod.node)].append(resident)
+        for node, reservations in nodes.reservations.items():
+            for reservation in reservations:
+                if is_live(cluster, reservation):
+                    self.withhold(reservation.as_pod(node))
 
     def slot_of(self, resident: Resident) -> int:
         return self.cluster.nodes.slot_of(resident.pod.node)
@@ -69,50 +83,69 @@ class Draft:
         """How many pods its controller has, ready or not."""
         return self._replicas[resident.pod.namespace, resident.controller]
 
+    def expects_pods(self, slot: int) -> bool:
+        """Whether a replacement or a Pending pod counts on the node."""
+        staying = {each.pod.uid for each in self._on_slot.get(slot, ()) if each.pod.uid not in self.moved}
+        return any(pod.uid not in staying for pod in self.cluster.firm.pods_on(slot))
+
     def has_room_now(self, pod: Pod) -> Mask:
-        """Moves run side by side, so none may count on room that another has yet to free."""
+        """False where the pod would need withheld room."""
         nodes, firm = self.cluster.nodes, self.cluster.firm
-        room: Mask = (self._freed["pods"] == 0) | ~(nodes.cards.shared & bool(pod.shape))
+        room: Mask = (self._withheld["pods"] == 0) | ~(nodes.cards.shared & bool(pod.shape))
         for resource, amount in real_demand(pod).items():
-            freed = self._freed[resource]
-            room &= (freed == 0) | (
-                nodes.allocatable_of(resource) - firm.requested(resource) - freed >= amount
-            )
+            withheld = self._withheld[resource]
+            left = nodes.allocatable_of(resource) - firm.requested(resource) - withheld
+            room &= (withheld == 0) | (left >= amount)
         return room
 
+    def withhold(self, pod: Pod, sign: int = 1) -> None:
+        """No move may count on this pod's room, although the cluster shows it as free."""
+        slot = self.cluster.nodes.slot_of(pod.node)
+        for resource, amount in real_demand(pod).items():
+            self._withheld[resource][slot] += sign * amount
+
+    def follow(self, follower: Follower) -> None:
+        """It is first told of the steps so far."""
+        self._followers.append(follower)
+        for step in self.moved.values():
+            follower(step, 1)
+
     def take(self, step: Step) -> None:
-        pod = step.move.pod
-        self.moved.add(pod.uid)
+        self.moved[step.move.pod.uid] = step
+        self.cluster.remove_pod(step.move.pod.uid)  # or `set_pod` might write to the survey's record
         if step.placed:
             self.cluster.set_pod(step.placed)
-        else:
-            self.cluster.remove_pod(pod.uid)
-        self._count_freed(pod, 1)
+        self._count(step, 1)
 
     def take_back(self, steps: list[Step]) -> None:
         for step in reversed(steps):
-            self.moved.remove(step.move.pod.uid)
+            del self.moved[step.move.pod.uid]
             self.cluster.set_pod(step.move.pod)
-            self._count_freed(step.move.pod, -1)
+            self._count(step, -1)
 
     def _stayers(self, slot: int) -> Iterator[Resident]:
         pods = self._on_slot.get(slot, ())
         return (each for each in pods if not each.pod.terminating and each.pod.uid not in self.moved)
 
-    def _count_freed(self, pod: Pod, sign: int) -> None:
-        for resource, amount in () if pod.finished else real_demand(pod).items():
-            self._freed[resource][self.cluster.nodes.slot_of(pod.node)] += sign * amount
+    def _count(self, step: Step, sign: int) -> None:
+        if step.move.pod.finished:
+            return
+        # Moves run side by side, so none may count on room that another has yet to free.
+        self.withhold(step.move.pod, sign)
+        self.departures[self.slot_of(step.move.resident)] += sign
+        for follower in self._followers:
+            follower(step, sign)
 
 
-def _cluster_of(survey: Survey) -> Cluster:
+def _cluster_of(survey: Survey, residents: list[Resident]) -> Cluster:
     cluster = Cluster(survey.pool, shared_gpus=survey.shared_gpus)
     cluster.wall_clock, cluster.catalog = lambda: survey.now, survey.catalog
     cluster.device_classes, cluster.knows_pods = survey.device_classes, True
-    for node in sorted(survey.nodes, key=lambda node: node.name):  # so that ties fall alike in every run
+    for node in sorted(survey.nodes, key=lambda node: node.name):
         cluster.set_node(node)
     for budget in survey.budgets:
         cluster.set_budget(budget)
-    for resident in survey.residents:
+    for resident in residents:
         # A nominee counts on its node, as kube-scheduler would count it.
         pod = resident.pod
         pod = pod if pod.node or not resident.nominated_node else replace(pod, node=resident.nominated_node)

@@ -35,8 +35,9 @@ def plan_round(survey: Survey, policy: RebalancePolicy, scheduling: Scheduling) 
         return Plan([], ["fewer than two nodes are Ready and selected"])
     if reason := shared.allowance.used_up():
         return Plan([], [reason])
-    shared.welcomes = [welcome for each in policy.enabled if (welcome := each.strategy.welcome(draft))]
     turns = [Turn(shared, each.name, Protections(each.evictor, draft)) for each in policy.enabled]
+    welcomes = (each.strategy.welcome(turn) for each, turn in zip(policy.enabled, turns, strict=True))
+    shared.welcomes = list(filter(None, welcomes))
     try:
         for enabled, turn in zip(policy.enabled, turns, strict=True):
             planned = len(shared.batches)

@@ -1,6 +1,6 @@
 """One plugin's turn at the draft. Plugins nominate pods; this decides whether each may go, and where."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -9,9 +9,9 @@ from extender.cluster.arrays import Mask
 from extender.model.pods import Pod
 from extender.model.selectors import selector_from_text
 from extender.placement.node_match import selects
-from extender.rebalance.allowance import Allowance, budgets_of
+from extender.rebalance.allowance import MAX_MOVES, Allowance, budgets_of
 from extender.rebalance.cautions import Cautions
-from extender.rebalance.destinations import Destinations
+from extender.rebalance.destinations import Destinations, every_wish, soft_taints_alone
 from extender.rebalance.draft import Draft, Step
 from extender.rebalance.notes import Notes
 from extender.rebalance.plan import Batch, Beneficiary, Move
@@ -20,6 +20,8 @@ from extender.rebalance.residents import Resident
 
 # Replicas fail alike, and trying each would make a large cluster's round many times as long.
 _FAILURES_PER_CONTROLLER = 3
+# Once room runs short, each further node would be tried almost to its last pod.
+_MAX_TAKEN_BACK = MAX_MOVES
 
 
 class RoundIsFull(Exception):
@@ -30,7 +32,7 @@ class Goal(NamedTuple):
     reason: str
     nodes: Mask  # where the replacement would serve it
     balances: bool = True  # as opposed to ending a violation
-    keeps_wishes: bool = True
+    keeps_wishes: bool = True  # without it, a balancing move minds only PreferNoSchedule taints
 
 
 @dataclass
@@ -56,7 +58,8 @@ class Turn:
         self.protections = protections
         self._round = shared
         self._plugin = plugin
-        self._failures: Counter[tuple[str, str]] = Counter()
+        self._failures: dict[tuple[str, str], set[str]] = defaultdict(set)  # UIDs, by controller
+        self._taken_back = 0
         fit_selector = selector_from_text(protections.args.node_selector if protections.args.node_fit else "")
         self._fit_nodes = selects(self.draft.cluster.nodes, fit_selector, self.draft.every_slot)
 
@@ -69,55 +72,67 @@ class Turn:
             self.protections.reason(resident)
             or (None if resident.is_replaced_elsewhere else "no controller would replace it on another node")
             or self.cautions.reason(resident, relocates=True)
-            or self.allowance.budget_refusal(resident.pod)
+            or self.allowance.refusal([resident.pod])
         )
 
-    def may_move(self, resident: Resident) -> bool:
-        if reason := self.objection(resident) or self.allowance.refusal([resident.pod], budgeted=False):
-            self.note(reason, resident)
-        return not reason and not self._is_hopeless(resident)
+    def has_given_up_on(self, resident: Resident) -> bool:
+        failures = self._failures.get((resident.pod.namespace, resident.controller), ())
+        return len(failures) >= _FAILURES_PER_CONTROLLER or self._taken_back > _MAX_TAKEN_BACK
 
     def move(self, resident: Resident, goal: Goal) -> Pod | None:
         """The replacement as placed, if the move is kept."""
         if not goal.balances and not resident.is_replaced_elsewhere:
             self.remove(resident, goal.reason)
-        elif self.may_move(resident) and (step := self._try_move(resident, goal)):
-            self.keep([step])
-            return step.placed
+        elif self.has_given_up_on(resident):
+            return None
+        elif reason := self.objection(resident):
+            self.note(reason, resident)
+        elif isinstance(steps := self.try_together([resident], goal), list):
+            self.keep(steps)
+            return steps[0].placed
         return None
 
     def try_together(self, residents: list[Resident], goal: Goal) -> list[Step] | Resident:
         """Moves all in the draft, for the caller to keep or take back; or none, and returns the obstacle."""
+        if hopeless := next(filter(self.has_given_up_on, residents), None):
+            return hopeless
         steps: list[Step] = []
         for resident in sorted(residents, key=_size, reverse=True):
-            if not (step := self._try_move(resident, goal)):
-                self.draft.take_back(steps)
+            if isinstance(step := self._step_for(resident, goal), str):
+                self.note(step, resident)
+                self.take_back(steps)
+                # That the others took its room says nothing about its replicas.
+                if not steps or isinstance(self._step_for(resident, goal), str):
+                    self._failures[resident.pod.namespace, resident.controller].add(resident.pod.uid)
                 return resident
+            self.draft.take(step)
             steps.append(step)
         return steps
 
-    def _try_move(self, resident: Resident, goal: Goal) -> Step | None:
-        if self._is_hopeless(resident):
-            return None
+    def take_back(self, steps: list[Step]) -> None:
+        self.draft.take_back(steps)
+        self._taken_back += len(steps)
+        if self._taken_back > _MAX_TAKEN_BACK:
+            self.note(f"stopped after trying {_MAX_TAKEN_BACK:,} moves that it could not keep")
+
+    def _step_for(self, resident: Resident, goal: Goal) -> Step | str:
         draft, destinations = self.draft, self.destinations
         helpful = goal.nodes & draft.open & self._fit_nodes
         helpful[draft.slot_of(resident)] = False
+        kept = None
         if goal.balances:
+            kept = every_wish if goal.keeps_wishes else soft_taints_alone
             helpful &= draft.in_scope
             for welcomed in (welcomes(resident) for welcomes in self._round.welcomes):
                 helpful &= True if welcomed is None else welcomed
-        keeps_wishes = goal.balances and goal.keeps_wishes
-        placed = destinations.find(resident, helpful & draft.has_room_now(resident.pod), keeps_wishes)
+        placed = destinations.find(resident, helpful & draft.has_room_now(resident.pod), kept)
         if isinstance(placed, str):
-            self._failures[resident.pod.namespace, resident.controller] += 1
-            self.note(placed, resident)
-            return None
+            return placed
         slot_of = draft.cluster.nodes.slot_of
         move = self._as_move(resident, placed, goal.reason)._replace(
             steered=destinations.steers(resident), helps_on=lambda node: bool(helpful[slot_of(node)])
         )
-        draft.take(step := Step(move, placed))
-        return step
+        return Step(move, placed)
 
     def keep(
         self, steps: Iterable[Step], beneficiary: Beneficiary | None = None, budgeted: bool = True
@@ -143,7 +158,9 @@ class Turn:
             return
         placed = None
         if resident.is_replaced_elsewhere and not resident.pod.finished:
-            found = self.destinations.find(resident, self.draft.open)
+            has_room = self.draft.has_room_now(resident.pod)
+            has_room[self.draft.slot_of(resident)] = True  # its own
+            found = self.destinations.likeliest(resident, self.draft.open & has_room)
             if isinstance(found, str) and resident.ready:
                 self.note(found, resident)
                 return
@@ -155,9 +172,6 @@ class Turn:
         replacement = self.destinations.replacement(resident) if placed else None
         applied = self.destinations.rules_for(resident) if placed else ()
         return Move(resident, replacement, placed.node if placed else None, self._plugin, reason, applied)
-
-    def _is_hopeless(self, resident: Resident) -> bool:
-        return self._failures[resident.pod.namespace, resident.controller] >= _FAILURES_PER_CONTROLLER
 
     def _is_budgeted(self, resident: Resident) -> bool:
         """As the Eviction API decides it."""

@@ -6,7 +6,6 @@ from typing import ClassVar, Literal, TypeAlias
 
 from extender.cluster.arrays import Mask
 from extender.rebalance.arguments import Arguments
-from extender.rebalance.draft import Draft
 from extender.rebalance.residents import Resident
 from extender.rebalance.turn import Turn
 
@@ -19,7 +18,7 @@ class Strategy(Arguments):
     @abstractmethod
     def run(self, turn: Turn) -> None: ...
 
-    def welcome(self, draft: Draft) -> Welcome | None:
+    def welcome(self, turn: Turn) -> Welcome | None:
         """Where any plugin may put a pod without giving this one a reason to move something again."""
         return None
 

@@ -1,61 +1,157 @@
-"""The search for the node on which the fewest moves make room."""
+"""The search for the node on which the fewest moves make room for a Pending pod."""
 
+import heapq
+from collections import defaultdict
 from collections.abc import Callable
+from itertools import accumulate, islice
 from typing import NamedTuple
 
+import numpy as np
+
+from extender.cluster.arrays import Ints, Slots, zeros
+from extender.cluster.ledger import Absence
+from extender.model.pods import Pod, real_demand
+from extender.placement.victims import choose_victims, shortfall
 from extender.rebalance.draft import Step
 from extender.rebalance.residents import Resident
+from extender.rebalance.strategies.covering import Cost, cheapest_cover, cost_of
 from extender.rebalance.turn import Goal, Turn
 
 # Nodes are tried in order of their least possible cost, so the best is nearly always among the first.
 MAX_NODES_TRIED = 32
 
 
-class Cost(NamedTuple):
-    pods: int
-    gpus: int
-
-
-class Prospect(NamedTuple):
-    least_cost: Cost
+class _Prospect(NamedTuple):
+    cost: Cost  # until the pods are chosen, the least that is possible
+    is_estimate: bool
     slot: int
-    movable: list[Resident]
+    chosen: list[Resident]
 
 
-# From a node's movable pods, those that have to go; None if even all of them are too few.
-Chooser = Callable[[int, list[Resident]], list[Resident] | None]
+class Clearings:
+    """For one turn. Pending pods must come in order of falling priority, so that ever fewer pods may go.
 
+    Terminating pods count as gone.
+    """
 
-def cheapest_clearing(
-    turn: Turn, prospects: list[Prospect], choose: Chooser, goal: Goal
-) -> tuple[int, list[Step]] | None:
-    """The node, and its moves, which are made in the draft."""
-    best: tuple[Cost, int, list[Step]] | None = None
-    for prospect in sorted(prospects, key=lambda each: each[:2])[:MAX_NODES_TRIED]:
-        if best and prospect.least_cost >= best[0]:
-            break
-        if steps := _clear(turn, prospect, choose, goal):
-            turn.draft.take_back(steps)
-            cost = cost_of([step.move.resident for step in steps])
-            best = best if best and best[0] <= cost else (cost, prospect.slot, steps)
-    if not best:
+    def __init__(self, turn: Turn, may_move: Callable[[Resident], bool], max_moves: int) -> None:
+        self.nodes_tried = 0
+        self._turn = turn
+        self._may_move = may_move
+        self._cluster = cluster = turn.draft.cluster
+        self._max_moves = min(max_moves, int(cluster.firm.requested("pods").max(initial=1)))
+        self._terminating = [pod for pod in cluster.pods.values() if pod.terminating and pod.node]
+        self._leaving: dict[str, Ints] = defaultdict(lambda: zeros(cluster.nodes.capacity))
+        for pod in self._terminating:
+            for resource, amount in real_demand(pod).items():
+                self._leaving[resource][cluster.nodes.slot_of(pod.node)] += amount
+        # By resource, per slot: the most that one move could free, that two could, and so on.
+        self._freeable: dict[str, Ints] = {}
+
+    def idle(self, resource: str) -> Ints:
+        cluster = self._cluster
+        return (
+            cluster.nodes.allocatable_of(resource)
+            - cluster.firm.requested(resource)
+            + self._leaving[resource]
+        )
+
+    def without_terminating(self) -> Absence:
+        return Absence(self._cluster.firm, self._terminating)
+
+    def cheapest(self, waiting: Resident, slots: Slots) -> tuple[Pod, list[Step]] | None:
+        """The Pending pod as it would be placed, and the moves for that, which are made in the draft."""
+        lacking = {name: amount - self.idle(name) for name, amount in real_demand(waiting.pod).items()}
+        prospects = self._estimates(waiting.pod, slots, lacking)
+        movable: dict[int, list[Resident]] = {}  # on the nodes tried
+        while prospects:
+            cost, is_estimate, slot, chosen = prospect = heapq.heappop(prospects)
+            if not is_estimate:
+                if isinstance(outcome := self._clear(waiting, slot, chosen), tuple):
+                    return outcome
+                if outcome is None:
+                    continue
+                movable[slot].remove(outcome)  # smaller pods may have places where it has none
+            elif len(movable) == MAX_NODES_TRIED:
+                continue
+            elif (moves := self._look_closer(waiting.pod, slot, lacking)) > cost.pods:
+                if moves <= self._max_moves:
+                    heapq.heappush(prospects, prospect._replace(cost=Cost(moves, cost.gpus)))
+                continue
+            else:
+                movable[slot] = list(filter(self._may_move, self._not_above(waiting.pod, slot)))
+                self.nodes_tried += 1
+            if chosen := self._choose(waiting, slot, movable[slot]):
+                heapq.heappush(prospects, _Prospect(cost_of(chosen), False, slot, chosen))
         return None
-    for step in best[2]:
-        turn.draft.take(step)
-    return best[1:]
 
+    def _estimates(self, pod: Pod, slots: Slots, lacking: dict[str, Ints]) -> list[_Prospect]:
+        moves = zeros(len(slots)) + 1
+        for resource, amounts in lacking.items():
+            if resource not in self._freeable:
+                in_use = self._cluster.firm.requested(resource)
+                self._freeable[resource] = np.repeat(in_use[:, None], self._max_moves, axis=1)
+            if len(short := np.flatnonzero(amounts[slots] > 0)):
+                too_little = self._freeable[resource][slots[short]] < amounts[slots[short], None]
+                moves[short] = np.maximum(moves[short], too_little.sum(axis=1) + 1)
+        gpus = lacking[pod.shape.resource][slots].clip(0) if pod.shape else zeros(len(slots))
+        rows = np.column_stack((moves, gpus, slots))[moves <= self._max_moves]
+        in_order = rows[np.lexsort(rows.T[::-1])].tolist()  # which makes it a heap
+        return [_Prospect(Cost(pods, cards), True, slot, []) for pods, cards, slot in in_order]
 
-def cost_of(residents: list[Resident]) -> Cost:
-    return Cost(len(residents), sum(each.gpus for each in residents))
+    def _look_closer(self, pod: Pod, slot: int, lacking: dict[str, Ints]) -> int:
+        """The fewest moves that could do, given which pods may go. Later estimates start from this."""
+        moves, residents = 1, self._not_above(pod, slot)
+        for resource in (name for name, amounts in lacking.items() if amounts[slot] > 0):
+            holders = [each for each in residents if each.pod.demand.get(resource)]
+            holders.sort(key=lambda each: -each.pod.demand[resource])
+            largest = islice(filter(self._may_move, holders), self._max_moves)
+            freed = list(accumulate(each.pod.demand[resource] for each in largest)) or [0]
+            self._freeable[resource][slot] = row = freed + freed[-1:] * (self._max_moves - len(freed))
+            moves = max(moves, sum(amount < lacking[resource][slot] for amount in row) + 1)
+        return int(moves)
 
+    def _not_above(self, pod: Pod, slot: int) -> list[Resident]:
+        return [each for each in self._turn.draft.residents_on(slot) if each.pod.priority <= pod.priority]
 
-def _clear(turn: Turn, prospect: Prospect, choose: Chooser, goal: Goal) -> list[Step] | None:
-    movable = list(prospect.movable)
-    while chosen := choose(prospect.slot, movable):
+    def _choose(self, waiting: Resident, slot: int, movable: list[Resident]) -> list[Resident]:
+        """Those that have to go. None do if no allowed set is enough."""
+        cluster = self._cluster
+        with self._settled(slot):
+            chosen = cheapest_cover(movable, shortfall(cluster, waiting.pod, slot))
+            if chosen is None or len(chosen) > self._max_moves:
+                return []
+            with cluster.without(each.pod.uid for each in chosen):
+                if self._fits(waiting, slot):
+                    return chosen
+            # Something other than amounts is in the way too: a shared card, a port or an anti-affinity.
+            by_pod = {each.pod: each for each in movable}
+            victims = choose_victims(
+                cluster, waiting.pod, slot, list(by_pod), lambda: self._fits(waiting, slot)
+            )
+        return [by_pod[pod] for pod in victims] if victims and len(victims) <= self._max_moves else []
+
+    def _clear(
+        self, waiting: Resident, slot: int, chosen: list[Resident]
+    ) -> tuple[Pod, list[Step]] | Resident | None:
+        """Failing that, the pod that cannot go, if one is to blame."""
+        turn, draft = self._turn, self._turn.draft
         if reason := turn.allowance.refusal([each.pod for each in chosen]):
             turn.note(reason)
             return None
-        if isinstance(tried := turn.try_together(chosen, goal), list):
-            return tried
-        movable.remove(tried)  # smaller pods may have places where it has none
-    return None
+        goal = Goal(f"makes room for {waiting.pod.full_name}", draft.open, keeps_wishes=False)
+        if not isinstance(steps := turn.try_together(chosen, goal), list):
+            return steps
+        with self._settled(slot):
+            if self._fits(waiting, slot):  # a pod that it must avoid may have stayed in the zone
+                incoming = turn.destinations.replacement(waiting)
+                return draft.engine.placed_on(incoming, self._cluster.nodes.names[slot]), steps
+        turn.take_back(steps)
+        return None
+
+    def _settled(self, slot: int) -> Absence:
+        firm = self._cluster.firm
+        return Absence(firm, [pod for pod in firm.pods_on(slot) if pod.terminating])
+
+    def _fits(self, waiting: Resident, slot: int) -> bool:
+        return bool(self._turn.destinations.judge(waiting, np.array([slot])).passing[0])

@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter, defaultdict
+from itertools import chain
 
 import numpy as np
 
@@ -19,12 +20,12 @@ class RemoveDuplicates(Strategy):
 
     def run(self, turn: Turn) -> None:
         groups: dict[object, list[Resident]] = defaultdict(list)
-        for each in turn.draft.survey.residents:
+        for each in chain.from_iterable(turn.draft.workloads.values()):
             pod = each.pod
             counts = pod.node and each.controller and not (pod.finished or pod.terminating)
             if counts and self.namespaces.admits(pod.namespace):
                 groups[pod.namespace, each.controller, each.images].append(each)
-        for _, group in sorted(groups.items(), key=lambda each: str(each[0])):
+        for group in groups.values():
             if len(group) > 1 and self.exclude_owner_kinds.isdisjoint(group[0].owner_kinds):
                 _even_out(turn, group)
 
@@ -44,7 +45,8 @@ def _even_out(turn: Turn, group: list[Resident]) -> None:
     share = math.ceil(counts[draft.in_scope].sum() / usable)
     for resident in sorted(group, key=eviction_order):
         slot = draft.slot_of(resident)
-        if counts[slot] > share and draft.in_scope[slot] and resident.pod.uid not in draft.moved:
+        is_surplus = counts[slot] > share and draft.in_scope[slot] and resident.pod.uid not in draft.moved
+        if is_surplus and not turn.has_given_up_on(resident):
             reason = f"{counts[slot]} pods of {resident.controller} share the node; its share is {share}"
             if placed := turn.move(resident, Goal(reason, counts < share)):
                 counts[slot] -= 1

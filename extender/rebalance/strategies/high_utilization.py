@@ -4,7 +4,7 @@ from typing import Literal
 
 from extender.cluster.arrays import Mask
 from extender.model.pods import real_demand
-from extender.rebalance.draft import Draft, Step
+from extender.rebalance.draft import Step
 from extender.rebalance.residents import Resident
 from extender.rebalance.strategies.base import Welcome
 from extender.rebalance.strategies.loads import Loads
@@ -17,12 +17,14 @@ _ORDINARY_RESOURCES = frozenset(("cpu", "memory", "pods"))
 class HighNodeUtilization(ByUtilization):
     eviction_modes: frozenset[Literal["OnlyThresholdingResources"]] = frozenset()
 
-    def welcome(self, draft: Draft) -> Welcome | None:
-        loads = Loads(draft)
+    def welcome(self, turn: Turn) -> Welcome | None:
+        loads = Loads(turn.draft)
 
         def busy_nodes(resident: Resident) -> Mask | None:
-            under = loads.within(self.thresholds)
-            return ~under if self._concerns(resident) and (loads.known & ~under).any() else None
+            if not self._concerns(resident):
+                return None
+            busy = loads.known & ~loads.within(self.thresholds) & ~loads.cordoned
+            return busy if busy.any() else None  # with no destination, this plugin empties no node
 
         return busy_nodes
 
@@ -34,7 +36,9 @@ class HighNodeUtilization(ByUtilization):
             return
         goal = Goal("its node is under the thresholds, and can be emptied", ~under & ~loads.cordoned)
         for slot in loads.in_order(under, self.thresholds):
-            if isinstance(steps := turn.try_together(self._to_move(turn, slot), goal), list):
+            if turn.draft.expects_pods(slot):
+                turn.note("a node that other pods are about to join is not emptied")
+            elif isinstance(steps := turn.try_together(self._to_move(turn, slot), goal), list):
                 _keep_what_is_allowed(turn, steps)
 
     def _concerns(self, resident: Resident) -> bool:
@@ -49,19 +53,24 @@ class HighNodeUtilization(ByUtilization):
         for resident in filter(self._concerns, self.candidates(turn, slot)):
             if reason := turn.protections.reason(resident):
                 turn.note(reason, resident)
-            elif reason := turn.objection(resident):
+            elif resident.is_replaced_elsewhere or not resident.controller:  # a daemon goes with its node
+                pods.append(resident)
+        if any(map(turn.has_given_up_on, pods)):
+            return []
+        for resident in pods:
+            if reason := turn.objection(resident):
                 turn.note(f"{reason}, so its node cannot be emptied", resident)
                 return []
-            else:
-                pods.append(resident)
         return pods
 
 
 def _keep_what_is_allowed(turn: Turn, steps: list[Step]) -> None:
-    """Later rounds move the rest."""
+    """Later rounds move the rest, so their room is not given to the pods of another node."""
     for position, step in enumerate(steps):
         if reason := turn.allowance.refusal([step.move.pod]):
             turn.note(reason, step.move.resident)
-            turn.draft.take_back(steps[position:])
+            turn.take_back(steps[position:])
+            for placed in filter(None, (each.placed for each in steps[position:])):
+                turn.draft.withhold(placed)
             return
         turn.keep([step])

@@ -6,7 +6,7 @@ import numpy as np
 
 from extender.cluster.arrays import Floats, Mask
 from extender.kube.usage import METRIC_RESOURCE, Usage
-from extender.rebalance.draft import Draft
+from extender.rebalance.draft import Draft, Step
 from extender.rebalance.residents import Resident
 
 Levels = Mapping[str, float]
@@ -30,9 +30,6 @@ class Loads:
 
     def size_of(self, resident: Resident, resource: str) -> float:
         return resident.pod.demand.get(resource, 0)
-
-    def moved(self, resident: Resident, to: str) -> None:
-        """Requests are the draft's own totals."""
 
     def percent(self, resource: str, adding: Resident | None = None) -> Floats:
         """0 where the node has none of the resource."""
@@ -76,7 +73,8 @@ class MeasuredLoads(Loads):
             resource: np.array([usage.nodes.get(name, {}).get(resource, 0.0) for name in names], np.float64)
             for resource in {resource for measured in usage.nodes.values() for resource in measured}
         }
-        self._per_pod = self._used.get(METRIC_RESOURCE, 0) / np.maximum(self.used("pods"), 1)
+        self._per_pod = self._used.get(METRIC_RESOURCE, 0) / np.maximum(draft.pods_at_start, 1)
+        draft.follow(self._count)
 
     def used(self, resource: str) -> Floats:
         return self._used[resource] if resource in self._used else super().used(resource)
@@ -90,8 +88,10 @@ class MeasuredLoads(Loads):
             return float(self._per_pod[self.draft.slot_of(resident)])
         return self._pods.get(resident.pod.full_name, {}).get(resource, super().size_of(resident, resource))
 
-    def moved(self, resident: Resident, to: str) -> None:
+    def _count(self, step: Step, sign: int) -> None:
+        resident = step.move.resident
         for resource, used in self._used.items():
-            size = self.size_of(resident, resource)
+            size = sign * self.size_of(resident, resource)
             used[self.draft.slot_of(resident)] -= size
-            used[self.draft.cluster.nodes.slot_of(to)] += size
+            if step.placed:
+                used[self.draft.cluster.nodes.slot_of(step.placed.node)] += size

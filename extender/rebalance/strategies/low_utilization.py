@@ -11,7 +11,6 @@ from extender.cluster.arrays import Mask
 from extender.kube.usage import METRIC_RESOURCE
 from extender.model.fields import CountOrZero, Percent
 from extender.model.validation import Settings
-from extender.rebalance.draft import Draft
 from extender.rebalance.residents import Resident
 from extender.rebalance.strategies.base import Welcome
 from extender.rebalance.strategies.loads import Levels, Loads, MeasuredLoads
@@ -69,11 +68,9 @@ class LowNodeUtilization(ByUtilization):
     def _asks_prometheus(self) -> bool:
         return bool(self.metrics_utilization and self.metrics_utilization.prometheus)
 
-    def welcome(self, draft: Draft) -> Welcome | None:
-        if self.metrics_utilization:
-            return None
-        loads = Loads(draft)
-        return partial(_unharmed_by, loads, self._levels(loads)[1])
+    def welcome(self, turn: Turn) -> Welcome | None:
+        loads = self._loads(turn)
+        return partial(_unharmed_by, loads, self._levels(loads)[1]) if loads else None
 
     def run(self, turn: Turn) -> None:
         if not (loads := self._loads(turn)):
@@ -91,17 +88,21 @@ class LowNodeUtilization(ByUtilization):
 
     def _relieve(self, turn: Turn, loads: Loads, slot: int, under: Mask, high: Levels) -> None:
         limit = self.eviction_limits.node
-        left = (1 if self._asks_prometheus else math.inf) if limit is None else limit
+        if limit is None and self._asks_prometheus:
+            limit = 1
+        left = math.inf if limit is None else limit
         beyond = loads.beyond(high, slot)
         for resident in self.candidates(turn, slot):
-            if not beyond or not left:
+            if not beyond:
+                return
+            if not left:
+                turn.note(f"evictionLimits.node allows no more than {limit} from a node")
                 return
             eased = next((resource for resource in beyond if loads.size_of(resident, resource)), None)
-            if eased is None or not turn.may_move(resident):
+            if eased is None or turn.has_given_up_on(resident):
                 continue
             reason = f"{eased} is at {beyond[eased]:.0f}%, over the target of {high[eased]:.0f}%"
-            if placed := turn.move(resident, Goal(reason, under & loads.within(high, adding=resident))):
-                loads.moved(resident, placed.node)
+            if turn.move(resident, Goal(reason, under & loads.within(high, adding=resident))):
                 beyond, left = loads.beyond(high, slot), left - 1
 
     def _loads(self, turn: Turn) -> Loads | None:
@@ -129,4 +130,4 @@ class LowNodeUtilization(ByUtilization):
 def _unharmed_by(loads: Loads, high: Levels, resident: Resident) -> Mask:
     """A resource of which the pod takes none cannot be its fault."""
     taken = {resource: level for resource, level in high.items() if loads.size_of(resident, resource)}
-    return loads.within(taken, adding=resident)
+    return loads.within(taken, adding=resident) | ~loads.known

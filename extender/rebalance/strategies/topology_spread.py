@@ -1,16 +1,20 @@
 """RemovePodsViolatingTopologySpreadConstraint: moves pods from domains that are too far ahead."""
 
-from collections import defaultdict
+from collections import defaultdict, deque
+from functools import partial
 from typing import Literal
 
 import numpy as np
 
+from extender.cluster.arrays import Mask
+from extender.model.incoming import Incoming
 from extender.model.selectors import matches
 from extender.model.spread import Constraint
 from extender.placement.native_spread import pods_by_domain
+from extender.placement.question import Question
 from extender.rebalance.arguments import Scoped
 from extender.rebalance.residents import Mark, Resident, eviction_order
-from extender.rebalance.strategies.base import Strategy
+from extender.rebalance.strategies.base import Strategy, Welcome
 from extender.rebalance.turn import Goal, Turn
 
 
@@ -19,26 +23,58 @@ class RemovePodsViolatingTopologySpreadConstraint(Strategy, Scoped):
     constraints: frozenset[Literal["DoNotSchedule", "ScheduleAnyway"]] = frozenset()
     topology_balance_node_fit: bool = True  # every move is checked for a place, whatever this says
 
+    def welcome(self, turn: Turn) -> Welcome | None:
+        return partial(self._unskewed_by, turn)
+
     def run(self, turn: Turn) -> None:
-        wanted = self.constraints or {"DoNotSchedule"}
+        # Annotations often differ between replicas, and reading every pod's template would take long.
+        alike: dict[object, list[Resident]] = defaultdict(list)
+        for resident in filter(self._concerns, turn.draft.residents()):
+            pod = resident.pod
+            alike[pod.namespace, resident.controller or pod.uid, *pod.labels.items()].append(resident)
         groups: dict[tuple[Constraint, object], list[Resident]] = defaultdict(list)
-        for resident in turn.draft.residents():
-            if Mark.SPREADS not in resident.marks or not self.covers(resident.pod):
-                continue
-            incoming = turn.destinations.replacement(resident)
+        for replicas in alike.values():
+            incoming = turn.destinations.replacement(replicas[0])
             # Pods that are limited to other nodes compare other domains.
-            view = (
-                resident.pod.namespace,
-                incoming.node_selector,
-                incoming.required_terms,
-                incoming.tolerations,
-            )
-            for constraint in incoming.constraints:
-                is_wanted = ("DoNotSchedule" if constraint.hard else "ScheduleAnyway") in wanted
-                if is_wanted and matches(constraint.selector, resident.pod.labels):
-                    groups[constraint, view].append(resident)
+            view = incoming.node_selector, incoming.required_terms, incoming.tolerations
+            for constraint in self._constraints_of(incoming):
+                groups[constraint, (incoming.pod.namespace, view)] += replicas
         for (constraint, _), group in groups.items():
-            _level(turn, constraint, sorted(group, key=eviction_order))
+            _level(turn, constraint, group)
+
+    def _concerns(self, resident: Resident) -> bool:
+        return Mark.SPREADS in resident.marks and self.covers(resident.pod)
+
+    def _constraints_of(self, incoming: Incoming) -> list[Constraint]:
+        wanted = self.constraints or {"DoNotSchedule"}
+        return [
+            each
+            for each in incoming.constraints
+            if ("DoNotSchedule" if each.hard else "ScheduleAnyway") in wanted
+            and matches(each.selector, incoming.pod.labels)
+        ]
+
+    def _unskewed_by(self, turn: Turn, resident: Resident) -> Mask | None:
+        if not self._concerns(resident):
+            return None
+        question = turn.destinations.question(resident, turn.draft.every_slot)
+        harmless = question.everywhere()
+        for constraint in self._constraints_of(question.incoming):
+            harmless &= _no_more_skewed(question, constraint, turn.draft.slot_of(resident))
+        return harmless
+
+
+def _no_more_skewed(question: Question, constraint: Constraint, source: int) -> Mask:
+    """The nodes where the pod would leave the constraint met, or the domains no less even than they are."""
+    codes = question.cluster.nodes.label(constraint.key).codes
+    counts, eligible = pods_by_domain(question, constraint)
+    if not eligible.any():
+        return question.everywhere()
+    counts[codes[source]] = max(counts[codes[source]] - 1, 0)
+    ahead = counts - counts[eligible].min()
+    is_met = (ahead < constraint.max_skew) & (ahead[eligible].max() <= constraint.max_skew)
+    harmless: Mask = is_met | (eligible & (ahead <= max(ahead[codes[source]], 0)))
+    return harmless[codes]
 
 
 def _level(turn: Turn, constraint: Constraint, group: list[Resident]) -> None:
@@ -48,15 +84,28 @@ def _level(turn: Turn, constraint: Constraint, group: list[Resident]) -> None:
     """
     draft = turn.draft
     question = turn.destinations.question(group[0], draft.every_slot)
-    codes = draft.cluster.nodes.label(constraint.key).codes
-    untried = [each for each in group if each.pod.uid not in draft.moved]
+    label = draft.cluster.nodes.label(constraint.key)
+    untried: dict[int, deque[Resident]] = defaultdict(deque)
+    for resident in sorted(group, key=eviction_order):
+        if resident.pod.uid not in draft.moved:
+            untried[int(label.codes[draft.slot_of(resident)])].append(resident)
     counts, eligible = pods_by_domain(question, constraint)
-    while untried and eligible.any():
-        ahead = np.where(eligible, counts - counts[eligible].min(), 0)
-        resident = max(untried, key=lambda each: int(ahead[codes[draft.slot_of(each)]]))
-        if (skew := ahead[codes[draft.slot_of(resident)]]) <= constraint.max_skew:
+    can_give = np.zeros(len(eligible), dtype=np.bool_)
+    can_give[list(untried)] = eligible[list(untried)]
+    while can_give.any():
+        ahead = counts - counts[eligible].min()
+        domain = int(np.where(can_give, ahead, 0).argmax())
+        if not can_give[domain] or ahead[domain] <= constraint.max_skew:
             return
-        untried.remove(resident)
-        reason = f"its {constraint.key} is {skew} pods ahead; maxSkew is {constraint.max_skew}"
-        if turn.move(resident, Goal(reason, (eligible & (ahead < constraint.max_skew))[codes])):
-            counts, eligible = pods_by_domain(question, constraint)
+        reason = f"its {constraint.key} is {ahead[domain]} pods ahead; maxSkew is {constraint.max_skew}"
+        goal = Goal(reason, (eligible & (ahead < constraint.max_skew))[label.codes])
+        if _move_one(turn, untried[domain], goal):
+            counts, _ = pods_by_domain(question, constraint)
+        can_give[domain] = bool(untried[domain])
+
+
+def _move_one(turn: Turn, untried: deque[Resident], goal: Goal) -> bool:
+    while untried:
+        if turn.move(untried.popleft(), goal):
+            return True
+    return False

@@ -1,0 +1,114 @@
+"""Which Pending GPU pods get a node cleared for them, and in what order."""
+
+import numpy as np
+
+from extender.cluster.arrays import Mask
+from extender.model.incoming import Incoming
+from extender.model.pods import Pod, real_demand
+from extender.placement.reserved import is_live
+from extender.rebalance.draft import Draft
+from extender.rebalance.plan import Beneficiary
+from extender.rebalance.residents import Mark, Resident
+from extender.rebalance.strategies.clearing import Clearings
+from extender.rebalance.turn import Turn
+
+# Pods that totals alone show to be beyond help do not count, or a long queue of them would starve the rest.
+MAX_SEARCHES = 100
+
+
+def serve_pending_pods(turn: Turn, clearings: Clearings) -> None:
+    waiting = [each for each in turn.draft.waiting() if each.gpus and Mark.GATED not in each.marks]
+    waiting.sort(key=lambda each: (-each.pod.priority, each.created))
+    service, wants_gpus = _Service(turn, clearings), False
+    in_vain: dict[bytes, str | None] = {}  # replicas fare alike
+    for resident in waiting:
+        if not (incoming := turn.destinations.replacement(resident)).gpus:
+            continue  # its device is of another kind
+        wants_gpus = True
+        if not (reason := _reason_to_wait(turn, resident, incoming) or in_vain.get(resident.template)):
+            reason = in_vain[resident.template] = service.serve(resident, incoming)
+        if reason:
+            turn.note(reason, resident)
+    service.finish()
+    if not wants_gpus:
+        turn.note("no GPU pod is Pending")
+
+
+def _reason_to_wait(turn: Turn, resident: Resident, incoming: Incoming) -> str | None:
+    if resident.nominated_node:
+        return "its scheduler is already preempting for it"
+    if resident.pod.uid in turn.cautions.helped_in_vain:
+        return "a node was recently cleared for it in vain"
+    return "it belongs to a gang, which one cleared node would not start" if incoming.gang else None
+
+
+class _Service:
+    def __init__(self, turn: Turn, clearings: Clearings) -> None:
+        self._turn = turn
+        self._draft = turn.draft
+        self._clearings = clearings
+        self._searches = 0
+        self._fitting: list[tuple[Pod, Pod]] = []  # those that need no move: as they are, and as placed
+
+    def serve(self, resident: Resident, incoming: Incoming) -> str | None:
+        """Why it stays Pending, if it does."""
+        turn, draft, clearings = self._turn, self._draft, self._clearings
+        if self._searches >= MAX_SEARCHES:
+            return f"only {MAX_SEARCHES} Pending pods are searched for in a round"
+        verdict = turn.destinations.judge(resident, draft.every_slot)
+        if not (possible := (verdict.passing | verdict.curable()) & draft.ready).any():
+            return "it would not fit even an empty node"
+        if any(clearings.idle(name)[draft.ready].clip(0).sum() < n for name, n in incoming.gpus.items()):
+            return "the cluster has too few idle GPUs for it"
+        has_amounts = possible.copy()
+        for resource, amount in real_demand(resident.pod).items():
+            has_amounts &= clearings.idle(resource) >= amount
+        tried = clearings.nodes_tried
+        is_served = self._fits_as_it_is(resident, has_amounts) or self._clear_for(
+            resident, incoming, possible
+        )
+        self._searches += bool(has_amounts.any() or clearings.nodes_tried > tried)
+        return None if is_served else "no allowed moves make room for it"
+
+    def finish(self) -> None:
+        """A pod that fits may stay Pending for reasons that we cannot see.
+
+        Its room is kept, but no plugin takes it for load, or each round would answer it anew.
+        """
+        for waiting, placed in self._fitting:
+            self._draft.cluster.set_pod(waiting)
+            self._draft.withhold(placed)
+
+    def _fits_as_it_is(self, resident: Resident, nodes: Mask) -> bool:
+        destinations, slots = self._turn.destinations, np.flatnonzero(nodes)
+        if not len(slots):
+            return False
+        with self._clearings.without_terminating():
+            if not len(feasible := slots[destinations.judge(resident, slots).passing]):
+                return False
+            placed = destinations.best_place(destinations.replacement(resident), feasible)
+        self._draft.cluster.set_pod(placed)  # the next Pending pod cannot have that room too
+        self._fitting.append((resident.pod, placed))
+        self._turn.note("it fits without any move", resident)
+        return True
+
+    def _clear_for(self, resident: Resident, incoming: Incoming, nodes: Mask) -> bool:
+        draft = self._draft
+        # Where other moves have begun to free room, a later round sees what is left to do.
+        nodes = nodes & draft.in_scope & draft.open & (draft.departures == 0) & _promised(draft, resident.pod)
+        if not (found := self._clearings.cheapest(resident, np.flatnonzero(nodes))):
+            return False
+        placed, steps = found
+        draft.cluster.set_pod(placed)
+        draft.open[draft.cluster.nodes.slot_of(placed.node)] = False
+        self._turn.keep(steps, Beneficiary(incoming, placed))
+        return True
+
+
+def _promised(draft: Draft, pod: Pod) -> Mask:
+    """The node that an earlier round began to clear for the pod. With none, every node."""
+    cluster, promised = draft.cluster, np.zeros(len(draft.every_slot), dtype=np.bool_)
+    for node, reservations in cluster.nodes.reservations.items():
+        if any(each.uid == pod.uid and is_live(cluster, each) for each in reservations):
+            promised[cluster.nodes.slot_of(node)] = True
+    return promised if promised.any() else ~promised
