@@ -1,7 +1,5 @@
 """The one caller of the Eviction API."""
 
-import contextlib
-
 from extender.actions.leadership import Leadership
 from extender.kube.api import ApiError, NotFound
 from extender.kube.cache import Cache
@@ -25,8 +23,11 @@ class Evictor:
         if self._cache.stale:
             raise CalledOff("called off: the cache is stale")
 
-    async def evict(self, pod: Pod, dry_run: bool = False, grace_seconds: int | None = None) -> None:
-        """Names the pod's UID. Raises TooManyRequests when a disruption budget refuses."""
+    async def evict(self, pod: Pod, dry_run: bool = False, grace_seconds: int | None = None) -> bool:
+        """False if the pod is gone. Raises Conflict if another has its name, TooManyRequests for a budget."""
         self.check()
-        with contextlib.suppress(NotFound):
+        try:
             await self._client.evict(pod.name, pod.namespace, pod.uid, dry_run, grace_seconds)
+        except NotFound:
+            return False
+        return True

@@ -25,7 +25,10 @@ class NoteWriter:
         async with self._turn:
             for _ in range(_WRITES):
                 metadata = (await self._api.read(NODES, node))["metadata"]
-                annotations = notes.as_annotation(change(notes.read(metadata.get("annotations", {}))))
+                kept = notes.read(metadata.get("annotations", {}))
+                if (wanted := change(kept)) == kept:
+                    return
+                annotations = notes.as_annotation(wanted)
                 changes = {"resourceVersion": metadata["resourceVersion"], "annotations": annotations}
                 with contextlib.suppress(Conflict):
                     await self._api.patch(NODES, node, "", {"metadata": changes})

@@ -1,6 +1,7 @@
 """Writes reservations on nodes, and removes those that are spent."""
 
 import contextlib
+from functools import partial
 
 from extender.actions.note_writer import NoteWriter
 from extender.actions.waiting import comes_true
@@ -25,28 +26,35 @@ class Reserver:
 
     async def reserve(self, node: str, reservation: Reservation) -> None:
         """Returns once our own cache has it, which is when filter and bind begin to enforce it."""
-        await self._writer.rewrite(
-            node, RESERVATIONS, lambda kept: (*(r for r in kept if r.uid != reservation.uid), reservation)
-        )
+        await self._writer.rewrite(node, RESERVATIONS, partial(_with, reservation))
         if not await comes_true(lambda: self._shows(node, reservation), _WATCH_SECONDS):
             raise ApiError(f"the watch did not show the reservation on {node}")
 
     async def cancel(self, node: str, uids: set[str]) -> None:
         with contextlib.suppress(ApiError):  # it expires by itself
-            await self._remove(node, uids)
+            await self._writer.rewrite(
+                node, RESERVATIONS, lambda kept: tuple(each for each in kept if each.uid not in uids)
+            )
 
     async def sweep(self) -> None:
+        """Removes only the very entries that were seen to be spent, and so no renewal."""
         for node, reservations in list(self._cluster.nodes.reservations.items()):
-            spent = {each.uid for each in reservations if not is_live(self._cluster, each)}
+            spent = [each for each in reservations if not is_live(self._cluster, each)]
             if spent and not self._cluster.nodes.is_outside_pool(node):
-                await self._remove(node, spent)
-
-    async def _remove(self, node: str, uids: set[str]) -> None:
-        await self._writer.rewrite(
-            node, RESERVATIONS, lambda kept: tuple(r for r in kept if r.uid not in uids)
-        )
+                await self._writer.rewrite(node, RESERVATIONS, partial(_without, spent))
 
     def _shows(self, node: str, reservation: Reservation) -> bool:
         """That one, or a renewal of it."""
         kept = self._cluster.nodes.reservations.get(node, ())
         return any(each.uid == reservation.uid and each.expires >= reservation.expires for each in kept)
+
+
+def _with(reservation: Reservation, kept: tuple[Reservation, ...]) -> tuple[Reservation, ...]:
+    """A renewal never shortens it: another victim's grace period may be longer."""
+    expires = max(each.expires for each in (reservation, *kept) if each.uid == reservation.uid)
+    others = (each for each in kept if each.uid != reservation.uid)
+    return (*others, reservation.model_copy(update={"expires": expires}))
+
+
+def _without(spent: list[Reservation], kept: tuple[Reservation, ...]) -> tuple[Reservation, ...]:
+    return tuple(each for each in kept if each not in spent)

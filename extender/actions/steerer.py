@@ -1,7 +1,6 @@
 """Departures on nodes: the rebalancer writes one, and the serving leader acknowledges it."""
 
 import contextlib
-import logging
 from functools import partial
 
 from extender.actions.note_writer import NoteWriter
@@ -9,8 +8,6 @@ from extender.actions.waiting import comes_true
 from extender.cluster.state import Cluster
 from extender.kube.api import ApiError
 from extender.model.departures import DEPARTURES, UNHELPFUL_MOVES, Departure
-
-log = logging.getLogger(__name__)
 
 _Departures = tuple[Departure, ...]
 
@@ -26,27 +23,19 @@ class Steerer:
         departures, wanted = self._cluster.nodes.departures, _acknowledged(departure)
         return await comes_true(lambda: wanted in departures.get(node, ()), seconds)
 
-    async def end(self, node: str, departure: Departure) -> None:
+    async def end(self, node: str, uid: str) -> None:
         with contextlib.suppress(ApiError):  # it expires by itself
-            await self._writer.rewrite(node, DEPARTURES, partial(_without, departure))
+            await self._writer.rewrite(node, DEPARTURES, lambda kept: tuple(d for d in kept if d.uid != uid))
 
     async def remember_unhelpful(self, node: str, move: Departure) -> None:
         now = self._cluster.wall_clock()
-        try:
-            await self._writer.rewrite(
-                node, UNHELPFUL_MOVES, lambda kept: (*_tended((), now, _without(move, kept)), move)
-            )
-        except ApiError as error:
-            log.warning("cannot record an unhelpful move", extra={"node": node, "error": str(error)})
+        await self._writer.rewrite(node, UNHELPFUL_MOVES, lambda kept: (*_tended((), now, kept), move))
 
     async def forget_expired(self, node: str) -> None:
-        with contextlib.suppress(ApiError):  # what has expired has no effect
-            await self._writer.rewrite(
-                node, UNHELPFUL_MOVES, partial(_tended, (), self._cluster.wall_clock())
-            )
+        await self._writer.rewrite(node, UNHELPFUL_MOVES, partial(_tended, (), self._cluster.wall_clock()))
 
     async def tend(self, steers: bool) -> None:
-        """For the leader: remove what has expired, and acknowledge the rest if we act on it."""
+        """Remove what has expired, and acknowledge the rest if we are the one who steers."""
         now = self._cluster.wall_clock()
         for node, seen in list(self._cluster.nodes.departures.items()):
             tended = partial(_tended, seen if steers else (), now)

@@ -17,13 +17,21 @@ def stop_signal() -> asyncio.Event:
 
 
 @contextlib.asynccontextmanager
-async def in_background(loops: list[Loop]) -> AsyncIterator[None]:
-    """A loop that dies takes the process with it: answers from a cache that nothing feeds are worse."""
+async def in_background(loops: list[Loop], hang_up: Loop | None = None) -> AsyncIterator[None]:
+    """A loop that dies takes the process with it: answers from a cache that nothing feeds are worse.
+
+    `hang_up` cuts the loops' connections before they can close them politely. That would take an answer
+    from the other side, without which uvloop hangs or fails on its way out.
+    """
     try:
         async with asyncio.TaskGroup() as group:
             tasks = [group.create_task(loop()) for loop in loops]
-            yield
-            for task in tasks:
-                task.cancel()
+            try:
+                yield
+            finally:
+                for task in tasks:
+                    task.cancel()
+                if hang_up:
+                    await hang_up()
     except ExceptionGroup as failures:
         raise failures.exceptions[0] from None

@@ -10,6 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+import typer
+
 from extender.actions.leadership import Alone, Leadership, LeaseHolder
 from extender.actions.waiting import comes_true
 from extender.cli.background import Loop, in_background, stop_signal
@@ -20,20 +22,20 @@ from extender.kube.kinds import BUDGETS, NODES, PODS
 from extender.kube.lease import Lease
 from extender.kube.one_look import check_access, connected
 from extender.model.errors import InvalidInput
-from extender.placement.engine import Engine
 from extender.placement.plugin_host import load_policy
 from extender.rebalance.census import Census
-from extender.rebalance.destinations import Steerable
-from extender.rebalance.mover import Outcome, Pace
+from extender.rebalance.mover import Outcome
 from extender.rebalance.plan import Plan
-from extender.rebalance.policy import RebalancePolicy, read_rebalance_policy
-from extender.rebalance.rounds import Rounds
+from extender.rebalance.policy import read_rebalance_policy
+from extender.rebalance.rounds import Rounds, RoundSettings
 from extender.server.listeners import listening
 from extender.server.ops import create_ops_app
 from extender.server.reloading import Reloader
 from extender.telemetry.metrics import Metrics
 
 log = logging.getLogger(__name__)
+
+_SYNC_SECONDS = 900
 
 
 class Repetition(NamedTuple):
@@ -48,14 +50,8 @@ class Repetition(NamedTuple):
 
 
 @dataclass
-class RebalanceSettings:
-    policy: RebalancePolicy
-    engine: Engine
+class RebalanceSettings(RoundSettings):
     kubeconfig: Path | None
-    steerable: Steerable
-    pace: Pace
-    applies: bool
-    sets_deletion_costs: bool
     watch_seconds: int
 
 
@@ -68,14 +64,18 @@ class _Live(NamedTuple):
 async def run_once(
     settings: RebalanceSettings, show: Callable[[Plan], None], tell: Callable[[Outcome], None]
 ) -> tuple[Plan, list[Outcome]]:
-    async with _live(settings, Metrics(), None) as live:
-        await comes_true(lambda: live.cache.synced, float("inf"))
+    async def abort_when_signalled() -> None:
+        await stop.wait()
+        raise typer.Abort
+
+    stop = stop_signal()
+    async with _live(settings, Metrics(), None) as live, in_background([abort_when_signalled]):
+        if not await comes_true(lambda: live.cache.synced, _SYNC_SECONDS):
+            raise InvalidInput(f"could not read the cluster within {_SYNC_SECONDS} s")
         try:
-            return await _round(settings, live.rounds, show, tell)
+            return await live.rounds.run(show, tell)
         except ApiError as error:
             raise InvalidInput(str(error)) from None
-        finally:
-            await live.rounds.reporter.drained()
 
 
 async def run_until_signalled(settings: RebalanceSettings, every: Repetition) -> None:
@@ -96,7 +96,7 @@ async def run_until_signalled(settings: RebalanceSettings, every: Repetition) ->
         async def repeat() -> None:
             while True:
                 await comes_true(lambda: live.cache.synced and live.leadership.active, float("inf"))
-                await _logged_round(settings, live.rounds, metrics)
+                await _logged_round(live.rounds, metrics)
                 await asyncio.sleep(every.seconds)
 
         ops = create_ops_app(live.cache, live.leadership, metrics)
@@ -113,7 +113,8 @@ async def _live(
         await check_access(client, (NODES, PODS, BUDGETS))
         census = Census(cluster := settings.engine.cluster)
         cache = LiveCache(client, cluster, metrics, settings.watch_seconds, census.kinds())
-        loops: list[Loop] = [cache.run]
+        await stack.enter_async_context(in_background([cache.run], hang_up=client.close))
+        loops: list[Loop] = []
         leadership: Leadership = Alone()
         if leased:
             identity = f"{socket.gethostname()}_{uuid.uuid4().hex[:8]}"
@@ -121,30 +122,22 @@ async def _live(
             leadership = holder = LeaseHolder(cache, lease)
             stack.push_async_callback(holder.resign)
             loops.append(holder.run)
-        rounds = Rounds(settings.engine, census, client, cache, leadership, metrics)
+        rounds = Rounds(settings, census, client, cache, leadership, metrics)
         async with in_background([*loops, rounds.reporter.run]):
-            yield _Live(rounds, cache, leadership)
+            try:
+                yield _Live(rounds, cache, leadership)
+            finally:
+                await rounds.reporter.drained()
 
 
-async def _round(
-    settings: RebalanceSettings, rounds: Rounds, show: Callable[[Plan], None], tell: Callable[[Outcome], None]
-) -> tuple[Plan, list[Outcome]]:
-    policy = settings.policy
-    show(plan := await rounds.plan(policy, settings.steerable))
-    outcomes = await rounds.carry_out(plan, policy, settings.pace, tell) if settings.applies else []
-    if settings.sets_deletion_costs:
-        await rounds.update_deletion_costs()
-    return plan, outcomes
-
-
-async def _logged_round(settings: RebalanceSettings, rounds: Rounds, metrics: Metrics) -> None:
+async def _logged_round(rounds: Rounds, metrics: Metrics) -> None:
     def show(plan: Plan) -> None:
         for move in plan.moves:
             log.info("planned", extra=move_fields(move))
         log.info("round", extra={"moves": len(plan.moves), "notes": plan.notes})
 
     try:
-        await _round(settings, rounds, show, lambda outcome: log.info("move", extra=outcome_fields(outcome)))
+        await rounds.run(show, lambda outcome: log.info("move", extra=outcome_fields(outcome)))
         metrics.rebalance_rounds.labels("done").inc()
     except (ApiError, InvalidInput) as error:
         log.warning("the round failed", extra={"error": str(error)})

@@ -8,9 +8,11 @@ from extender.model.node_notes import Note, NoteList
 class Departure(Note):
     namespace: str
     controller: str  # Kind/name: the replacement has no name or UID yet
+    uid: str = ""  # of the pod that leaves
     to: str = ""
     beneficiary: str = ""  # the UID of the pod that the room is for
     acknowledged: bool = False  # by the serving leader
+    unreplaced: bool = False  # for a move that did not help: its controller made no new pod
 
 
 _CODEC = TypeAdapter(tuple[Departure, ...])

@@ -11,11 +11,16 @@ def steering(question: Question) -> Ints | None:
     A score and not a rule, so that a replacement which has lost its place still runs.
     """
     cluster, pod = question.cluster, question.incoming.pod
-    for node, departures in cluster.nodes.departures.items():
-        for each in departures:
-            is_ours = (each.namespace, each.controller) == (pod.namespace, pod.labels.get(CONTROLLER))
-            if is_ours and each.holds_at(cluster.wall_clock()):
-                planned, left = (question.slots == cluster.nodes.slot_of(name) for name in (each.to, node))
-                points: Ints = 50 + 50 * planned - 50 * left
-                return points
-    return None
+    ours = [
+        (each.expires, node, each.to)
+        for node, departures in cluster.nodes.departures.items()
+        for each in departures
+        if (each.namespace, each.controller) == (pod.namespace, pod.labels.get(CONTROLLER))
+        and each.holds_at(cluster.wall_clock())
+    ]
+    if not ours:
+        return None
+    _, source, to = max(ours)  # the latest: an earlier move's note stays if its removal failed
+    planned, left = (question.slots == cluster.nodes.slot_of(name) for name in (to, source))
+    points: Ints = 50 + 50 * planned - 50 * left
+    return points

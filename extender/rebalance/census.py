@@ -14,7 +14,7 @@ from extender.model.budgets import Budget
 from extender.model.departures import UNHELPFUL_MOVES, Departure
 from extender.model.documents import Json
 from extender.model.nodes import Node
-from extender.model.pods import read_pod
+from extender.model.pods import Pod, read_pod
 from extender.model.selectors import Selector
 from extender.rebalance.residents import Resident, read_resident
 
@@ -43,6 +43,7 @@ class Census:
         self.residents: dict[str, Resident] = {}
         self.unhelpful_moves: dict[str, tuple[Departure, ...]] = {}  # by node
         self._cluster = cluster
+        self._unrecorded_moves: list[Departure] = []
         self._workloads: dict[Workload, dict[str, Resident]] = {}
         self._unready_nodes: set[str] = set()
 
@@ -64,6 +65,17 @@ class Census:
     def pods_of(self, workload: Workload) -> Mapping[str, Resident]:
         return self._workloads.get(workload, {})
 
+    def is_going(self, pod: Pod) -> bool:
+        return pod.uid not in self.residents or self.residents[pod.uid].pod.terminating
+
+    def keep_in_mind(self, move: Departure) -> None:
+        """An unhelpful move that no node shows, as when its node is gone or we may not patch it."""
+        now = self._cluster.wall_clock()
+        self._unrecorded_moves = [*(each for each in self._unrecorded_moves if each.holds_at(now)), move]
+
+    def remembered_moves(self) -> list[Departure]:
+        return [*(move for moves in self.unhelpful_moves.values() for move in moves), *self._unrecorded_moves]
+
     def survey(self) -> Survey:
         cluster = self._cluster
         return Survey(
@@ -76,7 +88,7 @@ class Census:
             budgets=[budget for budgets in cluster.budgets.values() for budget in budgets.values()],
             device_classes=dict(cluster.device_classes),
             catalog=cluster.catalog.copy(),
-            unhelpful_moves=[move for moves in self.unhelpful_moves.values() for move in moves],
+            unhelpful_moves=self.remembered_moves(),
         )
 
     def _put_node(self, cluster: Cluster, raw: Json) -> bool | None:
@@ -117,6 +129,11 @@ class Census:
             del self._workloads[old.workload][uid]
             if not self._workloads[old.workload]:
                 del self._workloads[old.workload]
+
+
+def unreplaced_controllers(moves: Iterable[Departure], now: float) -> set[tuple[str, str]]:
+    """They made no replacement, as under a quota, so each further eviction would cost a replica."""
+    return {(move.namespace, move.controller) for move in moves if move.unreplaced and move.holds_at(now)}
 
 
 def is_recovering(pods: Iterable[Resident]) -> bool:

@@ -40,14 +40,16 @@ def cost_changes(survey: Survey, policy: Policy) -> list[CostChange]:
             groups[pod.namespace, each.controller].append(each)
     changes = []
     for group in groups.values():
-        if len(group) < 2 or any(
-            each.deletion_cost is not None and not each.owns_deletion_cost for each in group
-        ):
+        if len(group) < 2 or not all(map(may_set_cost, group)):
             continue
         if axes := _axes(read_incoming(orjson.loads(group[0].template), policy), nodes):
             costs = _costs(sorted(group, key=lambda each: (each.created, each.pod.name)), axes, nodes)
             changes += [CostChange(each.pod, cost) for each, cost in costs if each.deletion_cost != str(cost)]
     return changes
+
+
+def may_set_cost(resident: Resident) -> bool:
+    return resident.deletion_cost is None or resident.owns_deletion_cost
 
 
 def _axes(incoming: Incoming, nodes: Mapping[str, Node]) -> list[_Axis]:

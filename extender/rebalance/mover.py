@@ -1,35 +1,25 @@
-"""Carries out a plan: reserve, steer, evict, and see the replacement Ready before the next of its kind."""
+"""Makes one move: announce it, evict, and see the replacement Ready."""
 
 import asyncio
-import contextlib
-from collections import defaultdict
-from collections.abc import AsyncIterator, Callable
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from extender.actions.evictor import CalledOff, Evictor
-from extender.actions.note_writer import NoteWriter
+from extender.actions.evictor import Evictor
 from extender.actions.reporter import Reporter
-from extender.actions.reserver import Reserver
-from extender.actions.steerer import Steerer
 from extender.actions.waiting import comes_true
-from extender.kube.api import ApiError, TooManyRequests
-from extender.model.departures import Departure
-from extender.model.node_notes import expiry
-from extender.model.reservations import reserve
+from extender.kube.api import ApiError, Conflict, NoAnswer, TooManyRequests
+from extender.kube.cache import Cache
 from extender.placement.engine import Engine
-from extender.rebalance.allowance import budgets_of
 from extender.rebalance.census import Census
-from extender.rebalance.plan import Batch, Beneficiary, Move, Plan
-from extender.rebalance.second_look import reason_to_skip
+from extender.rebalance.move_notes import MoveNotes, is_shutting_down
+from extender.rebalance.plan import Beneficiary, Move
 from extender.rebalance.successors import Successors
 
-_BUDGET_LAG_SECONDS = 5.0
+_BUDGET_ATTEMPTS = 10
 _RETRY_SECONDS = 0.5
-_NO_ACKNOWLEDGEMENT = (
-    "no kube-extender acknowledged the move: it must be serving, with enforcement active "
-    "and the right to patch nodes"
-)
+# For a write, or a controller's answer to it, to come back through the watch.
+_ECHO_SECONDS = 10.0
 
 Result = Literal["moved", "skipped", "failed", "unready", "unhelpful"]
 
@@ -52,194 +42,129 @@ class Pace(NamedTuple):
 class Tools:
     engine: Engine
     census: Census
+    cache: Cache
     evictor: Evictor
-    writer: NoteWriter
+    notes: MoveNotes
     reporter: Reporter
+
+
+class _Skipped(Exception):
+    """The move no longer holds."""
 
 
 class Mover:
     """For one round."""
 
-    def __init__(
-        self, tools: Tools, pace: Pace, grace_seconds: int | None, tell: Callable[[Outcome], None]
-    ) -> None:
+    def __init__(self, tools: Tools, pace: Pace, grace_seconds: int | None) -> None:
+        self.evicted: set[str] = set()  # UIDs, from the moment at which the API server may have the request
         self._tools = tools
-        self._cluster = tools.engine.cluster
         self._pace = pace
         self._grace_seconds = grace_seconds
-        self._tell = tell
-        self._reserver = Reserver(tools.writer, self._cluster)
-        self._steerer = Steerer(tools.writer, self._cluster)
-        self._turns: dict[object, asyncio.Lock] = defaultdict(asyncio.Lock)
-        self._parallel = asyncio.Semaphore(pace.parallel_moves)
-        self._halted: dict[object, str] = {}  # workloads and batches, with the reason
-        self._is_acknowledged = True
 
-    async def carry_out(self, plan: Plan) -> list[Outcome]:
-        batches = await asyncio.gather(*map(self._carry_out_batch, plan.batches))
-        return [outcome for outcomes in batches for outcome in outcomes]
-
-    async def _carry_out_batch(self, batch: Batch) -> list[Outcome]:
-        if len(batch.moves) > 1:
-            await self._rehearse(batch)
-        outcomes = await asyncio.gather(*(self._in_turn(move, batch) for move in batch.moves))
-        if batch.beneficiary:
-            outcomes = await self._see_served(batch.beneficiary, outcomes)
-            for outcome in outcomes:
-                self._tell(outcome)
-        return outcomes
-
-    async def _rehearse(self, batch: Batch) -> None:
-        """Nobody goes for a clearing that the API server would stop half way."""
-        for move in batch.moves:
-            try:
-                await self._tools.evictor.evict(move.pod, dry_run=True)
-            except TooManyRequests as refusal:
-                if not any(self._turns[key].locked() for key in self._budget_keys(move)):
-                    self._halted[id(batch)] = f"{move.pod.full_name} cannot go: {refusal}"
-            except ApiError as error:
-                self._halted[id(batch)] = f"{move.pod.full_name} cannot go: {error}"
-
-    def _budget_keys(self, move: Move) -> list[tuple[str, str, str]]:
-        return [("budget", each.namespace, each.name) for each in budgets_of(self._cluster, move.pod)][:1]
-
-    async def _in_turn(self, move: Move, batch: Batch) -> Outcome:
-        async with self._turn_of(move):
-            try:
-                outcome = await self._move(move, batch)
-            except TooManyRequests as refusal:
-                outcome = Outcome(move, "skipped", str(refusal))
-            except ApiError as error:
-                outcome = Outcome(move, "failed", str(error))
-            if outcome.result != "moved":
-                self._halted[id(batch)] = f"{move.pod.full_name} did not move, and they only help together"
-            if outcome.result not in ("moved", "skipped") and _takes_turns(move):
-                self._halted[move.resident.workload] = f"the move of {move.pod.full_name} went wrong"
-        if not batch.beneficiary:
-            self._tell(outcome)
-        return outcome
-
-    @contextlib.asynccontextmanager
-    async def _turn_of(self, move: Move) -> AsyncIterator[None]:
-        """One pod at a time for each workload and each disruption budget, in the plan's order."""
-        async with contextlib.AsyncExitStack() as turns:
-            for key in (move.resident.workload, *self._budget_keys(move)) if _takes_turns(move) else ():
-                await turns.enter_async_context(self._turns[key])
-            async with self._parallel:
-                yield
-
-    async def _move(self, move: Move, batch: Batch) -> Outcome:
-        evictor, node = self._tools.evictor, move.pod.node
-        evictor.check()
-        if reason := self._reason_to_skip(move, batch):
-            return Outcome(move, "skipped", reason)
-        departure = self._departure(
-            move, batch.beneficiary, self._patience(move) + self._pace.acknowledge_seconds
-        )
-        try:
-            await self._prepare(move, batch.beneficiary, departure)
-            if reason := self._reason_to_skip(move, batch, is_reserved=True):
-                return Outcome(move, "skipped", reason)
-            successors = Successors(self._tools.census, move.resident)
-            await self._evict(move)
-            self._tools.reporter.event(move.pod, "Rebalanced", f"Evicted by {move.plugin}: {move.reason}")
-            if not _takes_turns(move) or not move.resident.is_replaced_elsewhere:
-                return Outcome(move, "moved")
-            landed_on = await successors.node(self._patience(move))
-        finally:
-            if move.steered and not _is_cancelled():  # after a shutdown, the replacement is still steered
-                await self._steerer.end(node, departure)
-        return await self._judge(move, successors, landed_on)
-
-    async def _prepare(self, move: Move, beneficiary: Beneficiary | None, departure: Departure) -> None:
-        if not move.steered:
-            return
-        if not self._is_acknowledged:
-            raise CalledOff(_NO_ACKNOWLEDGEMENT)
-        if beneficiary:
-            # Twice as long: its own move, and the wait for the turn of the next.
-            until = departure.expires.timestamp() + self._patience(move)
-            await self._reserver.reserve(move.pod.node, reserve(beneficiary.placed, until))
-        if not await self._steerer.begin(move.pod.node, departure, self._pace.acknowledge_seconds):
-            self._is_acknowledged = False
-            raise CalledOff(_NO_ACKNOWLEDGEMENT)
-
-    async def _evict(self, move: Move) -> None:
-        """A budget's status follows the last replacement by a moment."""
-        for attempts_left in reversed(range(int(_BUDGET_LAG_SECONDS / _RETRY_SECONDS))):
-            try:
-                await self._tools.evictor.evict(move.pod, grace_seconds=self._grace_seconds)
-                return
-            except TooManyRequests:
-                if not attempts_left:
-                    raise
-            await asyncio.sleep(_RETRY_SECONDS)
-
-    async def _judge(self, move: Move, successors: Successors, node: str | None) -> Outcome:
-        if node is None:
-            outcome = Outcome(
-                move, "unhelpful" if move.helps_on else "unready", "no replacement found a node in time"
-            )
-        elif move.helps_on and not move.helps_on(node):
-            outcome = Outcome(move, "unhelpful", f"the replacement went to {node}", node)
-        elif await successors.is_ready(self._pace.ready_seconds):
-            outcome = Outcome(move, "moved", "", node)
-        else:
-            outcome = Outcome(move, "unready", "the replacement was not Ready in time", node)
-        if outcome.result == "unhelpful":
-            await self._remember(move, None)
-        return outcome
-
-    async def _see_served(self, beneficiary: Beneficiary, outcomes: list[Outcome]) -> list[Outcome]:
-        pod, pods = beneficiary.placed, self._cluster.pods
-        if all(outcome.result == "moved" for outcome in outcomes):
-            patience = max(self._patience(outcome.move) for outcome in outcomes)
-            if await comes_true(lambda: pod.uid not in pods or pods[pod.uid].node, patience):
-                message = f"Moved {len(outcomes)} pod(s) off {pod.node} to make room"
-                self._tools.reporter.event(pod, "Defragmented", message)
-            else:
-                detail = f"{pod.full_name} is still Pending"
-                outcomes = [outcome._replace(result="unhelpful", detail=detail) for outcome in outcomes]
-                await self._remember(outcomes[0].move, beneficiary)
-        elif any(outcome.landed_on for outcome in outcomes):
-            return outcomes  # the room stays reserved, for a later round to finish the job
-        if self._reserver.node_reserved_for(pod.uid):
-            await self._reserver.cancel(pod.node, {pod.uid})
-        return outcomes
-
-    async def _remember(self, move: Move, beneficiary: Beneficiary | None) -> None:
-        note = self._departure(move, beneficiary, self._pace.remember_seconds)
-        await self._steerer.remember_unhelpful(move.pod.node, note)
-
-    def _reason_to_skip(self, move: Move, batch: Batch, is_reserved: bool = False) -> str | None:
-        if reason := self._halted.get(id(batch)) or self._halted.get(move.resident.workload):
-            return reason
-        if (
-            is_reserved
-            and batch.beneficiary
-            and not self._reserver.node_reserved_for(batch.beneficiary.placed.uid)
-        ):
-            return "the room is no longer reserved"
-        return reason_to_skip(self._tools.engine, self._tools.census, move, batch)
-
-    def _departure(self, move: Move, beneficiary: Beneficiary | None, seconds: float) -> Departure:
-        return Departure(
-            expires=expiry(self._cluster.wall_clock() + seconds),
-            namespace=move.pod.namespace,
-            controller=move.resident.controller,
-            to=move.to or "",
-            beneficiary=beneficiary.placed.uid if beneficiary else "",
-        )
-
-    def _patience(self, move: Move) -> float:
+    def patience(self, move: Move) -> float:
+        """How long after the eviction its room must be free, and its replacement bound."""
         grace = move.pod.grace_seconds if self._grace_seconds is None else self._grace_seconds
         return min(grace, 2**31) + self._pace.ready_seconds
 
+    async def make(
+        self, move: Move, beneficiary: Beneficiary | None, reason_to_skip: Callable[[], str | None]
+    ) -> Outcome:
+        def look_again() -> None:
+            self._tools.evictor.check()
+            if reason := reason_to_skip():
+                raise _Skipped(reason)
 
-def _takes_turns(move: Move) -> bool:
+        def last_look() -> None:
+            look_again()
+            if beneficiary and not self._tools.notes.is_reserved(beneficiary):
+                raise _Skipped("the room is no longer reserved")
+
+        try:
+            look_again()
+            return await self._announce_and_make(move, beneficiary, last_look)
+        except (_Skipped, TooManyRequests) as refusal:
+            return Outcome(move, "skipped", str(refusal))
+        except ApiError as error:
+            return Outcome(move, "failed", str(error))
+
+    async def _announce_and_make(
+        self, move: Move, beneficiary: Beneficiary | None, last_look: Callable[[], None]
+    ) -> Outcome:
+        notes = self._tools.notes
+        try:
+            await notes.announce(move, beneficiary, self.patience(move))
+            successors = await self._evict(move, last_look)
+            self._tools.reporter.event(move.pod, "Rebalanced", f"Evicted by {move.plugin}: {move.reason}")
+            if not await self._expects_replacement(move, successors):
+                return Outcome(move, "moved")
+            node = await successors.node(self.patience(move))
+        finally:
+            # After a shutdown, the replacement of an evicted pod still has to be steered.
+            if not (is_shutting_down() and move.pod.uid in self.evicted):
+                await notes.withdraw(move)
+        return await self._judge(move, successors, node)
+
+    async def _evict(self, move: Move, last_look: Callable[[], None]) -> Successors:
+        """A budget's status follows the last replacement by a moment, so its refusal is not final at once."""
+        attempts_left = _BUDGET_ATTEMPTS
+        while True:
+            last_look()
+            successors = Successors(self._tools.census, move.resident)
+            self.evicted.add(move.pod.uid)
+            try:
+                await self._send_eviction(move)
+                return successors
+            except (_Skipped, ApiError) as error:
+                self.evicted.remove(move.pod.uid)
+                attempts_left -= 1
+                if not (isinstance(error, TooManyRequests) and attempts_left):
+                    raise
+            await asyncio.sleep(_RETRY_SECONDS)
+
+    async def _send_eviction(self, move: Move) -> None:
+        try:
+            if not await self._tools.evictor.evict(move.pod, grace_seconds=self._grace_seconds):
+                raise _Skipped("the pod is already gone")
+        except Conflict as error:  # such as another pod under the same name
+            raise _Skipped(str(error)) from None
+        except NoAnswer:
+            if not await comes_true(lambda: self._tools.census.is_going(move.pod), _ECHO_SECONDS):
+                raise
+
+    async def _expects_replacement(self, move: Move, successors: Successors) -> bool:
+        if not takes_turns(move):
+            return False
+        if move.resident.is_replaced_elsewhere:
+            return True
+        # A DaemonSet makes another once this one is gone, and only if the node still suits it.
+        residents = self._tools.census.residents
+        if not await comes_true(lambda: move.pod.uid not in residents, self.patience(move)):
+            return True
+        return await comes_true(successors.exist, min(_ECHO_SECONDS, self._pace.ready_seconds))
+
+    async def _judge(self, move: Move, successors: Successors, node: str | None) -> Outcome:
+        if node is None:
+            return await self._judge_unplaced(move, successors)
+        if move.helps_on and not move.helps_on(node):
+            await self._tools.notes.remember(move)
+            return Outcome(move, "unhelpful", f"the replacement went to {node}", node)
+        if await successors.is_ready(self._pace.ready_seconds):
+            return Outcome(move, "moved", "", node)
+        return Outcome(move, "unready", "the replacement was not Ready in time", node)
+
+    async def _judge_unplaced(self, move: Move, successors: Successors) -> Outcome:
+        if self._tools.cache.stale:
+            return Outcome(move, "unready", "the cache went stale before it showed a replacement")
+        if not successors.exist():
+            await self._tools.notes.remember(move, unreplaced=True)
+            return Outcome(move, "unhelpful", "its controller made no replacement in time")
+        if move.helps_on:
+            await self._tools.notes.remember(move)
+        return Outcome(
+            move, "unhelpful" if move.helps_on else "unready", "the replacement found no node in time"
+        )
+
+
+def takes_turns(move: Move) -> bool:
+    """A pod that has finished, or that has no controller, is not replaced."""
     return bool(move.resident.controller) and not move.pod.finished
-
-
-def _is_cancelled() -> bool:
-    task = asyncio.current_task()
-    return bool(task and task.cancelling())

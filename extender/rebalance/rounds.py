@@ -3,62 +3,96 @@
 import asyncio
 import time
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from extender.actions.deletion_cost import set_deletion_cost
 from extender.actions.evictor import CalledOff, Evictor
 from extender.actions.leadership import Leadership
 from extender.actions.note_writer import NoteWriter
 from extender.actions.reporter import Reporter
-from extender.actions.steerer import Steerer
 from extender.kube import usage
 from extender.kube.api import ApiError
 from extender.kube.cache import Cache
 from extender.kube.client import KubeClient
 from extender.placement.engine import Engine
 from extender.rebalance.census import Census
-from extender.rebalance.deletion_costs import cost_changes
+from extender.rebalance.deletion_costs import cost_changes, may_set_cost
 from extender.rebalance.destinations import Steerable
-from extender.rebalance.mover import Mover, Outcome, Pace, Tools
+from extender.rebalance.dispatcher import Dispatcher
+from extender.rebalance.move_notes import MoveNotes
+from extender.rebalance.mover import Outcome, Pace, Tools
 from extender.rebalance.plan import Plan
 from extender.rebalance.planner import Scheduling, plan_round
 from extender.rebalance.policy import RebalancePolicy
 from extender.telemetry.metrics import Metrics
 
 
+@dataclass
+class RoundSettings:
+    policy: RebalancePolicy
+    engine: Engine
+    steerable: Steerable
+    pace: Pace
+    applies: bool
+    sets_deletion_costs: bool
+
+
+class _OneTerm:
+    """A plan is void once another replica may have led, even if we lead again."""
+
+    def __init__(self, leadership: Leadership) -> None:
+        self.term = leadership.term
+        self._leadership = leadership
+
+    @property
+    def active(self) -> bool:
+        return self._leadership.active and self._leadership.term == self.term
+
+
 class Rounds:
     def __init__(
         self,
-        engine: Engine,
+        settings: RoundSettings,
         census: Census,
         client: KubeClient,
         cache: Cache,
         leadership: Leadership,
         metrics: Metrics,
     ) -> None:
-        self.reporter = Reporter(client, engine.cluster, lambda _: False)
-        self._engine = engine
+        self.reporter = Reporter(client, settings.engine.cluster, lambda _: False)
+        self._settings = settings
+        self._engine = settings.engine
         self._census = census
         self._client = client
         self._cache = cache
+        self._leadership = leadership
         self._metrics = metrics
-        self._tools = Tools(
-            engine, census, Evictor(client, cache, leadership), NoteWriter(client), self.reporter
-        )
 
-    async def plan(self, policy: RebalancePolicy, steerable: Steerable) -> Plan:
+    async def run(
+        self, show: Callable[[Plan], None], tell: Callable[[Outcome], None]
+    ) -> tuple[Plan, list[Outcome]]:
+        policy = self._settings.policy  # a reload waits for the next round
+        evictor = Evictor(self._client, self._cache, _OneTerm(self._leadership))
+        show(plan := await self._plan(policy))
+        outcomes = await self._carry_out(plan, policy, evictor, tell) if self._settings.applies else []
+        if self._settings.sets_deletion_costs:
+            await self._update_deletion_costs(evictor)
+        return plan, outcomes
+
+    async def _plan(self, policy: RebalancePolicy) -> Plan:
+        measured = {query: await self._usage(policy, query) for query in policy.usage_queries}
         if self._cache.stale:
             raise CalledOff("the cache is stale")
-        measured = {query: await self._usage(policy, query) for query in policy.usage_queries}
         survey, began = replace(self._census.survey(), usage=measured), time.monotonic()
+        scheduling = Scheduling(self._engine.policy, self._settings.steerable)
         # In a thread, so that the watches and the Lease are kept up meanwhile.
-        plan = await asyncio.to_thread(plan_round, survey, policy, Scheduling(self._engine.policy, steerable))
+        plan = await asyncio.to_thread(plan_round, survey, policy, scheduling)
         self._metrics.rebalance_plan_seconds.set(time.monotonic() - began)
         self._metrics.rebalance_planned.set(len(plan.moves))
         return plan
 
-    async def carry_out(
-        self, plan: Plan, policy: RebalancePolicy, pace: Pace, tell: Callable[[Outcome], None]
+    async def _carry_out(
+        self, plan: Plan, policy: RebalancePolicy, evictor: Evictor, tell: Callable[[Outcome], None]
     ) -> list[Outcome]:
         def record(outcome: Outcome) -> None:
             self._metrics.rebalance_moves.labels(outcome.move.plugin, outcome.result).inc()
@@ -69,19 +103,21 @@ class Rounds:
                 self.reporter.event(outcome.move.pod, "EvictionFailed", outcome.detail, "Warning")
             tell(outcome)
 
-        await self._forget_expired_moves()
-        return await Mover(self._tools, pace, policy.settings.grace_period_seconds, record).carry_out(plan)
+        pace, writer = self._settings.pace, NoteWriter(self._client)
+        notes = MoveNotes(
+            writer, self._engine.cluster, self._census, pace.acknowledge_seconds, pace.remember_seconds
+        )
+        await notes.forget_expired()
+        tools = Tools(self._engine, self._census, self._cache, evictor, notes, self.reporter)
+        return await Dispatcher(tools, pace, policy.settings.grace_period_seconds, record).carry_out(plan)
 
-    async def update_deletion_costs(self) -> None:
+    async def _update_deletion_costs(self, evictor: Evictor) -> None:
         for change in await asyncio.to_thread(cost_changes, self._census.survey(), self._engine.policy):
-            self._tools.evictor.check()
-            await set_deletion_cost(self._client, *change)
-
-    async def _forget_expired_moves(self) -> None:
-        cluster = self._engine.cluster
-        for node, moves in list(self._census.unhelpful_moves.items()):
-            if not all(move.holds_at(cluster.wall_clock()) for move in moves):
-                await Steerer(self._tools.writer, cluster).forget_expired(node)
+            evictor.check()
+            now = self._census.residents.get(change.pod.uid)
+            # The write names the pod's latest version, which may hold a cost that the survey did not.
+            if now and may_set_cost(now):
+                await set_deletion_cost(self._client, now.pod, change.cost)
 
     async def _usage(self, policy: RebalancePolicy, query: str) -> usage.Usage | str:
         prometheus = policy.settings.prometheus if query else None

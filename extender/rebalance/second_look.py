@@ -3,34 +3,48 @@
 from extender.model.incoming import Incoming
 from extender.placement import rules
 from extender.placement.engine import Engine
-from extender.rebalance.census import Census, is_recovering
+from extender.rebalance.census import Census, is_recovering, unreplaced_controllers
 from extender.rebalance.plan import Batch, Beneficiary, Move
 
 
 def reason_to_skip(engine: Engine, census: Census, move: Move, batch: Batch) -> str | None:
-    now = census.residents.get(move.pod.uid)
-    if not now or now.pod.terminating or now.pod.finished != move.pod.finished:
+    problem = _pod_problem(census, move) or _controller_problem(engine, census, move)
+    if not problem and move.replacement and (move.helps_on or move.resident.ready):
+        problem = _lost_place(engine, move, move.replacement)
+    if not problem and batch.beneficiary:
+        problem = _beneficiary_problem(engine, batch, batch.beneficiary)
+    return problem
+
+
+def _pod_problem(census: Census, move: Move) -> str | None:
+    if census.is_going(move.pod) or (now := census.residents[move.pod.uid]).pod.finished != move.pod.finished:
         return "the pod is already going"
     if now.marks != move.resident.marks or now.pod.labels != move.pod.labels:
         return "the pod's labels or annotations have changed"
-    if now.ready and now.controller and is_recovering(census.pods_of(now.workload).values()):
+    # The planner asked less of it: perhaps neither a place nor an allowance.
+    return "the pod has become Ready" if now.ready and not move.resident.ready else None
+
+
+def _controller_problem(engine: Engine, census: Census, move: Move) -> str | None:
+    now = census.residents[move.pod.uid]
+    if not (now.ready and now.controller):
+        return None
+    unreplaced = unreplaced_controllers(census.remembered_moves(), engine.cluster.wall_clock())
+    if (now.pod.namespace, now.controller) in unreplaced:
+        return "its controller did not replace the last pod that was evicted"
+    if is_recovering(census.pods_of(now.workload).values()):
         return "its controller's newest pod is not Ready"
-    if (
-        move.replacement
-        and (move.helps_on or now.ready)
-        and (lost := _lost_place(engine, move, move.replacement))
-    ):
-        return lost
-    return _beneficiary_problem(engine, batch, batch.beneficiary) if batch.beneficiary else None
+    return None
 
 
 def _lost_place(engine: Engine, move: Move, replacement: Incoming) -> str | None:
     nodes = engine.cluster.nodes
     slots = nodes.slots_of([move.to or ""]) if move.helps_on else nodes.all_slots()
     verdict = engine.judge(replacement, slots, move.applied)
-    if verdict.passing.any() or not verdict.refusals:
+    if verdict.passing.any():
         return None
-    return f"its replacement has lost its place ({verdict.refusals[0][0].reason})"
+    reason = verdict.refusals[0][0].reason if verdict.refusals else "there is no node"
+    return f"its replacement has lost its place ({reason})"
 
 
 def _beneficiary_problem(engine: Engine, batch: Batch, beneficiary: Beneficiary) -> str | None:

@@ -1,0 +1,1 @@
+"""The rebalancer at work, with the real schedulers and controllers."""
