@@ -9,14 +9,13 @@ import math
 import time
 import weakref
 from collections.abc import Callable
-from datetime import UTC, datetime
 
 from extender.kube.api import Api, ApiError, Conflict, NotFound
 from extender.kube.kinds import NODES, PODS
 from extender.model.documents import Json
 from extender.model.pods import FINISHED_PHASES, Pod
 from extender.model.shares import LOCK, PHASE
-from extender.model.times import timestamp
+from extender.model.times import timestamp, timestamp_text
 
 EXPIRY_SECONDS = 300
 # Whoever takes the lock binds at once. If its pod is still unbound after this long, it crashed in between.
@@ -48,8 +47,7 @@ class NodeLocks:
                 raw = await self._api.read(NODES, node)
                 if await self._is_free(node, _lock_of(raw), pod):
                     check_may_write()
-                    stamp = datetime.fromtimestamp(self._now(), UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
-                    lock = f"{stamp},{_holder_text(pod)}"
+                    lock = f"{timestamp_text(self._now())},{_holder_text(pod)}"
                     if not again:
                         self.abandon(node, lock)  # until proven otherwise, in case the reply is lost
                     with contextlib.suppress(Conflict):

@@ -2,10 +2,10 @@
 
 import asyncio
 import logging
+import time
 import uuid
 from collections import deque
 from collections.abc import Callable
-from datetime import UTC, datetime
 from typing import NamedTuple
 
 from extender.actions.waiting import comes_true
@@ -15,6 +15,7 @@ from extender.kube.client import KubeClient
 from extender.kube.kinds import EVENTS, PODS
 from extender.model.documents import Json
 from extender.model.pods import Pod, scheduler_of
+from extender.model.times import timestamp_text
 
 log = logging.getLogger(__name__)
 
@@ -140,4 +141,4 @@ def pod_condition(kind: str, holds: bool, reason: str, message: str) -> Json:
 
 
 def _now() -> str:
-    return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+    return timestamp_text(time.time())

@@ -27,7 +27,9 @@ def snapshot(
     """Save what decisions depend on: no environment values, commands or unrelated annotations."""
     engine = offline_engine(config, shared_gpus)
     export = Export(engine.policy, keep or ())
-    document = export.document(look(engine.cluster, snapshot, kubeconfig, export.add).listed)
+    document = export.document(
+        look(engine.cluster, snapshot, kubeconfig, export.add, finished_too=True).listed
+    )
     if as_json or (out and out.suffix.lower() == ".json"):
         text = json.dumps(document) + "\n"
     else:

@@ -57,10 +57,14 @@ def check_one_source(snapshot: Path | None, kubeconfig: Path | None) -> None:
 
 
 def look(
-    cluster: Cluster, snapshot: Path | None, kubeconfig: Path | None, witness: Witness | None = None
+    cluster: Cluster,
+    snapshot: Path | None,
+    kubeconfig: Path | None,
+    witness: Witness | None = None,
+    finished_too: bool = False,
 ) -> Look:
     check_one_source(snapshot, kubeconfig)
     cluster.pending = pending = Pending()
     if snapshot:
         return Look(pending, Snapshot(snapshot, cluster, witness).listed)
-    return Look(pending, asyncio.run(read_cluster(kubeconfig, cluster, witness)))
+    return Look(pending, asyncio.run(read_cluster(kubeconfig, cluster, witness, finished_too)))

@@ -38,13 +38,14 @@ async def check_access(client: KubeClient, kinds: Iterable[MirroredKind]) -> Non
 
 
 async def read_cluster(
-    kubeconfig: Path | None, cluster: Cluster, witness: Witness | None = None
+    kubeconfig: Path | None, cluster: Cluster, witness: Witness | None = None, finished_too: bool = False
 ) -> list[MirroredKind]:
     """Returns the kinds that could be listed."""
     listed, metrics = [], Metrics()
     async with connected(kubeconfig) as client:
         for kind in FOR_WHAT_IFS:
             shown = replace(kind, put=partial(_show_and_put, witness, kind)) if witness else kind
+            shown = replace(shown, field_selector="") if finished_too else shown
             try:
                 await Informer(client, shown, cluster, metrics, watch_seconds=1).list_all()
                 listed.append(kind)

@@ -12,12 +12,11 @@ from extender.model import eviction_marks
 from extender.model.annotations import OWNS_DELETION_COST
 from extender.model.documents import Json
 from extender.model.errors import InvalidInput, excerpt
-from extender.model.pods import CONTROLLER, Pod, scheduler_of
+from extender.model.pods import CONTROLLER, Pod, belongs_to_its_node, scheduler_of
 from extender.model.replicas import template_of
 from extender.model.times import timestamp
 
 _QOS_ORDER = {"BestEffort": 0, "Burstable": 1, "Guaranteed": 2}
-_TIED_TO_THEIR_NODE = ("DaemonSet/", "Node/")
 _Value = TypeVar("_Value", bound=Hashable)
 
 
@@ -65,7 +64,7 @@ class Resident:
 
     @property
     def is_replaced_elsewhere(self) -> bool:
-        return bool(self.controller) and not self.controller.startswith(_TIED_TO_THEIR_NODE)
+        return bool(self.controller) and not belongs_to_its_node(self.pod)
 
     @property
     def gpus(self) -> int:

@@ -56,6 +56,15 @@ def test_a_snapshot_decides_as_the_cluster_does_and_holds_no_secret(control_plan
     assert SECRET in invoke("snapshot", *live, "--keep-annotation", "example.com/note").stdout
 
 
+def test_a_snapshot_keeps_finished_pods_for_the_rebalancer(control_plane, api):
+    api.create_all([node("a"), pod("done", node="a")])
+    api.patch("Pod", "done", {"status": {"phase": "Failed"}}, subresource="status")
+
+    items = answer("snapshot", "--kubeconfig", control_plane.kubeconfig)["items"]
+
+    assert [each["status"]["phase"] for each in items if each["kind"] == "Pod"] == ["Failed"]
+
+
 def test_watch_prints_the_map_again_when_it_changes(control_plane, api, tmp_path):
     api.create(gpu_node("a"))
     log = tmp_path / "top.log"

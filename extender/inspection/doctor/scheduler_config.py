@@ -10,12 +10,12 @@ from pydantic.alias_generators import to_camel
 from extender.inspection.doctor.findings import Finding
 from extender.model.documents import decode_text, parse_documents
 from extender.model.errors import InvalidInput
+from extender.model.pods import DEFAULT_SCHEDULER
 from extender.model.shares import MEMORY
 from extender.placement.misses import listed
 
 _API_VERSION = "kubescheduler.config.k8s.io/v1"
 _KIND = "KubeSchedulerConfiguration"
-_STOCK = "default-scheduler"
 _RECOMMENDED_WEIGHT = 100
 # One of our ten levels is worth 10 x weight. Up to this, a single stock score can outvote a level.
 _OUTVOTED_WEIGHT = 10
@@ -82,7 +82,7 @@ class _Plugin(_Part):
 
 
 class _Profile(_Part):
-    scheduler_name: str = _STOCK
+    scheduler_name: str = DEFAULT_SCHEDULER
     plugin_config: list[_Plugin] = []
 
 
@@ -184,8 +184,8 @@ def _outages(config: Config, entry: Entry, setting: Setting) -> Iterator[Finding
         return
     # An extender applies to every profile.
     names, own = (
-        [each.scheduler_name for each in config.profiles] or [_STOCK],
-        setting.own_scheduler or _STOCK,
+        [each.scheduler_name for each in config.profiles] or [DEFAULT_SCHEDULER],
+        setting.own_scheduler or DEFAULT_SCHEDULER,
     )
     if own in names and not entry.managed_resources:
         text = f"self-deadlock: while the extender is down {own} places no pod, so it could not bring it back"
