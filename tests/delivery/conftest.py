@@ -1,3 +1,5 @@
+import fcntl
+import hashlib
 import sys
 import tomllib
 
@@ -13,11 +15,18 @@ def helm(tools, tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def wheelhouse(tmp_path_factory):
-    """The pinned dependencies and the build backend, downloaded once so that each install is offline."""
+def wheelhouse():
+    """The pinned dependencies and the build backend, so that each install is offline. Kept between runs."""
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())
     wanted = [*project["project"]["dependencies"], *project["build-system"]["requires"]]
-    directory = tmp_path_factory.mktemp("wheelhouse")
-    flags = ("--quiet", f"--dest={directory}", f"--constraint={ROOT / '.ci' / 'constraints.txt'}")
-    run(sys.executable, "-m", "pip", "download", *flags, *wanted, env=download_environment())
+    constraints = ROOT / ".ci" / "constraints.txt"
+    key = hashlib.sha256(repr((wanted, constraints.read_text(), sys.version)).encode()).hexdigest()
+    directory = ROOT / ".tools" / f"wheels-{key[:12]}"
+    directory.mkdir(parents=True, exist_ok=True)
+    with (directory / ".lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not (complete := directory / ".complete").exists():
+            flags = ("--quiet", f"--dest={directory}", f"--constraint={constraints}")
+            run(sys.executable, "-m", "pip", "download", *flags, *wanted, env=download_environment())
+            complete.touch()
     return directory

@@ -9,7 +9,7 @@ import httpx
 import pytest
 
 from tests.delivery.base_image import write_context
-from tests.delivery.support import not_tested, program, run
+from tests.delivery.support import Failed, not_tested, program, run
 from tests.harness.extender import tls_context
 from tests.harness.process import LOOPBACK, Process, free_port
 from tests.harness.tools import ROOT
@@ -19,13 +19,31 @@ FIXTURES = ROOT / "tests" / "fixtures"
 IMAGE = "localhost/kube-extender"
 
 
+def with_storage(binary, directory, driver, *flags):
+    """The command, once it has mounted a container with this driver."""
+    places = (f"--root={directory / 'root'}", f"--runroot={directory / 'run'}")
+    command = (binary, f"--storage-driver={driver}", *places, *flags)
+    container = run(*command, "from", "scratch").strip()
+    run(*command, "mount", container)
+    run(*command, "rm", container)
+    return command
+
+
 @pytest.fixture(scope="module")
 def buildah(tmp_path_factory):
     binary = program("buildah")
     if os.geteuid():
         not_tested("the image is built only as root")
     storage = tmp_path_factory.mktemp("buildah")
-    yield (binary, "--storage-driver=vfs", f"--root={storage / 'root'}", f"--runroot={storage / 'run'}")
+    try:
+        command = with_storage(
+            binary, storage / "overlay", "overlay", "--storage-opt=overlay.skip_mount_home=true"
+        )
+    except Failed:
+        # Works inside any container, but copies the whole image at each step.
+        command = with_storage(binary, storage / "vfs", "vfs")
+    yield command
+    run(*command, "rm", "--all")
     shutil.rmtree(storage)
 
 
@@ -33,10 +51,16 @@ def buildah(tmp_path_factory):
 def image(buildah, wheelhouse, tmp_path_factory):
     """The image's configuration."""
     build = (*buildah, "bud", "--isolation=chroot", "--pull-never")
-    base = write_context(tmp_path_factory.mktemp("base"), wheelhouse)
+    base = write_context(tmp_path_factory.mktemp("base"))
     run(*build, "--tag=localhost/base", base)
     shutil.rmtree(base)
-    run(*build, "--build-arg=BASE_IMAGE=localhost/base", f"--tag={IMAGE}", ROOT)
+    run(
+        *build,
+        "--build-arg=BASE_IMAGE=localhost/base",
+        f"--volume={wheelhouse}:/wheels:ro",
+        f"--tag={IMAGE}",
+        ROOT,
+    )
     return json.loads(run(*buildah, "inspect", "--type=image", IMAGE))["OCIv1"]["config"]
 
 

@@ -29,7 +29,7 @@ def offline(wheelhouse):
 
 @pytest.fixture(scope="module")
 def venv(tmp_path_factory):
-    """Both tests share it, so only the first pays for the dependencies."""
+    """Both tests share it, so only the first pays for installing and compiling the dependencies."""
     directory = tmp_path_factory.mktemp("venv")
     run(sys.executable, "-m", "venv", "--without-pip", directory)
     yield directory
@@ -37,10 +37,11 @@ def venv(tmp_path_factory):
 
 
 def demo_after_installing(source, venv, offline):
+    command = venv / "bin" / "kube-extender"
+    replacing = ("--force-reinstall", "--no-deps") if command.exists() else ()
     pip = (sys.executable, "-m", "pip", f"--python={venv}", "--quiet")
-    run(*pip, "uninstall", "--yes", "kube-extender", cwd=venv)
-    run(*pip, "install", "--no-compile", source, env=offline, cwd=venv)
-    return run(venv / "bin" / "kube-extender", "demo", env={"PYTHONPATH": ""}, cwd=venv).lower()
+    run(*pip, "install", "--no-compile", *replacing, source, env=offline, cwd=venv)
+    return run(command, "demo", env={"PYTHONPATH": "", "PYTHONDONTWRITEBYTECODE": ""}, cwd=venv).lower()
 
 
 def shows_every_verb(printed):
