@@ -118,7 +118,39 @@ builtInScheduler:
     # NAMESPACE/NAME. Known without this for the chart's scheduler and for default-scheduler.
     lease: ""
 
-# From here to podDisruptionBudget, values apply to the pods of both Deployments.
+# Moves running pods as a DeschedulerPolicy calls for. See docs/rebalancing.md.
+rebalancer:
+  enabled: false
+  # CronJob: a round on each `schedule`. Deployment: a round after each `interval`, with metrics.
+  # None: runs nothing, but lets the extender acknowledge the moves of your own `rebalance --apply`.
+  kind: CronJob
+  # Grants the rights to evict any pod and to patch nodes. Without it, plans are only logged.
+  apply: false
+  # The body of a DeschedulerPolicy, with at least one of `profiles`. apiVersion and kind are filled in.
+  policy: {}
+  # In place of `policy`: a ConfigMap in the release's namespace, with the key policy.yaml.
+  existingConfigMap: ""
+  # NAMESPACE/NAME of the Secret in that ConfigMap's authToken, if any. Grants the right to read it.
+  tokenSecret: ""
+  schedule: "*/10 * * * *"
+  # Ends a CronJob's run that is stuck, as it would hold up all later ones.
+  activeDeadlineSeconds: 7200
+  interval: 10m
+  # Keep spread when a ReplicaSet shrinks. Needs `apply`, and grants the right to patch any pod.
+  deletionCosts: false
+  # Each schedulerName whose scheduler calls the extender. Default: the chart's, and the built-in one.
+  steeredSchedulers: []
+  # Further arguments for `kube-extender rebalance`.
+  extraArgs: []
+  # At 150,000 pods it needs about 1Gi; request that.
+  resources:
+    requests:
+      cpu: 100m
+      memory: 256Mi
+    limits:
+      memory: 1536Mi
+
+# From here to securityContext, values apply to all the chart's pods.
 
 # Set a high one in production, so that a full cluster still makes room for these pods.
 priorityClassName: ""
@@ -139,10 +171,12 @@ securityContext:
   readOnlyRootFilesystem: true
   capabilities:
     drop: [ALL]
+
+# For the extender and the scheduler.
 podDisruptionBudget:
   enabled: true
 
-# Ingress to the extender. Both lists hold NetworkPolicy peers.
+# Ingress to the extender and the rebalancer. Both lists hold NetworkPolicy peers.
 networkPolicy:
   enabled: true
   # Who may call the verbs, besides the chart's scheduler. A static pod is on the host network and needs
@@ -153,7 +187,9 @@ networkPolicy:
 
 monitoring:
   # The label matchers that pick this release's series. Default: those that the ServiceMonitor gives.
+  # The first must leave out the rebalancer, which serves the same names and would pass for a leader.
   selector: ""
+  rebalancerSelector: ""
   # This and prometheusRule need the Prometheus Operator; `labels` are those that your Prometheus selects.
   serviceMonitor:
     enabled: false

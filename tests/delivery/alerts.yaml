@@ -1,4 +1,5 @@
 # Series in promtool's notation, a sample a minute, without the metric prefix and the release's labels.
+# Those of the rebalancer begin with `rebalancer/`.
 # Each case replaces some of the healthy ones; null removes one. The clock starts at the epoch.
 healthy:
   leader{pod="a"}: 1+0x480
@@ -14,6 +15,9 @@ healthy:
   binds_total{outcome="failed"}: 0+1x480
   certificate_expiry_timestamp_seconds{certificate="server"}: 2000000+0x480
   reload_failed{file="policy"}: 0+0x480
+  rebalancer/leader{pod="c"}: 1+0x480
+  rebalancer/rebalance_rounds_total{outcome="done"}: 0+0.1x480
+  rebalancer/rebalance_rounds_total{outcome="failed"}: 0+0x480
 
 cases:
   all is well, though the standby is never called:
@@ -71,3 +75,31 @@ cases:
     fires: KubeExtenderReloadFailed
     series:
       reload_failed{file="policy"}: 0+0x10 1+0x30
+  every round fails:
+    fires: KubeExtenderRebalanceFailing
+    at: 90m
+    series:
+      rebalancer/rebalance_rounds_total{outcome="done"}: 0+0x480
+      rebalancer/rebalance_rounds_total{outcome="failed"}: 0+0.1x480
+  no move is acknowledged:
+    fires: KubeExtenderRebalanceFailing
+    at: 90m
+    series:
+      rebalancer/rebalance_moves_total{outcome="failed"}: 0+0.1x480
+  the rebalancer does not start:
+    fires: KubeExtenderRebalanceFailing
+    at: 90m
+    series:
+      rebalancer/rebalance_rounds_total{outcome="done"}: null
+      rebalancer/rebalance_rounds_total{outcome="failed"}: null
+  some rounds and moves fail while others succeed:
+    at: 90m
+    series:
+      rebalancer/rebalance_rounds_total{outcome="failed"}: 0+0.1x480
+      rebalancer/rebalance_moves_total{outcome="failed"}: 0+0.1x480
+      rebalancer/rebalance_moves_total{outcome="moved"}: 0+0.1x480
+  one bad move, and others that a budget refuses:
+    at: 90m
+    series:
+      rebalancer/rebalance_moves_total{outcome="unready"}: 0+0x55 1+0x480
+      rebalancer/rebalance_moves_total{outcome="skipped"}: 0+0.1x480

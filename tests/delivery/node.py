@@ -17,6 +17,7 @@ import httpx
 import yaml
 
 from tests.delivery.support import files_of, write_files
+from tests.harness.api import path_of
 from tests.harness.extender import COMMAND
 from tests.harness.process import LOOPBACK, Process, free_port, tail
 from tests.harness.waiting import wait_until
@@ -92,7 +93,7 @@ class Kubelet:
         self._api = plane.api
         self._namespace = namespace
         self.pods = {}
-        self.logs = []
+        self._logs = []
         self.extender_url = None
 
     def __enter__(self):
@@ -104,6 +105,11 @@ class Kubelet:
 
     def until(self, condition, what, timeout=90):
         return wait_until(lambda: self._sync() or condition(), what, timeout)
+
+    def refusals(self):
+        """Each line in which a pod has logged that it lacks a right."""
+        lines = (line for log in self._logs for line in log.read_text().splitlines())
+        return [line for line in lines if "forbidden" in line.lower()]
 
     def mount(self, volume):
         if "secret" in volume:
@@ -123,8 +129,8 @@ class Kubelet:
                 self._api.delete("Pod", name, self._namespace)
             elif name not in self.pods:
                 self.pods[name] = self._start(pod)
-                self.logs.append(self.pods[name].process.log)
-            else:
+                self._logs.append(self.pods[name].process.log)
+            elif pod["spec"]["restartPolicy"] == "Always":
                 process = self.pods[name].process
                 assert process.running, f"{name} ended:\n{tail(process.log)}"
                 if pod["status"]["phase"] == "Pending" and self.pods[name].passes_all():
@@ -174,6 +180,12 @@ class ServiceProxy(socketserver.ThreadingTCPServer):
                 if not (data := readable[0].recv(65536)):
                     return
                 other[readable[0]].sendall(data)
+
+
+def bind(api, pod, node):
+    metadata = pod["metadata"]
+    binding = {"metadata": {"name": metadata["name"]}, "target": {"name": node}}
+    api.request("POST", path_of("Pod", metadata["namespace"], metadata["name"], "binding"), json=binding)
 
 
 def selected(api, service):

@@ -2,6 +2,7 @@
 
 import base64
 import contextlib
+import functools
 import json
 import os
 import shutil
@@ -11,12 +12,18 @@ import subprocess
 import pytest
 import yaml
 from cryptography import x509
+from typer.testing import CliRunner
 
+from extender.cli.app import app
 from tests.harness.extender import tls_context
 from tests.harness.process import clean_environment
 from tests.harness.tools import ROOT
 
 CHART = ROOT / "charts" / "kube-extender"
+# Generating certificates takes most of helm's time.
+NO_KEYS = {
+    "tls": {"source": "existingSecret", "existingSecret": {"server": "our-server", "client": "our-client"}}
+}
 
 
 class Failed(Exception):
@@ -56,6 +63,7 @@ class Helm:
     def __init__(self, binary, home):
         self._binary = binary
         self._env = {f"HELM_{part}_HOME": str(home / part) for part in ("CACHE", "CONFIG", "DATA")}
+        self._text_once = functools.cache(lambda values, **options: self.text(json.loads(values), **options))
 
     def __call__(self, *arguments, values=None):
         given = () if values is None else ("--values=-",)
@@ -66,7 +74,8 @@ class Helm:
         return self("template", release, CHART, *flags, values=values or {})
 
     def render(self, values=None, **options):
-        return by_name(self.text(values, **options))
+        """Runs helm once for equal arguments, so generated certificates repeat too."""
+        return by_name(self._text_once(json.dumps(values or {}), **options))
 
 
 class Release:
@@ -98,7 +107,7 @@ class Release:
 
 def by_name(manifests):
     """The objects of a YAML stream, by kind and name."""
-    objects = [obj for obj in yaml.safe_load_all(manifests) if obj]
+    objects = [obj for obj in yaml.load_all(manifests, yaml.CSafeLoader) if obj]
     named = {(obj["kind"], obj["metadata"]["name"]): obj for obj in objects}
     assert len(named) == len(objects), "two objects share a kind and a name"
     return named
@@ -106,6 +115,15 @@ def by_name(manifests):
 
 def container_of(deployment):
     return deployment["spec"]["template"]["spec"]["containers"][0]
+
+
+def picked(labels, among):
+    """The names of the objects that carry all these labels."""
+    return [name for name, obj in among.items() if labels.items() <= obj["metadata"]["labels"].items()]
+
+
+def scheduler_config_text(*flags):
+    return CliRunner().invoke(app, ["scheduler-config", *flags], catch_exceptions=False).stdout
 
 
 def rights(objects):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.delivery.node import Kubelet
+from tests.delivery.node import Kubelet, bind
 from tests.delivery.support import Failed, Release, container_of, rights
 from tests.harness import builders as build
 
@@ -86,9 +86,7 @@ def kubelet(helm, control_plane, api, controller_manager):
     with Release(helm, control_plane, "solo", "solo") as release, Kubelet(control_plane, "solo") as kubelet:
         release.install(values)
         (own,) = kubelet.until(lambda: api.list("Pod", "solo"), "the extender's pod")
-        name = own["metadata"]["name"]
-        binding = {"metadata": {"name": name}, "target": {"name": "system"}}
-        api.request("POST", f"/api/v1/namespaces/solo/pods/{name}/binding", json=binding)
+        bind(api, own, "system")
         yield kubelet
     control_plane.reset(("persistentvolumeclaims", "storageclasses"))
 
@@ -120,5 +118,4 @@ def test_the_rendered_account_can_preempt_provision_report_and_rescue(kubelet, a
     assert "victim" not in api.placements()
     annotations = api.get("PersistentVolumeClaim", "data")["metadata"]["annotations"]
     assert annotations["volume.kubernetes.io/selected-node"] == "system"
-    lines = [line for log in kubelet.logs for line in log.read_text().splitlines()]
-    assert [line for line in lines if "forbidden" in line.lower()] == []
+    assert kubelet.refusals() == []

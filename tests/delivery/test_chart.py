@@ -9,19 +9,28 @@ import yaml
 import extender
 from extender.model.policy import read_policy
 from tests.delivery.node import PROBES
-from tests.delivery.support import CHART, Failed, by_name, container_of, files_of, handshake, write_files
-from tests.harness.extender import Extender, run_command
+from tests.delivery.support import (
+    CHART,
+    NO_KEYS,
+    Failed,
+    by_name,
+    container_of,
+    files_of,
+    handshake,
+    picked,
+    scheduler_config_text,
+    write_files,
+)
+from tests.harness.extender import Extender
 from tests.harness.process import LOOPBACK
 from tests.harness.tools import ROOT
 
 NAME = "kube-extender"
 SCHEDULER = "kube-extender-scheduler"
-EXISTING = {"source": "existingSecret", "existingSecret": {"server": "our-server", "client": "our-client"}}
 
 
 def render(helm, values=None, **options):
-    """Without generated certificates, which take most of helm's time."""
-    return helm.render({"tls": EXISTING} | (values or {}), **options)
+    return helm.render(NO_KEYS | (values or {}), **options)
 
 
 def test_the_chart_passes_lint_and_has_the_version_of_the_package(helm):
@@ -56,7 +65,7 @@ def test_the_scheduler_config_is_what_the_command_prints(helm, values, flags):
     ]
 
     url = f"https://{NAME}.lab.svc:8443"
-    printed = run_command("scheduler-config", f"--url={url}", "--lease-namespace=lab", *flags.split())
+    printed = scheduler_config_text(f"--url={url}", "--lease-namespace=lab", *flags.split())
     assert yaml.safe_load(rendered) == yaml.safe_load(printed)
 
 
@@ -85,7 +94,7 @@ def test_the_scheduler_image_follows_the_cluster_version(helm, cluster, tag):
 
 
 @pytest.mark.parametrize(
-    "tls", [{"source": "certManager"}, EXISTING], ids=["cert-manager", "existing Secret"]
+    "tls", [{"source": "certManager"}, NO_KEYS["tls"]], ids=["cert-manager", "existing Secret"]
 )
 def test_rendering_for_gitops_is_identical_every_time_and_holds_no_key(helm, tls):
     first = helm.text({"tls": tls})
@@ -170,20 +179,14 @@ def test_each_selector_picks_the_pods_it_is_meant_for(helm):
     pods = {name: objects["Deployment", name]["spec"]["template"] for name in (NAME, SCHEDULER)}
     services = {name: obj for (kind, name), obj in objects.items() if kind == "Service"}
 
-    def picked(selector, among=pods):
-        return [
-            name
-            for name, obj in among.items()
-            if selector["matchLabels"].items() <= obj["metadata"]["labels"].items()
-        ]
-
     policy = objects["NetworkPolicy", NAME]["spec"]
     (caller,) = policy["ingress"][0]["from"]
-    assert picked(policy["podSelector"]) == [NAME]
-    assert picked(caller["podSelector"]) == [SCHEDULER]
-    assert picked(objects["ServiceMonitor", NAME]["spec"]["selector"], services) == [f"{NAME}-metrics"]
+    assert picked(policy["podSelector"]["matchLabels"], pods) == [NAME]
+    assert picked(caller["podSelector"]["matchLabels"], pods) == [SCHEDULER]
+    scraped = objects["ServiceMonitor", NAME]["spec"]["selector"]["matchLabels"]
+    assert picked(scraped, services) == [f"{NAME}-metrics"]
     for name in pods:
-        assert picked(objects["PodDisruptionBudget", name]["spec"]["selector"]) == [name]
+        assert picked(objects["PodDisruptionBudget", name]["spec"]["selector"]["matchLabels"], pods) == [name]
 
 
 def test_the_longest_release_name_still_gives_valid_names(helm):

@@ -4,9 +4,9 @@ import pytest
 import yaml
 
 from tests.delivery.node import RunningPod
-from tests.delivery.support import files_of, not_tested, run, write_files
+from tests.delivery.support import files_of, not_tested, run, scheduler_config_text, write_files
 from tests.harness import builders as build
-from tests.harness.extender import Extender, run_command
+from tests.harness.extender import Extender
 from tests.harness.tools import ROOT
 
 EXAMPLE = ROOT / "examples" / "kubeadm"
@@ -45,8 +45,7 @@ def test_the_patched_default_scheduler_needs_the_extender_only_for_gpu_pods(
     chart = helm.render(yaml.safe_load((EXAMPLE / "values.yaml").read_text()))
     for side in ("server", "client"):
         write_files(tmp_path / side, files_of(chart["Secret", f"{NAME}-{side}-tls"]))
-    config = run_command(
-        "scheduler-config",
+    config = scheduler_config_text(
         f"--url=https://{chart['Service', NAME]['spec']['clusterIP']}:8443",
         "--profile=default-scheduler",
         "--gpu-pods-only",

@@ -15,20 +15,32 @@ from tests.harness.extender import Extender
 
 CASES = yaml.safe_load(Path(__file__).with_name("alerts.yaml").read_text())
 OURS = 'namespace="kube-extender",job="kube-extender-metrics"'
+REBALANCERS = 'namespace="kube-extender",job="kube-extender-rebalancer"'
+ON = {"enabled": True}
+
+
+def render(helm, **values):
+    monitoring = {"prometheusRule": ON, "dashboard": ON}
+    return helm.render({"tls": {"source": "certManager"}, "monitoring": monitoring} | values)
+
+
+def alerts_of(chart):
+    (group,) = chart["PrometheusRule", "kube-extender"]["spec"]["groups"]
+    return group["rules"]
+
+
+def with_rebalancer(helm, **values):
+    return alerts_of(render(helm, rebalancer=ON | {"existingConfigMap": "ours"} | values))
 
 
 @pytest.fixture(scope="module")
 def chart(helm):
-    enabled = {"enabled": True}
-    return helm.render(
-        {"tls": {"source": "certManager"}, "monitoring": {"prometheusRule": enabled, "dashboard": enabled}}
-    )
+    return render(helm)
 
 
 @pytest.fixture(scope="module")
-def alerts(chart):
-    (group,) = chart["PrometheusRule", "kube-extender"]["spec"]["groups"]
-    return group["rules"]
+def alerts(helm):
+    return with_rebalancer(helm, kind="Deployment")
 
 
 @pytest.fixture(scope="module")
@@ -51,6 +63,11 @@ def test_every_alert_and_panel_is_valid_promql(alerts, panel_queries, tmp_path):
     assert f"{len(alerts) + len(panels)} rules found" in printed
 
 
+def full_series(metric):
+    labels = REBALANCERS if metric.startswith("rebalancer/") else OURS
+    return "kube_extender_" + metric.removeprefix("rebalancer/").replace("{", "{" + labels + ",")
+
+
 def promtool_case(name, case):
     series = CASES["healthy"] | case.get("series", {})
     firing = case.get("fires")
@@ -58,9 +75,7 @@ def promtool_case(name, case):
         "name": name,
         "interval": "1m",
         "input_series": [
-            {"series": "kube_extender_" + metric.replace("{", "{" + OURS + ","), "values": values}
-            for metric, values in series.items()
-            if values
+            {"series": full_series(metric), "values": values} for metric, values in series.items() if values
         ],
         "promql_expr_test": [
             {
@@ -83,8 +98,13 @@ def test_each_alert_fires_on_its_fault_and_on_nothing_else(alerts, tmp_path):
     run(program("promtool"), "test", "rules", tmp_path / "suite.yaml")
 
 
+def test_only_a_rebalancer_that_stays_has_an_alert_whose_patience_follows_its_interval(helm, chart):
+    assert with_rebalancer(helm, kind="CronJob") == alerts_of(chart)
+    assert with_rebalancer(helm, kind="Deployment", interval="1h30m")[-1]["for"] == f"{4 * 3600}s"
+
+
 def test_a_running_extender_serves_each_series_that_is_named(
-    alerts, panel_queries, control_plane, api, certs, tmp_path
+    chart, panel_queries, control_plane, api, certs, tmp_path
 ):
     api.create(build.gpu_node("node"))
     with Extender(tmp_path / "serve.log", certs, "--kubeconfig", control_plane.kubeconfig) as extender:
@@ -92,7 +112,7 @@ def test_a_running_extender_serves_each_series_that_is_named(
         text = httpx.get(f"{extender.ops_url}/metrics", trust_env=False).text
     samples = [sample for family in text_string_to_metric_families(text) for sample in family.samples]
 
-    for query in [alert["expr"] for alert in alerts] + panel_queries:
+    for query in [alert["expr"] for alert in alerts_of(chart)] + panel_queries:
         selections = re.findall(r"(\w+)\{(.*?)\}", query)
         grouped = {label for labels in re.findall(r"by \((.*?)\)", query) for label in labels.split(", ")}
         assert selections, query

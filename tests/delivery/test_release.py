@@ -1,12 +1,15 @@
 """`helm install` and `helm upgrade` against the real API server."""
 
+import asyncio
 import itertools
 import textwrap
 
 import pytest
 import yaml
 
-from tests.delivery.support import Release, container_of, files_of, handshake, hosts_of, write_files
+from extender.inspection.doctor.release import find_release
+from extender.kube.one_look import connected
+from tests.delivery.support import NO_KEYS, Release, container_of, files_of, handshake, hosts_of, write_files
 from tests.harness.api import path_of
 from tests.harness.waiting import wait_until
 
@@ -79,14 +82,14 @@ def test_an_upgrade_reissues_a_leaf_that_is_ageing_or_lacks_a_host_under_the_sam
 
 
 def test_the_notes_show_a_pod_that_the_api_server_accepts(release, api):
-    notes = release.install({"scheduler": {"name": "gpu-pool"}}).partition("NOTES:")[2]
+    notes = release.install(NO_KEYS | {"scheduler": {"name": "gpu-pool"}}).partition("NOTES:")[2]
 
     (example,) = (part for part in notes.split("\n\n") if "kind: Pod" in part)
     assert api.create(yaml.safe_load(textwrap.dedent(example)))["spec"]["schedulerName"] == "gpu-pool"
 
 
 def test_the_extender_has_no_rights_beyond_its_work(release, api):
-    release.install()
+    release.install(NO_KEYS)
     lease = {"resource": "leases", "group": "coordination.k8s.io"}
     wait_until(lambda: may(api, release, NAME, "create", "pods/binding"), "the binding to take effect")
 
@@ -106,7 +109,7 @@ def test_the_extender_has_no_rights_beyond_its_work(release, api):
 
 
 def test_the_scheduler_may_read_whatever_the_stock_scheduler_of_this_version_may(release, api):
-    release.install()
+    release.install(NO_KEYS)
     account = f"{NAME}-scheduler"
     stock_roles = [
         api.get("ClusterRole", binding["roleRef"]["name"])
@@ -130,9 +133,26 @@ def test_the_scheduler_may_read_whatever_the_stock_scheduler_of_this_version_may
 
 
 def test_two_releases_of_one_name_can_serve_two_pools(helm, control_plane, release):
-    release.install({"nodePool": "pool=a", "scheduler": {"name": "pool-a"}})
+    release.install(NO_KEYS | {"nodePool": "pool=a", "scheduler": {"name": "pool-a"}})
 
     with Release(helm, control_plane, NAME, f"{release.namespace}-b") as other:
-        other.install({"nodePool": "pool in (b, c),!spare", "scheduler": {"name": "pool-b"}})
+        other.install(NO_KEYS | {"nodePool": "pool in (b, c),!spare", "scheduler": {"name": "pool-b"}})
 
         assert "--node-selector=pool in (b, c),!spare" in container_of(other.get("Deployment", NAME))["args"]
+
+
+def test_the_rebalancer_may_read_one_secret_and_doctor_still_finds_the_extender(release, api, control_plane):
+    rebalancer = {"kind": "Deployment", "existingConfigMap": "ours", "tokenSecret": "kube-system/token"}
+    release.install(NO_KEYS | {"rebalancer": {"enabled": True} | rebalancer})
+
+    def may_read(namespace, name):
+        return may(api, release, f"{NAME}-rebalancer", "get", "secrets", namespace=namespace, name=name)
+
+    async def found():
+        async with connected(control_plane.kubeconfig) as client:
+            return await find_release(client, release.namespace, "")
+
+    wait_until(lambda: may_read("kube-system", "token"), "the binding to take effect")
+    assert not may_read("kube-system", "other")
+    assert not may_read(release.namespace, "token")
+    assert asyncio.run(found()).name == NAME

@@ -82,8 +82,7 @@ def test_the_rendered_pods_pass_their_probes_and_schedule_a_pod_with_their_own_r
 
     assert installed.node_of("first") == "large-cards"
     assert [pod.passes_all() for pod in installed.kubelet.pods.values()] == [True] * 4
-    lines = [line for log in installed.kubelet.logs for line in log.read_text().splitlines()]
-    assert [line for line in lines if "forbidden" in line.lower()] == []
+    assert installed.kubelet.refusals() == []
 
 
 def test_the_service_selects_the_holder_of_the_lease(installed):

@@ -3,8 +3,7 @@
 import pytest
 import yaml
 
-from tests.delivery.support import Failed, container_of, rights
-from tests.harness.extender import run_command
+from tests.delivery.support import Failed, container_of, rights, scheduler_config_text
 
 NAME = "kube-extender"
 ON = {"enabled": True}
@@ -37,7 +36,7 @@ def test_the_scheduler_ignores_the_share_resources_as_the_command_prints_and_sti
     config = yaml.safe_load(render(helm, ON)["ConfigMap", f"{NAME}-scheduler"]["data"]["config.yaml"])
 
     flags = (f"--url=https://{NAME}.lab.svc:8443", "--lease-namespace=lab", "--shared-gpus")
-    assert config == yaml.safe_load(run_command("scheduler-config", *flags))
+    assert config == yaml.safe_load(scheduler_config_text(*flags))
     ignored = config["profiles"][0]["pluginConfig"][1]["args"]["ignoredResources"]
     assert "nvidia.com/gpumem" in ignored
     assert "nvidia.com/gpu" not in ignored

@@ -54,7 +54,7 @@ labels:
 {{- end }}
 
 {{/*
-What the pods of both Deployments share. Takes (list $ COMPONENT).
+What all pods share. Takes (list $ COMPONENT).
 They set no schedulerName: a pod that waited for the extender could never bring it back.
 */}}
 {{- define "kube-extender.podSettings" -}}
@@ -93,6 +93,56 @@ selector:
 {{/* Takes (list $ COMPONENT). */}}
 {{- define "kube-extender.podLabels" -}}
 {{ merge (include "kube-extender.labels" . | fromYaml) (first .).Values.podLabels | toYaml }}
+{{- end }}
+
+{{/* What the extender and the rebalancer must agree on to judge a placement alike. */}}
+{{- define "kube-extender.placementArgs" -}}
+- --config=/etc/extender-policy/policy.yaml
+{{- with .Values.nodePool }}
+- {{ printf "--node-selector=%s" . | quote }}
+{{- end }}
+{{- if .Values.sharedGpus.enabled }}
+- --shared-gpus
+{{- end }}
+{{- end }}
+
+{{- define "kube-extender.probes" -}}
+# Only readiness waits for the first sync, so a slow one never restarts the pod.
+startupProbe:
+  httpGet: {path: /livez, port: ops}
+  periodSeconds: 2
+  timeoutSeconds: 2
+  failureThreshold: 60
+livenessProbe:
+  httpGet: {path: /livez, port: ops}
+  periodSeconds: 10
+  timeoutSeconds: 5
+  failureThreshold: 3
+readinessProbe:
+  httpGet: {path: /readyz, port: ops}
+  periodSeconds: 5
+  timeoutSeconds: 5
+  failureThreshold: 3
+{{- end }}
+
+{{/* The spec of a Service for scraping. Takes (list $ COMPONENT). */}}
+{{- define "kube-extender.metricsService" -}}
+clusterIP: None
+# A replica that cannot sync is the one whose metrics matter most.
+publishNotReadyAddresses: true
+selector:
+  {{- include "kube-extender.selectorLabels" . | nindent 2 }}
+ports:
+  - {name: ops, port: 8080, targetPort: ops}
+{{- end }}
+
+{{- define "kube-extender.scraperIngress" -}}
+- ports:
+    - {port: 8080, protocol: TCP}
+  {{- with .Values.networkPolicy.scrapers }}
+  from:
+    {{- toYaml . | nindent 4 }}
+  {{- end }}
 {{- end }}
 
 {{- define "kube-extender.seriesSelector" -}}

@@ -1,11 +1,16 @@
-{{/* A ServiceAccount that may hold the one Lease that bears its name. Takes (list $ COMPONENT SUFFIX). */}}
-{{- define "kube-extender.leaseHolder" -}}
-{{- $ := first . -}}
-{{- $name := print (include "kube-extender.fullname" $) (last .) -}}
+{{/* Takes (list $ COMPONENT SUFFIX). */}}
+{{- define "kube-extender.account" -}}
 apiVersion: v1
 kind: ServiceAccount
 metadata:
   {{- include "kube-extender.metadata" . | nindent 2 }}
+{{- end }}
+
+{{/* A ServiceAccount that may hold the one Lease that bears its name. Takes (list $ COMPONENT SUFFIX). */}}
+{{- define "kube-extender.leaseHolder" -}}
+{{- $ := first . -}}
+{{- $name := print (include "kube-extender.fullname" $) (last .) -}}
+{{ include "kube-extender.account" . }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role

@@ -82,4 +82,23 @@ spec:
           annotations:
             summary: A new policy or certificate was refused, and the old one is still in use.
             description: The log names the fault. Mend it before a pod restarts, as that pod would not start.
+        {{- if eq (include "kube-extender.rebalancerKind" .) "Deployment" }}
+        {{- $its := include "kube-extender.rebalancerSeriesSelector" . }}
+        {{- $window := add (include "kube-extender.rebalancerIntervalSeconds" .) 1800 }}
+        - alert: KubeExtenderRebalanceFailing
+          # The window spans a pause and a slow round. One bad round has left it before `for` has passed.
+          expr: |
+            (
+              sum(increase(kube_extender_rebalance_rounds_total{ {{- $its -}} ,outcome="failed"}[{{ $window }}s])) > 0
+                unless sum(increase(kube_extender_rebalance_rounds_total{ {{- $its -}} ,outcome="done"}[{{ $window }}s])) > 0
+            ) or (
+              sum(increase(kube_extender_rebalance_moves_total{ {{- $its -}} ,outcome!~"moved|skipped"}[{{ $window }}s])) > 0
+                unless sum(increase(kube_extender_rebalance_moves_total{ {{- $its -}} ,outcome="moved"}[{{ $window }}s])) > 0
+            ) or absent(sum(kube_extender_rebalance_rounds_total{ {{- $its -}} }))
+          for: {{ mul 2 $window }}s
+          labels: {severity: warning, {{ $release }}}
+          annotations:
+            summary: The rebalancer's rounds or moves keep failing, or it is not running.
+            description: Its log gives the cause of each failure, and names any fault in its policy.
+        {{- end }}
 {{- end }}

@@ -30,7 +30,7 @@ spec:
             - --ops-port=8080
             - --mode={{ .Values.mode }}
             - --log-level={{ .Values.logLevel }}
-            - --config=/etc/extender-policy/policy.yaml
+            {{- include "kube-extender.placementArgs" . | nindent 12 }}
             - --tls-cert=/etc/extender-server/tls.crt
             - --tls-key=/etc/extender-server/tls.key
             - --client-ca=/etc/extender-server/ca.crt
@@ -40,12 +40,6 @@ spec:
             {{- /* Even one replica has a rival while it is being replaced. */}}
             - --leader-elect
             - --lease-name={{ $name }}
-            {{- with .Values.nodePool }}
-            - {{ printf "--node-selector=%s" . | quote }}
-            {{- end }}
-            {{- if .Values.sharedGpus.enabled }}
-            - --shared-gpus
-            {{- end }}
             {{- if .Values.sharedGpus.preemption }}
             {{- if not .Values.sharedGpus.enabled }}
             {{- fail "sharedGpus.preemption needs sharedGpus.enabled" }}
@@ -78,22 +72,7 @@ spec:
           ports:
             - {name: verbs, containerPort: 8443}
             - {name: ops, containerPort: 8080}
-          # Only readiness waits for the first sync, so a slow one never restarts the pod.
-          startupProbe:
-            httpGet: {path: /livez, port: ops}
-            periodSeconds: 2
-            timeoutSeconds: 2
-            failureThreshold: 60
-          livenessProbe:
-            httpGet: {path: /livez, port: ops}
-            periodSeconds: 10
-            timeoutSeconds: 5
-            failureThreshold: 3
-          readinessProbe:
-            httpGet: {path: /readyz, port: ops}
-            periodSeconds: 5
-            timeoutSeconds: 5
-            failureThreshold: 3
+          {{- include "kube-extender.probes" . | nindent 10 }}
           resources:
             {{- toYaml .Values.resources | nindent 12 }}
           securityContext:

@@ -21,10 +21,5 @@ spec:
       from:
         {{- toYaml . | nindent 8 }}
       {{- end }}
-    - ports:
-        - {port: 8080, protocol: TCP}
-      {{- with .Values.networkPolicy.scrapers }}
-      from:
-        {{- toYaml . | nindent 8 }}
-      {{- end }}
+    {{- include "kube-extender.scraperIngress" . | nindent 4 }}
 {{- end }}

@@ -32,8 +32,9 @@ rules:
   - apiGroups: [""]
     resources: [pods]
     verbs: [patch]
-  {{- if .Values.sharedGpus.enabled }}
-  # For the device plugin's lock and for reservations, which are annotations.
+  {{- $rebalancer := .Values.rebalancer }}
+  {{- if or .Values.sharedGpus.enabled (and $rebalancer.enabled (or $rebalancer.apply (eq $rebalancer.kind "None"))) }}
+  # For the device plugin's lock, reservations and the acknowledgement of a move, which are annotations.
   - apiGroups: [""]
     resources: [nodes]
     verbs: [patch]

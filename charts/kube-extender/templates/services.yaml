@@ -19,10 +19,4 @@ kind: Service
 metadata:
   {{- include "kube-extender.metadata" (list $ "metrics" "-metrics") | nindent 2 }}
 spec:
-  clusterIP: None
-  # A replica that cannot sync is the one whose metrics matter most.
-  publishNotReadyAddresses: true
-  selector:
-    {{- include "kube-extender.selectorLabels" $extender | nindent 4 }}
-  ports:
-    - {name: ops, port: 8080, targetPort: ops}
+  {{- include "kube-extender.metricsService" $extender | nindent 2 }}
