@@ -8,6 +8,7 @@ from typing import NamedTuple
 from extender.cluster.arrays import Mask
 from extender.model.pods import Pod
 from extender.model.selectors import selector_from_text
+from extender.placement.hosts import possible_hosts
 from extender.placement.node_match import selects
 from extender.rebalance.allowance import MAX_MOVES, Allowance, budgets_of
 from extender.rebalance.cautions import Cautions
@@ -33,6 +34,7 @@ class Goal(NamedTuple):
     nodes: Mask  # where the replacement would serve it
     balances: bool = True  # as opposed to ending a violation
     keeps_wishes: bool = True  # without it, a balancing move minds only PreferNoSchedule taints
+    widest: Mask | None = None  # if known: all the nodes that any goal of the turn offers
 
 
 @dataclass
@@ -59,6 +61,7 @@ class Turn:
         self._round = shared
         self._plugin = plugin
         self._failures: dict[tuple[str, str], set[str]] = defaultdict(set)  # UIDs, by controller
+        self._hopeless: set[tuple[str, str]] = set()
         self._taken_back = 0
         fit_selector = selector_from_text(protections.args.node_selector if protections.args.node_fit else "")
         self._fit_nodes = selects(self.draft.cluster.nodes, fit_selector, self.draft.every_slot)
@@ -76,8 +79,7 @@ class Turn:
         )
 
     def has_given_up_on(self, resident: Resident) -> bool:
-        failures = self._failures.get((resident.pod.namespace, resident.controller), ())
-        return len(failures) >= _FAILURES_PER_CONTROLLER or self._taken_back > _MAX_TAKEN_BACK
+        return _controller_of(resident) in self._hopeless or self._taken_back > _MAX_TAKEN_BACK
 
     def move(self, resident: Resident, goal: Goal) -> Pod | None:
         """The replacement as placed, if the move is kept."""
@@ -103,7 +105,7 @@ class Turn:
                 self.take_back(steps)
                 # That the others took its room says nothing about its replicas.
                 if not steps or isinstance(self._step_for(resident, goal), str):
-                    self._failures[resident.pod.namespace, resident.controller].add(resident.pod.uid)
+                    self._count_failure(resident, goal)
                 return resident
             self.draft.take(step)
             steps.append(step)
@@ -114,6 +116,18 @@ class Turn:
         self._taken_back += len(steps)
         if self._taken_back > _MAX_TAKEN_BACK:
             self.note(f"stopped after trying {_MAX_TAKEN_BACK:,} moves that it could not keep")
+
+    def _count_failure(self, resident: Resident, goal: Goal) -> None:
+        failures = self._failures[controller := _controller_of(resident)]
+        failures.add(resident.pod.uid)
+        if len(failures) >= _FAILURES_PER_CONTROLLER or not self._could_ever_go(resident, goal.widest):
+            self._hopeless.add(controller)
+
+    def _could_ever_go(self, resident: Resident, nodes: Mask | None) -> bool:
+        """Tainted nodes, such as the control plane's, are often the only empty ones."""
+        if nodes is None:
+            return True
+        return bool(nodes[possible_hosts(self.destinations.question(resident, self.draft.every_slot))].any())
 
     def _step_for(self, resident: Resident, goal: Goal) -> Step | str:
         draft, destinations = self.draft, self.destinations
@@ -187,6 +201,10 @@ class Turn:
         others[self.draft.slot_of(resident)] = False
         fits = self.destinations.judge(resident, self.draft.every_slot[others]).passing.any()
         return None if fits else "nodeFit: it fits no other node"
+
+
+def _controller_of(resident: Resident) -> tuple[str, str]:
+    return resident.pod.namespace, resident.controller
 
 
 def _size(resident: Resident) -> tuple[int, int, int]:

@@ -61,6 +61,19 @@ def test_low_takes_no_destination_over_its_target():
     assert says(plan, "no node that would help has room")
 
 
+def test_one_try_tells_that_a_tainted_node_takes_none_of_a_controllers_pods():
+    tolerant = replicas("zoo", "a", cpu=1, tolerations=[{"operator": "Exists"}])
+    world = World(*nodes("a"), *nodes("b", taints=NO_SCHEDULE), *replicas("web", "a" * 7, cpu=1), *tolerant)
+    plan = world.plan(policy_of(low()))
+    assert movers(plan) == ["zoo-0"]
+    assert says(plan, "default/web-0: no node that would help takes it (node(s) had untolerated taint(s))")
+
+
+def test_a_plugin_gives_up_on_a_controller_after_three_pods():
+    world = World(*nodes("a", "b"), *replicas("web", "a" * 8, cpu=1), *replicas("cache", "b", memory="128Gi"))
+    assert says(world.plan(policy_of(low())), "default/web-0 and 2 more: no node that would help takes it")
+
+
 def test_low_moves_only_pods_that_ease_what_is_over_and_the_lowest_priority_first():
     world = World(
         gpu_node("a"),

@@ -102,7 +102,7 @@ class LowNodeUtilization(ByUtilization):
             if eased is None or turn.has_given_up_on(resident):
                 continue
             reason = f"{eased} is at {beyond[eased]:.0f}%, over the target of {high[eased]:.0f}%"
-            if turn.move(resident, Goal(reason, under & loads.within(high, adding=resident))):
+            if turn.move(resident, Goal(reason, under & loads.within(high, adding=resident), widest=under)):
                 beyond, left = loads.beyond(high, slot), left - 1
 
     def _loads(self, turn: Turn) -> Loads | None:
