@@ -34,7 +34,7 @@ class Goal(NamedTuple):
     nodes: Mask  # where the replacement would serve it
     balances: bool = True  # as opposed to ending a violation
     keeps_wishes: bool = True  # without it, a balancing move minds only PreferNoSchedule taints
-    widest: Mask | None = None  # if known: all the nodes that any goal of the turn offers
+    widest: Mask | None = None  # if known: all that later goals of the turn could offer its replicas
 
 
 @dataclass

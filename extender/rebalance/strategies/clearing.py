@@ -105,7 +105,9 @@ class Clearings:
         for resource in (name for name, amounts in lacking.items() if amounts[slot] > 0):
             holders = [each for each in residents if each.pod.demand.get(resource)]
             holders.sort(key=lambda each: -each.pod.demand[resource])
-            largest = islice(filter(self._may_move, holders), self._max_moves)
+            largest = holders[: self._max_moves]
+            if sum(each.pod.demand[resource] for each in largest) >= lacking[resource][slot]:
+                largest = list(islice(filter(self._may_move, holders), self._max_moves))
             freed = list(accumulate(each.pod.demand[resource] for each in largest)) or [0]
             self._freeable[resource][slot] = row = freed + freed[-1:] * (self._max_moves - len(freed))
             moves = max(moves, sum(amount < lacking[resource][slot] for amount in row) + 1)

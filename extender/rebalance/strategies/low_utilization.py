@@ -102,7 +102,11 @@ class LowNodeUtilization(ByUtilization):
             if eased is None or turn.has_given_up_on(resident):
                 continue
             reason = f"{eased} is at {beyond[eased]:.0f}%, over the target of {high[eased]:.0f}%"
-            if turn.move(resident, Goal(reason, under & loads.within(high, adding=resident), widest=under)):
+            has_room = under & loads.within(high, adding=resident)
+            # Replicas request the same, but may use different amounts.
+            if turn.move(
+                resident, Goal(reason, has_room, widest=under if self.metrics_utilization else has_room)
+            ):
                 beyond, left = loads.beyond(high, slot), left - 1
 
     def _loads(self, turn: Turn) -> Loads | None:
