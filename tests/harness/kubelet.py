@@ -8,6 +8,7 @@ import threading
 import aiohttp
 
 from tests.harness.api import path_of
+from tests.harness.waiting import DEFAULT_TIMEOUT
 
 _READY = {"status": {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}}
 
@@ -25,6 +26,8 @@ class Kubelet:
         self._tls = ssl.create_default_context(cafile=control_plane.ca_file)
         self._token = json.loads(control_plane.kubeconfig.read_text())["users"][0]["user"]["token"]
         self._seen = set()
+        self._is_watching = threading.Event()
+        self._turn = asyncio.Lock()  # held for each write
 
     def __enter__(self):
         self._loop = asyncio.new_event_loop()
@@ -33,6 +36,7 @@ class Kubelet:
             target=self._loop.run_until_complete, args=[asyncio.wait([self._task])], daemon=True
         )
         self._thread.start()
+        assert self._is_watching.wait(DEFAULT_TIMEOUT), "the kubelet could not watch pods"
         return self
 
     def __exit__(self, *_):
@@ -53,18 +57,16 @@ class Kubelet:
             timeout=aiohttp.ClientTimeout(),
         )
         query = {"watch": 1, "fieldSelector": "spec.nodeName!="}
-        try:
-            async with (
-                session,
-                asyncio.TaskGroup() as chores,
-                session.get(path_of("Pod"), params=query) as reply,
-            ):
+        async with session:
+            reply, chores = await session.get(path_of("Pod"), params=query), []
+            self._is_watching.set()
+            try:
                 async for line in reply.content:
                     event = json.loads(line)
                     for chore in self._chores(event["object"], is_gone=event["type"] == "DELETED"):
-                        chores.create_task(_send(session, *chore))
-        finally:
-            await asyncio.sleep(0.05)  # TLS connections need a few more turns to release their sockets
+                        chores.append(asyncio.create_task(self._send(session, *chore)))
+            finally:
+                await self._end(chores)
         raise RuntimeError("the kubelet's watch has ended")
 
     def _chores(self, pod, is_gone):
@@ -89,10 +91,19 @@ class Kubelet:
         self.history.append((state, meta["name"]))
         return True
 
+    async def _send(self, session, delay, method, path, body):
+        await asyncio.sleep(delay)
+        headers = {"Content-Type": f"application/{'merge-patch+' if method == 'PATCH' else ''}json"}
+        async with self._turn, session.request(method, path, data=json.dumps(body), headers=headers) as reply:
+            await reply.read()
+            if reply.status not in (404, 409, 422):  # the pod is gone, or its name is another's
+                reply.raise_for_status()
 
-async def _send(session, delay, method, path, body):
-    await asyncio.sleep(delay)
-    headers = {"Content-Type": "application/merge-patch+json" if method == "PATCH" else "application/json"}
-    async with session.request(method, path, data=json.dumps(body), headers=headers) as reply:
-        if reply.status not in (404, 409, 422):  # the pod is gone, or its name is another's
-            reply.raise_for_status()
+    async def _end(self, chores):
+        """Between writes: one that is cancelled in its TLS handshake leaks the socket."""
+        async with self._turn:
+            for chore in chores:
+                chore.cancel()
+        for ending in await asyncio.gather(*chores, return_exceptions=True):
+            if isinstance(ending, Exception):
+                raise ending

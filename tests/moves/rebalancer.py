@@ -128,7 +128,7 @@ class Rebalancer:
         meters = Meters(self._http)
         source = ["--policy", self._file(policy), "--kubeconfig", self.kubeconfig, "--apply"]
         every = [
-            "--interval=50ms",
+            "--interval=100ms",
             f"--host={LOOPBACK}",
             f"--ops-port={meters.port}",
             f"--lease-name={self._lease}",

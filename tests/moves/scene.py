@@ -117,6 +117,11 @@ class Scene:
             if key.startswith("kube-extender.io/")
         }
 
+    def expire_notes(self):
+        for (name, key), notes in self.notes().items():
+            expired = json.dumps([note | {"expires": "2020-01-01T00:00:00Z"} for note in notes])
+            self.api.patch("Node", name, {"metadata": {"annotations": {key: expired}}})
+
     def events(self, reason):
         """Messages by pod name."""
         events = self.api.list("Event", fieldSelector=f"reason={reason}")

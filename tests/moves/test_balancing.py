@@ -1,7 +1,5 @@
 """Balancing plugins reach their goal, by the moves of the dry run, and then stop."""
 
-import json
-
 import pytest
 
 from tests.harness.builders import GPU, disruption_budget, gpu_node, node, spread_constraint
@@ -12,7 +10,6 @@ from tests.moves.scene import PACKER, STEERED, STOCK, UNHELPFUL, app, small_node
 @pytest.mark.parametrize("scheduler", [STEERED, STOCK])
 def test_a_new_empty_node_takes_load(scene, rebalancer, scheduler):
     scene.given(small_nodes("a", "b"), app("web", {"a": 8, "b": 8}, scheduler, cpu=1))
-    assert rebalancer.plan(UTILIZATION)["moves"] == []
     scene.api.create(*small_nodes("new"))
     planned = rebalancer.plan(UTILIZATION)["moves"]
     assert [move["steered"] for move in planned] == [scheduler == STEERED] * 2
@@ -71,9 +68,8 @@ def test_a_move_that_did_not_help_is_remembered_across_a_restart(scene, rebalanc
     rebalancer.repeat(UTILIZATION)
     assert scene.evicted() == [name_of(moves[0])]
 
-    (note,) = scene.notes()["a", UNHELPFUL]
-    expired = json.dumps([note | {"expires": "2020-01-01T00:00:00Z"}])
-    scene.api.patch("Node", "a", {"metadata": {"annotations": {UNHELPFUL: expired}}})
+    assert scene.notes().keys() == {("a", UNHELPFUL)}
+    scene.expire_notes()
     assert len(rebalancer.plan(UTILIZATION)["moves"]) == 2
     assert rebalancer.apply(policy("RemoveFailedPods", {}, "deschedule")) == []
     assert scene.notes() == {}

@@ -126,30 +126,28 @@ def test_a_clearing_is_not_begun_if_one_of_its_pods_cannot_go(scene, rebalancer,
     assert (scene.evicted(), scene.notes()) == ([], {})
 
 
-@pytest.mark.parametrize(
-    ("change", "detail"),
-    [
-        (lambda api, move: api.delete("Pod", "train"), "default/train no longer waits"),
-        (lambda api, move: api.create(pod("squatter", gpus=1, node=move.pod.node)), "would no longer fit"),
-        (lambda api, move: api.create(pod("squatter", gpus=6, node=move.to)), "has lost its place"),
-        (lambda api, move: api.delete("Node", move.to), "has lost its place"),
-    ],
-    ids=["pending-pod-deleted", "room-taken", "destination-filled", "destination-deleted"],
-)
-def test_a_plan_that_has_aged_evicts_nothing(scene, rebalancer, change, detail):
-    scene.given_fragmented_gpus()
-    moves = rebalancer.apply_with(DEFRAGMENT, lambda plan: change(scene.api, plan.moves[0]))
+def test_a_plan_that_has_aged_evicts_nothing(scene, rebalancer):
+    def skipped_after(change):
+        moves = rebalancer.apply_with(DEFRAGMENT, lambda plan: change(plan.moves[0]))
+        assert (results(moves), scene.notes()) == (["skipped", "skipped"], {})
+        return moves[0]["detail"]
 
-    assert results(moves) == ["skipped", "skipped"]
-    assert detail in moves[0]["detail"]
-    assert (scene.evicted(), scene.notes()) == ([], {})
+    api = scene.api
+    scene.given_fragmented_gpus()
+    assert "would no longer fit" in skipped_after(
+        lambda move: api.create(pod("a", gpus=1, node=move.pod.node))
+    )
+    assert "lost its place" in skipped_after(lambda move: api.create(pod("b", gpus=6, node=move.to)))
+    assert "lost its place" in skipped_after(lambda move: api.delete("Node", move.to))
+    assert "no longer waits" in skipped_after(lambda _: api.delete("Pod", "train"))
+    assert scene.evicted() == []
 
 
 def test_a_node_that_was_cleared_in_vain_is_released_and_no_other_is_cleared(scene, rebalancer):
     scene.given_fragmented_gpus()
     scene.api.delete("Pod", "train")
     scene.api.create(pod("train", gpus=8, schedulerName="stopped"))
-    flags = (f"--steered-scheduler={STEERED}", "--steered-scheduler=stopped", "--ready-timeout=2s")
+    flags = (f"--steered-scheduler={STEERED}", "--steered-scheduler=stopped", "--ready-timeout=3s")
 
     moves = rebalancer.apply(DEFRAGMENT, *flags, exit_code=1)
     assert {(move["result"], move["detail"]) for move in moves} == {

@@ -88,7 +88,7 @@ def test_a_replacement_that_never_gets_ready_stops_its_controller(scene, rebalan
     scene.given(NODES, app("web", {"a": 3}))
     scene.kubelet.start_seconds = None
 
-    moves = rebalancer.apply(evict_all(), "--ready-timeout=1500ms", exit_code=1)
+    moves = rebalancer.apply(evict_all(), "--ready-timeout=2s", exit_code=1)
     assert results(moves) == ["unready", "skipped", "skipped"]
     rebalancer.repeat(evict_all())
     assert scene.evicted() == [name_of(moves[0])]

@@ -7,9 +7,8 @@ from tests.moves.scene import DEPARTURES, app, paused, small_nodes
 
 def test_sigterm_in_the_middle_of_a_move_hands_the_rest_to_the_standby(scene, rebalancer, controllers):
     emptying = policy("HighNodeUtilization", {"thresholds": {"cpu": 25}})
-    flags = ("--lease-seconds=10", "--ready-timeout=5s", "--acknowledge-timeout=3s")
     scene.given(small_nodes("busy"), app("web", {"busy": 4, "thin": 2}, cpu=1))
-    both = [rebalancer.start(emptying, *flags) for _ in range(2)]
+    both = [rebalancer.start(emptying) for _ in range(2)]
     wait_until(lambda: all(meters.read("cache_synced") for _, meters in both), "both to start")
     wait_until(lambda: any(meters.read("leader") for _, meters in both), "a leader")
     (standby, standby_meters), (leader, meters) = sorted(both, key=lambda each: each[1].read("leader"))
@@ -24,8 +23,9 @@ def test_sigterm_in_the_middle_of_a_move_hands_the_rest_to_the_standby(scene, re
         standby_meters.wait_for_rounds(3)
         assert (scene.evicted(), scene.notes().keys()) == ([first], {("thin", DEPARTURES)})
     scene.wait_all_ready()
-    assert scene.spread("web")["busy"] >= 5  # steered, though its rebalancer is gone
+    assert scene.spread("web") == {"busy": 5, "thin": 1}  # steered, though its rebalancer is gone
 
-    (second,) = wait_until(lambda: logged_moves(standby), "the note to expire, and the standby to go on")
+    scene.expire_notes()
+    (second,) = wait_until(lambda: logged_moves(standby), "the standby to go on")
     assert second["result"] == "moved"
     assert (len(scene.evicted()), scene.spread("web"), scene.notes()) == (2, {"busy": 6}, {})

@@ -1,15 +1,20 @@
 """LowNodeUtilization on what stand-ins for metrics-server and Prometheus report."""
 
+import asyncio
 import contextlib
 import json
+import re
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
+from extender.kube.api import ApiError
+from extender.kube.one_look import connected
+from extender.kube.usage import from_metrics_server, from_prometheus
 from tests.harness.process import LOOPBACK, free_port
-from tests.moves.rebalancer import assert_as_planned, name_of, policy
+from tests.moves.rebalancer import name_of, policy
 from tests.moves.scene import app, small_nodes
 
 NODE_METRICS, POD_METRICS = (("GET", f"/apis/metrics.k8s.io/v1beta1/{kind}") for kind in ("nodes", "pods"))
@@ -50,10 +55,9 @@ def low_utilization(resource, source, provider):
     return policy("LowNodeUtilization", args, metricsProviders=[provider])
 
 
-def by_prometheus(port, secret=None):
-    address = {"url": f"http://{LOOPBACK}:{port}/"}
-    if secret:
-        address["authToken"] = {"secretReference": {"namespace": "default", "name": secret}}
+def by_prometheus(port, secret):
+    token = {"secretReference": {"namespace": "default", "name": secret}}
+    address = {"url": f"http://{LOOPBACK}:{port}/", "authToken": token}
     source = {"source": "Prometheus", "prometheus": {"query": QUERY}}
     return low_utilization("MetricResource", source, {"source": "Prometheus", "prometheus": address})
 
@@ -71,14 +75,19 @@ def cpu(amount):
     return {"cpu": amount, "memory": "1024Ki"}
 
 
-def assert_idle(plan, cause):
-    assert plan["moves"] == []
-    assert cause in "\n".join(plan["notes"])
+def read(rebalancer, source, *arguments):
+    async def ask():
+        async with connected(rebalancer.kubeconfig) as client:
+            return await source(client, *arguments)
+
+    return asyncio.run(ask())
 
 
 def test_metrics_server(scene, rebalancer, proxy, web):
     measured = low_utilization("cpu", {"source": "KubernetesMetrics"}, {"source": "KubernetesMetrics"})
-    assert_idle(rebalancer.plan(measured), "real usage is not known: metrics-server")  # none is installed
+    plan = rebalancer.plan(measured)  # none is installed
+    assert plan["moves"] == []
+    assert "real usage is not known: metrics-server" in plan["notes"][0]
 
     pods = [
         {"metadata": {"namespace": "default", "name": name}, "containers": [{"usage": cpu("750m")}] * 2}
@@ -89,40 +98,47 @@ def test_metrics_server(scene, rebalancer, proxy, web):
         ((503, {"message": "overloaded"}), "overloaded"),
         ((200, []), "an unreadable reply"),
         ((200, {"items": [{"metadata": {}}]}), "an unreadable reply"),
-        (node_samples(hot=cpu("plenty"), cold=cpu("0")), "is not a quantity"),
-        (node_samples(hot=cpu("9"), cold={"memory": "1Gi"}), "1 node(s) have no usage sample"),
+        (node_samples(hot=cpu("plenty")), "is not a quantity"),
     ]:
         proxy.replies[NODE_METRICS] = reply
-        assert_idle(rebalancer.plan(measured), cause)
+        with pytest.raises(ApiError, match=cause):
+            read(rebalancer, from_metrics_server)
+    proxy.replies[NODE_METRICS] = node_samples(hot=cpu("9"), cold={"memory": "1Gi"})
+    assert read(rebalancer, from_metrics_server).nodes == {"hot": {"cpu": 9000, "memory": 2**20}}
 
     proxy.replies[NODE_METRICS] = node_samples(hot=cpu("9000000000n"), cold=cpu("100000u"))
-    planned = rebalancer.plan(measured)["moves"]
-    assert [move["reason"].split(": ")[1][:13] for move in planned] == ["cpu is at 90%", "cpu is at 75%"]
-    assert_as_planned(rebalancer.apply(measured), planned)
+    moves = rebalancer.apply(measured)
+    assert [re.search(r"\d+%", move["reason"])[0] for move in moves] == ["90%", "75%"]
     assert scene.spread("web") == {"hot": 2, "cold": 2}
 
 
 def test_prometheus(scene, rebalancer, prometheus, web):
-    port = prometheus.server_port
-    assert_idle(rebalancer.plan(by_prometheus(free_port())), "Prometheus: no answer")
+    def ask(secret=None, port=prometheus.server_port):
+        return read(rebalancer, from_prometheus, f"http://{LOOPBACK}:{port}", QUERY, secret)
+
     for prometheus.reply, cause in [
         ((400, {"status": "error", "error": "parse error"}), "status 400"),
         ((200, b"<html>\xff"), "must give a vector"),
         ((200, {"data": {"resultType": "scalar", "result": [0, "1"]}}), "must give a vector"),
         ((200, b" " * (32 * 2**20 + 1)), "over 32 MiB"),
-        (vector(("hot", "90"), ("cold", "0")), "values from 0 to 1"),
-        (vector(("hot", "+Inf"), ("cold", "0")), "values from 0 to 1"),
-        (vector(("hot", "0.9"), ("cold", "0.9"), ("cold", "0")), "one sample for each"),
-        (vector(("hot", "0.9"), ("cold", "NaN")), "1 node(s) have no usage sample"),
+        (vector(("hot", "90")), "values from 0 to 1"),
+        (vector(("hot", "+Inf")), "values from 0 to 1"),
+        (vector(("cold", "0.9"), ("cold", "0")), "one sample for each"),
     ]:
-        assert_idle(rebalancer.plan(by_prometheus(port)), cause)
+        with pytest.raises(ApiError, match=cause):
+            ask()
+    with pytest.raises(ApiError, match="no answer"):
+        ask(port=free_port())
+    prometheus.reply = vector(("hot", "0.9"), ("cold", "NaN"))
+    assert ask().nodes == {"hot": {"MetricResource": 0.9}}
     assert prometheus.asked == ("/api/v1/query", {"query": [QUERY]}, None)
 
-    prometheus.reply = vector(("hot", "0.9"), ("cold", "0.1"))
     for name, key in (("token", "prometheusAuthToken"), ("other", "token")):
         scene.api.create({"kind": "Secret", "metadata": {"name": name}, "stringData": {key: "sesame\n"}})
-    assert_idle(rebalancer.plan(by_prometheus(port, "absent")), "not found")
-    assert_idle(rebalancer.plan(by_prometheus(port, "other")), "no readable key prometheusAuthToken")
-    (move,) = rebalancer.apply(by_prometheus(port, "token"))
+    for name, cause in (("absent", "not found"), ("other", "no readable key prometheusAuthToken")):
+        with pytest.raises(ApiError, match=cause):
+            ask(("default", name))
+    prometheus.reply = vector(("hot", "0.9"), ("cold", "0.1"))
+    (move,) = rebalancer.apply(by_prometheus(prometheus.server_port, "token"))
     assert (move["result"], move["landedOn"], prometheus.asked[2]) == ("moved", "cold", "Bearer sesame")
     assert scene.evicted() == [name_of(move)]
