@@ -16,11 +16,11 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+from extender.cluster.budgets import Budgets
 from extender.cluster.catalog import Catalog
 from extender.cluster.changes import Change, PendingPods
 from extender.cluster.ledger import Absence, Ledger
 from extender.cluster.nodes import UNKNOWN, NodeTable
-from extender.model.budgets import Budget
 from extender.model.nodes import Node
 from extender.model.pods import Pod
 from extender.model.selectors import Selector
@@ -48,7 +48,7 @@ class Cluster:
         self.pods: dict[str, Pod] = {}  # by UID, pending ones too
         self.holds: dict[str, Hold] = {}
         self.guesses: OrderedDict[str, Hold] = OrderedDict()
-        self.budgets: dict[str, dict[str, Budget]] = {}  # by namespace, then name
+        self.budgets = Budgets()
         self.device_classes: dict[str, str] = {}  # name -> the extended resource that it serves
         self.knows_pods = False  # False until a whole list of pods has been applied
         self.on_pool_joined: Callable[[str], None] = lambda name: None
@@ -105,14 +105,6 @@ class Cluster:
             self.changes[Change.POD_LEFT] += 1
             self.gpu_turnover += old.shape is not None
         return bool(old and old.node)
-
-    def set_budget(self, budget: Budget) -> None:
-        self.budgets.setdefault(budget.namespace, {})[budget.name] = budget
-
-    def remove_budget(self, namespace: str, name: str) -> None:
-        in_namespace = self.budgets.get(namespace, {})
-        if in_namespace.pop(name, None) and not in_namespace:
-            del self.budgets[namespace]
 
     def set_device_class(self, name: str, resource: str | None) -> None:
         if resource:

@@ -113,11 +113,9 @@ BUDGETS = MirroredKind(
     "policy/v1",
     shape=shapes.BUDGET,
     key=_namespaced_name,
-    keys=lambda cluster: [
-        (namespace, name) for namespace, names in cluster.budgets.items() for name in names
-    ],
-    put=lambda cluster, raw: cluster.set_budget(read_budget(raw)),
-    drop=lambda cluster, key: cluster.remove_budget(*key),
+    keys=lambda cluster: [(budget.namespace, budget.name) for budget in cluster.budgets],
+    put=lambda cluster, raw: cluster.budgets.put(read_budget(raw)),
+    drop=lambda cluster, key: cluster.budgets.drop(*key),
 )
 DEVICE_CLASSES = MirroredKind(
     "DeviceClass",

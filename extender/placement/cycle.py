@@ -85,7 +85,7 @@ class Cycle:
                 plan.placements.append(placement := self._with_cards(placement, ahead))
                 if count < len(members):
                     for unspent in spend_budgets(self._cluster, placement.victims):
-                        what_if.callback(self._cluster.set_budget, unspent)
+                        what_if.callback(self._cluster.budgets.put, unspent)
                     what_if.enter_context(self._cluster.without(pod.uid for pod in placement.victims))
                     what_if.enter_context(self._cluster.beside([placement.pod]))
         return plan

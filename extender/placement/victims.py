@@ -18,7 +18,7 @@ def budget_breakers(cluster: Cluster, victims: Sequence[Pod]) -> list[Pod]:
     spent: Counter[tuple[str, str]] = Counter()
     breakers = []
     for pod in victims:
-        budgets = [b for b in cluster.budgets.get(pod.namespace, {}).values() if b.charges_for(pod)]
+        budgets = cluster.budgets.charged_for(pod)
         if not pod.terminating:
             spent.update((budget.namespace, budget.name) for budget in budgets)
             if any(spent[budget.namespace, budget.name] > budget.allowed for budget in budgets):
@@ -30,11 +30,11 @@ def spend_budgets(cluster: Cluster, victims: Sequence[Pod]) -> list[Budget]:
     """Lower each allowance as the disruption controller would. Returns the versions that were replaced."""
     replaced = []
     for pod in victims:
-        for budget in list(cluster.budgets.get(pod.namespace, {}).values()):
-            if budget.charges_for(pod) and not pod.terminating:
+        for budget in cluster.budgets.charged_for(pod):
+            if not pod.terminating:
                 replaced.append(budget)
                 disrupted = budget.already_disrupted | {pod.name}
-                cluster.set_budget(replace(budget, allowed=budget.allowed - 1, already_disrupted=disrupted))
+                cluster.budgets.put(replace(budget, allowed=budget.allowed - 1, already_disrupted=disrupted))
     return replaced
 
 

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from extender.cluster.state import Cluster
-from extender.model.budgets import Budget
 from extender.model.pods import Pod
 
 # More than a round could carry out in hours, and few enough to plan in seconds.
@@ -16,10 +15,6 @@ class Limits(NamedTuple):
     total: int | None = None
     per_node: int | None = None
     per_namespace: int | None = None
-
-
-def budgets_of(cluster: Cluster, pod: Pod) -> list[Budget]:
-    return [budget for budget in cluster.budgets.get(pod.namespace, {}).values() if budget.charges_for(pod)]
 
 
 class Allowance:
@@ -45,7 +40,7 @@ class Allowance:
         return None
 
     def budget_refusal(self, pod: Pod) -> str | None:
-        budgets = budgets_of(self._cluster, pod)
+        budgets = self._cluster.budgets.charged_for(pod)
         if len(budgets) > 1:
             return "two disruption budgets select it, so the API server refuses to evict it"
         if budgets and self._spent[budgets[0]] >= budgets[0].allowed:
@@ -54,7 +49,7 @@ class Allowance:
 
     def charge(self, pod: Pod, budgeted: bool = True) -> None:
         self._spent.update((name, subject) for name, subject, _ in self._counters(pod))
-        self._spent.update(budgets_of(self._cluster, pod) if budgeted else ())
+        self._spent.update(self._cluster.budgets.charged_for(pod) if budgeted else ())
 
     def _overall(self) -> tuple[str, int]:
         total = self._limits.total

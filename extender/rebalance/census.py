@@ -85,7 +85,7 @@ class Census:
             nodes=list(cluster.nodes),
             unready_nodes=frozenset(self._unready_nodes),
             residents=list(self.residents.values()),
-            budgets=[budget for budgets in cluster.budgets.values() for budget in budgets.values()],
+            budgets=list(cluster.budgets),
             device_classes=dict(cluster.device_classes),
             catalog=cluster.catalog.copy(),
             unhelpful_moves=self.remembered_moves(),

@@ -9,7 +9,6 @@ from typing import Any, TypeVar
 
 from extender.actions.waiting import comes_true
 from extender.kube.api import ApiError, Conflict, TooManyRequests
-from extender.rebalance.allowance import budgets_of
 from extender.rebalance.move_notes import is_shutting_down
 from extender.rebalance.mover import Mover, Outcome, Pace, Result, Tools, takes_turns
 from extender.rebalance.plan import Batch, Beneficiary, Move, Plan
@@ -86,7 +85,9 @@ class Dispatcher:
                 yield
 
     def _budget_keys(self, move: Move) -> list[object]:
-        return [("budget", each.namespace, each.name) for each in budgets_of(self._cluster, move.pod)[:1]]
+        return [
+            ("budget", each.namespace, each.name) for each in self._cluster.budgets.charged_for(move.pod)[:1]
+        ]
 
     def _reason_to_skip(self, move: Move, batch: Batch) -> str | None:
         return (

@@ -144,7 +144,7 @@ def _cluster_of(survey: Survey, residents: list[Resident]) -> Cluster:
     for node in sorted(survey.nodes, key=lambda node: node.name):
         cluster.set_node(node)
     for budget in survey.budgets:
-        cluster.set_budget(budget)
+        cluster.budgets.put(budget)
     for resident in residents:
         # A nominee counts on its node, as kube-scheduler would count it.
         pod = resident.pod

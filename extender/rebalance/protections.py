@@ -11,7 +11,6 @@ from extender.model.errors import InvalidInput, excerpt
 from extender.model.fields import CountOrZero, Integer, LabelSelector, Seconds
 from extender.model.selectors import Selector, matches
 from extender.model.validation import Settings
-from extender.rebalance.allowance import budgets_of
 from extender.rebalance.arguments import Arguments, CheckedSelector, SelectorText
 from extender.rebalance.draft import Draft
 from extender.rebalance.residents import Mark, Resident
@@ -148,7 +147,7 @@ class Protections:
             yield "it is annotated prefer-no-eviction"
         if "PodsWithPVC" in args.switched and self._has_protected_claim(resident):
             yield "it has a volume claim"
-        if "PodsWithoutPDB" in args.switched and not budgets_of(self._draft.cluster, pod):
+        if "PodsWithoutPDB" in args.switched and not self._draft.cluster.budgets.charged_for(pod):
             yield "it has no disruption budget"
         if "PodsWithResourceClaims" in args.switched and pod.uses_claims:
             yield "it has a resource claim"

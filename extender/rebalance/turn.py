@@ -10,7 +10,7 @@ from extender.model.pods import Pod
 from extender.model.selectors import selector_from_text
 from extender.placement.hosts import possible_hosts
 from extender.placement.node_match import selects
-from extender.rebalance.allowance import MAX_MOVES, Allowance, budgets_of
+from extender.rebalance.allowance import MAX_MOVES, Allowance
 from extender.rebalance.cautions import Cautions
 from extender.rebalance.destinations import Destinations, every_wish, soft_taints_alone
 from extender.rebalance.draft import Draft, Step
@@ -34,6 +34,7 @@ class Goal(NamedTuple):
     nodes: Mask  # where the replacement would serve it
     balances: bool = True  # as opposed to ending a violation
     keeps_wishes: bool = True  # without it, a balancing move minds only PreferNoSchedule taints
+    urgent: bool = False  # it outranks the goals of other plugins
     widest: Mask | None = None  # if known: all that later goals of the turn could offer its replicas
 
 
@@ -137,7 +138,7 @@ class Turn:
         if goal.balances:
             kept = every_wish if goal.keeps_wishes else soft_taints_alone
             helpful &= draft.in_scope
-            for welcomed in (welcomes(resident) for welcomes in self._round.welcomes):
+            for welcomed in (welcomes(resident) for welcomes in self._round.welcomes if not goal.urgent):
                 helpful &= True if welcomed is None else welcomed
         placed = destinations.find(resident, helpful & draft.has_room_now(resident.pod), kept)
         if isinstance(placed, str):
@@ -191,7 +192,7 @@ class Turn:
         """As the Eviction API decides it."""
         if resident.pod.finished or resident.pending:
             return False
-        budgets = budgets_of(self.draft.cluster, resident.pod)
+        budgets = self.draft.cluster.budgets.charged_for(resident.pod)
         return resident.ready or len(budgets) != 1 or not budgets[0].lets_unready_go
 
     def _node_fit_refusal(self, resident: Resident) -> str | None:

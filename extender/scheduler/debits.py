@@ -14,7 +14,7 @@ DEBIT_SECONDS = 30.0
 
 class _Debit(NamedTuple):
     watched: Budget
-    lowered: Budget
+    lowered: Budget | None
     until: float
 
 
@@ -31,11 +31,11 @@ class Debits:
             for before in spend_budgets(self._cluster, [victim]):
                 earlier = self._open.get(key := (before.namespace, before.name))
                 watched = earlier.watched if earlier and earlier.lowered is before else before
-                self._open[key] = _Debit(watched, self._cluster.budgets[before.namespace][before.name], until)
+                self._open[key] = _Debit(watched, self._cluster.budgets.get(*key), until)
 
     def lapse(self) -> None:
         for (namespace, name), debit in list(self._open.items()):
             if debit.until <= self._cluster.clock():
                 del self._open[namespace, name]
-                if self._cluster.budgets.get(namespace, {}).get(name) is debit.lowered:
-                    self._cluster.set_budget(debit.watched)
+                if self._cluster.budgets.get(namespace, name) is debit.lowered:
+                    self._cluster.budgets.put(debit.watched)

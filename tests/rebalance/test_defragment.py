@@ -44,6 +44,12 @@ def reserved(on, waiting, seconds=600):
     return on
 
 
+def test_a_pending_pod_outranks_another_plugins_targets():
+    world = World(*gpu_nodes("ab"), *replicas("web", "aabb", gpus=1), pod("big", gpus=8))
+    low = {"thresholds": {GPU: 10}, "targetThresholds": {GPU: 30}}
+    assert served(world.plan(policy_of({"LowNodeUtilization": low, "DefragmentGPUs": {}}))) == [("big", "a")]
+
+
 def test_two_moves_make_room_for_a_whole_node_pod():
     world = World(*gpu_nodes("abcd"), *replicas("web", "aabbccdd", gpus=1), pod("big", gpus=8))
     plan = world.plan(defragment())

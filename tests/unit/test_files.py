@@ -60,7 +60,7 @@ def test_a_snapshot_is_read_however_it_was_saved(saved, layout, how):
 
     assert [(node.name, node.allocatable[GPU]) for node in cluster.nodes] == [("n", 8)]
     assert [(each.node, each.demand[GPU]) for each in cluster.pods.values()] == [("n", 2)]
-    assert list(cluster.budgets["default"]) == ["b"]
+    assert [(each.namespace, each.name) for each in cluster.budgets] == [("default", "b")]
 
 
 def test_unquoted_numbers_booleans_and_dates_are_read_as_text(saved):

@@ -90,7 +90,7 @@ def test_a_debit_lapses_unless_the_budget_has_reported_since(reported, in_the_en
     def allowed_at(now):
         bench.now = now
         debits.lapse()
-        return bench.cluster.budgets["default"]["web"].allowed
+        return bench.cluster.budgets.get("default", "web").allowed
 
     for name in ("web-a", "web-b"):
         debits.charge([bench.cluster.pods[name]])
