@@ -100,7 +100,7 @@ def _check_outputs(placements: Path | None, plot: Path | None, inputs: list[Path
     if plot and plot.suffix.lower() not in _PLOT_FORMATS:
         raise InvalidInput(f"--plot must end in one of {', '.join(_PLOT_FORMATS)}")
     if plot and not importlib.util.find_spec("matplotlib"):
-        raise InvalidInput("--plot needs matplotlib: pip install matplotlib")
+        raise InvalidInput("--plot needs matplotlib: in the clone, pip install '.[plot]'")
     for path in filter(None, (placements, plot)):
         if path.is_dir() or not path.parent.is_dir():
             raise InvalidInput(f"{path}: expected a file in a folder that exists")

@@ -88,7 +88,7 @@ def test_the_plot_shows_the_policies_that_ran(tmp_path):
 def test_a_plot_without_matplotlib_names_the_extra(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "matplotlib", None)
 
-    with pytest.raises(InvalidInput, match=r"kube-extender\[plot\]"):
+    with pytest.raises(InvalidInput, match=r"\.\[plot\]"):
         printed("--plot", tmp_path / "plot.png")
 
 

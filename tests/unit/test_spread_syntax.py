@@ -69,7 +69,7 @@ WRONG = {
     keyed("ratio: {a: 1}, enoughDomains: 2"): "enoughDomains: cannot be combined with ratio",
     keyed("whenUnsatisfiable: Never"): "whenUnsatisfiable: ",
     keyed("relaxAfter: 300"): "relaxAfter: must be a duration such as 90s",
-    keyed("relaxAfter: 500ms"): "relaxAfter: must be a duration",
+    keyed("relaxAfter: 2weeks"): "relaxAfter: must be a duration",
     keyed("relaxAfter: -5m"): "relaxAfter: must be a duration",
     keyed("relaxAfter: 5m, whenUnsatisfiable: ScheduleAnyway"): "relaxAfter: needs a hard rule",
     keyed("namespaceSelector: {}"): "labelSelector: is required with namespaceSelector",
