@@ -56,7 +56,8 @@ class Kubelet:
             headers={"Authorization": f"Bearer {self._token}"},
             timeout=aiohttp.ClientTimeout(),
         )
-        query = {"watch": 1, "fieldSelector": "spec.nodeName!="}
+        # With no version, the watch fails if no pod changes in its first seconds.
+        query = {"watch": 1, "resourceVersion": 0, "fieldSelector": "spec.nodeName!="}
         async with session:
             reply, chores = await session.get(path_of("Pod"), params=query), []
             self._is_watching.set()
