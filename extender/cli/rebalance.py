@@ -1,11 +1,11 @@
 """The `rebalance` command."""
 
+import asyncio
 from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 import typer
-import uvloop
 
 from extender.cli.options import SharedGpus, option
 from extender.cli.plan_view import move_fields, outcome_fields, show_outcome, show_plan
@@ -104,7 +104,7 @@ def rebalance(
             seconds, policy_file, config, host, ops_port, pod_namespace, lease_name, lease_seconds
         )
         configure_logging("info")
-        uvloop.run(run_until_signalled(settings, every))
+        asyncio.run(run_until_signalled(settings, every))
         return
     for warning in settings.policy.warnings:
         typer.echo(printable(f"warning: {policy_file}: {warning}"), err=True)
@@ -118,7 +118,7 @@ def _once(settings: RebalanceSettings, snapshot: Path | None, as_json: bool) -> 
     if snapshot:
         show(plan := _plan_for(snapshot, settings))
     else:
-        plan, outcomes = uvloop.run(run_once(settings, show, _ignore if as_json else show_outcome))
+        plan, outcomes = asyncio.run(run_once(settings, show, _ignore if as_json else show_outcome))
     if as_json:
         moves = map(outcome_fields, outcomes) if settings.applies else map(move_fields, plan.moves)
         print_json({"moves": list(moves), "notes": plan.notes})

@@ -1,8 +1,9 @@
 """Workloads that are left alone for now, whatever the policy says."""
 
+from collections.abc import Callable
 from functools import cache
 
-from extender.rebalance.census import is_recovering
+from extender.rebalance.census import Workload, is_recovering, unreplaced_controllers
 from extender.rebalance.draft import Draft
 from extender.rebalance.residents import Resident
 
@@ -15,6 +16,7 @@ class Cautions:
         self.helped_in_vain = {move.beneficiary for move in unhelpful}
         self._unhelpful = {(move.namespace, move.controller) for move in unhelpful}
         self._under_way = {(move.namespace, move.controller) for move in under_way}
+        self._unreplaced = unreplaced_controllers(survey.unhelpful_moves, survey.now)
         self._is_recovering = cache(lambda workload: is_recovering(draft.workloads[workload]))
 
     def reason(self, resident: Resident, relocates: bool) -> str | None:
@@ -25,6 +27,14 @@ class Cautions:
             return "another pod of its controller is being moved"
         if relocates and controller in self._unhelpful:
             return "a recent move of its controller's pods did not help"
-        if resident.ready and self._is_recovering(resident.workload):
-            return "its controller's newest pod is not Ready"
+        return risk_to_availability(resident, self._unreplaced, self._is_recovering)
+
+
+def risk_to_availability(
+    resident: Resident, unreplaced: set[tuple[str, str]], recovers: Callable[[Workload], bool]
+) -> str | None:
+    if not (resident.ready and resident.controller):
         return None
+    if (resident.pod.namespace, resident.controller) in unreplaced:
+        return "its controller did not replace the last pod that was evicted"
+    return "its controller's newest pod is not Ready" if recovers(resident.workload) else None

@@ -51,6 +51,13 @@ class Draft:
         self._followers: list[Follower] = []
         self._on_slot: dict[int, list[Resident]] = defaultdict(list)
         self._withheld: dict[str, Ints] = defaultdict(lambda: zeros(nodes.capacity))
+        self.terminating = [
+            each for each in self._residents if each.pod.terminating and cluster.placed(each.pod.uid)
+        ]
+        self._leaving: dict[str, Ints] = defaultdict(lambda: zeros(nodes.capacity))
+        for resident in self.terminating:
+            for resource, amount in resident.pod.demand.items():
+                self._leaving[resource][self.slot_of(resident)] += amount
         self._replicas = Counter(
             (each.pod.namespace, each.controller)
             for each in self._residents
@@ -66,6 +73,10 @@ class Draft:
 
     def slot_of(self, resident: Resident) -> int:
         return self.cluster.nodes.slot_of(resident.pod.node)
+
+    def lasting(self, resource: str) -> Ints:
+        """Requests, less those of terminating pods: a round within their grace period would evict more."""
+        return self.cluster.firm.requested(resource) - self._leaving[resource]
 
     def residents_on(self, slot: int) -> list[Resident]:
         """Those that are neither finished nor leaving."""

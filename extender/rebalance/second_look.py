@@ -3,6 +3,7 @@
 from extender.model.incoming import Incoming
 from extender.placement import rules
 from extender.placement.engine import Engine
+from extender.rebalance.cautions import risk_to_availability
 from extender.rebalance.census import Census, is_recovering, unreplaced_controllers
 from extender.rebalance.plan import Batch, Beneficiary, Move
 
@@ -27,14 +28,10 @@ def _pod_problem(census: Census, move: Move) -> str | None:
 
 def _controller_problem(engine: Engine, census: Census, move: Move) -> str | None:
     now = census.residents[move.pod.uid]
-    if not (now.ready and now.controller):
-        return None
     unreplaced = unreplaced_controllers(census.remembered_moves(), engine.cluster.wall_clock())
-    if (now.pod.namespace, now.controller) in unreplaced:
-        return "its controller did not replace the last pod that was evicted"
-    if is_recovering(census.pods_of(now.workload).values()):
-        return "its controller's newest pod is not Ready"
-    return None
+    return risk_to_availability(
+        now, unreplaced, lambda workload: is_recovering(census.pods_of(workload).values())
+    )
 
 
 def _lost_place(engine: Engine, move: Move, replacement: Incoming) -> str | None:

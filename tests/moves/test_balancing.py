@@ -22,7 +22,6 @@ def test_a_new_empty_node_takes_load(scene, rebalancer, scheduler):
     assert scene.notes() == {}
 
 
-@pytest.mark.xfail(raises=AssertionError, reason="a node's load counts the pods that are terminating")
 def test_a_node_is_not_relieved_again_while_the_evicted_pod_terminates(scene, rebalancer):
     scene.given(small_nodes("a", "new"), app("web", {"a": 8}, cpu=1, terminationGracePeriodSeconds=30))
     assert results(rebalancer.apply(UTILIZATION)) == ["moved"]

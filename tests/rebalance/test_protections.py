@@ -261,3 +261,10 @@ def test_noted_moves_hold_their_controller_back_until_they_expire(key, plugins, 
 
     assert with_note(1) == (["other"] if stays else ["other", "web"])
     assert with_note(0) == ["other", "web"]
+
+
+def test_a_controller_that_made_no_replacement_loses_no_more_ready_pods():
+    note = {"expires": ago(-HOUR), "namespace": "default", "controller": "ReplicaSet/web", "unreplaced": True}
+    nodes = [node("a"), node("b")]
+    nodes[0]["metadata"]["annotations"] = {"kube-extender.io/unhelpful-moves": json.dumps([note])}
+    assert evicted(plan([*nodes, resident("other"), resident("web")], EVERY_OLD_POD)) == ["other"]

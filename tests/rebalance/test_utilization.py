@@ -138,6 +138,17 @@ def test_measured_usage_counts_in_place_of_requests():
     assert says(plan, "1 node(s) have no usage sample")
 
 
+@pytest.mark.parametrize("is_measured", [False, True])
+def test_a_terminating_pod_is_no_load(is_measured):
+    pods = replicas("web", "a" * 6, cpu=1)
+    usage = Usage({"a": {"cpu": 6000}, "b": {"cpu": 0}}, {})
+    policy = policy_of(low(**MEASURED), **METRICS_SERVER) if is_measured else policy_of(low())
+    assert len(World(*nodes("a", "b"), *pods, usage={"": usage}).plan(policy).moves) == 1
+
+    pods[0]["metadata"]["deletionTimestamp"] = "2026-01-01T00:00:00Z"
+    assert World(*nodes("a", "b"), *pods, usage={"": usage}).plan(policy).moves == []
+
+
 def test_unknown_usage_moves_nothing():
     world = World(*nodes("a", "b"), *replicas("web", "a" * 8, cpu=1), usage={"": "status 503"})
     plan = world.plan(policy_of(low(**MEASURED), **METRICS_SERVER))

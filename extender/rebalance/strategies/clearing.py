@@ -1,7 +1,6 @@
 """The search for the node on which the fewest moves make room for a Pending pod."""
 
 import heapq
-from collections import defaultdict
 from collections.abc import Callable
 from itertools import accumulate, islice
 from typing import NamedTuple
@@ -40,21 +39,12 @@ class Clearings:
         self._may_move = may_move
         self._cluster = cluster = turn.draft.cluster
         self._max_moves = min(max_moves, int(cluster.firm.requested("pods").max(initial=1)))
-        self._terminating = [pod for pod in cluster.pods.values() if pod.terminating and pod.node]
-        self._leaving: dict[str, Ints] = defaultdict(lambda: zeros(cluster.nodes.capacity))
-        for pod in self._terminating:
-            for resource, amount in real_demand(pod).items():
-                self._leaving[resource][cluster.nodes.slot_of(pod.node)] += amount
+        self._terminating = [each.pod for each in turn.draft.terminating]
         # By resource, per slot: the most that one move could free, that two could, and so on.
         self._freeable: dict[str, Ints] = {}
 
     def idle(self, resource: str) -> Ints:
-        cluster = self._cluster
-        return (
-            cluster.nodes.allocatable_of(resource)
-            - cluster.firm.requested(resource)
-            + self._leaving[resource]
-        )
+        return self._cluster.nodes.allocatable_of(resource) - self._turn.draft.lasting(resource)
 
     def without_terminating(self) -> Absence:
         return Absence(self._cluster.firm, self._terminating)

@@ -23,7 +23,7 @@ class Loads:
         self._percent_per_unit: dict[str, Floats] = {}
 
     def used(self, resource: str) -> Floats:
-        return self.draft.cluster.firm.requested(resource).astype(np.float64)
+        return self.draft.lasting(resource).astype(np.float64)
 
     def capacity(self, resource: str) -> Floats:
         return self.draft.cluster.nodes.allocatable_of(resource).astype(np.float64)
@@ -74,6 +74,8 @@ class MeasuredLoads(Loads):
             for resource in {resource for measured in usage.nodes.values() for resource in measured}
         }
         self._per_pod = self._used.get(METRIC_RESOURCE, 0) / np.maximum(draft.pods_at_start, 1)
+        for resident in draft.terminating:
+            self._add(resident, draft.slot_of(resident), -1)
         draft.follow(self._count)
 
     def used(self, resource: str) -> Floats:
@@ -90,8 +92,10 @@ class MeasuredLoads(Loads):
 
     def _count(self, step: Step, sign: int) -> None:
         resident = step.move.resident
+        self._add(resident, self.draft.slot_of(resident), -sign)
+        if step.placed:
+            self._add(resident, self.draft.cluster.nodes.slot_of(step.placed.node), sign)
+
+    def _add(self, resident: Resident, slot: int, sign: int) -> None:
         for resource, used in self._used.items():
-            size = sign * self.size_of(resident, resource)
-            used[self.draft.slot_of(resident)] -= size
-            if step.placed:
-                used[self.draft.cluster.nodes.slot_of(step.placed.node)] += size
+            used[slot] += sign * self.size_of(resident, resource)
