@@ -5,7 +5,7 @@ TEST_WORKERS ?= 3
 BIN := $(VENV)/bin
 PIP_INSTALL := $(BIN)/python -m pip install --quiet --constraint .ci/constraints.txt
 
-.PHONY: demo test lint bench clean
+.PHONY: demo test test-long lint bench clean
 
 demo: $(VENV)/.runtime
 	$(BIN)/kube-extender demo
@@ -13,7 +13,10 @@ demo: $(VENV)/.runtime
 # Compiled first, because the tests start the command hundreds of times.
 test: $(VENV)/.dev
 	$(BIN)/python -m compileall -q extender
-	$(BIN)/pytest --numprocesses $(TEST_WORKERS) $(PYTEST_ARGS)
+	$(BIN)/pytest --numprocesses $(TEST_WORKERS) --dist worksteal $(PYTEST_ARGS)
+
+test-long:
+	$(MAKE) test PYTEST_ARGS="-m long"
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
@@ -27,6 +30,7 @@ bench: $(VENV)/.dev
 	$(BIN)/python -m benchmarks.planning
 	$(BIN)/python -m benchmarks.agreement
 	$(BIN)/python -m benchmarks.lifecycles
+	$(MAKE) test-long
 
 clean:
 	rm -rf $(VENV) .tools

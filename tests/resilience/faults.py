@@ -6,6 +6,7 @@ import socket
 from contextlib import contextmanager
 from urllib.parse import urlsplit
 
+import pytest
 from cryptography import x509
 
 from extender.install.certificates import write_certificates
@@ -119,3 +120,29 @@ def lease_moved_and_back_during_a_slow_list(scene):
     assert_stands_by(first)
     assert binds_sent_by(first) == sent
     first.proxy.heal()
+
+
+_ON_ONE_REPLICA = (
+    killed,
+    api_server_restarted,
+    watch_cut,
+    watch_silenced,
+    watch_expired,
+    certificates_rotated,
+)
+_ON_TWO_REPLICAS = (leader_frozen_past_its_lease, lease_moved_and_back_during_a_slow_list)
+
+
+def every_fault(*in_each_run):
+    """Parametrizes a test. A burst is costly, so the faults that are not named here are `long`."""
+    marked = (
+        pytest.param(fault, marks=() if fault in in_each_run else pytest.mark.long)
+        for fault in (*_ON_ONE_REPLICA, *_ON_TWO_REPLICAS)
+    )
+    return pytest.mark.parametrize("fault", list(marked))
+
+
+def scene_for(fault, new_scene, *flags):
+    if fault in _ON_TWO_REPLICAS:
+        return new_scene(*flags, lease_seconds=3)
+    return new_scene(*flags, "--watch-timeout=2")

@@ -3,9 +3,12 @@
 import asyncio
 import logging
 
+import pytest
+
 from benchmarks import lifecycles
 
 
+@pytest.mark.long
 def test_pods_that_come_and_go_leave_no_memory_and_no_metric_series_behind(monkeypatch, caplog):
     # So that the caches fill in a short run.
     monkeypatch.setattr("extender.actions.attempts.MAX_ATTEMPTS", 500)

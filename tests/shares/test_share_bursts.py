@@ -3,8 +3,6 @@
 from collections import Counter
 from contextlib import contextmanager
 
-import pytest
-
 from tests.harness.share_builders import share_pod, shared_node, tenant
 from tests.harness.waiting import wait_until
 from tests.resilience import faults
@@ -62,26 +60,9 @@ def then_at_full_speed(fault):
     return strike
 
 
-@pytest.mark.parametrize(
-    "fault",
-    [
-        faults.killed,
-        faults.api_server_restarted,
-        faults.watch_cut,
-        faults.watch_silenced,
-        faults.watch_expired,
-        faults.certificates_rotated,
-    ],
-)
-def test_one_replica_overfills_no_card(new_scene, plugin, fault):
-    survive(new_scene("--watch-timeout=2"), QuarterCards(plugin), then_at_full_speed(fault))
-
-
-@pytest.mark.parametrize(
-    "fault", [faults.leader_frozen_past_its_lease, faults.lease_moved_and_back_during_a_slow_list]
-)
-def test_two_replicas_overfill_no_card(new_scene, plugin, fault):
-    survive(new_scene(lease_seconds=3), QuarterCards(plugin), then_at_full_speed(fault))
+@faults.every_fault(faults.killed, faults.leader_frozen_past_its_lease)
+def test_no_card_is_overfilled(new_scene, plugin, fault):
+    survive(faults.scene_for(fault, new_scene), QuarterCards(plugin), then_at_full_speed(fault))
 
 
 def test_forty_pods_aimed_at_one_node_all_start(sharing, plugin):
