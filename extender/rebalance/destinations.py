@@ -104,7 +104,9 @@ class Destinations:
         incoming, nodes = question.incoming, self._cluster.nodes
         totals = scores.total(scores.stock_parts(question), len(question.slots))
         winners = question.slots[totals == totals.max()]  # kube-scheduler picks among these at random
-        if not np.isin(winners, useful).all():
+        is_useful = np.zeros(nodes.capacity, dtype=np.bool_)
+        is_useful[useful] = True
+        if not is_useful[winners].all():
             return "its scheduler does not call kube-extender, and would not pick a node that helps"
         if (request := incoming.share_request) and (request.is_share or nodes.cards.shared[winners].any()):
             return "its scheduler does not call kube-extender, so nothing is known to give it a shared card"

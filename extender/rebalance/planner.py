@@ -1,5 +1,8 @@
 """From a survey of the cluster and a policy to a plan. No I/O, so a dry run is the same code."""
 
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import NamedTuple
 
 import numpy as np
@@ -25,6 +28,19 @@ class Scheduling(NamedTuple):
     judges_volumes: bool = True  # False for a snapshot that holds no claims
 
 
+@contextmanager
+def _without_collections() -> Iterator[None]:
+    """Each full pass would walk every pod of the survey, and find nothing."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@_without_collections()
 def plan_round(survey: Survey, policy: RebalancePolicy, scheduling: Scheduling) -> Plan:
     draft = Draft(survey, scheduling.policy, selector_from_text(policy.settings.node_selector))
     destinations = Destinations(draft.engine, scheduling.steerable, scheduling.judges_volumes)

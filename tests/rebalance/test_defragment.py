@@ -50,6 +50,14 @@ def test_a_pending_pod_outranks_another_plugins_targets():
     assert served(world.plan(policy_of({"LowNodeUtilization": low, "DefragmentGPUs": {}}))) == [("big", "a")]
 
 
+def test_a_pending_pod_that_its_labels_shut_out_does_not_speak_for_one_of_its_size():
+    shuns = {"topologyKey": ZONE, "labelSelector": {"matchLabels": {"kind": "shunned"}}}
+    guard = pod("guard", node="a", affinity={"podAntiAffinity": {REQUIRED: [shuns]}})
+    waiting = pod("first", gpus=8, labels={"kind": "shunned"}), pod("second", gpus=8)
+    world = World(*gpu_nodes("ab", zone="z"), *replicas("web", "aabb", gpus=1), guard, *waiting)
+    assert [name for name, _ in served(world.plan(defragment()))] == ["second"]
+
+
 def test_two_moves_make_room_for_a_whole_node_pod():
     world = World(*gpu_nodes("abcd"), *replicas("web", "aabbccdd", gpus=1), pod("big", gpus=8))
     plan = world.plan(defragment())

@@ -1,9 +1,12 @@
 """Which Pending GPU pods get a node cleared for them, and in what order."""
 
+from collections.abc import Hashable
+
 import numpy as np
 
 from extender.cluster.arrays import Mask
 from extender.model.incoming import Incoming
+from extender.model.neighbours import NO_FOOTPRINT
 from extender.model.pods import Pod, real_demand
 from extender.placement.reserved import is_live
 from extender.rebalance.draft import Draft
@@ -20,18 +23,32 @@ def serve_pending_pods(turn: Turn, clearings: Clearings) -> None:
     waiting = [each for each in turn.draft.waiting() if each.gpus and Mark.GATED not in each.marks]
     waiting.sort(key=lambda each: (-each.pod.priority, each.created))
     service, wants_gpus = _Service(turn, clearings), False
-    in_vain: dict[bytes, str | None] = {}  # replicas fare alike
+    in_vain: dict[Hashable, str | None] = {}
     for resident in waiting:
         if not (incoming := turn.destinations.replacement(resident)).gpus:
             continue  # its device is of another kind
         wants_gpus = True
-        if not (reason := _reason_to_wait(turn, resident, incoming) or in_vain.get(resident.template)):
-            reason = in_vain[resident.template] = service.serve(resident, incoming)
+        likeness = _likeness(turn.draft, resident, incoming)
+        if not (reason := _reason_to_wait(turn, resident, incoming) or in_vain.get(likeness)):
+            reason = in_vain[likeness] = service.serve(resident, incoming)
         if reason:
             turn.note(reason, resident)
     service.finish()
     if not wants_gpus:
         turn.note("no GPU pod is Pending")
+
+
+def _likeness(draft: Draft, resident: Resident, incoming: Incoming) -> Hashable:
+    """Equal for pods that fare alike. A Job's pods differ in their labels, which seldom matter."""
+    pod = resident.pod
+    counts_pods = incoming.constraints or incoming.spread_rules or pod.footprint is not NO_FOOTPRINT
+    if counts_pods or draft.engine.policy.plugins or any(draft.cluster.firm.terms.selecting(pod.labels)):
+        return resident.template
+    return (
+        (resident.scheduler, pod.priority, *pod.demand.items(), incoming.share_request),
+        (incoming.node_selector, incoming.required_terms, incoming.tolerations),
+        (incoming.wishes, incoming.bad_annotation, incoming.unevaluated),
+    )
 
 
 def _reason_to_wait(turn: Turn, resident: Resident, incoming: Incoming) -> str | None:
