@@ -142,13 +142,13 @@ rebalancer:
   steeredSchedulers: []
   # Further arguments for `kube-extender rebalance`.
   extraArgs: []
-  # At 150,000 pods it needs about 1Gi; request that.
+  # At 150,000 pods it needs up to 1.7Gi; request that.
   resources:
     requests:
       cpu: 100m
       memory: 256Mi
     limits:
-      memory: 1536Mi
+      memory: 3Gi
 
 # From here to securityContext, values apply to all the chart's pods.
 
