@@ -2,14 +2,14 @@ from contextlib import ExitStack
 
 import pytest
 
-from tests.e2e.stack import FULL_NODES, NAMES, Stack
+from tests.e2e.stack import FULL_NODES, NAMES, Stack, stopped_afterwards
 from tests.harness.builders import priority_class
 
 PRIORITIES = {"low": 10, "medium": 100, "urgent": 1000}
 
 
 @pytest.fixture(scope="session")
-def stacks(control_plane, certs):
+def all_stacks(control_plane, certs):
     """Starting an extender costs more than most tests do, so these two are shared."""
     control_plane.api.create_all(priority_class(name, value) for name, value in PRIORITIES.items())
     with (
@@ -17,6 +17,12 @@ def stacks(control_plane, certs):
         Stack(control_plane, certs, policy={"recheckStockRules": True}) as rechecking,
     ):
         yield {"default": default, "rechecking": rechecking}
+
+
+@pytest.fixture(scope="module")
+def stacks(all_stacks):
+    with stopped_afterwards(*all_stacks.values()):
+        yield all_stacks
 
 
 @pytest.fixture

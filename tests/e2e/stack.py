@@ -3,7 +3,7 @@
 import copy
 import functools
 import json
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 
 from tests.harness.builders import HOSTNAME
 from tests.harness.extender import Extender, printed_scheduler_config
@@ -32,6 +32,16 @@ def capped(labels, limit):
 
 def refusals(filter_reply):
     return filter_reply["FailedNodes"] | filter_reply["FailedAndUnresolvableNodes"]
+
+
+@contextmanager
+def stopped_afterwards(*stacks):
+    """For shared stacks. Left running, they would act on other modules' pods. `prepare` restarts one."""
+    try:
+        yield
+    finally:
+        for stack in stacks:
+            stack.extender.process.kill()
 
 
 class Stack:

@@ -2,7 +2,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from tests.e2e.stack import Stack
+from tests.e2e.stack import Stack, stopped_afterwards
 from tests.harness.builders import priority_class
 from tests.harness.waiting import wait_until
 from tests.scheduler.support import PRIORITIES, SCHEDULING
@@ -30,12 +30,18 @@ POD_GROUPS = {
 
 
 @pytest.fixture(scope="session")
-def shared_stack(control_plane, certs):
+def session_stack(control_plane, certs):
     api = control_plane.api
     api.create_all([POD_GROUPS, *(priority_class(f"priority-{value}", value) for value in PRIORITIES)])
     wait_until(lambda: api.answers("/apis/scheduling.x-k8s.io/v1alpha1/podgroups"), "PodGroups to be served")
     with Stack(control_plane, certs, *SCHEDULING) as stack:
         yield stack
+
+
+@pytest.fixture(scope="module")
+def shared_stack(session_stack):
+    with stopped_afterwards(session_stack):
+        yield session_stack
 
 
 @pytest.fixture

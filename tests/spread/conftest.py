@@ -4,7 +4,7 @@ from tests.e2e.stack import Stack
 from tests.spread.support import BUILT_IN
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def stacks_by_mode(control_plane, certs):
     with (
         Stack(control_plane, certs, "--scheduler-name", BUILT_IN) as advise,
