@@ -23,7 +23,7 @@ def pod_demand(spec: Json, status: Json) -> Amounts:
     """
     demand = _containers_demand(spec, status)
     if pod_level := spec.get("resources"):
-        _apply_pod_level(demand, pod_level)
+        _apply_pod_level(demand, pod_level, status)
     if overhead := spec.get("overhead"):
         _add(demand, _with_scored(_amounts(overhead)))
     if pod_level and any(pod_level.values()):
@@ -59,13 +59,21 @@ def _container_demand(container: Json, granted: dict[str, Json], status: Json) -
     demand = _amounts(resources.get("limits", {}) | resources.get("requests", {}))
     if current := granted.get(container.get("name", "")):
         has, promised = current["resources"].get("requests", {}), current.get("allocatedResources", {})
-        # Mid-resize it takes the largest of the three, unless the kubelet has ruled the new size out.
         if not has == promised == resources.get("requests", {}):
-            demand = {} if _resize_is_infeasible(status) else demand
-            _raise_to(demand, _amounts(has))
-            _raise_to(demand, _amounts(promised))
+            demand = _during_resize(demand, current, status)
     demand[SCORED_CPU] = demand.get("cpu", _DEFAULT_CPU)
     demand[SCORED_MEMORY] = demand.get("memory", _DEFAULT_MEMORY)
+    return demand
+
+
+def _during_resize(wanted: Amounts, current: Json, pod_status: Json) -> Amounts:
+    """The largest of what is wanted, allocated and in force. A size that the kubelet ruled out is ignored.
+
+    `current` is the status of the container, or of the pod, that is being resized.
+    """
+    demand = {} if _resize_is_infeasible(pod_status) else dict(wanted)
+    _raise_to(demand, _amounts(current["resources"].get("requests", {})))
+    _raise_to(demand, _amounts(current.get("allocatedResources", {})))
     return demand
 
 
@@ -76,12 +84,17 @@ def _resize_is_infeasible(status: Json) -> bool:
     )
 
 
-def _apply_pod_level(demand: Amounts, resources: Json) -> None:
+def is_pod_level(resource: str) -> bool:
+    """Whether Kubernetes lets a pod ask for it as a whole, in `spec.resources`."""
+    return resource in SCORED or resource.startswith("hugepages-")
+
+
+def _apply_pod_level(demand: Amounts, resources: Json, status: Json) -> None:
     # A pod-level limit stands in only where no container requests that resource.
     limits = {name: limit for name, limit in resources.get("limits", {}).items() if name not in demand}
     stated = _amounts(limits | resources.get("requests", {}))
-    supported = {name: n for name, n in stated.items() if name in SCORED or name.startswith("hugepages-")}
-    demand.update(_with_scored(supported))
+    held = _during_resize(stated, status, status) if "resources" in status else stated
+    demand.update(_with_scored({name: held.get(name, 0) for name in stated if is_pod_level(name)}))
 
 
 def _amounts(quantities: dict[str, str]) -> Amounts:

@@ -165,6 +165,8 @@ _CONTAINERS = _list(
         image=_text,
         resources=_RESOURCES,
         restartPolicy=_text,
+        restartPolicyRules=_list(_record(action=_text)),
+        volumeMounts=_list(_record(bindMountOptions=_TEXTS)),
         ports=_PORTS,
         securityContext=_record(privileged=_flag),
     )
@@ -209,6 +211,7 @@ POD = _record(
         priorityClassName=_text,
         preemptionPolicy=_text,
         hostNetwork=_flag,
+        hostUsers=_flag,
         terminationGracePeriodSeconds=_size,
         volumes=_list(_POD_VOLUME),
         containers=_CONTAINERS,
@@ -229,6 +232,8 @@ POD = _record(
         reason=_text,
         startTime=_text,
         qosClass=_text,
+        resources=_RESOURCES,
+        allocatedResources=_text_map,
         conditions=_CONDITIONS,
         containerStatuses=_CONTAINER_STATUSES,
         initContainerStatuses=_CONTAINER_STATUSES,
@@ -242,6 +247,7 @@ NODE = _record(
     status=_record(
         allocatable=_text_map,
         capacity=_text_map,
+        declaredFeatures=_TEXTS,
         images=_list(_record(names=_TEXTS, sizeBytes=_size)),
         conditions=_list(_record(type=_text, status=_text)),
     ),
