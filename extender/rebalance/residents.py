@@ -25,7 +25,6 @@ class Mark(Flag):
     STATIC = auto()
     FORCED = auto()  # annotated as evictable whatever protects it
     RELUCTANT = auto()  # annotated prefer-no-eviction
-    OPTS_OUT = auto()  # by that annotation or an autoscaler's
     GATED = auto()
     SPREADS = auto()
     SELECTS_NODES = auto()
@@ -44,6 +43,7 @@ class Resident:
     marks: Mark
     created: float
     started: float
+    opts_out_until: float
     qos: int
     ready: bool
     pending: bool
@@ -77,7 +77,7 @@ class Resident:
 
 def read_resident(conformed: Json, pod: Pod) -> Resident:
     metadata, spec, status = conformed["metadata"], conformed.get("spec", {}), conformed.get("status", {})
-    annotations = metadata.get("annotations", {})
+    annotations, started = metadata.get("annotations", {}), timestamp(status.get("startTime", ""))
     return Resident(
         pod=pod,
         template=_shared(_packed(_template(conformed), pod)),
@@ -87,7 +87,8 @@ def read_resident(conformed: Json, pod: Pod) -> Resident:
         images=_shared(tuple(sorted(each.get("image", "") for each in spec.get("containers", ())))),
         marks=_marks(annotations, spec),
         created=timestamp(metadata.get("creationTimestamp", "")),
-        started=timestamp(status.get("startTime", "")),
+        started=started,
+        opts_out_until=eviction_marks.opts_out_until(annotations, started),
         qos=_QOS_ORDER.get(status.get("qosClass"), int("cpu" in pod.demand or "memory" in pod.demand)),
         ready=bool(pod.node) and _is_ready(status),
         pending=status.get("phase") == "Pending",
@@ -129,7 +130,6 @@ def _marks(annotations: dict[str, str], spec: Json) -> Mark:
         Mark.STATIC: eviction_marks.is_static(annotations),
         Mark.FORCED: eviction_marks.EVICT in annotations,
         Mark.RELUCTANT: eviction_marks.PREFER_NO_EVICTION in annotations,
-        Mark.OPTS_OUT: eviction_marks.opts_out(annotations),
         Mark.GATED: spec.get("schedulingGates"),
         Mark.SPREADS: spec.get("topologySpreadConstraints"),
         Mark.SELECTS_NODES: spec.get("nodeSelector") or spec.get("affinity", {}).get("nodeAffinity"),

@@ -20,7 +20,8 @@ def reason_to_skip(engine: Engine, census: Census, move: Move, batch: Batch) -> 
 def _pod_problem(census: Census, move: Move) -> str | None:
     if census.is_going(move.pod) or (now := census.residents[move.pod.uid]).pod.finished != move.pod.finished:
         return "the pod is already going"
-    if now.marks != move.resident.marks or now.pod.labels != move.pod.labels:
+    opts_out_longer = now.opts_out_until > move.resident.opts_out_until
+    if opts_out_longer or now.marks != move.resident.marks or now.pod.labels != move.pod.labels:
         return "the pod's labels or annotations have changed"
     # The planner asked less of it: perhaps neither a place nor an allowance.
     return "the pod has become Ready" if now.ready and not move.resident.ready else None

@@ -55,7 +55,7 @@ class DefragmentGPUs(Strategy, Scoped):
             return f"its scheduler, {resident.scheduler}, is not known to call kube-extender"
         if Mark.FORCED in resident.marks:
             return None
-        if Mark.OPTS_OUT in resident.marks:
+        if turn.draft.survey.now < resident.opts_out_until:
             return "it opts out"
         if not self.move_jobs and (JOB in resident.pod.labels or "Job" in resident.owner_kinds):
             return "it belongs to a job"
