@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from extender.model.documents import Json
 from extender.model.pods import Pod, namespace_of
 from extender.model.selectors import Selector, label_selector, matches
+from extender.model.unknown_values import unknown_value
 
 
 @dataclass(frozen=True, slots=True)
@@ -15,6 +16,7 @@ class Budget:
     allowed: int
     already_disrupted: frozenset[str]
     lets_unready_go: bool = False
+    unknown_policy: str | None = None  # for pods that are not Ready
 
     def charges_for(self, pod: Pod) -> bool:
         return pod.name not in self.already_disrupted and matches(self.selector, pod.labels)
@@ -30,4 +32,5 @@ def read_budget(raw: Json) -> Budget:
         allowed=status.get("disruptionsAllowed", 0),
         already_disrupted=frozenset(status.get("disruptedPods", ())),
         lets_unready_go=is_met or spec.get("unhealthyPodEvictionPolicy") == "AlwaysAllow",
+        unknown_policy=unknown_value(spec, "unhealthyPodEvictionPolicy", ("IfHealthyBudget", "AlwaysAllow")),
     )

@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass, replace
 
 from extender.model.annotations import SPREAD, Wishes, read_wishes
+from extender.model.declared_features import required_features
 from extender.model.demand import Amounts, pod_demand
 from extender.model.documents import Json
 from extender.model.errors import InvalidInput
@@ -11,12 +12,13 @@ from extender.model.gangs import Gang, read_gang
 from extender.model.neighbours import PREFERRED, REQUIRED, claims_of
 from extender.model.pods import Pod, read_pod
 from extender.model.policy import Policy
-from extender.model.selectors import Labels, NodeTerm, Selector, equal_to, node_term
+from extender.model.selectors import Labels, NodeTerm, Selector, equal_to, node_term, unknown_operator
 from extender.model.shares import CARDS, SHARE_RESOURCES, ShareRequest, read_share_request
 from extender.model.spread import Constraint, read_constraint
 from extender.model.spread_rules import PodRule, default_rules, stated_rules
 from extender.model.storage import INLINE_DISKS
 from extender.model.taints import Toleration
+from extender.model.unknown_values import unknown_in_pod
 from extender.model.vendors import vendor_of
 
 
@@ -34,6 +36,7 @@ class Incoming:
     required_terms: tuple[NodeTerm, ...] | None
     preferred_terms: tuple[tuple[int, NodeTerm], ...]
     tolerations: tuple[Toleration, ...]
+    required_features: frozenset[str]
     constraints: tuple[Constraint, ...]
     images: tuple[str, ...]
     own_claims: tuple[str, ...]  # of ephemeral volumes
@@ -64,7 +67,7 @@ def read_incoming(raw: Json, policy: Policy) -> Incoming:
         wishes, spread_rules, bad_annotation = Wishes(), (), str(error)
     node_affinity = spec.get("affinity", {}).get("nodeAffinity", {})
     required = node_affinity.get(REQUIRED)
-    return Incoming(
+    incoming = Incoming(
         pod=pod,
         gpus={name: n for name, n in pod.demand.items() if n and vendor_of(name, policy.gpu.resources)},
         scored_demand=pod_demand(spec | {"resources": {}}, {}) if spec.get("resources") else pod.demand,
@@ -83,6 +86,7 @@ def read_incoming(raw: Json, policy: Policy) -> Incoming:
             Toleration(t.get("key", ""), t.get("operator", ""), t.get("value", ""), t.get("effect", ""))
             for t in spec.get("tolerations", ())
         ),
+        required_features=required_features(spec),
         constraints=tuple(read_constraint(each, pod) for each in spec.get("topologySpreadConstraints", ())),
         images=tuple(
             _with_tag(container.get("image", ""))
@@ -99,6 +103,22 @@ def read_incoming(raw: Json, policy: Policy) -> Incoming:
         annotations=metadata.get("annotations", {}) if policy.plugins else {},
         nominated_node=raw.get("status", {}).get("nominatedNodeName", ""),
     )
+    if unknown := unknown_in_pod(spec) or unknown_operator(*_selectors(incoming)):
+        incoming.unevaluated = incoming.unevaluated or unknown
+        incoming.may_preempt = False  # nobody is deleted on a guess
+        # The skew may depend on it, and we recheck hard constraints behind kube-scheduler.
+        incoming.constraints = tuple(each._replace(hard=False) for each in incoming.constraints)
+    return incoming
+
+
+def _selectors(incoming: Incoming) -> list[Selector]:
+    terms = incoming.pod.footprint.terms
+    return [
+        *(term.requirements for term in incoming.required_terms or ()),
+        *(term.requirements for _, term in incoming.preferred_terms),
+        *(constraint.selector for constraint in incoming.constraints),
+        *(term.selector + (term.namespace_selector or ()) for term in terms),
+    ]
 
 
 def _with_tag(image: str) -> str:

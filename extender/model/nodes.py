@@ -30,6 +30,7 @@ class Node:
     pair_scores: Mapping[frozenset[str], int] = field(default_factory=dict)
     reservations: tuple[Reservation, ...] = ()
     departures: tuple[Departure, ...] = ()
+    declared_features: frozenset[str] = frozenset()
 
 
 def read_node(raw: Json) -> Node:
@@ -54,6 +55,7 @@ def read_node(raw: Json) -> Node:
             Taint(taint.get("key", ""), taint.get("value", ""), taint.get("effect", ""))
             for taint in spec.get("taints", ())
         ),
+        declared_features=frozenset(map(sys.intern, status.get("declaredFeatures", ()))),
         unschedulable=spec.get("unschedulable", False),
         images={
             sys.intern(name): image.get("sizeBytes", 0)

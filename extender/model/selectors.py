@@ -18,8 +18,10 @@ class Requirement(NamedTuple):
     key: str
     operator: str
     values: frozenset[str] = frozenset()
+    known: bool = True  # a newer Kubernetes may have operators that we do not
 
     def admits(self, value: str | None) -> bool:
+        """An unknown operator rules nothing out. Ask `unknown_operator` before relying on a match."""
         match self.operator:
             case "In":
                 return value in self.values
@@ -29,6 +31,8 @@ class Requirement(NamedTuple):
                 return value is not None
             case "DoesNotExist":
                 return value is None
+        if not self.known:
+            return True
         bound = next(iter(self.values), "")
         if value is None or not _INTEGER.fullmatch(value) or not _INTEGER.fullmatch(bound):
             return False
@@ -42,6 +46,12 @@ NOTHING: Selector = (Requirement("", "In"),)
 
 def matches(selector: Selector, labels: Labels) -> bool:
     return all(requirement.admits(labels.get(requirement.key)) for requirement in selector)
+
+
+def unknown_operator(*selectors: Selector) -> str | None:
+    """The first one, in words for a message."""
+    unknown = (each for selector in selectors for each in selector if not each.known)
+    return next((f"the selector operator {excerpt(each.operator)}" for each in unknown), None)
 
 
 def equal_to(labels: Labels) -> Selector:
@@ -62,6 +72,10 @@ class NodeTerm(NamedTuple):
     labels: Selector
     names: Selector
 
+    @property
+    def requirements(self) -> Selector:
+        return self.labels + self.names
+
 
 def node_term(raw: Json) -> NodeTerm:
     return NodeTerm(
@@ -71,16 +85,12 @@ def node_term(raw: Json) -> NodeTerm:
 
 
 def _requirements(expressions: Iterable[Json], operators: tuple[str, ...]) -> Selector:
-    selector = tuple(
-        Requirement(raw.get("key", ""), raw.get("operator", ""), frozenset(raw.get("values", ())))
+    return tuple(
+        Requirement(raw.get("key", ""), raw["operator"], frozenset(raw.get("values", ())))
+        if raw.get("operator") in operators
+        else Requirement(raw.get("key", ""), raw.get("operator", ""), known=False)
         for raw in expressions
     )
-    for requirement in selector:
-        if requirement.operator not in operators:
-            raise InvalidInput(
-                f"selector operator {excerpt(requirement.operator)} must be one of {', '.join(operators)}"
-            )
-    return selector
 
 
 _CLAUSE = re.compile(

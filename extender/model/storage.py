@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 from extender.model.documents import Json
 from extender.model.quantity import amount_of
-from extender.model.selectors import Labels, NodeTerm, Requirement, Selector, node_term
+from extender.model.selectors import Labels, NodeTerm, Requirement, Selector, node_term, unknown_operator
+from extender.model.unknown_values import unknown_value
 
 SELECTED_NODE = "volume.kubernetes.io/selected-node"
 BIND_COMPLETED = "pv.kubernetes.io/bind-completed"
@@ -77,12 +78,14 @@ class Volume(NamedTuple):
     driver: str
     handle: str
     offer: Offer | None
+    unevaluated: str | None
 
 
 class StorageClass(NamedTuple):
     provisioner: str
     waits_for_pod: bool
     topologies: tuple[NodeTerm, ...]
+    unevaluated: str | None
 
 
 def read_claim(raw: Json) -> Claim:
@@ -119,6 +122,7 @@ def read_volume(raw: Json) -> Volume:
         driver=csi.get("driver", migrated),
         handle=csi.get("volumeHandle", metadata.get("name", "")),
         offer=_offer(spec) if raw.get("status", {}).get("phase") == "Available" else None,
+        unevaluated=unknown_operator(*(term.labels for term in terms or ())),
     )
 
 
@@ -175,8 +179,9 @@ def read_storage_class(raw: Json) -> StorageClass:
     provisioner = raw.get("provisioner") or NO_PROVISIONER
     return StorageClass(
         provisioner=dict(MIGRATED.values()).get(provisioner, provisioner),
-        waits_for_pod=raw.get("volumeBindingMode") == "WaitForFirstConsumer",
+        waits_for_pod=raw.get("volumeBindingMode", "") not in ("", "Immediate"),
         topologies=tuple(map(topology, raw.get("allowedTopologies", ()))),
+        unevaluated=unknown_value(raw, "volumeBindingMode", ("Immediate", "WaitForFirstConsumer")),
     )
 
 

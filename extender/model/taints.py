@@ -1,10 +1,14 @@
 """Taints and the tolerations that excuse them."""
 
+import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
 HARD_EFFECTS = ("NoSchedule", "NoExecute")
 SOFT_EFFECTS = ("PreferNoSchedule",)
+TOLERATION_OPERATORS = ("", "Equal", "Exists", "Gt", "Lt")
+# Stricter than in a node selector: no plus sign and no leading zero.
+_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,18}")
 
 
 class Taint(NamedTuple):
@@ -20,11 +24,17 @@ class Toleration(NamedTuple):
     effect: str
 
     def excuses(self, taint: Taint) -> bool:
-        return (
-            self.effect in ("", taint.effect)
-            and self.key in ("", taint.key)
-            and (self.operator == "Exists" or (self.operator in ("", "Equal") and self.value == taint.value))
-        )
+        """An unknown operator is given the benefit of the doubt. `are_in_doubt` says when that matters."""
+        if self.effect not in ("", taint.effect) or self.key not in ("", taint.key):
+            return False
+        if self.operator in ("", "Equal"):
+            return self.value == taint.value
+        if self.operator in ("Gt", "Lt"):
+            found, bound = _int64(taint.value), _int64(self.value)
+            if found is None or bound is None:
+                return False
+            return found > bound if self.operator == "Gt" else found < bound
+        return True
 
 
 def untolerated(
@@ -35,3 +45,17 @@ def untolerated(
         for taint in taints
         if taint.effect in effects and not any(toleration.excuses(taint) for toleration in tolerations)
     ]
+
+
+def are_in_doubt(taints: Iterable[Taint], tolerations: tuple[Toleration, ...]) -> bool:
+    """Whether an effect or an operator that we do not know decides if the pod may run beside these taints."""
+    known = [each for each in tolerations if each.operator in TOLERATION_OPERATORS]
+    return any(
+        taint.effect not in HARD_EFFECTS or any(each.excuses(taint) for each in tolerations)
+        for taint in taints
+        if taint.effect not in ("", *SOFT_EFFECTS) and not any(each.excuses(taint) for each in known)
+    )
+
+
+def _int64(text: str) -> int | None:
+    return int(text) if _INTEGER.fullmatch(text) and -(2**63) <= int(text) < 2**63 else None

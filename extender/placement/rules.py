@@ -10,22 +10,12 @@ from extender.placement.card_fit import shared_cards
 from extender.placement.plugin_host import plugin_rules
 from extender.placement.question import Question, Refusal, Refusals, Rule
 from extender.placement.reserved import reservations
+from extender.placement.unevaluated import unevaluated_needs
 
 
 def _annotations(question: Question) -> Refusals:
     if reason := question.incoming.bad_annotation:
         yield Refusal(reason), question.everywhere()
-
-
-def _unevaluated(question: Question) -> Refusals:
-    if need := question.incoming.unevaluated:
-        yield Refusal(f"kube-extender does not evaluate {need}; use kube-scheduler"), question.everywhere()
-    for resource in question.incoming.pod.demand:
-        if gpu_rules.served_by_dra(question, resource):
-            reason = f"kube-extender does not evaluate DRA, which serves {resource} here; use kube-scheduler"
-            yield Refusal(reason), question.allocatable(resource) == 0
-    if pod_affinity.lacks_namespaces(question):
-        yield Refusal("a namespaceSelector was not evaluated: no namespaces were read"), question.everywhere()
 
 
 def known_node(question: Question) -> Refusals:
@@ -60,6 +50,7 @@ WITHOUT_VOLUMES: tuple[Rule, ...] = (
     stock_rules.node_name,
     stock_rules.taints,
     stock_rules.node_affinity,
+    stock_rules.declared_features,
     stock_rules.host_ports,
     stock_rules.resources,
     native_spread.hard_spread,
@@ -67,7 +58,7 @@ WITHOUT_VOLUMES: tuple[Rule, ...] = (
     *OWN,
 )
 # In place of kube-scheduler.
-ALL: tuple[Rule, ...] = (_unevaluated, volumes.claims, *WITHOUT_VOLUMES, volumes.attach_limits)
+ALL: tuple[Rule, ...] = (unevaluated_needs, volumes.claims, *WITHOUT_VOLUMES, volumes.attach_limits)
 # What a kube-scheduler that does not call us would apply.
 STOCK: tuple[Rule, ...] = (known_node, *(rule for rule in ALL if rule not in OWN))
 

@@ -6,12 +6,14 @@ import numpy as np
 
 from extender.cluster.index import port_anchor
 from extender.model.pods import real_demand
+from extender.model.selectors import unknown_operator
 from extender.model.shares import SHARE_RESOURCES
-from extender.model.taints import HARD_EFFECTS, Taint, untolerated
+from extender.model.taints import HARD_EFFECTS, Taint, are_in_doubt, untolerated
 from extender.placement import misses
 from extender.placement.gpu_rules import unless_dra
-from extender.placement.node_match import matches_required_affinity, untolerated_count
+from extender.placement.node_match import matches_any_term, matches_required_affinity, untolerated_count
 from extender.placement.question import Question, Refusal, Refusals
+from extender.placement.unevaluated import declares_features, not_evaluated
 
 _CORDON = Taint("node.kubernetes.io/unschedulable", "", "NoSchedule")
 
@@ -31,12 +33,30 @@ def taints(question: Question) -> Refusals:
         Refusal("node(s) had untolerated taint(s)", detail=partial(misses.tainted, question, count)),
         count > 0,
     )
+    by_node = question.cluster.nodes.trait("taints", lambda node: node.taints or None)
+    if len(by_node.values) > 1:
+        tolerations = question.incoming.tolerations
+        in_doubt = by_node.where(lambda found: are_in_doubt(found or (), tolerations), question.slots)
+        yield not_evaluated("a taint whose effect or toleration is unknown to it"), in_doubt
 
 
 def node_affinity(question: Question) -> Refusals:
     matched = matches_required_affinity(question.cluster.nodes, question.incoming, question.slots)
     detail = partial(misses.mismatched, question)
     yield Refusal("node(s) didn't match Pod's node affinity/selector", detail=detail), ~matched
+    terms = question.incoming.required_terms or ()
+    known = tuple(term for term in terms if not unknown_operator(term.requirements))
+    if len(known) < len(terms):
+        in_doubt = matched & ~matches_any_term(question.cluster.nodes, known, question.slots)
+        yield not_evaluated("a node affinity term whose operator is unknown to it"), in_doubt
+
+
+def declared_features(question: Question) -> Refusals:
+    required = question.incoming.required_features
+    if required and declares_features(question):
+        declared = question.cluster.nodes.trait("features", lambda node: node.declared_features or None)
+        lacking = declared.where(lambda found: required.difference(found or ()), question.slots)
+        yield Refusal("node(s) didn't match Pod's required features"), lacking
 
 
 def node_name(question: Question) -> Refusals:

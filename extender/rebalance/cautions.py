@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from functools import cache
 
+from extender.model.selectors import unknown_operator
 from extender.rebalance.census import Workload, is_recovering, unreplaced_controllers
 from extender.rebalance.draft import Draft
 from extender.rebalance.residents import Resident
@@ -18,8 +19,14 @@ class Cautions:
         self._under_way = {(move.namespace, move.controller) for move in under_way}
         self._unreplaced = unreplaced_controllers(survey.unhelpful_moves, survey.now)
         self._is_recovering = cache(lambda workload: is_recovering(draft.workloads[workload]))
+        self._budgets = draft.cluster.budgets
+        self._doubts_budgets = any(
+            each.unknown_policy or unknown_operator(each.selector) for each in survey.budgets
+        )
 
     def reason(self, resident: Resident, relocates: bool) -> str | None:
+        if self._doubts_budgets and (unknown := self._unknown_in_budgets(resident)):
+            return f"{unknown} of a disruption budget is not evaluated"
         controller = resident.pod.namespace, resident.controller
         if not resident.controller or resident.pod.finished:
             return None
@@ -28,6 +35,15 @@ class Cautions:
         if relocates and controller in self._unhelpful:
             return "a recent move of its controller's pods did not help"
         return risk_to_availability(resident, self._unreplaced, self._is_recovering)
+
+    def _unknown_in_budgets(self, resident: Resident) -> str | None:
+        if resident.pod.finished or resident.pending:  # the Eviction API asks no budget about these
+            return None
+        for budget in self._budgets.charged_for(resident.pod):
+            unknown_policy = None if resident.ready else budget.unknown_policy
+            if unknown := unknown_operator(budget.selector) or unknown_policy:
+                return unknown
+        return None
 
 
 def risk_to_availability(

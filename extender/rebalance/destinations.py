@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -14,6 +14,7 @@ from extender.model.pods import Pod
 from extender.placement import rules, scores, stock_scores, volumes
 from extender.placement.engine import Engine
 from extender.placement.question import Question, Rule
+from extender.placement.unevaluated import evaluated, is_unevaluated
 from extender.rebalance.residents import Resident
 
 _TEMPLATES_KEPT = 8192
@@ -93,6 +94,10 @@ class Destinations:
             if kept and not len(useful := self._no_worse(asked, useful, resident.pod.node, kept)):
                 return "every node that would help suits its preferences less"
             if not self.steers(resident):
+                if any(is_unevaluated(refusal) for refusal, _ in verdict.refusals):
+                    # kube-scheduler can evaluate those nodes, and may well pick one.
+                    certain = tuple(partial(evaluated, rule) for rule in self.rules_for(resident))
+                    feasible = slots[rules.judge(asked, certain).passing]
                 return self._stock_choice(replace(asked, slots=feasible), useful)
             return self.best_place(asked.incoming, useful)
 

@@ -237,6 +237,14 @@ ODD_PODS = {
     "an empty owner": {
         "metadata": {"name": "odd", "creationTimestamp": "yesterday", "ownerReferences": [{}]}
     },
+    "an unknown operator": {
+        "spec": {
+            "nodeName": "a",
+            "affinity": {
+                "nodeAffinity": {REQUIRED: {"nodeSelectorTerms": [{"matchFields": [{"operator": "Is"}]}]}}
+            },
+        }
+    },
     "empty terms": {
         "spec": {
             "nodeName": "a",
@@ -260,14 +268,6 @@ def test_an_odd_pod_does_not_spoil_the_plan(oddity):
     [
         ({"status": {"conditions": "Ready"}}, "Pod 'odd': Pod.status.conditions must be a list"),
         ({"status": {"reason": "\ud800"}}, "Pod 'odd': holds text that is not valid Unicode"),
-        (
-            {
-                "affinity": {
-                    "nodeAffinity": {REQUIRED: {"nodeSelectorTerms": [{"matchFields": [{"operator": "Is"}]}]}}
-                }
-            },
-            "selector operator 'Is'",
-        ),
     ],
 )
 def test_an_unreadable_pod_is_an_error_that_names_the_file(command, options, cause):

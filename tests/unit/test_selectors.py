@@ -1,7 +1,7 @@
 import pytest
 
 from extender.model.errors import InvalidInput
-from extender.model.selectors import label_selector, matches, node_term, selector_from_text
+from extender.model.selectors import label_selector, matches, node_term, selector_from_text, unknown_operator
 
 LABELS = {"pool": "gpu", "zone": "a", "cards": "10", "empty": ""}
 
@@ -32,8 +32,9 @@ def test_an_absent_selector_matches_nothing_and_an_empty_one_everything():
 
 
 def test_label_selectors_have_no_numeric_operators():
-    with pytest.raises(InvalidInput, match="'Gt' must be one of"):
-        label_selector({"matchExpressions": [{"key": "cards", "operator": "Gt", "values": ["1"]}]})
+    selector = label_selector({"matchExpressions": [{"key": "cards", "operator": "Gt", "values": ["99"]}]})
+    assert unknown_operator(selector) == "the selector operator 'Gt'"
+    assert matches(selector, LABELS)
 
 
 @pytest.mark.parametrize(

@@ -9,6 +9,7 @@ from extender.model.incoming import Incoming
 from extender.model.neighbours import NO_FOOTPRINT
 from extender.model.pods import Pod, real_demand
 from extender.placement.reserved import is_live
+from extender.placement.unevaluated import not_evaluated
 from extender.rebalance.draft import Draft
 from extender.rebalance.plan import Beneficiary
 from extender.rebalance.residents import Mark, Resident
@@ -46,7 +47,7 @@ def _likeness(draft: Draft, resident: Resident, incoming: Incoming) -> Hashable:
         return resident.template
     return (
         (resident.scheduler, pod.priority, *pod.demand.items(), incoming.share_request),
-        (incoming.node_selector, incoming.required_terms, incoming.tolerations),
+        (incoming.node_selector, incoming.required_terms, incoming.tolerations, incoming.required_features),
         (incoming.wishes, incoming.bad_annotation, incoming.unevaluated),
     )
 
@@ -54,6 +55,8 @@ def _likeness(draft: Draft, resident: Resident, incoming: Incoming) -> Hashable:
 def _reason_to_wait(turn: Turn, resident: Resident, incoming: Incoming) -> str | None:
     if resident.nominated_node:
         return "its scheduler is already preempting for it"
+    if incoming.unevaluated:
+        return not_evaluated(incoming.unevaluated).reason
     if resident.pod.uid in turn.cautions.helped_in_vain:
         return "a node was recently cleared for it in vain"
     return "it belongs to a gang, which one cleared node would not start" if incoming.gang else None

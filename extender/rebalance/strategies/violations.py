@@ -12,6 +12,7 @@ from extender.cluster.arrays import Mask
 from extender.cluster.index import PodQuery
 from extender.model.errors import excerpt
 from extender.model.neighbours import PREFERRED, REQUIRED, AffinityTerm
+from extender.model.selectors import unknown_operator
 from extender.model.taints import Taint, untolerated
 from extender.placement.node_match import matches_required_affinity
 from extender.placement.pod_affinity import repelled_by_own_terms
@@ -106,6 +107,10 @@ class RemovePodsViolatingInterPodAntiAffinity(Strategy, Scoped):
         bystanders = cache(lambda term: self._bystanders(draft, term))
         wary = [each for each in draft.residents() if _aversions(each) and self.covers(each.pod)]
         for resident in sorted(wary, key=eviction_order):
+            selectors = (term.selector + (term.namespace_selector or ()) for term in _aversions(resident))
+            if unknown := unknown_operator(*selectors):
+                turn.note(f"{unknown} in its anti-affinity is not evaluated", resident)
+                continue
             ignored = (uid for term in _aversions(resident) for uid in bystanders(term))
             # Nearly every pod passes the first test, which is the cheaper.
             if _is_repelled(turn, resident, ()) and _is_repelled(turn, resident, ignored):
