@@ -3,16 +3,20 @@
 from collections import OrderedDict
 from dataclasses import replace
 
+import numpy as np
+
 from extender.cluster.arrays import Slots
 from extender.placement import gpu_rules, stock_rules
 from extender.placement.card_fit import shared_cards
 from extender.placement.question import Question
+from extender.placement.unevaluated import is_unevaluated
 
 _MAX_REMEMBERED = 64
 _RULES = (
     stock_rules.cordons,
     stock_rules.taints,
     stock_rules.node_affinity,
+    stock_rules.declared_features,
     stock_rules.resources,
     gpu_rules.card_requirements,
     shared_cards,
@@ -25,17 +29,24 @@ def possible_hosts(question: Question) -> Slots:
     key = (
         (cluster.nodes.writes, question.policy.gpu, *cluster.device_classes.values()),
         (*incoming.pod.demand.items(), incoming.share_request),
-        (incoming.node_selector, incoming.required_terms, incoming.tolerations),
+        (incoming.node_selector, incoming.required_terms, incoming.tolerations, incoming.required_features),
         (wishes.models, wishes.min_memory_mib, wishes.min_capability),
     )
-    known: OrderedDict[object, Slots] = cluster.derived.setdefault(possible_hosts, OrderedDict())
+    known: OrderedDict[object, tuple[Slots, Slots]] = cluster.derived.setdefault(
+        possible_hosts, OrderedDict()
+    )
     if key not in known:
         everywhere = replace(question, slots=cluster.nodes.all_slots())
-        possible = everywhere.everywhere()
+        possible, in_doubt = everywhere.everywhere(), ~everywhere.everywhere()
         for refusal, refused in (each for rule in _RULES for each in rule(everywhere)):
-            if not refusal.curable:
+            if is_unevaluated(refusal):
+                in_doubt |= refused
+            elif not refusal.curable:
                 possible &= ~refused
-        known[key] = everywhere.slots if possible.all() else everywhere.slots[possible]
+        slots, certain = everywhere.slots, possible & ~in_doubt
+        known[key] = slots if certain.all() else slots[certain], slots[possible & in_doubt]
         if len(known) > _MAX_REMEMBERED:
             known.popitem(last=False)
-    return known[key]
+    hosts, doubtful = known[key]
+    # A node that we cannot evaluate counts when kube-scheduler, which can, has offered it.
+    return np.union1d(hosts, np.intersect1d(doubtful, question.slots)) if len(doubtful) else hosts

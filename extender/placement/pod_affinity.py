@@ -10,7 +10,7 @@ from extender.cluster.arrays import Ints, Mask, zeros
 from extender.cluster.index import PodQuery
 from extender.cluster.state import Cluster
 from extender.model.neighbours import AffinityTerm
-from extender.model.selectors import matches
+from extender.model.selectors import matches, unknown_operator
 from extender.placement import misses
 from extender.placement.domains import count_by_domain, domains_of
 from extender.placement.question import Question, Refusal, Refusals
@@ -28,7 +28,7 @@ def lacks_namespaces(question: Question) -> bool:
 
 
 def required_terms(question: Question) -> Refusals:
-    required = [term for term in question.incoming.pod.footprint.terms if term.weight is None]
+    required = list(filter(_is_enforced, question.incoming.pod.footprint.terms))
     if attracting := [term for term in required if not term.repels]:
         yield Refusal("node(s) didn't match pod affinity rules"), _without_company(question, attracting) > 0
     for term in required:
@@ -36,9 +36,14 @@ def required_terms(question: Question) -> Refusals:
             reason = "node(s) didn't match pod anti-affinity rules"
             yield _repels(question, reason, term, _selected_nearby(question, term))
     for term, holders in _terms_about(question):
-        if term.repels and term.weight is None:
+        if term.repels and _is_enforced(term):
             reason = "node(s) didn't satisfy existing pods anti-affinity rules"
             yield _repels(question, reason, term, _holders_nearby(question, term, holders))
+
+
+def _is_enforced(term: AffinityTerm) -> bool:
+    """A term with an unknown operator is reported as not evaluated instead."""
+    return term.weight is None and not unknown_operator(term.selector, term.namespace_selector or ())
 
 
 def repelled_by_own_terms(question: Question) -> Mask:

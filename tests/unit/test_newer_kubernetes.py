@@ -15,8 +15,8 @@ from extender.model.policy import Policy
 from extender.model.taints import Taint, Toleration
 from extender.placement import rules
 from extender.placement.unevaluated import is_unevaluated
-from tests.harness.builders import HOSTNAME, container, gpu_node, node, pod, spread_constraint
-from tests.unit.bench import Bench
+from tests.harness.builders import HOSTNAME, ZONE, container, gpu_node, node, pod, spread_constraint
+from tests.unit.bench import Bench, wishes
 
 WEB = {"app": "web"}
 INFEASIBLE = {"conditions": [{"type": "PodResizePending", "status": "True", "reason": "Infeasible"}]}
@@ -232,3 +232,23 @@ def test_unknown_values_in_storage_are_not_evaluated(schedule):
     assert "does not evaluate the volumeBindingMode 'Lazy'" in schedule(*cluster, unbound)["reason"]
     assert "does not evaluate the selector operator 'SemverGt'" in schedule(*cluster, bound, volume)["reason"]
     assert schedule(*cluster, bound, stored("PersistentVolume"))["node"] == "a"
+
+
+@pytest.mark.parametrize(
+    "spec", [UNKNOWN["node affinity"], {"containers": restarting("RestartAllContainers")}]
+)
+def test_a_zone_that_cannot_run_the_pod_does_not_hold_back_our_spread_rule(spec):
+    able = [declaring(name, "RestartAllContainersOnContainerExits", zone=name) for name in "ab"]
+    bench = Bench(*able, node("c", zone="c"), *(pod(f"web-{on}", node=on, labels=WEB) for on in "ab"))
+    rule = f"{{topologyKey: {ZONE}, maxSkew: 1, whenUnsatisfiable: DoNotSchedule, "
+    rule += "labelSelector: {matchLabels: {app: web}}}"
+    assert bench.filter(pod("new", labels=WEB, **wishes(spread=rule), **spec), ["a", "b"]).passed == [
+        "a",
+        "b",
+    ]
+
+
+@pytest.mark.parametrize(("placed", "new"), [(UNKNOWN["pod selector"], {}), ({}, UNKNOWN["pod selector"])])
+def test_an_unknown_anti_affinity_is_no_mismatch(placed, new):
+    engine = Bench(node("a"), pod("old", node="a", **placed)).service.engine
+    assert not engine.refusal_on(read_incoming(pod("new", **new), Policy()), "a", rules.WITHOUT_VOLUMES)
