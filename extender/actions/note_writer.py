@@ -2,19 +2,41 @@
 
 import asyncio
 import contextlib
+import logging
 from collections.abc import Callable
 
-from extender.kube.api import Api, Conflict
+from cachetools import TTLCache
+
+from extender.kube.api import Api, ApiError, Conflict
 from extender.kube.kinds import NODES
 from extender.model.node_notes import AnyNote, NoteList
 
+log = logging.getLogger(__name__)
+
 _WRITES = 10
+_RETRY_SECONDS = 2.0
+_MAX_FAILING_NODES = 10_000
 
 
 class NoteWriter:
     def __init__(self, api: Api) -> None:
         self._api = api
         self._turn = asyncio.Lock()  # our own writes would only make each other start again
+        self._failing = TTLCache[str, bool](_MAX_FAILING_NODES, _RETRY_SECONDS)
+
+    async def tidy(
+        self,
+        node: str,
+        notes: NoteList[AnyNote],
+        change: Callable[[tuple[AnyNote, ...]], tuple[AnyNote, ...]],
+    ) -> None:
+        """For a sweep over many nodes, which one that cannot be written must not hold up."""
+        try:
+            if node not in self._failing:
+                await self.rewrite(node, notes, change)
+        except ApiError as error:
+            log.warning("cannot update a node's annotations", extra={"node": node, "error": str(error)})
+            self._failing[node] = True
 
     async def rewrite(
         self,

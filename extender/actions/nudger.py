@@ -3,11 +3,13 @@
 import asyncio
 import logging
 import math
+import time
 from collections import OrderedDict
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from extender.actions.leadership import Leadership
+from extender.actions.pacing import rest_after
 from extender.kube.api import Api, ApiError, NoAnswer, TooManyRequests
 from extender.kube.kinds import PODS
 from extender.model.annotations import NUDGED
@@ -87,9 +89,10 @@ class Nudger:
                 self._waiting.move_to_end(uid)
                 waiting.looked_at_revision = cluster.revision
                 waiting.relaxes_at = waiting.incoming.next_relaxation(cluster.wall_clock())
+                began = time.perf_counter()
                 if waiting.policy is not self._engine.policy or self._has_a_node(waiting.incoming):
                     due.append(waiting)
-                await asyncio.sleep(0)
+                await asyncio.sleep(rest_after(time.perf_counter() - began))
         await asyncio.gather(*map(self._nudge, due))
 
     def _has_left(self, waiting: _Waiting) -> bool:
@@ -108,7 +111,12 @@ class Nudger:
     def _has_a_node(self, incoming: Incoming) -> bool:
         engine = self._engine
         slots = engine.cluster.nodes.all_slots()
-        return bool(engine.judge(incoming, slots, rules.WITHOUT_VOLUMES).passing.any())
+        try:
+            return bool(engine.judge(incoming, slots, rules.WITHOUT_VOLUMES).passing.any())
+        except Exception:
+            # Judging changes nothing, and a restart would only meet the same pod again.
+            log.exception("cannot judge a pod", extra={"pod": incoming.pod.full_name})
+            return False
 
     async def _nudge(self, waiting: _Waiting) -> None:
         if not self._leadership.active:

@@ -6,6 +6,7 @@ import time
 import uuid
 from collections import deque
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 from extender.actions.waiting import comes_true
@@ -25,6 +26,7 @@ MAX_MESSAGE_LENGTH = 1024
 _COMPONENT = "kube-extender"
 _STATUS_WRITES = 3
 _RETRY_SECONDS = 1.0
+_MAX_RETRY_SECONDS = 60.0
 _DRAIN_SECONDS = 10.0
 
 
@@ -42,8 +44,9 @@ class Reporter:
         self._client = client
         self._cluster = cluster
         self._is_ours = is_ours
-        self._statuses: dict[str, tuple[Pod, Waiting]] = {}
+        self._statuses: dict[str, tuple[Pod, Waiting, int]] = {}  # with the failures so far
         self._events: deque[tuple[Pod, str, str, str]] = deque(maxlen=MAX_QUEUED_EVENTS)
+        self._retries: dict[str, asyncio.TimerHandle] = {}
         self._work = asyncio.Event()
 
     def event(self, pod: Pod, reason: str, message: str, kind: str = "Normal") -> None:
@@ -51,12 +54,13 @@ class Reporter:
         self._work.set()
 
     def waiting(self, pod: Pod, status: Waiting) -> None:
-        self._statuses[pod.uid] = pod, status
+        self._statuses[pod.uid] = pod, status, 0
         self.event(pod, "FailedScheduling", status.message, "Warning")
 
     async def write_status(self, pod: Pod, status: Waiting) -> None:
         """Names the pod's version, so that a late write cannot mark a bound pod as unschedulable."""
         self._statuses.pop(pod.uid, None)
+        self._cancel_retry(pod.uid)
         condition = pod_condition("PodScheduled", False, status.reason, status.message)
         changes = {"conditions": [condition], "nominatedNodeName": status.nominated_node or None}
         for _ in range(_STATUS_WRITES):
@@ -92,7 +96,7 @@ class Reporter:
         """For a command that is about to end."""
         await comes_true(lambda: not self._work.is_set(), _DRAIN_SECONDS)
 
-    async def _send_status(self, pod: Pod, status: Waiting) -> None:
+    async def _send_status(self, pod: Pod, status: Waiting, failures: int) -> None:
         if pod.uid not in self._cluster.pods or self._cluster.pods[pod.uid].node:
             return
         try:
@@ -101,8 +105,20 @@ class Reporter:
             pass
         except ApiError as error:
             log.warning("cannot set a pod's condition", extra={"pod": pod.full_name, "error": str(error)})
-            self._statuses.setdefault(pod.uid, (pod, status))
-            await asyncio.sleep(_RETRY_SECONDS)
+            # A webhook may refuse this one pod for ever, so the others' reports do not wait for it.
+            self._cancel_retry(pod.uid)
+            retry = partial(self._retry, pod, status, failures + 1)
+            delay = min(_RETRY_SECONDS * 2 ** min(failures, 10), _MAX_RETRY_SECONDS)
+            self._retries[pod.uid] = asyncio.get_running_loop().call_later(delay, retry)
+
+    def _retry(self, pod: Pod, status: Waiting, failures: int) -> None:
+        del self._retries[pod.uid]
+        self._statuses.setdefault(pod.uid, (pod, status, failures))
+        self._work.set()
+
+    def _cancel_retry(self, uid: str) -> None:
+        if retry := self._retries.pop(uid, None):
+            retry.cancel()
 
     async def _send_event(self, pod: Pod, kind: str, reason: str, message: str) -> None:
         subject = {

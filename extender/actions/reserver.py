@@ -41,7 +41,7 @@ class Reserver:
         for node, reservations in list(self._cluster.nodes.reservations.items()):
             spent = [each for each in reservations if not is_live(self._cluster, each)]
             if spent and not self._cluster.nodes.is_outside_pool(node):
-                await self._writer.rewrite(node, RESERVATIONS, partial(_without, spent))
+                await self._writer.tidy(node, RESERVATIONS, partial(_without, spent))
 
     def _shows(self, node: str, reservation: Reservation) -> bool:
         """That one, or a renewal of it."""

@@ -40,7 +40,7 @@ class Steerer:
         for node, seen in list(self._cluster.nodes.departures.items()):
             tended = partial(_tended, seen if steers else (), now)
             if tended(seen) != seen and not self._cluster.nodes.is_outside_pool(node):
-                await self._writer.rewrite(node, DEPARTURES, tended)
+                await self._writer.tidy(node, DEPARTURES, tended)
 
 
 def _acknowledged(departure: Departure) -> Departure:

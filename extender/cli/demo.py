@@ -88,7 +88,7 @@ class _Tour:
         table = Table("node", "offered", "preempt", "why", box=None)
         for node, uids in _OFFERED_VICTIMS.items():
             victims = [each["UID"] for each in reply["NodeNameToMetaVictims"].get(node, {}).get("Pods", ())]
-            with engine.cluster.without(uids):
+            with engine.cluster.what_if(without=uids):
                 refusal = engine.refusal_on(incoming, node)
             why = f"without {self._pod_names(uids)}: {refusal.reason}" if refusal else ""
             table.add_row(node, self._pod_names(uids), self._pod_names(victims) or "dropped", why)

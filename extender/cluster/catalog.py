@@ -1,5 +1,6 @@
 """The objects that rules look up by name. Unlike nodes and pods, they need no totals."""
 
+import copy
 from collections.abc import Mapping
 from typing import Generic, TypeVar
 
@@ -12,35 +13,61 @@ _Record = TypeVar("_Record")
 
 
 class Shelf(Generic[_Record]):
-    """The objects of one kind. Those without a namespace are under the empty one."""
+    """The objects of one kind. Those without a namespace are under the empty one.
+
+    While its watch is failing it shows no objects, so that no rule can rely on old ones.
+    """
 
     def __init__(self) -> None:
-        self.listed = False  # until then, a missing object proves nothing
+        self.stale = False
+        self.version = 0  # rises with every change
+        self._was_listed = False
         self._by_namespace: dict[str, dict[str, _Record]] = {}
+
+    @property
+    def listed(self) -> bool:
+        """Unless it is, a missing object proves nothing."""
+        return self._was_listed and not self.stale
+
+    def why_unlisted(self, plural: str) -> str:
+        return f"the watch of {plural} is failing" if self.stale else f"no {plural} were read"
+
+    def absence(self, plural: str) -> str:
+        """What to say of an object that is not here."""
+        return "not found" if self.listed else f"was not evaluated: {self.why_unlisted(plural)}"
+
+    def mark_listed(self) -> None:
+        self._was_listed = True
+        self.version += 1
+
+    def mark_stale(self, stale: bool) -> None:
+        self.stale = stale
+        self.version += 1
 
     def get(self, name: str, namespace: str = "") -> _Record | None:
         return self.within(namespace).get(name)
 
     def within(self, namespace: str = "") -> Mapping[str, _Record]:
-        return self._by_namespace.get(namespace, {})
+        return {} if self.stale else self._by_namespace.get(namespace, {})
 
     def names(self) -> list[tuple[str, str]]:
         return [(namespace, name) for namespace, records in self._by_namespace.items() for name in records]
 
     def put(self, namespace: str, name: str, record: _Record) -> bool:
-        changed = self.get(name, namespace) != record
-        self._by_namespace.setdefault(namespace, {})[name] = record
+        records = self._by_namespace.setdefault(namespace, {})
+        changed, records[name] = records.get(name) != record, record
+        self.version += changed
         return changed
 
     def drop(self, namespace: str, name: str) -> None:
         records = self._by_namespace.get(namespace, {})
         records.pop(name, None)
+        self.version += 1
         if not records:
             self._by_namespace.pop(namespace, None)
 
     def copy(self) -> "Shelf[_Record]":
-        twin = Shelf[_Record]()
-        twin.listed = self.listed
+        twin = copy.copy(self)
         twin._by_namespace = {namespace: dict(records) for namespace, records in self._by_namespace.items()}
         return twin
 

@@ -1,66 +1,31 @@
 """Nodes as columns. A node keeps its slot in every column for as long as anything refers to it."""
 
 from collections import Counter, OrderedDict
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from operator import itemgetter
-from typing import Any, Generic, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
+from cachetools import LRUCache
 
-from extender.cluster.arrays import Floats, Ints, Mask, Slots, grown, zeros
+from extender.cluster.arrays import Ints, Mask, Slots, grown, zeros
 from extender.cluster.cards import CardTable
+from extender.cluster.labels import LabelTable
+from extender.cluster.traits import Trait
 from extender.model.departures import Departure
+from extender.model.limits import NODE_REQUIREMENTS
 from extender.model.nodes import Node
 from extender.model.reservations import Reservation
 from extender.model.selectors import Selector, matches
 
 MAX_TRAITS = 256
+MAX_REMEMBERED = 512
 # Slot 0 never holds a node. Names that we do not know map to it.
 UNKNOWN = 0
 
 _Value = TypeVar("_Value", bound=Hashable)
-
-
-class Trait(Generic[_Value]):
-    """One fact per node, stored as codes into its distinct values; code 0 is None.
-
-    A question is then asked once per distinct value rather than once per node.
-    """
-
-    def __init__(self, read: Callable[[Node], _Value | None], nodes: Sequence[Node | None]) -> None:
-        self._read = read
-        self.values: list[_Value | None] = [None]
-        self._code_of: dict[_Value | None, int] = {None: 0}
-        self.codes: Ints = np.array([self.encode(node) for node in nodes], dtype=np.int64)
-
-    def encode(self, node: Node | None) -> int:
-        value = self._read(node) if node else None
-        code = self._code_of.setdefault(value, len(self.values))
-        if code == len(self.values):
-            self.values.append(value)
-        return code
-
-    def has_value(self, slots: Slots) -> Mask:
-        return self.codes[slots] > 0
-
-    def where(self, test: Callable[[_Value | None], object], slots: Slots) -> Mask:
-        return np.array([bool(test(value)) for value in self.values])[self.codes[slots]]
-
-    def numbers(self, measure: Callable[[_Value | None], int], slots: Slots) -> Ints:
-        return np.array([measure(value) for value in self.values], dtype=np.int64)[self.codes[slots]]
-
-    def by_code(self, numbers: Mapping[_Value, float]) -> Floats:
-        """The number for each distinct value; 0 for those not given."""
-        found = np.zeros(len(self.values))
-        for value in numbers.keys() & self._code_of.keys():
-            found[self._code_of[value]] = numbers[value]
-        return found
-
-    def among(self, values: Iterable[_Value], slots: Slots) -> Mask:
-        wanted = np.zeros(len(self.values), dtype=np.bool_)
-        wanted[[self._code_of[value] for value in values if value in self._code_of]] = True
-        return wanted[self.codes[slots]]
+_Answer = TypeVar("_Answer")
 
 
 class NodeTable:
@@ -81,7 +46,10 @@ class NodeTable:
         self._slots: dict[str, int] = {}
         self._free_slots: list[int] = []
         self._listing: dict[str, int] = {}  # resource -> how many nodes list it
-        self._traits: OrderedDict[Hashable, Trait[Any]] = OrderedDict()
+        # Enough columns that the largest node affinity does not evict its own.
+        self._labels = LabelTable(1, NODE_REQUIREMENTS.most + MAX_TRAITS)
+        self._traits: OrderedDict[Hashable, tuple[Trait[Any], Callable[[Node], Any]]] = OrderedDict()
+        self._remembered: LRUCache[Hashable, Any] = LRUCache(MAX_REMEMBERED)
         self._all_slots: Slots | None = None
         self._domain_sizes: dict[str, tuple[Trait[str], Ints]] = {}
         self._nothing = zeros(1)
@@ -121,17 +89,31 @@ class NodeTable:
 
     def trait(self, key: Hashable, read: Callable[[Node], _Value | None]) -> Trait[_Value]:
         """The column for `key`, built on first use and kept current from then on."""
-        trait = self._traits.get(key)
-        # Values of departed nodes pile up in a column such as the host name.
-        if trait is None or len(trait.values) > 2 * self.capacity:
-            trait = self._traits[key] = Trait(read, self.records)
+        known = self._traits.get(key)
+        # Values of departed nodes pile up in a column such as the taints.
+        if known is None or len(known[0].values) > 2 * self.capacity:
+            by_slot = {slot: read(node) for slot, node in enumerate(self.records) if node}
+            known = self._traits[key] = Trait(self.capacity, by_slot), read
             if len(self._traits) > MAX_TRAITS:
                 self._traits.popitem(last=False)
         self._traits.move_to_end(key)
-        return trait
+        return known[0]
 
     def label(self, key: str) -> Trait[str]:
-        return self.trait(("label", key), lambda node: node.labels.get(key))
+        return self._labels.column(key)
+
+    def has_label(self, key: str) -> bool:
+        return key in self._labels
+
+    def selected(self, selector: Selector) -> Slots:
+        return self._labels.selected(selector, self.present)
+
+    def remembered(self, key: Hashable, compute: Callable[[], _Answer]) -> _Answer:
+        """An answer that depends on the nodes alone, and not on their images or on our annotations."""
+        answer: _Answer | None = self._remembered.get(key)
+        if answer is None:
+            answer = self._remembered[key] = compute()
+        return answer
 
     def cordoned(self, slots: Slots) -> Mask:
         return self.trait("cordoned", lambda node: node.unschedulable or None).has_value(slots)
@@ -168,8 +150,6 @@ class NodeTable:
         old, self.records[slot] = self.records[slot], node
         self.present[slot] = node is not None
         self.in_pool[slot] = node is not None and matches(self.pool, node.labels)
-        self._all_slots = None
-        self._domain_sizes.clear()
         for resource in node.allocatable if node else ():
             if resource not in self.allocatable:
                 self.allocatable[resource] = zeros(self.capacity)
@@ -181,13 +161,19 @@ class NodeTable:
                 del self.allocatable[resource], self._listing[resource]
         for resource, amount in node.allocatable.items() if node else ():
             self.allocatable[resource][slot] = amount
-        self.writes += not (old and node and _lasting(old) == _lasting(node))
+        if not (old and node and _lasting(old) == _lasting(node)):
+            self.writes += 1
+            self._all_slots = None
+            self._domain_sizes.clear()
+            self._remembered.clear()
+            self._labels.remove(slot, old.labels if old else {})
+            self._labels.add(slot, node.labels if node else {})
         if self.shared_gpus and (old.cards if old else ()) != (node.cards if node else ()):
             self.cards.write(slot, node.cards if node else ())
         self._index_notes(self.names[slot], node)
         self._count_images(old.images if old else {}, node.images if node else {})
-        for trait in self._traits.values():
-            trait.codes[slot] = trait.encode(node)
+        for trait, read in self._traits.values():
+            trait.set(slot, read(node) if node else None)
 
     def _index_notes(self, name: str, node: Node | None) -> None:
         self.reservations.pop(name, None)
@@ -214,7 +200,9 @@ class NodeTable:
         self._nothing = zeros(size)
         self.cards.grow(size)
         self.allocatable = {resource: grown(column, size) for resource, column in self.allocatable.items()}
-        for trait in self._traits.values():
+        self._labels.grow(size)
+        self._remembered.clear()
+        for trait, _ in self._traits.values():
             trait.codes = grown(trait.codes, size)
 
 

@@ -19,8 +19,9 @@ from typing import Any, NamedTuple
 from extender.cluster.budgets import Budgets
 from extender.cluster.catalog import Catalog
 from extender.cluster.changes import Change, PendingPods
-from extender.cluster.ledger import Absence, Ledger
+from extender.cluster.ledger import Ledger
 from extender.cluster.nodes import UNKNOWN, NodeTable
+from extender.cluster.transaction import Transaction, Transactions
 from extender.model.nodes import Node
 from extender.model.pods import Pod
 from extender.model.selectors import Selector
@@ -49,6 +50,7 @@ class Cluster:
         self.holds: dict[str, Hold] = {}
         self.guesses: OrderedDict[str, Hold] = OrderedDict()
         self.budgets = Budgets()
+        self.transactions = Transactions(self.nodes, self.firm, self.budgets)
         self.device_classes: dict[str, str] = {}  # name -> the extended resource that it serves
         self.knows_pods = False  # False until a whole list of pods has been applied
         self.on_pool_joined: Callable[[str], None] = lambda name: None
@@ -57,6 +59,7 @@ class Cluster:
         self.pending: PendingPods | None = None
         self.catalog = Catalog()
         self.changes = dict.fromkeys(Change, 0)  # how many of each kind there have been
+        self.on_change: Callable[[Change, str], None] = lambda change, node: None
         self.gpu_turnover = 0  # how many GPU pods have come or gone
         self.derived: dict[object, Any] = {}  # what scores have worked out, and check for age themselves
 
@@ -65,18 +68,23 @@ class Cluster:
         """Rises with every change that could alter a verdict."""
         return sum(self.changes.values())
 
+    def note(self, change: Change, node: str = "") -> None:
+        """With no node, the change may matter on any."""
+        self.changes[change] += 1
+        self.on_change(change, node)
+
     def set_node(self, node: Node) -> bool:
-        changed = self.nodes.get(node.name) != node
-        if changed:
-            self._write_node(self._claim(node.name), node)
-            self.changes[Change.NODE] += 1
+        old = self.nodes.get(node.name)
+        if changed := old != node:
+            self._write_node(node.name, node)
+            if not old or replace(old, images=node.images) != node:  # no rule looks at images
+                self.note(Change.NODE, node.name)
         return changed
 
     def remove_node(self, name: str) -> None:
         if self.nodes.get(name):
-            self._write_node(self.nodes.slot_of(name), None)
-            self._release_if_unused(name)
-            self.changes[Change.NODE] += 1
+            self._write_node(name, None)
+            self.note(Change.NODE, name)
 
     def set_pod(self, pod: Pod) -> bool:
         """Whether any total changed. A terminating pod keeps its room until it is gone or finished."""
@@ -88,12 +96,12 @@ class Cluster:
             return False
         if old and old.node:
             self._unplace(self.firm, old)
-            self.changes[Change.POD_LEFT] += 1
+            self.note(Change.POD_LEFT, old.node)
         self.pods[pod.uid] = pod
         if pod.node:
             self._end_wait(pod.uid, pod.node)
             self._place(self.firm, pod)
-            self.changes[Change.POD_PLACED] += 1
+            self.note(Change.POD_PLACED, pod.node)
             self.gpu_turnover += pod.shape is not None
         return bool(pod.node)
 
@@ -102,7 +110,7 @@ class Cluster:
         old = self.pods.pop(uid, None)
         if old and old.node:
             self._unplace(self.firm, old)
-            self.changes[Change.POD_LEFT] += 1
+            self.note(Change.POD_LEFT, old.node)
             self.gpu_turnover += old.shape is not None
         return bool(old and old.node)
 
@@ -111,7 +119,7 @@ class Cluster:
             self.device_classes[name] = resource
         else:
             self.device_classes.pop(name, None)
-        self.changes[Change.NODE] += 1
+        self.note(Change.NODE)
 
     def placed(self, uid: str) -> Pod | None:
         """The pod as it counts on its node, if it is bound or held."""
@@ -125,7 +133,7 @@ class Cluster:
         if not self.placed(pod.uid):
             self.holds[pod.uid] = hold = Hold(replace(pod, node=node), self.clock())
             self._place(self.firm, hold.pod)
-            self.changes[Change.POD_PLACED] += 1
+            self.note(Change.POD_PLACED, node)
 
     def guess(self, pod: Pod, node: str) -> None:
         self.drop_guess(pod.uid)
@@ -137,7 +145,8 @@ class Cluster:
         self.drop_guess(uid)
         if hold := self.holds.pop(uid, None):
             self._unplace(self.firm, hold.pod)
-            self.changes[Change.POD_LEFT] += hold.pod.node != bound_to
+            if hold.pod.node != bound_to:
+                self.note(Change.POD_LEFT, hold.pod.node)
 
     def drop_guess(self, uid: str) -> None:
         if guess := self.guesses.pop(uid, None):
@@ -151,47 +160,32 @@ class Cluster:
                 break
             self.drop_guess(uid)
 
-    def without(self, uids: Iterable[str]) -> Absence:
-        """What if these pods were gone? The block must not await."""
-        return Absence(self.firm, [pod for uid in uids if (pod := self.placed(uid))])
-
-    @contextmanager
-    def beside(self, pods: Iterable[Pod]) -> Iterator[None]:
-        """What if these pods were on their nodes? The block must not await."""
-        added = [pod for pod in pods if self.nodes.get(pod.node) and not self.placed(pod.uid)]
-        for pod in added:
-            self.firm.add(pod)
-        try:
-            yield
-        finally:
-            for pod in added:
-                self.firm.remove(pod)
+    def what_if(self, without: Iterable[str] = (), beside: Iterable[Pod] = ()) -> Transaction:
+        """For a `with` block in which the pods with these UIDs are gone, and those others on their nodes."""
+        return Transaction(self.transactions, without, beside)
 
     @contextmanager
     def as_sent(self, nodes: Iterable[Node]) -> Iterator[None]:
         """See the nodes of a request in place of our copies. The block must not await."""
         ours: dict[str, Node | None] = {}
-        node_changes = self.changes[Change.NODE]
         try:
             for node in nodes:
-                known = self.nodes.get(node.name)
-                if self.set_node(node):
+                if (known := self.nodes.get(node.name)) != node:
                     ours.setdefault(node.name, known)
+                    self._write_node(node.name, node)
             yield
         finally:
             for name, known in ours.items():
-                if known:
-                    self.set_node(known)
-                else:
-                    self.remove_node(name)
-            self.changes[Change.NODE] = node_changes
+                self._write_node(name, known)
 
-    def _write_node(self, slot: int, node: Node | None) -> None:
+    def _write_node(self, name: str, node: Node | None) -> None:
+        slot = self._claim(name)
         old = self.nodes.records[slot]
         self.nodes.write(slot, node)
         if self.shared_gpus and (old and old.cards) != (node and node.cards):
             self.firm.recount_cards(slot)
             self.guessed.recount_cards(slot)
+        self._release_if_unused(name)
 
     def _end_wait(self, uid: str, bound_to: str) -> None:
         self.release(uid, bound_to)

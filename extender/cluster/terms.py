@@ -4,9 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from extender.model.neighbours import AffinityTerm
-from extender.model.selectors import Labels, matches
-
-_ANY_LABELS = ("", "")
+from extender.model.selectors import Labels, anchors_among, anchors_of, matches
 
 
 class TermIndex:
@@ -21,26 +19,20 @@ class TermIndex:
         holders = self._holders.get(term)
         if holders is None:
             holders = self._holders[term] = Counter()
-            for label in _labels_of(term):
+            for label in anchors_of(term.selector):
                 self._by_label.setdefault(label, set()).add(term)
         holders[slot] += sign
         if not holders[slot]:
             del holders[slot]
         if not holders:
             del self._holders[term]
-            for label in _labels_of(term):
+            for label in anchors_of(term.selector):
                 self._by_label[label].remove(term)
                 if not self._by_label[label]:
                     del self._by_label[label]
 
     def selecting(self, labels: Labels) -> Iterator[tuple[AffinityTerm, Counter[int]]]:
-        for label in {_ANY_LABELS, *labels.items()}:
+        for label in anchors_among(labels):
             for term in self._by_label.get(label, ()):
                 if matches(term.selector, labels):
                     yield term, self._holders[term]
-
-
-def _labels_of(term: AffinityTerm) -> list[tuple[str, str]]:
-    """A pod that the term selects has exactly one of these."""
-    needed = next((requirement for requirement in term.selector if requirement.operator == "In"), None)
-    return [(needed.key, value) for value in needed.values] if needed else [_ANY_LABELS]

@@ -1,6 +1,5 @@
 """Why a pod waits, or where it would go and why there."""
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -16,10 +15,9 @@ from extender.placement.cycle import Cycle
 from extender.placement.engine import Engine
 from extender.placement.gangs import quorum
 from extender.placement.misses import listed
-from extender.placement.question import Question, Refusal, Refusals, Rule
-
-# A scheduler must refuse what it cannot evaluate. An explanation names that, and judges the rest.
-_NOT_EVALUATED = re.compile(r"^kube-extender does not evaluate | was not evaluated: ")
+from extender.placement.question import Question, Refusal
+from extender.placement.steps import complete
+from extender.placement.unevaluated import evaluated, is_unevaluated
 
 
 @dataclass
@@ -73,9 +71,10 @@ class Explanation:
 def explain(engine: Engine, members: Sequence[Incoming], nominees: list[Pod], best: int) -> Explanation:
     """Of a workload's or a gang's pods, the first that does not fit beside the others; else the first."""
     cluster, subject = engine.cluster, members[0]
-    cycle = Cycle(engine, tuple(partial(_evaluated, rule) for rule in rules.ALL))
+    # A scheduler must refuse what it cannot evaluate. An explanation names that, and judges the rest.
+    cycle = Cycle(engine, tuple(partial(evaluated, rule) for rule in rules.ALL))
     needed, blocked = quorum(cluster, subject, len(members))
-    plan = cycle.plan(members, min(needed, len(members)), nominees, may_preempt=True)
+    plan = complete(cycle.plan(members, min(needed, len(members)), nominees, may_preempt=True))
     placements = [] if blocked else plan.placements
     earlier = placements if plan.refused else []
     if earlier:
@@ -86,13 +85,11 @@ def explain(engine: Engine, members: Sequence[Incoming], nominees: list[Pod], be
     if own := next((each for each in placements if each.incoming is subject), None):
         found.node, found.victims = own.node, [victim.full_name for victim in own.victims]
     ahead = [pod for pod in nominees if pod.priority >= subject.pod.priority and pod.uid != subject.pod.uid]
-    with (
-        cluster.without(victim.uid for each in earlier for victim in each.victims),
-        cluster.beside(each.pod for each in earlier),
-    ):
+    gone = [victim.uid for each in earlier for victim in each.victims]
+    with cluster.what_if(without=gone, beside=[each.pod for each in earlier]):
         verdict = cycle.judge(subject, ahead, slots)
         found.best = _ranked(engine, subject, slots[verdict.passing])[:best]
-        with cluster.beside(ahead):
+        with cluster.what_if(beside=ahead):
             _add_refusals(found, Question(cluster, engine.policy, subject, slots), verdict)
     if found.fitting and not found.node and not blocked:
         found.blocked = plan.refused[0][1]
@@ -116,10 +113,6 @@ def _absent_domains(nodes: NodeTable, incoming: Incoming) -> Iterator[str]:
             yield f"the spread ratio names {listed(absent)}, which no node has as its {key}; {others}"
 
 
-def _evaluated(rule: Rule, question: Question) -> Refusals:
-    return (each for each in rule(question) if not _NOT_EVALUATED.search(each[0].reason))
-
-
 def _add_refusals(found: Explanation, question: Question, verdict: rules.Verdict) -> None:
     names = question.cluster.nodes.names
     found.fitting = int(np.count_nonzero(verdict.passing))
@@ -129,7 +122,7 @@ def _add_refusals(found: Explanation, question: Question, verdict: rules.Verdict
             found.refusals.append(Group(**vars(_obstacle(question, refusal, refused)), nodes=nodes))
     found.refusals.sort(key=lambda group: -len(group.nodes))
     every = [each for rule in rules.ALL for each in rule(question) if each[1].any()]
-    unevaluated = [refusal.reason for refusal, _ in every if _NOT_EVALUATED.search(refusal.reason)]
+    unevaluated = [refusal.reason for refusal, _ in every if is_unevaluated(refusal)]
     found.not_evaluated = [reason.removesuffix("; use kube-scheduler") for reason in unevaluated]
     if not found.fitting:
         found.nearest_miss = _nearest_miss(question, [e for e in every if e[0].reason not in unevaluated])

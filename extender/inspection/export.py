@@ -12,8 +12,10 @@ from extender.model.gangs import GANG_KEYS
 from extender.model.jobs import JOB_KEYS
 from extender.model.policy import Policy
 from extender.model.shapes import conform
+from extender.model.stand_ins import SET_ASIDE
 
 _DECISIVE = (
+    SET_ASIDE,
     *JOB_KEYS,
     *GANG_KEYS,
     *EVICTION_MARKS,

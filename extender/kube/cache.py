@@ -2,7 +2,8 @@
 
 import asyncio
 import contextlib
-from collections.abc import Iterable
+import logging
+from collections.abc import Collection, Iterable
 from typing import Protocol
 
 from extender.cluster.changes import Change
@@ -14,11 +15,15 @@ from extender.kube.informer import Informer
 from extender.kube.kinds import NODES, PODS, MirroredKind
 from extender.telemetry.metrics import Metrics
 
+log = logging.getLogger(__name__)
+
 NOT_SYNCED = "kube-extender has not finished reading the cluster"
 READ_THROUGH_SECONDS = 0.5
 MAX_READ_THROUGH = 32
-_STALE_AFTER_WATCHES = 3
 _CATCH_UP_SECONDS = 2.0
+# How long we wait for the list of a kind that only some pods need. After that, those pods wait for it.
+OPTIONAL_LIST_SECONDS = 5.0
+_FRESHNESS_SECONDS = 0.25
 
 
 class Cache(Protocol):
@@ -27,6 +32,10 @@ class Cache(Protocol):
 
     @property
     def stale(self) -> bool: ...
+
+    @property
+    def stale_kinds(self) -> Collection[str]:
+        """The optional kinds whose watch is failing. Only the pods that need one of them wait."""
 
     async def read_through(self, node_names: Iterable[str]) -> None:
         """Try, within a deadline, to learn about nodes that the watch has not delivered yet."""
@@ -37,6 +46,7 @@ class FixedCache:
 
     synced = True
     stale = False
+    stale_kinds = ()
 
     async def read_through(self, node_names: Iterable[str]) -> None:
         """There is nowhere to read from."""
@@ -53,12 +63,13 @@ class LiveCache:
     ) -> None:
         self._client = client
         self._cluster = cluster
-        self._stale_after = _STALE_AFTER_WATCHES * watch_seconds
         self._informers = [Informer(client, kind, cluster, metrics, watch_seconds) for kind in kinds]
         self._pods = next(each for each in self._informers if each.kind.name == PODS.name)
+        self._nodes = next(each for each in self._informers if each.kind.name == NODES.name)
+        self._stale: set[Informer] = set()
         cluster.on_pool_joined = self._list_pods_on
-        for informer in self._informers:
-            self._expose(informer, metrics)
+        for plural in {kind.plural for kind in kinds}:
+            self._expose(plural, metrics)
 
     @property
     def synced(self) -> bool:
@@ -66,17 +77,43 @@ class LiveCache:
 
     @property
     def stale(self) -> bool:
-        oldest = min(informer.heard_at for informer in self._informers if not informer.kind.optional)
-        return self._cluster.clock() - oldest > self._stale_after
+        return any(informer.silent for informer in self._informers if not informer.kind.optional)
+
+    @property
+    def stale_kinds(self) -> Collection[str]:
+        return sorted({informer.kind.plural for informer in self._stale})
 
     async def run(self) -> None:
         async with asyncio.TaskGroup() as tasks:
-            # One after another: nodes say which pods are outside the pool and need not be kept.
+            lists = {}
             for informer in self._informers:
-                first_list = informer.refresh()
+                lists[informer] = informer.refresh()
                 tasks.create_task(informer.run())
-                await first_list
+                # One after another: nodes say which pods are outside the pool and need not be kept.
+                if not informer.kind.optional:
+                    await lists[informer]
+            await self._wait_briefly(lists)
             self._cluster.knows_pods = True
+            while True:
+                await asyncio.sleep(_FRESHNESS_SECONDS)
+                self._check_freshness()
+
+    async def _wait_briefly(self, lists: dict[Informer, asyncio.Future[None]]) -> None:
+        await asyncio.wait(lists.values(), timeout=OPTIONAL_LIST_SECONDS)
+        for informer, listed in lists.items():
+            informer.failing |= not listed.done()
+        self._check_freshness()
+
+    def _check_freshness(self) -> None:
+        for informer in self._informers:
+            stale = informer.failing or informer.silent
+            if informer.kind.optional and stale != (informer in self._stale):
+                self._stale ^= {informer}
+                informer.kind.mark_stale(self._cluster, stale)
+                message = (
+                    "a kind is stale, so the pods that need it wait" if stale else "a kind is fresh again"
+                )
+                log.warning(message, extra={"kind": informer.kind.plural})
 
     async def catch_up(self, pod_version: str) -> None:
         """Returns once every pod change up to this version is in, from the watch or else a new list."""
@@ -85,7 +122,9 @@ class LiveCache:
             if self._pods.has_seen(pod_version):
                 return
             await asyncio.sleep(0.01)
-        await asyncio.gather(*(informer.refresh() for informer in self._informers))
+        lists = {informer: informer.refresh() for informer in self._informers}
+        await asyncio.gather(*(listed for informer, listed in lists.items() if not informer.kind.optional))
+        await self._wait_briefly(lists)
 
     async def read_through(self, node_names: Iterable[str]) -> None:
         names = [name for name in dict.fromkeys(node_names) if name][:MAX_READ_THROUGH]
@@ -97,19 +136,23 @@ class LiveCache:
         with contextlib.suppress(ApiError):
             raw = await self._client.read(NODES, name)
             if not self._cluster.nodes.get(name):  # the watch may have got there first, with a newer copy
-                NODES.put(self._cluster, raw)
+                self._nodes.put(raw)
 
     def _list_pods_on(self, node: str) -> None:
         def admit() -> None:
             self._cluster.joining.discard(node)
-            self._cluster.changes[Change.NODE] += 1
+            self._cluster.note(Change.NODE, node)
 
         self._cluster.joining.add(node)
         self._pods.backfill(f"spec.nodeName={node}", admit)
 
-    def _expose(self, informer: Informer, metrics: Metrics) -> None:
-        cluster, kind = self._cluster, informer.kind
+    def _expose(self, plural: str, metrics: Metrics) -> None:
+        cluster, informers = self._cluster, [each for each in self._informers if each.kind.plural == plural]
+        metrics.cache_set_aside.labels(plural).set_function(lambda: sum(len(i.set_aside) for i in informers))
+        informer, kind = informers[0], informers[0].kind
+        if kind.optional:
+            metrics.cache_kind_stale.labels(plural).set_function(lambda: plural in self.stale_kinds)
         if kind.name == "PodGroup":  # two API groups share the name, and most clusters serve neither
             return
-        metrics.cache_age.labels(kind.plural).set_function(lambda: cluster.clock() - informer.heard_at)
-        metrics.cache_objects.labels(kind.plural).set_function(lambda: len(kind.keys(cluster)))
+        metrics.cache_age.labels(plural).set_function(lambda: cluster.clock() - informer.heard_at)
+        metrics.cache_objects.labels(plural).set_function(lambda: len(kind.keys(cluster)))

@@ -27,16 +27,21 @@ def _shelved(
 
     def put(cluster: Cluster, raw: Json) -> bool:
         changed = shelf(cluster.catalog).put(*key(raw["metadata"]), read(raw))
-        cluster.changes[Change.CATALOG] += changed
+        if changed:
+            cluster.note(Change.CATALOG)
         return changed
 
     def drop(cluster: Cluster, name: Any) -> None:
         shelf(cluster.catalog).drop(*name)
-        cluster.changes[Change.CATALOG] += 1
+        cluster.note(Change.CATALOG)
 
     def mark_listed(cluster: Cluster) -> None:
-        shelf(cluster.catalog).listed = True
-        cluster.changes[Change.CATALOG] += 1
+        shelf(cluster.catalog).mark_listed()
+        cluster.note(Change.CATALOG)
+
+    def mark_stale(cluster: Cluster, stale: bool) -> None:
+        shelf(cluster.catalog).mark_stale(stale)
+        cluster.note(Change.CATALOG)
 
     return MirroredKind(
         **vars(kind),
@@ -46,6 +51,7 @@ def _shelved(
         put=put,
         drop=drop,
         mark_listed=mark_listed,
+        mark_stale=mark_stale,
         optional=True,
     )
 

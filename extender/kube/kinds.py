@@ -1,5 +1,6 @@
 """The kinds of object that we mirror, and how each enters and leaves the cluster state."""
 
+import logging
 from collections.abc import Callable, Collection, Hashable
 from dataclasses import dataclass
 from typing import Any, TypeAlias
@@ -8,11 +9,14 @@ import orjson
 
 from extender.cluster.state import Cluster
 from extender.kube.pod_pages import decode_pod_page
-from extender.model import shapes, shares
+from extender.model import shapes, shares, stand_ins
 from extender.model.budgets import read_budget
 from extender.model.documents import Json
+from extender.model.errors import excerpt
 from extender.model.nodes import read_node
 from extender.model.pods import FINISHED_PHASES, namespace_of, read_pod, stand_in_uid
+
+log = logging.getLogger(__name__)
 
 Decoder: TypeAlias = Callable[[bytes], Json]
 
@@ -33,13 +37,30 @@ class MirroredKind(Kind):
     put: Callable[[Cluster, Json], bool | None]  # True if it changed what placement sees
     drop: Callable[[Cluster, Any], object]
     mark_listed: Callable[[Cluster], None] = lambda cluster: None
+    # For an optional kind: while its watch is failing, nothing may rely on what we have of it.
+    mark_stale: Callable[[Cluster, bool], None] = lambda cluster, stale: None
+    stand_in: Callable[[Json, str], Json] | None = None  # with none, an unreadable object counts as absent
     decode_page: Decoder = orjson.loads
     field_selector: str = ""
     optional: bool = False  # we carry on without it if it is not served or not permitted
 
+    def set_aside(self, cluster: Cluster, raw: Json, cause: str) -> Json | None:
+        """Puts a stand-in in the place of an object that `put` refused, and returns it."""
+        if self.stand_in is None:
+            self.drop(cluster, self.key(raw["metadata"]))
+            return None
+        self.put(cluster, stand_in := self.stand_in(raw, cause))
+        return stand_in
+
 
 # Is shown each object that a reader puts into the cluster state.
 Witness: TypeAlias = Callable[[MirroredKind, Json], None]
+
+
+def log_set_aside(kind: Kind, raw: Json, error: Exception) -> None:
+    name = "/".join(filter(None, map(raw["metadata"].get, ("namespace", "name"))))
+    fields = {"kind": kind.plural, "object": name, "error": str(error)}
+    log.warning("set aside %s %s: %s", kind.name, excerpt(name, 320), error, extra=fields)
 
 
 def _namespaced_name(metadata: Json) -> tuple[str, str]:
@@ -95,6 +116,7 @@ NODES = MirroredKind(
     keys=lambda cluster: [node.name for node in cluster.nodes],
     put=_put_node,
     drop=_drop_node,
+    stand_in=stand_ins.node_stand_in,
 )
 PODS = MirroredKind(
     "Pod",
@@ -104,6 +126,7 @@ PODS = MirroredKind(
     keys=lambda cluster: cluster.pods,
     put=_put_pod,
     drop=Cluster.remove_pod,
+    stand_in=stand_ins.pod_stand_in,
     decode_page=decode_pod_page,
     field_selector=",".join(f"status.phase!={phase}" for phase in FINISHED_PHASES),
 )
@@ -116,6 +139,7 @@ BUDGETS = MirroredKind(
     keys=lambda cluster: [(budget.namespace, budget.name) for budget in cluster.budgets],
     put=lambda cluster, raw: cluster.budgets.put(read_budget(raw)),
     drop=lambda cluster, key: cluster.budgets.drop(*key),
+    stand_in=stand_ins.budget_stand_in,
 )
 DEVICE_CLASSES = MirroredKind(
     "DeviceClass",

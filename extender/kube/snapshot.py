@@ -7,9 +7,10 @@ from typing import Any, TypeAlias
 from extender.cluster.state import Cluster
 from extender.kube.api import Binding, Conflict, NotFound
 from extender.kube.catalog_kinds import FOR_WHAT_IFS
-from extender.kube.kinds import NODES, PODS, Kind, MirroredKind, Witness
+from extender.kube.kinds import NODES, PODS, Kind, MirroredKind, Witness, log_set_aside
 from extender.model.documents import Json, read_documents
 from extender.model.errors import InvalidInput, excerpt
+from extender.model.limits import OverLimit
 from extender.model.pods import namespace_of, read_pod
 from extender.model.shapes import NAMED, conform
 from extender.model.shares import LOCK
@@ -73,13 +74,23 @@ def load_objects(
             kind.drop(cluster, kind.key(earlier["metadata"]))
         try:
             loaded[key] = conform(sent, kind.shape, kind.name)
-            kind.put(cluster, loaded[key])
+            kept = _put(cluster, kind, loaded[key])
         except InvalidInput as error:
             raise InvalidInput(f"{kind.name} {excerpt(metadata['name'])}: {error}") from None
         kind.mark_listed(cluster)
         if witness:
-            witness(kind, loaded[key])
+            witness(kind, kept)
     return loaded
+
+
+def _put(cluster: Cluster, kind: MirroredKind, conformed: Json) -> Json:
+    """A typing error stops the reading. An object that is only too large is set aside, as on a cluster."""
+    try:
+        kind.put(cluster, conformed)
+    except OverLimit as error:
+        log_set_aside(kind, conformed, error)
+        return kind.set_aside(cluster, conformed, str(error)) or conformed
+    return conformed
 
 
 def listing_name(kind: Kind) -> str:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from extender.model.documents import MIB
 from extender.model.policy import GpuSettings
+from extender.model.quantity import MAX_AMOUNT
 from extender.model.selectors import Labels
 from extender.model.vendors import NVIDIA, VENDORS, MemoryLabel, Vendor, vendor_of
 
@@ -106,7 +107,7 @@ def _memory_mib(labels: Labels, label: MemoryLabel, counters: bool) -> int | Non
         values = tuple(value.removesuffix("G") for value in values)  # AMD's `64G` is GiB
     sizes = [size_in_bytes(value, label.bytes_per_unit) or 0 for value in values]
     cards = _count(labels.get(label.divided_by)) if label.divided_by else 1
-    return min(sizes) // (cards * MIB) if sizes and cards else None
+    return min(min(sizes) // (cards * MIB), MAX_AMOUNT) if sizes and cards else None
 
 
 def _count(text: str | None) -> int | None:

@@ -3,7 +3,7 @@
 from typing import TypeAlias
 
 from extender.model.documents import Json
-from extender.model.quantity import amount_of
+from extender.model.quantity import MAX_AMOUNT, amount_of
 
 Amounts: TypeAlias = dict[str, int]
 
@@ -36,42 +36,48 @@ def pod_demand(spec: Json, status: Json) -> Amounts:
     return demand
 
 
+def count_resources(demand: Amounts) -> int:
+    """How many the pod names itself."""
+    return sum(name[:1] != "(" for name in demand) - 1  # every pod takes one of `pods`
+
+
 def _containers_demand(spec: Json, status: Json) -> Amounts:
     statuses = (*status.get("initContainerStatuses", ()), *status.get("containerStatuses", ()))
     granted = {each.get("name", ""): each for each in statuses if "resources" in each}
+    infeasible = bool(granted) and _resize_is_infeasible(status)
     running: Amounts = {}
     init_peak: Amounts = {}
     for container in spec.get("initContainers", ()):
-        step = _container_demand(container, granted, status)
-        _add(step, running)  # sidecars that started earlier run beside it
+        step = _container_demand(container, granted, infeasible)
         if container.get("restartPolicy") == "Always":
-            running = step
+            _add(running, step)
         else:
+            _add(step, {name: running.get(name, 0) for name in step})  # earlier sidecars run beside it
             _raise_to(init_peak, step)
     for container in spec.get("containers", ()):
-        _add(running, _container_demand(container, granted, status))
+        _add(running, _container_demand(container, granted, infeasible))
     _raise_to(running, init_peak)
     return running
 
 
-def _container_demand(container: Json, granted: dict[str, Json], status: Json) -> Amounts:
+def _container_demand(container: Json, granted: dict[str, Json], infeasible: bool) -> Amounts:
     resources = container.get("resources") or {}
     demand = _amounts(resources.get("limits", {}) | resources.get("requests", {}))
     if current := granted.get(container.get("name", "")):
         has, promised = current["resources"].get("requests", {}), current.get("allocatedResources", {})
         if not has == promised == resources.get("requests", {}):
-            demand = _during_resize(demand, current, status)
+            demand = _during_resize(demand, current, infeasible)
     demand[SCORED_CPU] = demand.get("cpu", _DEFAULT_CPU)
     demand[SCORED_MEMORY] = demand.get("memory", _DEFAULT_MEMORY)
     return demand
 
 
-def _during_resize(wanted: Amounts, current: Json, pod_status: Json) -> Amounts:
+def _during_resize(wanted: Amounts, current: Json, infeasible: bool) -> Amounts:
     """The largest of what is wanted, allocated and in force. A size that the kubelet ruled out is ignored.
 
     `current` is the status of the container, or of the pod, that is being resized.
     """
-    demand = {} if _resize_is_infeasible(pod_status) else dict(wanted)
+    demand = {} if infeasible else dict(wanted)
     _raise_to(demand, _amounts(current["resources"].get("requests", {})))
     _raise_to(demand, _amounts(current.get("allocatedResources", {})))
     return demand
@@ -93,7 +99,7 @@ def _apply_pod_level(demand: Amounts, resources: Json, status: Json) -> None:
     # A pod-level limit stands in only where no container requests that resource.
     limits = {name: limit for name, limit in resources.get("limits", {}).items() if name not in demand}
     stated = _amounts(limits | resources.get("requests", {}))
-    held = _during_resize(stated, status, status) if "resources" in status else stated
+    held = _during_resize(stated, status, _resize_is_infeasible(status)) if "resources" in status else stated
     demand.update(_with_scored({name: held.get(name, 0) for name in stated if is_pod_level(name)}))
 
 
@@ -107,7 +113,7 @@ def _with_scored(amounts: Amounts) -> Amounts:
 
 def _add(total: Amounts, more: Amounts) -> None:
     for name, amount in more.items():
-        total[name] = total.get(name, 0) + amount
+        total[name] = min(total.get(name, 0) + amount, MAX_AMOUNT)
 
 
 def _raise_to(peak: Amounts, other: Amounts) -> None:

@@ -64,7 +64,7 @@ def read_documents(path: Path, max_mib: int, as_typed: bool = False) -> list[Any
         raise InvalidInput(f"{path}: {error}") from None
 
 
-def parse_documents(text: str, as_typed: bool = False) -> list[Any]:
+def parse_documents(text: str, as_typed: bool = False, max_aliased: int = MAX_ALIASED_VALUES) -> list[Any]:
     """Every document of a JSON or YAML text that is not empty.
 
     `as_typed` keeps YAML's numbers and flags as text, for a reader that knows which fields are which:
@@ -80,7 +80,7 @@ def parse_documents(text: str, as_typed: bool = False) -> list[Any]:
     if "\xa0" in text:  # text copied from a web page has no-break spaces in indents and after keys
         text = _BEFORE_VALUE.sub(lambda start: start[0].replace("\xa0", " "), text)
     try:
-        _check_yaml_size(text)
+        _check_yaml_size(text, max_aliased)
         documents = yaml.load_all(text, _TextLoader if as_typed else _Loader)
         return [document for document in documents if document is not None]
     except yaml.MarkedYAMLError as error:
@@ -106,7 +106,7 @@ def _parse_json(text: str) -> list[Any]:
     return documents
 
 
-def _check_yaml_size(text: str) -> None:
+def _check_yaml_size(text: str, max_aliased: int) -> None:
     """Refuse deep nesting and alias bombs from the event stream, before anything recurses."""
     open_collections: list[tuple[str | None, int]] = []
     anchor_sizes: dict[str | None, int] = {}
@@ -123,8 +123,8 @@ def _check_yaml_size(text: str) -> None:
         elif isinstance(event, yaml.AliasEvent):
             values += anchor_sizes.get(event.anchor, 0)
             aliased += anchor_sizes.get(event.anchor, 0)
-            if aliased > MAX_ALIASED_VALUES:
-                raise InvalidInput(f"YAML aliases expand to more than {MAX_ALIASED_VALUES:,} values")
+            if aliased > max_aliased:
+                raise InvalidInput(f"YAML aliases expand to more than {max_aliased:,} values")
 
 
 class _Loader(yaml.CSafeLoader):

@@ -3,9 +3,10 @@
 import math
 from dataclasses import dataclass, replace
 
+from extender.model import limits
 from extender.model.annotations import SPREAD, Wishes, read_wishes
 from extender.model.declared_features import required_features
-from extender.model.demand import Amounts, pod_demand
+from extender.model.demand import Amounts, count_resources, pod_demand
 from extender.model.documents import Json
 from extender.model.errors import InvalidInput
 from extender.model.gangs import Gang, read_gang
@@ -16,6 +17,7 @@ from extender.model.selectors import Labels, NodeTerm, Selector, equal_to, node_
 from extender.model.shares import CARDS, SHARE_RESOURCES, ShareRequest, read_share_request
 from extender.model.spread import Constraint, read_constraint
 from extender.model.spread_rules import PodRule, default_rules, stated_rules
+from extender.model.stand_ins import cause_of, pod_stand_in
 from extender.model.storage import INLINE_DISKS
 from extender.model.taints import Toleration
 from extender.model.unknown_values import unknown_in_pod
@@ -32,6 +34,7 @@ class Incoming:
     spread_rules: tuple[PodRule, ...]
     # A bad annotation is an answer for the pod's author, not a fault of the request.
     bad_annotation: str | None
+    too_large: str | None  # likewise. Nothing else of such a pod is read
     node_selector: Selector
     required_terms: tuple[NodeTerm, ...] | None
     preferred_terms: tuple[tuple[int, NodeTerm], ...]
@@ -59,7 +62,22 @@ class Incoming:
 
 
 def read_incoming(raw: Json, policy: Policy) -> Incoming:
+    """For a pod beyond a limit, a stand-in that says so."""
+    try:
+        return _read_within_limits(raw, policy)
+    except limits.OverLimit as error:
+        incoming = _read_within_limits(pod_stand_in(raw, str(error)), Policy())
+    incoming.pod.resource_version = raw["metadata"].get("resourceVersion", "") if "metadata" in raw else ""
+    if any(CARDS in side for each in _containers(raw) for side in each.get("resources", {}).values()):
+        # Even when nothing else is enforced, it must not reach a shared node without its cards.
+        incoming.share_request = ShareRequest(mishandled=incoming.too_large)
+    return incoming
+
+
+def _read_within_limits(raw: Json, policy: Policy) -> Incoming:
+    limits.CONTAINERS.check(len(_containers(raw)))
     pod, metadata, spec = read_pod(raw), raw.get("metadata", {}), raw.get("spec", {})
+    limits.SPREAD_CONSTRAINTS.check(len(spec.get("topologySpreadConstraints", ())))
     try:
         wishes = read_wishes(metadata.get("annotations", {}), policy.gpu)
         spread_rules, bad_annotation = _spread_rules(metadata, wishes, pod, policy), None
@@ -74,6 +92,7 @@ def read_incoming(raw: Json, policy: Policy) -> Incoming:
         wishes=wishes,
         spread_rules=spread_rules,
         bad_annotation=bad_annotation,
+        too_large=(cause := cause_of(metadata)) and f"kube-extender cannot take the pod: {cause}",
         node_selector=equal_to(spec.get("nodeSelector", {})),
         required_terms=None
         if required is None
@@ -88,10 +107,7 @@ def read_incoming(raw: Json, policy: Policy) -> Incoming:
         ),
         required_features=required_features(spec),
         constraints=tuple(read_constraint(each, pod) for each in spec.get("topologySpreadConstraints", ())),
-        images=tuple(
-            _with_tag(container.get("image", ""))
-            for container in (*spec.get("initContainers", ()), *spec.get("containers", ()))
-        ),
+        images=tuple(_with_tag(container.get("image", "")) for container in _containers(raw)),
         own_claims=tuple(name for name, own in claims_of(pod.name, spec).items() if own),
         created=metadata.get("creationTimestamp", ""),
         share_request=read_share_request(metadata.get("annotations", {}), spec)
@@ -103,7 +119,10 @@ def read_incoming(raw: Json, policy: Policy) -> Incoming:
         annotations=metadata.get("annotations", {}) if policy.plugins else {},
         nominated_node=raw.get("status", {}).get("nominatedNodeName", ""),
     )
-    if unknown := unknown_in_pod(spec) or unknown_operator(*_selectors(incoming)):
+    _check_limits(incoming)
+    if unknown := unknown_in_pod(spec) or unknown_operator(
+        *_node_selectors(incoming), *_pod_selectors(incoming)
+    ):
         incoming.unevaluated = incoming.unevaluated or unknown
         incoming.may_preempt = False  # nobody is deleted on a guess
         # The skew may depend on it, and we recheck hard constraints behind kube-scheduler.
@@ -111,13 +130,37 @@ def read_incoming(raw: Json, policy: Policy) -> Incoming:
     return incoming
 
 
-def _selectors(incoming: Incoming) -> list[Selector]:
-    terms = incoming.pod.footprint.terms
+def _containers(raw: Json) -> list[Json]:
+    spec = raw.get("spec", {})
+    return [*spec.get("initContainers", ()), *spec.get("containers", ())]
+
+
+def _check_limits(incoming: Incoming) -> None:
+    of_nodes = [each for selector in _node_selectors(incoming) for each in selector]
+    of_pods = [each for selector in _pod_selectors(incoming) for each in selector]
+    terms = len(incoming.required_terms or ()) + len(incoming.preferred_terms)
+    asks = incoming.share_request.asks if incoming.share_request else ()
+    limits.RESOURCES.check(count_resources(incoming.pod.demand))
+    limits.GPU_RESOURCES.check(len(incoming.gpus))
+    limits.GPU_CONTAINERS.check(sum(bool(ask.cards) for ask in asks))
+    limits.CLAIMS.check(len(incoming.pod.footprint.claims))
+    limits.TOLERATIONS.check(len(incoming.tolerations))
+    limits.NODE_REQUIREMENTS.check(max(len(of_nodes), terms))  # a term may be empty
+    limits.NODE_COMPARISONS.check(sum(each.operator in ("Gt", "Lt") for each in of_nodes))
+    limits.POD_REQUIREMENTS.check(len(of_pods))
+    limits.SELECTOR_VALUES.check(sum(len(each.values) for each in of_nodes + of_pods))
+
+
+def _node_selectors(incoming: Incoming) -> list[Selector]:
+    terms = [*(incoming.required_terms or ()), *(term for _, term in incoming.preferred_terms)]
+    return [incoming.node_selector, *(term.requirements for term in terms)]
+
+
+def _pod_selectors(incoming: Incoming) -> list[Selector]:
     return [
-        *(term.requirements for term in incoming.required_terms or ()),
-        *(term.requirements for _, term in incoming.preferred_terms),
         *(constraint.selector for constraint in incoming.constraints),
-        *(term.selector + (term.namespace_selector or ()) for term in terms),
+        *(term.requirements for term in incoming.pod.footprint.terms),
+        *(each.selector + (each.namespace_selector or ()) for each in incoming.spread_rules),
     ]
 
 

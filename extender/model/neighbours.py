@@ -4,30 +4,31 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
+from extender.model import limits
 from extender.model.documents import Json
 from extender.model.selectors import Selector, label_selector
 
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
-_EVERY_ADDRESS = "0.0.0.0"
+EVERY_ADDRESS = "0.0.0.0"
 
 
 class HostPort(NamedTuple):
     port: str  # such as TCP/80
     address: str
 
-    def clashes_with(self, other: "HostPort") -> bool:
-        addresses = self.address, other.address
-        return self.port == other.port and (addresses[0] == addresses[1] or _EVERY_ADDRESS in addresses)
-
 
 class AffinityTerm(NamedTuple):
     key: str
     selector: Selector
-    namespaces: tuple[str, ...]
+    namespaces: frozenset[str]
     namespace_selector: Selector | None
     repels: bool
     weight: int | None  # None when the term is required
+
+    @property
+    def requirements(self) -> Selector:
+        return self.selector + (self.namespace_selector or ())
 
 
 class Footprint(NamedTuple):
@@ -42,7 +43,13 @@ NO_FOOTPRINT = Footprint()
 def read_footprint(namespace: str, name: str, spec: Json) -> Footprint:
     terms = tuple(_terms(namespace, spec["affinity"])) if "affinity" in spec else ()
     footprint = Footprint(tuple(_ports(spec)), terms, tuple(claims_of(name, spec)))
-    return NO_FOOTPRINT if footprint == NO_FOOTPRINT else _shared(footprint)
+    if footprint == NO_FOOTPRINT:
+        return NO_FOOTPRINT
+    limits.HOST_PORTS.check(len(footprint.ports))
+    limits.AFFINITY_TERMS.check(len(terms))
+    limits.POD_REQUIREMENTS.check(sum(len(term.requirements) for term in terms))
+    limits.RUNNING_CLAIMS.check(len(footprint.claims))
+    return _shared(footprint)
 
 
 def claims_of(pod_name: str, spec: Json) -> dict[str, bool]:
@@ -63,7 +70,7 @@ def _ports(spec: Json) -> Iterator[HostPort]:
             # The API server fills in hostPort on the host network; a hand-written pod lacks it.
             if number := port.get("hostPort") or (spec.get("hostNetwork") and port.get("containerPort")):
                 yield HostPort(
-                    f"{port.get('protocol') or 'TCP'}/{number}", port.get("hostIP") or _EVERY_ADDRESS
+                    f"{port.get('protocol') or 'TCP'}/{number}", port.get("hostIP") or EVERY_ADDRESS
                 )
 
 
@@ -78,7 +85,7 @@ def _terms(namespace: str, affinity: Json) -> Iterator[AffinityTerm]:
 
 def _term(namespace: str, raw: Json, repels: bool, weight: int | None) -> AffinityTerm:
     by_label = label_selector(raw["namespaceSelector"]) if "namespaceSelector" in raw else None
-    named = tuple(raw.get("namespaces") or ((namespace,) if by_label is None else ()))
+    named = frozenset(raw.get("namespaces") or ((namespace,) if by_label is None else ()))
     selector = label_selector(raw.get("labelSelector"))
     return AffinityTerm(raw.get("topologyKey", ""), selector, named, by_label, repels, weight)
 

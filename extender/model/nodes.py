@@ -5,14 +5,16 @@ import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from extender.model import limits
 from extender.model.demand import Amounts
 from extender.model.departures import DEPARTURES, Departure
 from extender.model.documents import Json
 from extender.model.errors import InvalidInput
-from extender.model.quantity import amount_of
+from extender.model.quantity import MAX_AMOUNT, amount_of
 from extender.model.reservations import RESERVATIONS, Reservation
 from extender.model.selectors import Labels
 from extender.model.shared_cards import SharedCard, read_pair_scores, read_shared_cards
+from extender.model.stand_ins import cause_of
 from extender.model.taints import Taint
 
 
@@ -31,6 +33,7 @@ class Node:
     reservations: tuple[Reservation, ...] = ()
     departures: tuple[Departure, ...] = ()
     declared_features: frozenset[str] = frozenset()
+    set_aside: bool = False  # we could not take the real node in, so it gets no pod
 
 
 def read_node(raw: Json) -> Node:
@@ -43,7 +46,7 @@ def read_node(raw: Json) -> Node:
         with contextlib.suppress(InvalidInput):
             allocatable[resource] = amount_of(resource, quantity)
     annotations = metadata.get("annotations", {})
-    return Node(
+    node = Node(
         cards=read_shared_cards(annotations),
         pair_scores=read_pair_scores(annotations),
         reservations=RESERVATIONS.read(annotations),
@@ -57,9 +60,15 @@ def read_node(raw: Json) -> Node:
         ),
         declared_features=frozenset(map(sys.intern, status.get("declaredFeatures", ()))),
         unschedulable=spec.get("unschedulable", False),
+        set_aside=cause_of(metadata) is not None,
         images={
-            sys.intern(name): image.get("sizeBytes", 0)
+            sys.intern(name): min(max(image.get("sizeBytes", 0), 0), MAX_AMOUNT)
             for image in status.get("images", ())
             for name in image.get("names") or ()
         },
     )
+    limits.NODE_LABELS.check(len(node.labels))
+    limits.NODE_RESOURCES.check(len(node.allocatable))
+    limits.NODE_TAINTS.check(len(node.taints))
+    limits.NODE_IMAGES.check(len(node.images))
+    return node

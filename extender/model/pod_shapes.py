@@ -21,6 +21,8 @@ _INSISTING = frozenset(
         *shares.SELECTORS,
     )
 )
+# Room for a hundred requirements. Each one that the score learns from is paid for by other pods.
+_MAX_INSISTING_BYTES = 8192
 
 
 class Size(NamedTuple):
@@ -62,7 +64,7 @@ def read_shape(metadata: Json, spec: Json, demand: Amounts) -> PodShape | None:
         return _shared(PodShape(resource, size, b""))
     restricting = {"nodeSelector": selector or {}, "affinity": {"nodeAffinity": {REQUIRED: required}}}
     insists = orjson.dumps({"metadata": {"annotations": annotations}, "spec": restricting})
-    return _shared(PodShape(resource, size, insists))
+    return _shared(PodShape(resource, size, insists if len(insists) <= _MAX_INSISTING_BYTES else b""))
 
 
 @lru_cache(maxsize=2048)

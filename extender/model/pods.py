@@ -5,13 +5,15 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import TypeVar
 
-from extender.model.demand import Amounts, pod_demand
+from extender.model import limits
+from extender.model.demand import Amounts, count_resources, pod_demand
 from extender.model.documents import Json
 from extender.model.jobs import job_of
 from extender.model.neighbours import NO_FOOTPRINT, Footprint, read_footprint
 from extender.model.pod_shapes import PodShape, read_shape
 from extender.model.selectors import Labels
 from extender.model.shares import ALLOCATED, SHARE_RESOURCES, Shares, read_shares
+from extender.model.stand_ins import SET_ASIDE
 
 # Kept among a pod's labels, so that the label index also finds a controller's or a job's pods.
 # No real label key has brackets.
@@ -21,6 +23,8 @@ JOB = "(job)"
 CLAIMS = "(claims)"
 DEFAULT_SCHEDULER = "default-scheduler"
 FINISHED_PHASES = ("Succeeded", "Failed")
+# The API server takes any 64-bit number, and a date cannot hold one. This is 68 years.
+_MAX_GRACE_SECONDS = 2**31
 
 _Value = TypeVar("_Value")
 
@@ -66,6 +70,7 @@ def read_pod(raw: Json) -> Pod:
     metadata, spec, status = raw.get("metadata", {}), raw.get("spec", {}), raw.get("status", {})
     namespace, name = sys.intern(namespace_of(metadata)), metadata.get("name", "")
     labels = list(metadata.get("labels", {}).items())
+    limits.POD_LABELS.check(len(labels))
     for owner in metadata.get("ownerReferences", ()):
         if owner.get("controller"):
             labels.append((CONTROLLER, f"{owner.get('kind', '')}/{owner.get('name', '')}"))
@@ -73,6 +78,9 @@ def read_pod(raw: Json) -> Pod:
         labels.append((JOB, job))
     footprint, demand = read_footprint(namespace, name, spec), pod_demand(spec, status)
     annotations = metadata.get("annotations", {})
+    limits.RUNNING_RESOURCES.check(count_resources(demand))
+    if SET_ASIDE in annotations:
+        demand[SET_ASIDE] = 1
     if footprint.claims:
         demand[CLAIMS] = len(footprint.claims)
     return Pod(
@@ -90,7 +98,7 @@ def read_pod(raw: Json) -> Pod:
         footprint=footprint,
         shape=read_shape(metadata, spec, demand),
         shares=read_shares(annotations, spec, status) if ALLOCATED in annotations else None,
-        grace_seconds=spec.get("terminationGracePeriodSeconds", 30),
+        grace_seconds=min(max(spec.get("terminationGracePeriodSeconds", 30), 0), _MAX_GRACE_SECONDS),
     )
 
 

@@ -2,31 +2,34 @@
 
 import math
 import re
-from fractions import Fraction
+from decimal import MAX_EMAX, MIN_EMIN, ROUND_CEILING, Context, Decimal
 from functools import lru_cache
 
 from extender.model.errors import InvalidInput, excerpt
 
-# Far above any machine, and low enough that a node's sums fit in 64 bits.
+# Far above any machine, and low enough that a score's products fit in 64 bits. Larger amounts read as this.
 MAX_AMOUNT = 2**52
 
-_QUANTITY = re.compile(r"\+?(\d{1,40}\.?\d{0,40}|\.\d{1,40})(?:[eE]([+-]?\d{1,2})|([a-zA-Z]{0,2}))", re.ASCII)
+_QUANTITY = re.compile(r"\+?((?:\d++\.?\d*+|\.\d++))(?:([eE][+-]?\d{1,10})|([a-zA-Z]{0,2}))", re.ASCII)
 _SUFFIXES = {
-    **{suffix: Fraction(1000) ** power for power, suffix in enumerate(("n", "u", "m", "", *"kMGTPE"), -3)},
-    **{f"{prefix}i": Fraction(1024) ** power for power, prefix in enumerate("KMGTPE", 1)},
+    **{suffix: Decimal(1000) ** power for power, suffix in enumerate(("n", "u", "m", "", *"kMGTPE"), -3)},
+    **{f"{prefix}i": Decimal(1024) ** power for power, prefix in enumerate("KMGTPE", 1)},
 }
+# The API server takes any number of digits and any exponent. This is exact for every amount that matters.
+_ARITHMETIC = Context(prec=100, rounding=ROUND_CEILING, Emax=MAX_EMAX, Emin=MIN_EMIN)
 
 
 @lru_cache(maxsize=16384)
 def amount_of(resource: str, quantity: str) -> int:
     """Millicores for `cpu`, whole units for every other resource."""
     match = _QUANTITY.fullmatch(quantity.strip())
-    scale = match and (Fraction(10) ** int(match[2]) if match[2] else _SUFFIXES.get(match[3]))
-    if not match or not scale:
+    if not match or not (scale := _SUFFIXES.get(match[3] or "")):
         raise InvalidInput(
             f"resource {excerpt(resource)}: {excerpt(quantity)} is not a quantity such as 2, 500m or 4Gi"
         )
-    return min(math.ceil(Fraction(match[1]) * scale * (1000 if resource == "cpu" else 1)), MAX_AMOUNT)
+    number = _ARITHMETIC.create_decimal(match[1] + (match[2] or ""))
+    amount = _ARITHMETIC.multiply(number, scale * (1000 if resource == "cpu" else 1))
+    return math.ceil(amount) if amount < MAX_AMOUNT else MAX_AMOUNT
 
 
 def amount_text(resource: str, amount: int) -> str:

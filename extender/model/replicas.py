@@ -22,12 +22,15 @@ class ReplicaReader:
             record = replace(like.pod, uid=metadata["uid"], name=name, resource_version=version)
             return replace(like, pod=record, created=metadata.get("creationTimestamp", ""))
         incoming = read_incoming(pod, policy)
-        # Claims can be named after their pod, and a rule can relax with its age.
-        is_personal = incoming.own_claims or any(
-            each.rule.relax_after is not None for each in incoming.spread_rules
-        )
-        self._last = None if is_personal else (template, policy, incoming)
+        self._last = None if is_personal(incoming) else (template, policy, incoming)
         return incoming
+
+
+def is_personal(incoming: Incoming) -> bool:
+    """Claims can be named after their pod, and a rule can relax with its age."""
+    return bool(incoming.own_claims) or any(
+        each.rule.relax_after is not None for each in incoming.spread_rules
+    )
 
 
 def template_of(pod: Json) -> Json:

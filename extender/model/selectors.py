@@ -12,6 +12,9 @@ Labels: TypeAlias = Mapping[str, str]
 _LABEL_OPERATORS = ("In", "NotIn", "Exists", "DoesNotExist")
 _NODE_OPERATORS = (*_LABEL_OPERATORS, "Gt", "Lt")
 _INTEGER = re.compile(r"[+-]?\d{1,18}", re.ASCII)
+_ANY_LABELS = ("", "")
+# Beyond this many values, filing a selector under each costs more than trying it on every pod.
+_MAX_ANCHORS = 32
 
 
 class Requirement(NamedTuple):
@@ -46,6 +49,18 @@ NOTHING: Selector = (Requirement("", "In"),)
 
 def matches(selector: Selector, labels: Labels) -> bool:
     return all(requirement.admits(labels.get(requirement.key)) for requirement in selector)
+
+
+def anchors_of(selector: Selector) -> list[tuple[str, str]]:
+    """Where to file a selector. Labels that it matches have exactly one of these among their anchors."""
+    needed = next((each for each in selector if each.operator == "In"), None)
+    if needed is None or len(needed.values) > _MAX_ANCHORS:
+        return [_ANY_LABELS]
+    return [(needed.key, value) for value in needed.values]
+
+
+def anchors_among(labels: Labels) -> set[tuple[str, str]]:
+    return {_ANY_LABELS, *labels.items()}
 
 
 def unknown_operator(*selectors: Selector) -> str | None:
@@ -93,6 +108,7 @@ def _requirements(expressions: Iterable[Json], operators: tuple[str, ...]) -> Se
     )
 
 
+_CLAUSES = re.compile(r"((?:\([^()]*+\)|[^,])*+),")  # a comma inside brackets ends none
 _CLAUSE = re.compile(
     r"\s*(?:(?P<absent>!)\s*)?(?P<key>[\w./-]+)"
     r"(?:\s*(?P<sign>==?|!=)\s*(?P<value>[\w.-]*)|\s+(?P<set>in|notin)\s*\((?P<values>[\w.,\s-]*)\))?\s*",
@@ -103,7 +119,7 @@ _CLAUSE = re.compile(
 def selector_from_text(text: str) -> Selector:
     """The form that `kubectl --selector` takes: `pool=gpu,zone in (a,b),!spot`."""
     selector = []
-    for clause in re.split(r",(?![^(]*\))", text) if text.strip() else ():
+    for clause in _CLAUSES.findall(f"{text},") if text.strip() else ():
         match = _CLAUSE.fullmatch(clause)
         if not match or (match["absent"] and (match["sign"] or match["set"])):
             raise InvalidInput(f"{excerpt(clause)} is not a selector such as pool=gpu or zone in (a,b)")

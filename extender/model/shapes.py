@@ -9,7 +9,6 @@ from typing import Any, TypeAlias, TypedDict
 
 from extender.model.documents import Json
 from extender.model.errors import InvalidInput
-from extender.model.quantity import MAX_AMOUNT
 from extender.model.storage import INLINE_DISKS, MIGRATED
 
 Shape: TypeAlias = Callable[[Any], Any]
@@ -59,7 +58,7 @@ def _integer(value: Any) -> int:
 
 
 def _size(value: Any) -> int:
-    if type(value) is not int or abs(value) > MAX_AMOUNT:
+    if type(value) is not int or abs(value) > 2**63:
         raise _Misshapen("a whole number")
     return value
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from extender.model import limits
 from extender.model.documents import Json
 from extender.model.quantity import amount_of
 from extender.model.selectors import Labels
@@ -24,7 +25,8 @@ NODE = "hami.io/vgpu-node"
 LOCK = "hami.io/mutex.lock"  # on the node
 PHASE = "hami.io/bind-phase"
 
-_GRANT = re.compile(r"([^,:;\[]+)(?:\[[^\],]*\])?,[^,:;]*,(\d{1,10}),(\d{1,10})", re.ASCII)
+# Matched from the start of an entry. A search would try again at each of its characters.
+_GRANT = re.compile(r"([^,\[]++)(?:\[[^\],]*+\])?,[^,]*+,(\d{1,10}),(\d{1,10})", re.ASCII)
 
 
 class Ask(NamedTuple):
@@ -57,11 +59,11 @@ class CardSelector(NamedTuple):
 
 
 class ShareRequest(NamedTuple):
-    asks: tuple[Ask, ...]  # one per container, init containers first
-    selector: CardSelector
-    one_numa_node: bool
-    mishandled: str | None  # why the plugin would not do what the pod means
-    privileged: bool
+    asks: tuple[Ask, ...] = ()  # one per container, init containers first
+    selector: CardSelector = CardSelector()
+    one_numa_node: bool = False
+    mishandled: str | None = None  # why the plugin would not do what the pod means
+    privileged: bool = False
 
     @property
     def is_share(self) -> bool:
@@ -94,6 +96,7 @@ def read_asks(spec: Json) -> tuple[Ask, ...]:
 def read_share_request(annotations: Labels, spec: Json) -> ShareRequest:
     asks, containers = read_asks(spec), (*spec.get("initContainers", ()), *spec.get("containers", ()))
     lists = [tuple(filter(None, map(str.strip, annotations.get(key, "").split(",")))) for key in SELECTORS]
+    limits.CARD_NAMES.check(sum(map(len, lists)))
     return ShareRequest(
         asks=asks,
         selector=CardSelector(lists[0], lists[1], lists[2], lists[3], ",".join(lists[4])),
@@ -114,10 +117,7 @@ def granted(asks: Sequence[Ask], grants: Sequence[Sequence[Grant]]) -> Shares:
 
 def read_shares(annotations: Labels, spec: Json, status: Json) -> Shares | None:
     text = annotations.get(ALLOCATED, "")
-    segments = [
-        [Grant(m[1], int(m[2]), int(m[3])) for m in _GRANT.finditer(each)] for each in text.split(";")
-    ]
-    segments = [each for each in segments if each]
+    segments = [grants for each in text.split(";") if each and (grants := _grants(each))]
     if not segments:
         return None
     # Writers differ on empty segments and on init containers. If in doubt, count everything as running.
@@ -138,6 +138,11 @@ def bind_annotations(shares: Shares, node: str, now: float) -> dict[str, str]:
         "hami.io/bind-time": str(int(now)),
         PHASE: "allocating",
     }
+
+
+def _grants(segment: str) -> list[Grant]:
+    found = filter(None, map(_GRANT.match, segment.split(":")))
+    return [Grant(match[1], int(match[2]), int(match[3])) for match in found]
 
 
 def _ask(container: Json, is_init: bool) -> Ask:

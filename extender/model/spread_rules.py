@@ -14,6 +14,8 @@ from extender.model.times import timestamp
 from extender.model.validation import Settings, validated
 
 MAX_RULES = 16
+# About as many values as the annotation could hold if they were written out.
+_MAX_ALIASED_VALUES = 10_000
 TOPOLOGY_KEY = r"^[A-Za-z0-9][A-Za-z0-9._/-]{0,316}$"
 
 
@@ -83,7 +85,7 @@ class PodRule(NamedTuple):
 
 
 def read_spread_rules(text: str) -> tuple[SpreadRule, ...]:
-    documents = parse_documents(text, as_typed=True)
+    documents = parse_documents(text, as_typed=True, max_aliased=_MAX_ALIASED_VALUES)
     rules = [rule for document in documents for rule in (document if type(document) is list else [document])]
     if len(rules) > MAX_RULES:
         raise InvalidInput(f"more than {MAX_RULES} rules")

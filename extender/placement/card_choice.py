@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -27,6 +27,7 @@ def choose_cards(question: Question) -> Shares | None:
     if not (request and node and question.cluster.nodes.cards.shared[slot]):
         return None
     limits, use = question.cluster.nodes.cards.limits[:, slot], question.card_use()[:, 0]
+    links = _links(node)
     one_card = sum(ask.cards for ask in request.asks) == 1
     favourite = fragmentation.best_card(question) if one_card and question.packs else None
 
@@ -36,11 +37,11 @@ def choose_cards(question: Question) -> Shares | None:
         def rank(card: int) -> tuple[object, ...]:
             idle_as_advised = favourite == fragmentation.IDLE_CARD and not use[:, card].any()
             # A lone card should leave the well-linked ones to pods that can use the links.
-            return not (card == favourite or idle_as_advised), free[card], _links(node, card, fitting)
+            return not (card == favourite or idle_as_advised), free[card], links[card, fitting].sum()
 
         ordered = sorted(fitting, key=rank)
         if ask.cards > 1 and node.pair_scores and len(ordered) > ask.cards:
-            yield from _best_linked(ordered, ask.cards, lambda card, others: _links(node, card, others))
+            yield from _best_linked(ordered, ask.cards, links)
         yield from itertools.combinations(ordered, ask.cards)
 
     node_state = limits, use, eligible_cards(question)[0], numa_nodes(question, slot)
@@ -63,26 +64,32 @@ def cards_still_fit(cluster: Cluster, held: Pod) -> bool:
     return all(use.card in positions and within[:, positions[use.card]].all() for use in uses)
 
 
-def _links(node: Node, card: int, others: list[int]) -> int:
+def _links(node: Node) -> Ints:
+    """How well each two of its cards are linked."""
     if not node.pair_scores:
-        return 0
-    return sum(node.pair_scores.get(frozenset((node.cards[card].id, node.cards[o].id)), 0) for o in others)
+        return np.zeros((len(node.cards),) * 2, dtype=np.int64)
+    ids = [card.id for card in node.cards]
+    return np.array([[node.pair_scores.get(frozenset((one, other)), 0) for other in ids] for one in ids])
 
 
-def _best_linked(
-    cards: list[int], size: int, links: Callable[[int, list[int]], int]
-) -> Iterator[tuple[int, ...]]:
-    def grown_from(first: int) -> tuple[int, ...]:
-        chosen = [first]
-        while len(chosen) < size:
-            chosen.append(max((card for card in cards if card not in chosen), key=lambda c: links(c, chosen)))
-        return tuple(chosen)
+def _best_linked(cards: list[int], size: int, links: Ints) -> Iterator[tuple[int, ...]]:
+    among = links[np.ix_(cards, cards)]
+    np.fill_diagonal(among, 0)
+    if math.comb(len(cards), size) <= _MAX_SUBSETS:
+        members = np.array(list(itertools.combinations(range(len(cards)), size)))
+    else:
+        members = _grown_from_each(among, size)
+    totals = among[members[:, :, None], members[:, None, :]].sum(axis=(1, 2))
+    for row in np.argsort(-totals, kind="stable")[:10]:
+        yield tuple(cards[member] for member in members[row].tolist())
 
-    few = math.comb(len(cards), size) <= _MAX_SUBSETS
-    subsets = list(itertools.combinations(cards, size) if few else map(grown_from, cards))
-    pairs = np.zeros((max(cards) + 1,) * 2, dtype=np.int64)
-    for first, second in itertools.permutations(cards, 2):
-        pairs[first, second] = links(first, [second])
-    members = np.array(subsets)
-    totals = pairs[members[:, :, None], members[:, None, :]].sum(axis=(1, 2))
-    yield from (subsets[index] for index in np.argsort(-totals, kind="stable")[:10].tolist())
+
+def _grown_from_each(links: Ints, size: int) -> Ints:
+    """A set for each card: it takes in, one by one, the card that is best linked to those it has."""
+    sets = np.arange(len(links))
+    members, pull = [sets], links.astype(np.float64)
+    while len(members) < size:
+        pull[sets, members[-1]] = -np.inf
+        members.append(pull.argmax(axis=1))
+        pull += links[members[-1]]
+    return np.column_stack(members)

@@ -20,7 +20,9 @@ from extender.placement.question import Question, Refusal, Refusals
 
 # Fitting several containers is bin packing. Past this many tries a node counts as full.
 MAX_TRIES = 500
-_FITS, _FULL, _NEVER = range(3)
+# For all the nodes of one request together, which is about 100 ms. The rest wait for the pod's next try.
+MAX_TRIES_IN_ALL = 2000
+_FITS, _FULL, _NEVER, _UNTRIED = range(4)
 
 # Orders the ways to give one container its cards, best first: (ask, cards that fit, use so far).
 Chooser: TypeAlias = Callable[[Ask, list[int], Ints], Iterator[tuple[int, ...]]]
@@ -50,6 +52,10 @@ def shared_cards(question: Question) -> Refusals:
     yield (
         Refusal("node has too few cards with enough free memory and cores", curable=True, detail=detail),
         full,
+    )
+    yield (
+        Refusal("node's cards have not been tried for this many containers yet"),
+        shared & (answers == _UNTRIED),
     )
 
 
@@ -150,40 +156,54 @@ def _answers(question: Question, request: ShareRequest) -> Ints:
     def compute(slots: Slots, _prints: Ints) -> tuple[Ints]:
         stale = replace(question, slots=slots)
         use = stale.card_use()
-        fits = _fit(stale, request, use)
-        could = fits if fits.all() else _fit(stale, request, use * 0)
-        return (np.where(fits, _FITS, np.where(could, _FULL, _NEVER)),)
+        now = _fit(stale, request, use)
+        if_empty = _fit(stale, request, use * 0) if (now == _FULL).any() else now
+        return (np.where((now == _FULL) & (if_empty == _FULL), _NEVER, now),)
 
     key = request, wishes.models, wishes.min_memory_mib
     answers: Ints = memos.look_up(key, question.slots, question.card_prints(), compute)[0]
+    memos.forget(key, question.slots[answers == _UNTRIED])
     return answers
 
 
-def _fit(question: Question, request: ShareRequest, use: Ints) -> Mask:
+def _fit(question: Question, request: ShareRequest, use: Ints) -> Ints:
     asks, eligible = [ask for ask in request.asks if ask.cards], eligible_cards(question)
     limits = question.cluster.nodes.cards.limits.take(question.slots, axis=1)
-    counts = [np.count_nonzero(eligible & has_room(ask, limits, use), axis=1) for ask in asks]
-    fits: Mask = np.logical_and.reduce([count >= ask.cards for ask, count in zip(asks, counts, strict=True)])
+    counts = {ask: np.count_nonzero(eligible & has_room(ask, limits, use), axis=1) for ask in set(asks)}
+    fits: Mask = np.logical_and.reduce([count >= ask.cards for ask, count in counts.items()])
+    outcomes: Ints = np.where(fits, _FITS, _FULL)
     in_all = sum(ask.cards for ask in asks)
     numa_matters = request.one_numa_node and any(ask.cards > 1 for ask in asks)
     if len(asks) == 1 and not numa_matters:
-        return fits
+        return outcomes
     # Where every container could have cards of its own, there is nothing to search for.
-    doubtful = fits & (numa_matters | (np.min(counts, axis=0) < in_all))
-    answers: dict[object, bool] = {}
-    for row in np.flatnonzero(doubtful).tolist():
+    doubtful = np.flatnonzero(fits & (numa_matters | (np.min(list(counts.values()), axis=0) < in_all)))
+    free = ((limits[MEMORY] - use[MEMORY]) * eligible).sum(axis=1)
+    outcomes[doubtful], tries = _UNTRIED, 0
+    known: dict[object, int] = {}
+
+    def counted(ask: Ask, fitting: list[int], use: Ints) -> Iterator[tuple[int, ...]]:
+        nonlocal tries
+        for cards in tightest_first(node[0])(ask, fitting, use):
+            tries += 1
+            yield cards
+
+    # The roomiest first, so that a pod which fits anywhere is all but sure to hear of a node.
+    for row in doubtful[np.argsort(-free[doubtful], kind="stable")].tolist():
         numa, node = numa_nodes(question, question.slots[row]), (limits[:, row], use[:, row], eligible[row])
         state = (*(each.tobytes() for each in node), *numa)
-        if state not in answers:
-            answers[state] = search(request, *node, numa, tightest_first(node[0])) is not None
-        fits[row] = answers[state]
-    return fits
+        if state not in known and tries < MAX_TRIES_IN_ALL:
+            tries += 1
+            known[state] = _FULL if search(request, *node, numa, counted) is None else _FITS
+        outcomes[row] = known.get(state, _UNTRIED)
+    return outcomes
 
 
 def _named(question: Question, ids: tuple[str, ...]) -> Mask:
     table, wanted = question.cluster.nodes.cards, set(ids)
-    named = np.zeros(table.kind_codes.shape, dtype=np.bool_)
-    for slot, positions in table.positions.items():
-        for card in wanted & positions.keys():
-            named[slot, positions[card]] = True
-    return named[question.slots]
+    named = np.zeros((len(question.slots), table.width), dtype=np.bool_)
+    for row, slot in enumerate(question.slots.tolist()):
+        for card, position in table.positions.get(slot, {}).items():
+            if card in wanted:
+                named[row, position] = True
+    return named

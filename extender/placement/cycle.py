@@ -1,7 +1,6 @@
 """The whole scheduling cycle for a pod or a gang. It returns a plan and changes nothing."""
 
-import contextlib
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -13,11 +12,13 @@ from extender.model.incoming import Incoming
 from extender.model.pods import Pod
 from extender.model.shares import Shares
 from extender.placement import rules
+from extender.placement.card_choice import cards_still_fit
 from extender.placement.engine import Engine
 from extender.placement.eviction_search import cheapest_eviction
 from extender.placement.question import Question, Rule
+from extender.placement.steps import Steps
 from extender.placement.summary import why_not
-from extender.placement.victims import leaving_below, spend_budgets
+from extender.placement.victims import leaving_below
 
 _MIN_NODES_TO_SCORE = 100
 
@@ -51,51 +52,80 @@ class Cycle:
 
     def plan(
         self, members: Sequence[Incoming], quorum: int, nominees: Collection[Pod], may_preempt: bool
-    ) -> Plan:
-        """Places at least `quorum` of the members, or none. `nominees` are pods for which room is kept."""
-        by_size = sorted(members, key=_size, reverse=True)
-        plan = self._try(by_size, quorum, nominees, may_preempt=False)
-        if len(plan.placements) < quorum and may_preempt:
-            preempting = self._try(by_size, quorum, nominees, may_preempt=True)
+    ) -> Steps[Plan]:
+        """Places at least `quorum` of the members, or none. `nominees` are pods for which room is kept.
+
+        If the cluster changes between its steps, the plan needs to be confirmed.
+        """
+        by_size, nominees = sorted(members, key=_size, reverse=True), list(nominees)
+        # A gang is first tried with no victims. For a lone pod, `_place` does that anyway.
+        alone = len(members) == 1
+        plan = yield from self._try(by_size, quorum, nominees, may_preempt and alone)
+        if len(plan.placements) < quorum and may_preempt and not alone:
+            preempting = yield from self._try(by_size, quorum, nominees, may_preempt=True)
             if len(preempting.placements) >= quorum:
                 return preempting
         if len(plan.placements) >= quorum:
             return plan
         reason = plan.refused[0][1]
-        if len(members) > 1:
+        if not alone:
             reason = f"the pod group needs {quorum} pods at once; {len(plan.placements)} fit, then {reason}"
         return Plan([], [(incoming, reason) for incoming in members])
 
+    def confirm(
+        self, plan: Plan, nominees: Collection[Pod], settle: Callable[[Placement], None]
+    ) -> Steps[bool]:
+        """Whether each placement still holds beside those before it. Each that does goes to `settle`."""
+        cluster, uids = self._cluster, {each.incoming.pod.uid for each in plan.placements}
+        others = [pod for pod in nominees if pod.uid not in uids]
+        with cluster.what_if() as what_if:
+            for placement in plan.placements:
+                yield
+                what_if.evict(placement.victims)
+                ahead = _ahead_of(placement.incoming, others)
+                if not self._fits_on(placement.incoming, ahead, placement.node):
+                    return False
+                with cluster.what_if(beside=[*ahead, placement.pod]):
+                    if not cards_still_fit(cluster, placement.pod):
+                        return False
+                settle(placement)
+                what_if.add(placement.pod)
+        return True
+
     def _try(
         self, members: Sequence[Incoming], quorum: int, nominees: Collection[Pod], may_preempt: bool
-    ) -> Plan:
+    ) -> Steps[Plan]:
         plan, uids = Plan([], []), {incoming.pod.uid for incoming in members}
         promised = {pod.uid: pod.node for pod in nominees if pod.uid in uids}
         others = [pod for pod in nominees if pod.uid not in uids]
-        with contextlib.ExitStack() as what_if:
+        with self._cluster.what_if() as what_if:
             for count, incoming in enumerate(members, 1):
-                ahead = [pod for pod in others if pod.priority >= incoming.pod.priority]
+                ahead = _ahead_of(incoming, others)
                 preempts = may_preempt and incoming.may_preempt and len(plan.placements) < quorum
-                placement = self._place(incoming, ahead, promised.get(incoming.pod.uid, ""), preempts)
+                placement = yield from self._place(
+                    incoming, ahead, promised.get(incoming.pod.uid, ""), preempts
+                )
                 if placement is None:
                     plan.refused.append((incoming, self._why_not(incoming, ahead)))
                     if len(members) - len(plan.refused) < quorum:
                         break
-                    continue
-                plan.placements.append(placement := self._with_cards(placement, ahead))
+                else:
+                    plan.placements.append(placement := self._with_cards(placement, ahead))
                 if count < len(members):
-                    for unspent in spend_budgets(self._cluster, placement.victims):
-                        what_if.callback(self._cluster.budgets.put, unspent)
-                    what_if.enter_context(self._cluster.without(pod.uid for pod in placement.victims))
-                    what_if.enter_context(self._cluster.beside([placement.pod]))
+                    if placement:
+                        what_if.evict(placement.victims)
+                        what_if.add(placement.pod)
+                    yield
         return plan
 
-    def _place(self, incoming: Incoming, ahead: list[Pod], promised: str, preempts: bool) -> Placement | None:
+    def _place(
+        self, incoming: Incoming, ahead: list[Pod], promised: str, preempts: bool
+    ) -> Steps[Placement | None]:
         engine, nodes = self._engine, self._cluster.nodes
         if promised and nodes.get(promised):
-            if self._fits_on(incoming, ahead, nodes.slot_of(promised)):
+            if self._fits_on(incoming, ahead, promised):
                 return Placement(incoming, promised)
-            if preempts and (leaving := self._enough_are_leaving(incoming, ahead, nodes.slot_of(promised))):
+            if preempts and (leaving := self._enough_are_leaving(incoming, ahead, promised)):
                 return Placement(incoming, promised, leaving)
         slots = nodes.all_slots()
         verdict = self.judge(incoming, ahead, slots)
@@ -104,15 +134,17 @@ class Cycle:
             return Placement(incoming, nodes.names[feasible[totals.argmax()]])
         if not preempts:
             return None
-        with self._cluster.beside(ahead):
+        with self._cluster.what_if(beside=ahead):
             fits_on = partial(self._fits_on, incoming, [])
-            found = cheapest_eviction(engine, incoming, self._rotated(slots[verdict.curable()]), fits_on)
+            found = yield from cheapest_eviction(
+                engine, incoming, self._rotated(slots[verdict.curable()]), fits_on
+            )
         return found and Placement(incoming, *found)
 
     def _with_cards(self, placement: Placement, ahead: list[Pod]) -> Placement:
         if not self._engine.needs_cards(placement.incoming, placement.node):
             return placement
-        with self._cluster.without(pod.uid for pod in placement.victims), self._cluster.beside(ahead):
+        with self._cluster.what_if(without=[pod.uid for pod in placement.victims], beside=ahead):
             return placement._replace(
                 shares=self._engine.placed_on(placement.incoming, placement.node).shares
             )
@@ -122,18 +154,18 @@ class Cycle:
         if not ahead:
             return verdict
         # A nominee takes room but may never arrive, so it cannot be what satisfies an affinity.
-        with self._cluster.beside(ahead):
+        with self._cluster.what_if(beside=ahead):
             crowded = self._engine.judge(incoming, slots, self._applied)
         further = [(refusal, refused & verdict.passing) for refusal, refused in crowded.refusals]
         return rules.Verdict(verdict.passing & crowded.passing, verdict.refusals + further)
 
-    def _fits_on(self, incoming: Incoming, ahead: list[Pod], slot: int) -> bool:
-        return bool(self.judge(incoming, ahead, np.array([slot])).passing[0])
+    def _fits_on(self, incoming: Incoming, ahead: list[Pod], node: str) -> bool:
+        return bool(self.judge(incoming, ahead, self._cluster.nodes.slots_of([node])).passing[0])
 
-    def _enough_are_leaving(self, incoming: Incoming, ahead: list[Pod], slot: int) -> list[Pod]:
-        leaving = leaving_below(self._cluster, incoming.pod, slot)
-        with self._cluster.without(pod.uid for pod in leaving):
-            return leaving if leaving and self._fits_on(incoming, ahead, slot) else []
+    def _enough_are_leaving(self, incoming: Incoming, ahead: list[Pod], node: str) -> list[Pod]:
+        leaving = leaving_below(self._cluster, incoming.pod, self._cluster.nodes.slot_of(node))
+        with self._cluster.what_if(without=[pod.uid for pod in leaving]):
+            return leaving if leaving and self._fits_on(incoming, ahead, node) else []
 
     def _sample(self, feasible: Slots, nodes: int) -> Slots:
         wanted = max(
@@ -151,6 +183,10 @@ class Cycle:
     def _why_not(self, incoming: Incoming, ahead: list[Pod]) -> str:
         question = Question(self._cluster, self._engine.policy, incoming, self._cluster.nodes.all_slots())
         return why_not(question, ahead)
+
+
+def _ahead_of(incoming: Incoming, nominees: list[Pod]) -> list[Pod]:
+    return [pod for pod in nominees if pod.priority >= incoming.pod.priority]
 
 
 def _size(incoming: Incoming) -> tuple[int, int, int]:

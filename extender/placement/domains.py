@@ -3,7 +3,7 @@
 import numpy as np
 
 from extender.cluster.arrays import Ints, Mask, Slots
-from extender.cluster.index import PodQuery
+from extender.cluster.pods import PodQuery
 from extender.placement.question import Question
 
 

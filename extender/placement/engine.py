@@ -27,7 +27,7 @@ class Engine:
         return rules.RECHECKED if self.offline or self.policy.recheck_stock_rules else rules.OWN
 
     def judge(self, incoming: Incoming, slots: Slots, applied: tuple[Rule, ...] | None = None) -> Verdict:
-        with self.cluster.without([incoming.pod.uid]):  # a pod never competes with itself
+        with self.cluster.what_if(without=[incoming.pod.uid]):  # a pod never competes with itself
             return rules.judge(Question(self.cluster, self.policy, incoming, slots), applied or self.enforced)
 
     def refusal_on(
@@ -47,7 +47,7 @@ class Engine:
         question = Question(self.cluster, self.policy, incoming, slots, counts_guesses=True)
         if not len(slots) or not scores.has_opinion(question):
             return []
-        with self.cluster.without([incoming.pod.uid]):
+        with self.cluster.what_if(without=[incoming.pod.uid]):
             return scores.score_parts(question, has_room=rules.judge(question, rules.RECHECKED).passing)
 
     def score_feasible(self, incoming: Incoming, slots: Slots) -> Floats:
@@ -62,10 +62,7 @@ class Engine:
             question = Question(
                 cluster, self.policy, incoming, cluster.nodes.slots_of([node]), counts_guesses
             )
-            with (
-                cluster.without([incoming.pod.uid]),
-                cluster.beside(pods_reserved_against(cluster, incoming.pod)),
-            ):
+            with cluster.what_if([incoming.pod.uid], pods_reserved_against(cluster, incoming.pod)):
                 shares = choose_cards(question)
         return replace(incoming.pod, node=node, shares=shares)
 

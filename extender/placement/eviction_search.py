@@ -7,18 +7,20 @@ from typing import NamedTuple
 
 from extender.cluster.arrays import Slots
 from extender.model.incoming import Incoming
-from extender.model.pods import Pod
+from extender.model.pods import Pod, real_demand
 from extender.placement.engine import Engine
+from extender.placement.steps import Steps
 from extender.placement.victims import (
     LOWEST_PRIORITY,
     Harm,
     choose_victims,
     evictable_below,
     harm_of,
+    room_for,
     shortfall,
 )
 
-# Estimates cost about 30 microseconds a node and exact answers a few milliseconds, all on the event loop.
+# Estimates cost about 30 microseconds a node and exact answers a few milliseconds, while other pods wait.
 MAX_ESTIMATED_NODES = 1000
 MAX_EXAMINED_NODES = 100
 ENOUGH_ANSWERS = 20
@@ -30,28 +32,36 @@ class Eviction(NamedTuple):
 
 
 def cheapest_eviction(
-    engine: Engine, incoming: Incoming, slots: Slots, fits_on: Callable[[int], bool]
-) -> Eviction | None:
-    cluster, priority = engine.cluster, incoming.pod.priority
-    if not any(other < priority for other in cluster.firm.priorities):
-        return None
-    estimates = []
-    for slot in slots.tolist():
-        lower = evictable_below(cluster, incoming.pod, slot)
-        if lower and (least := _least_harm(shortfall(cluster, incoming.pod, slot), lower)):
-            estimates.append((least, slot, lower))
-            if len(estimates) == MAX_ESTIMATED_NODES:
-                break
-    answers: list[tuple[Harm, int, list[Pod]]] = []
-    for least, slot, lower in sorted(estimates, key=lambda each: each[:2])[:MAX_EXAMINED_NODES]:
-        if answers and (len(answers) == ENOUGH_ANSWERS or min(answers)[0] <= least):
+    engine: Engine,
+    incoming: Incoming,
+    slots: Slots,
+    fits_on: Callable[[str], bool],
+    may_evict: Callable[[Pod], bool] = lambda pod: True,
+) -> Steps[Eviction | None]:
+    cluster, nodes, preemptor = engine.cluster, engine.cluster.nodes, incoming.pod
+    slots = slots[cluster.firm.requested_below(preemptor.priority, "pods")[slots] > 0]
+    for resource, amount in real_demand(preemptor).items() if len(slots) else ():
+        slots = slots[room_for(cluster, preemptor.priority, resource)[slots] >= amount]
+
+    def candidates(slot: int) -> list[Pod]:
+        return list(filter(may_evict, evictable_below(cluster, preemptor, slot)))
+
+    # By name from here on, since a slot can pass to another node during a pause.
+    estimates: list[tuple[Harm, int, str]] = []
+    for node in [nodes.names[slot] for slot in slots.tolist()]:
+        lower = candidates(slot := nodes.slot_of(node))
+        if lower and (least := _least_harm(shortfall(cluster, preemptor, slot), lower)):
+            estimates.append((least, slot, node))
+        if len(estimates) == MAX_ESTIMATED_NODES or (yield):
             break
-        if victims := choose_victims(cluster, incoming.pod, slot, lower, partial(fits_on, slot)):
-            answers.append((harm_of(cluster, victims), slot, victims))
-    if not answers:
-        return None
-    _, slot, victims = min(answers)
-    return Eviction(cluster.nodes.names[slot], victims)
+    answers: list[tuple[Harm, int, Eviction]] = []
+    for least, place, node in sorted(estimates)[:MAX_EXAMINED_NODES]:
+        if answers and (len(answers) == ENOUGH_ANSWERS or min(each[0] for each in answers) <= least):
+            break
+        slot, fits = nodes.slot_of(node), partial(fits_on, node)
+        if victims := (yield from choose_victims(cluster, preemptor, slot, candidates(slot), fits)):
+            answers.append((harm_of(cluster, victims), place, Eviction(node, victims)))
+    return min(answers, key=lambda each: each[:2])[2] if answers else None
 
 
 def _least_harm(short: dict[str, int], lower: list[Pod]) -> Harm | None:

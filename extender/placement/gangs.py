@@ -23,7 +23,9 @@ def quorum(cluster: Cluster, incoming: Incoming, waiting: int) -> Quorum:
     if not (gang := incoming.gang):
         return Quorum(1)
     if (size := _gang_size(cluster, gang, incoming.pod.namespace)) is None:
-        return Quorum(1, f'PodGroup "{gang.name}" of {gang.api_group} not found')
+        groups = cluster.catalog.gang_sizes[gang.api_group]
+        absent = groups.absence("PodGroups") if groups.stale else "not found"
+        return Quorum(1, f'PodGroup "{gang.name}" of {gang.api_group} {absent}')
     needed = max(size - _placed_members(cluster, incoming), 1)
     too_few = f'waiting until pod group "{gang.name}" has {size} pods'
     return Quorum(needed, too_few if waiting < needed else None)
@@ -48,5 +50,5 @@ def _gang_size(cluster: Cluster, gang: Gang, namespace: str) -> int | None:
 
 
 def _placed_members(cluster: Cluster, incoming: Incoming) -> int:
-    members = cluster.firm.index.at((incoming.pod.namespace, JOB, incoming.pod.labels[JOB]))
+    members = cluster.firm.index.in_job(incoming.pod.namespace, incoming.pod.labels[JOB])
     return sum(not pod.terminating for pod in members)

@@ -52,7 +52,10 @@ def gpu_resources(question: Question) -> list[str]:
 
 
 def gpu_resources_of(nodes: NodeTable, policy: Policy) -> list[str]:
-    return [resource for resource in nodes.allocatable if vendor_of(resource, policy.gpu.resources)]
+    extra = policy.gpu.resources
+    return nodes.remembered(
+        ("GPUs", extra), lambda: [name for name in nodes.allocatable if vendor_of(name, extra)]
+    )
 
 
 def installed_gpus(question: Question) -> Ints:

@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from extender.cluster.arrays import Mask
-from extender.cluster.nodes import Trait
+from extender.cluster.traits import Trait
 from extender.model.cards import Card, card_labels, is_model, read_card
 from extender.model.nodes import Node
 from extender.placement import misses

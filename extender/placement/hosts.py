@@ -1,6 +1,5 @@
 """The nodes that could ever host a pod: those that would take it if they were empty."""
 
-from collections import OrderedDict
 from dataclasses import replace
 
 import numpy as np
@@ -11,7 +10,6 @@ from extender.placement.card_fit import shared_cards
 from extender.placement.question import Question
 from extender.placement.unevaluated import is_unevaluated
 
-_MAX_REMEMBERED = 64
 _RULES = (
     stock_rules.cordons,
     stock_rules.taints,
@@ -27,26 +25,23 @@ def possible_hosts(question: Question) -> Slots:
     """Replicas ask the same, so the answer is kept until a node changes."""
     cluster, incoming, wishes = question.cluster, question.incoming, question.incoming.wishes
     key = (
-        (cluster.nodes.writes, question.policy.gpu, *cluster.device_classes.values()),
+        (possible_hosts, question.policy.gpu, *cluster.device_classes.values()),
         (*incoming.pod.demand.items(), incoming.share_request),
         (incoming.node_selector, incoming.required_terms, incoming.tolerations, incoming.required_features),
         (wishes.models, wishes.min_memory_mib, wishes.min_capability),
     )
-    known: OrderedDict[object, tuple[Slots, Slots]] = cluster.derived.setdefault(
-        possible_hosts, OrderedDict()
-    )
-    if key not in known:
-        everywhere = replace(question, slots=cluster.nodes.all_slots())
-        possible, in_doubt = everywhere.everywhere(), ~everywhere.everywhere()
-        for refusal, refused in (each for rule in _RULES for each in rule(everywhere)):
-            if is_unevaluated(refusal):
-                in_doubt |= refused
-            elif not refusal.curable:
-                possible &= ~refused
-        slots, certain = everywhere.slots, possible & ~in_doubt
-        known[key] = slots if certain.all() else slots[certain], slots[possible & in_doubt]
-        if len(known) > _MAX_REMEMBERED:
-            known.popitem(last=False)
-    hosts, doubtful = known[key]
+    hosts, doubtful = cluster.nodes.remembered(key, lambda: _certain_and_doubtful(question))
     # A node that we cannot evaluate counts when kube-scheduler, which can, has offered it.
     return np.union1d(hosts, np.intersect1d(doubtful, question.slots)) if len(doubtful) else hosts
+
+
+def _certain_and_doubtful(question: Question) -> tuple[Slots, Slots]:
+    everywhere = replace(question, slots=question.cluster.nodes.all_slots())
+    possible, in_doubt = everywhere.everywhere(), ~everywhere.everywhere()
+    for refusal, refused in (each for rule in _RULES for each in rule(everywhere)):
+        if is_unevaluated(refusal):
+            in_doubt |= refused
+        elif not refusal.curable:
+            possible &= ~refused
+    slots, certain = everywhere.slots, possible & ~in_doubt
+    return slots if certain.all() else slots[certain], slots[possible & in_doubt]

@@ -39,3 +39,6 @@ class Memos:
             known[slots[stale]] = prints[stale]
             self._by_key[key] = known, columns
         return tuple(column[slots] for column in columns)
+
+    def forget(self, key: Hashable, slots: Slots) -> None:
+        self._by_key[key][0][slots] = -1

@@ -6,7 +6,7 @@ import numpy as np
 
 from extender.cluster.arrays import Ints, Mask
 from extender.cluster.cards import CONTAINERS, CORES, MEMORY
-from extender.cluster.nodes import Trait
+from extender.cluster.traits import Trait
 from extender.model.annotations import PREFIX
 from extender.model.cards import Card
 from extender.model.nodes import Node

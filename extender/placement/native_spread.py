@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from extender.cluster.arrays import Ints, Mask, Slots, zeros
-from extender.cluster.index import PodQuery
+from extender.cluster.pods import PodQuery, in_namespaces
 from extender.model.selectors import NOTHING, matches
 from extender.model.spread import Constraint
 from extender.model.taints import HARD_EFFECTS
@@ -80,7 +80,7 @@ def _census(question: Question, constraint: Constraint, labelled: Slots) -> tupl
 
 def _query(question: Question, constraint: Constraint) -> PodQuery:
     # kube-scheduler counts no pods for an empty selector, although the selector matches them all.
-    return PodQuery((question.incoming.pod.namespace,), constraint.selector or NOTHING)
+    return PodQuery(in_namespaces(question.incoming.pod.namespace), constraint.selector or NOTHING)
 
 
 def _nodes_with_all_keys(question: Question, constraints: Sequence[Constraint]) -> Slots:

@@ -1,36 +1,42 @@
-"""Node selectors, node affinity and taints, over columns."""
+"""Node selectors, node affinity and taints, over columns.
+
+A search for victims asks the same about one node again and again, so answers are kept until a node changes.
+"""
 
 import numpy as np
 
-from extender.cluster.arrays import Ints, Mask, Slots
+from extender.cluster.arrays import Ints, Mask, Slots, zeros
 from extender.cluster.nodes import NodeTable
+from extender.cluster.traits import Trait
 from extender.model.incoming import Incoming
-from extender.model.selectors import NodeTerm, Requirement, Selector
-from extender.model.taints import untolerated
+from extender.model.selectors import NodeTerm, Selector
+from extender.model.taints import Taint, are_in_doubt, untolerated
 
 
 def selects(nodes: NodeTable, selector: Selector, slots: Slots) -> Mask:
-    selected = nodes.present[slots]
-    for requirement in selector:
-        selected &= _meets(nodes, requirement, slots)
-    return selected
-
-
-def matches_term(nodes: NodeTable, term: NodeTerm, slots: Slots) -> Mask:
-    if not term.labels and not term.names:
-        return np.zeros(len(slots), dtype=np.bool_)
-    matched = selects(nodes, term.labels, slots)
-    for requirement in term.names:
-        named = np.isin(slots, [nodes.slot_of(name) for name in requirement.values])
-        matched &= named if requirement.operator == "In" else ~named
-    return matched
+    if not selector:
+        return nodes.present[slots]
+    return nodes.remembered(("selector", selector), lambda: _marked(nodes, nodes.selected(selector)))[slots]
 
 
 def matches_any_term(nodes: NodeTable, terms: tuple[NodeTerm, ...], slots: Slots) -> Mask:
-    matched = np.zeros(len(slots), dtype=np.bool_)
-    for term in terms:
-        matched |= matches_term(nodes, term, slots)
-    return matched
+    def compute() -> Mask:
+        matched = np.zeros(nodes.capacity, dtype=np.bool_)
+        for term in terms:
+            matched[_matching(nodes, term)] = True
+        return matched
+
+    return nodes.remembered(("any term", terms), compute)[slots]
+
+
+def matched_weights(nodes: NodeTable, terms: tuple[tuple[int, NodeTerm], ...], slots: Slots) -> Ints:
+    def compute() -> Ints:
+        weights = zeros(nodes.capacity)
+        for weight, term in terms:
+            weights[_matching(nodes, term)] += weight
+        return weights
+
+    return nodes.remembered(("weights", terms), compute)[slots]
 
 
 def matches_required_affinity(nodes: NodeTable, incoming: Incoming, slots: Slots) -> Mask:
@@ -41,20 +47,39 @@ def matches_required_affinity(nodes: NodeTable, incoming: Incoming, slots: Slots
 
 
 def untolerated_count(nodes: NodeTable, incoming: Incoming, effects: tuple[str, ...], slots: Slots) -> Ints:
-    taints = nodes.trait("taints", lambda node: node.taints or None)
-    return taints.numbers(lambda found: len(untolerated(found or (), incoming.tolerations, effects)), slots)
+    def compute() -> Ints:
+        return _taints(nodes).numbers(
+            lambda found: len(untolerated(found or (), incoming.tolerations, effects)),
+            np.arange(nodes.capacity),
+        )
+
+    return nodes.remembered(("untolerated", incoming.tolerations, effects), compute)[slots]
 
 
-def _meets(nodes: NodeTable, requirement: Requirement, slots: Slots) -> Mask:
-    # A label such as the host name has a value per node, so avoid asking about each value.
-    label = nodes.label(requirement.key)
-    match requirement.operator:
-        case "In":
-            return label.among(requirement.values, slots)
-        case "NotIn":
-            return ~label.among(requirement.values, slots)
-        case "Exists":
-            return label.has_value(slots)
-        case "DoesNotExist":
-            return ~label.has_value(slots)
-    return label.where(requirement.admits, slots)
+def taints_in_doubt(nodes: NodeTable, incoming: Incoming, slots: Slots) -> Mask:
+    def compute() -> Mask:
+        return _taints(nodes).where(
+            lambda found: are_in_doubt(found or (), incoming.tolerations), np.arange(nodes.capacity)
+        )
+
+    return nodes.remembered(("taints in doubt", incoming.tolerations), compute)[slots]
+
+
+def _taints(nodes: NodeTable) -> Trait[tuple[Taint, ...]]:
+    return nodes.trait("taints", lambda node: node.taints or None)
+
+
+def _matching(nodes: NodeTable, term: NodeTerm) -> Slots:
+    if not term.requirements:
+        return zeros(0)
+    slots = nodes.selected(term.labels)
+    for requirement in term.names:
+        named = _marked(nodes, nodes.slots_of(list(requirement.values)))[slots]
+        slots = slots[named if requirement.operator == "In" else ~named]
+    return slots
+
+
+def _marked(nodes: NodeTable, slots: Slots) -> Mask:
+    marked = np.zeros(nodes.capacity, dtype=np.bool_)
+    marked[slots] = True
+    return marked

@@ -1,30 +1,34 @@
 """Pod affinity and anti-affinity, with the semantics of kube-scheduler's InterPodAffinity plugin."""
 
-from collections import Counter
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator
 from functools import partial
 
 import numpy as np
 
 from extender.cluster.arrays import Ints, Mask, zeros
-from extender.cluster.index import PodQuery
+from extender.cluster.pods import NAMESPACE, PodQuery
 from extender.cluster.state import Cluster
 from extender.model.neighbours import AffinityTerm
-from extender.model.selectors import matches, unknown_operator
+from extender.model.selectors import Requirement, Selector, matches, unknown_operator
 from extender.placement import misses
 from extender.placement.domains import count_by_domain, domains_of
+from extender.placement.namespaces import namespaces_matching
 from extender.placement.question import Question, Refusal, Refusals
 
 # What another pod's required affinity for this one is worth, against preferred weights of 1 to 100.
 _REQUIRED_WEIGHT = 1
 
 
-def lacks_namespaces(question: Question) -> bool:
-    """Whether a term of this pod, or one about it, selects namespaces by labels that we have not read."""
+def lacks_namespaces(question: Question, required_only: bool = False) -> bool:
+    """Whether a term of this pod, or one about it, selects namespaces by labels that we cannot read."""
     if question.cluster.catalog.namespace_labels.listed:
         return False
-    terms = [*question.incoming.pod.footprint.terms, *(term for term, _ in _terms_selecting(question))]
-    return any(term.namespace_selector for term in terms)
+    own, others = question.incoming.pod.footprint.terms, [term for term, _ in _terms_selecting(question)]
+    if required_only:
+        terms = [*own, *(term for term in others if term.repels)]
+        return any(term.namespace_selector and term.weight is None for term in terms)
+    return any(term.namespace_selector for term in (*own, *others))
 
 
 def required_terms(question: Question) -> Refusals:
@@ -34,16 +38,14 @@ def required_terms(question: Question) -> Refusals:
     for term in required:
         if term.repels:
             reason = "node(s) didn't match pod anti-affinity rules"
-            yield _repels(question, reason, term, _selected_nearby(question, term))
-    for term, holders in _terms_about(question):
-        if term.repels and _is_enforced(term):
-            reason = "node(s) didn't satisfy existing pods anti-affinity rules"
-            yield _repels(question, reason, term, _holders_nearby(question, term, holders))
+            yield _repels(question, reason, term.key, _selected_nearby(question, term))
+    for key, nearby in _holders_nearby(question, lambda term: int(term.repels and _is_enforced(term))):
+        yield _repels(question, "node(s) didn't satisfy existing pods anti-affinity rules", key, nearby)
 
 
 def _is_enforced(term: AffinityTerm) -> bool:
     """A term with an unknown operator is reported as not evaluated instead."""
-    return term.weight is None and not unknown_operator(term.selector, term.namespace_selector or ())
+    return term.weight is None and not unknown_operator(term.requirements)
 
 
 def repelled_by_own_terms(question: Question) -> Mask:
@@ -61,11 +63,7 @@ def preferred_terms(question: Question) -> Ints | None:
         for term in question.incoming.pod.footprint.terms
         if term.weight is not None
     ]
-    pulls += [
-        _signed_weight(term) * _holders_nearby(question, term, holders)
-        for term, holders in _terms_about(question)
-        if term.weight is not None or not term.repels
-    ]
+    pulls += [nearby for _, nearby in _holders_nearby(question, _signed_weight)]
     if not pulls:
         return None
     pull = np.sum(pulls, axis=0)
@@ -73,28 +71,26 @@ def preferred_terms(question: Question) -> Ints | None:
     return points
 
 
-def _repels(question: Question, reason: str, term: AffinityTerm, nearby: Ints) -> tuple[Refusal, Mask]:
-    detail = partial(misses.repelled, question, term.key, nearby)
+def _repels(question: Question, reason: str, key: str, nearby: Ints) -> tuple[Refusal, Mask]:
+    detail = partial(misses.repelled, question, key, nearby)
     return Refusal(reason, curable=True, detail=detail), nearby > 0
 
 
 def _signed_weight(term: AffinityTerm) -> int:
-    weight = _REQUIRED_WEIGHT if term.weight is None else term.weight
-    return -weight if term.repels else weight
+    if term.weight is None:
+        return 0 if term.repels else _REQUIRED_WEIGHT
+    return -term.weight if term.repels else term.weight
 
 
 def _without_company(question: Question, terms: list[AffinityTerm]) -> Ints:
     """How many terms each candidate fails. Only a pod that matches every term at once is company."""
-    namespaces = set.intersection(*(_namespaces(question.cluster, term) for term in terms))
+    namespaces = tuple(each for term in terms for each in _namespaces(question.cluster, term))
     selector = tuple(requirement for term in terms for requirement in term.selector)
-    query = PodQuery(tuple(sorted(namespaces)), selector, counts_terminating=True)
+    query = PodQuery(namespaces, selector, counts_terminating=True)
     everywhere, pod = question.cluster.nodes.all_slots(), question.incoming.pod
     counts = [count_by_domain(question, term.key, query, everywhere) for term in terms]
     # The first pod of a group that attracts itself has to go somewhere.
-    is_first = not any(by_domain[1:].any() for by_domain in counts) and (
-        matches(selector, pod.labels)
-        and all(_own_term_covers(question.cluster, term, pod.namespace) for term in terms)
-    )
+    is_first = not any(by_domain[1:].any() for by_domain in counts) and query.finds(pod)
     failed = zeros(len(question.slots))
     for term, by_domain in zip(terms, counts, strict=True):
         domains = domains_of(question, term.key, question.slots)
@@ -103,20 +99,26 @@ def _without_company(question: Question, terms: list[AffinityTerm]) -> Ints:
 
 
 def _selected_nearby(question: Question, term: AffinityTerm) -> Ints:
-    query = PodQuery(
-        tuple(sorted(_namespaces(question.cluster, term))), term.selector, counts_terminating=True
-    )
+    query = PodQuery(_namespaces(question.cluster, term), term.selector, counts_terminating=True)
     counts = count_by_domain(question, term.key, query, question.cluster.nodes.all_slots())
     counts[0] = 0
     return counts[domains_of(question, term.key, question.slots)]
 
 
-def _holders_nearby(question: Question, term: AffinityTerm, holders: Counter[int]) -> Ints:
-    label = question.cluster.nodes.label(term.key)
-    domains = label.codes[np.fromiter(holders, np.int64, len(holders))]
-    counts = np.bincount(domains, list(holders.values()), len(label.values)).astype(np.int64)
-    counts[0] = 0
-    return counts[label.codes[question.slots]]
+def _holders_nearby(question: Question, weigh: Callable[[AffinityTerm], int]) -> Iterator[tuple[str, Ints]]:
+    """For each topology key, what the terms about this pod weigh in each candidate's domain."""
+    nodes, by_key = question.cluster.nodes, defaultdict[str, dict[int, int]](dict)
+    for term, holders in _terms_about(question):
+        if nodes.has_label(term.key) and (weight := weigh(term)):
+            by_slot = by_key[term.key]
+            for slot, pods in holders.items():
+                by_slot[slot] = by_slot.get(slot, 0) + weight * pods
+    for key, by_slot in by_key.items():
+        label = nodes.label(key)
+        domains = label.codes[np.fromiter(by_slot, np.int64, len(by_slot))]
+        weights = np.bincount(domains, list(by_slot.values()), len(label.values))
+        weights[0] = 0
+        yield key, weights[label.codes[question.slots]].astype(np.int64)
 
 
 def _terms_selecting(question: Question) -> Iterator[tuple[AffinityTerm, Counter[int]]]:
@@ -137,17 +139,14 @@ def _covers(cluster: Cluster, term: AffinityTerm, namespace: str) -> bool:
     return term.namespace_selector is not None and matches(term.namespace_selector, labels)
 
 
-def _own_term_covers(cluster: Cluster, term: AffinityTerm, namespace: str) -> bool:
+def _namespaces(cluster: Cluster, term: AffinityTerm) -> Selector:
     """For the pod being placed, kube-scheduler also tries the selector on no labels at all.
 
     One made only of NotIn and DoesNotExist therefore covers every namespace.
     """
-    selector = term.namespace_selector
-    return (selector is not None and matches(selector, {})) or _covers(cluster, term, namespace)
-
-
-def _namespaces(cluster: Cluster, term: AffinityTerm) -> set[str]:
-    if term.namespace_selector is None:
-        return set(term.namespaces)
-    in_use = {*cluster.firm.namespaces, *cluster.guessed.namespaces}
-    return {namespace for namespace in in_use if _own_term_covers(cluster, term, namespace)}
+    if (selector := term.namespace_selector) is None:
+        return (Requirement(NAMESPACE, "In", term.namespaces),)
+    if matches(selector, {}):
+        return ()
+    matching = namespaces_matching(cluster, selector)
+    return (matching._replace(values=matching.values | term.namespaces) if term.namespaces else matching,)

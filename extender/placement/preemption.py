@@ -2,13 +2,17 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from itertools import compress
 from typing import NamedTuple
 
 from extender.cluster.state import Cluster
 from extender.model.incoming import Incoming
 from extender.model.pods import JOB, Pod
+from extender.placement import rules
 from extender.placement.engine import Engine
+from extender.placement.eviction_search import ENOUGH_ANSWERS
 from extender.placement.pod_affinity import required_terms
+from extender.placement.steps import Steps
 from extender.placement.victims import LOWEST_PRIORITY, budget_breakers, choose_victims, evictable_below
 
 # Choosing victims costs about a millisecond a node, and the scheduler waits for the answer.
@@ -26,8 +30,11 @@ class Candidate(NamedTuple):
         return self.violations, self.victims[0].priority if self.victims else LOWEST_PRIORITY
 
 
-def revise(engine: Engine, incoming: Incoming, offered: list[Candidate], may_add: bool) -> list[Candidate]:
-    cluster = engine.cluster
+def revise(
+    engine: Engine, incoming: Incoming, offered: list[Candidate], may_add: bool
+) -> Steps[list[Candidate]]:
+    """A candidate that there is no time for is dropped."""
+    cluster, offered = engine.cluster, _already_short(engine, incoming, offered)
     verdict = engine.judge(incoming, cluster.nodes.slots_of([candidate.node for candidate in offered]))
     kept, short = [], []
     for candidate, passing, curable in zip(offered, verdict.passing, verdict.curable(), strict=True):
@@ -35,18 +42,39 @@ def revise(engine: Engine, incoming: Incoming, offered: list[Candidate], may_add
             kept.append(_with_victims(cluster, candidate, []))
         elif curable and may_add:
             short.append(candidate)
-    for candidate in sorted(short, key=lambda each: each.harm)[:MAX_NODES_EXTENDED]:
-        if added := _more_victims(engine, incoming, candidate):
-            kept.append(_with_victims(cluster, candidate, added))
+        if (yield):
+            break
     # A candidate with no victims fails kube-scheduler's whole preemption.
-    return _fewest_broken_jobs(cluster, [candidate for candidate in kept if candidate.victims])
+    kept = [candidate for candidate in kept if candidate.victims]
+    for candidate in sorted(short, key=lambda each: (each.harm, len(each.victims)))[:MAX_NODES_EXTENDED]:
+        # More victims can only add to its harm, and kube-scheduler takes the least.
+        if sum(each.harm <= candidate.harm for each in kept) >= ENOUGH_ANSWERS:
+            break
+        if added := (yield from _more_victims(engine, incoming, candidate)):
+            kept.append(_with_victims(cluster, candidate, added))
+    return _fewest_broken_jobs(cluster, kept)
+
+
+def _already_short(engine: Engine, incoming: Incoming, offered: list[Candidate]) -> list[Candidate]:
+    """Those on which Kubernetes' own rules call for victims.
+
+    Newer schedulers also offer, with no victims, the nodes that only we refuse. To name victims there
+    would be to evict for our own rules, which is for `--preempt-shares` alone to do.
+    """
+    empty = [candidate.node for candidate in offered if not candidate.victims]
+    stock = tuple(rule for rule in engine.enforced if rule not in rules.OWN)
+    if not (empty and stock):
+        return [candidate for candidate in offered if candidate.victims]
+    curable = engine.judge(incoming, engine.cluster.nodes.slots_of(empty), stock).curable()
+    short = set(compress(empty, curable))
+    return [candidate for candidate in offered if candidate.victims or candidate.node in short]
 
 
 def revise_blind(cluster: Cluster, incoming: Incoming, offered: list[Candidate]) -> list[Candidate]:
     """A preempt request carries no Nodes. With no cluster to ask, a rule of ours cannot be checked."""
     wishes, now = incoming.wishes, cluster.wall_clock()
     has_hard_rule = wishes.constrains_cards or any(each.is_hard_at(now) for each in incoming.spread_rules)
-    if has_hard_rule or incoming.bad_annotation:
+    if has_hard_rule or incoming.bad_annotation or incoming.too_large:
         return []
     return _fewest_broken_jobs(
         cluster, [_with_victims(cluster, each, []) for each in offered if each.victims]
@@ -54,16 +82,16 @@ def revise_blind(cluster: Cluster, incoming: Incoming, offered: list[Candidate])
 
 
 def _fits_without(engine: Engine, incoming: Incoming, node: str, victims: Iterable[Pod]) -> bool:
-    with engine.cluster.without(pod.uid for pod in victims):
+    with engine.cluster.what_if(without=[pod.uid for pod in victims]):
         return engine.refusal_on(incoming, node) is None
 
 
-def _more_victims(engine: Engine, incoming: Incoming, candidate: Candidate) -> list[Pod] | None:
+def _more_victims(engine: Engine, incoming: Incoming, candidate: Candidate) -> Steps[list[Pod] | None]:
     cluster = engine.cluster
-    with cluster.without(pod.uid for pod in candidate.victims):
+    with cluster.what_if(without=[pod.uid for pod in candidate.victims]):
         slot = cluster.nodes.slot_of(candidate.node)
         lower = evictable_below(cluster, incoming.pod, slot)
-        added = choose_victims(
+        added = yield from choose_victims(
             cluster,
             incoming.pod,
             slot,
@@ -74,7 +102,7 @@ def _more_victims(engine: Engine, incoming: Incoming, candidate: Candidate) -> l
         if not added or not incoming.pod.footprint.terms:
             return added
         # A victim that we add may be the very pod that this one has to run beside.
-        with cluster.without(pod.uid for pod in added):
+        with cluster.what_if(without=[pod.uid for pod in added]):
             verdict = engine.judge(incoming, cluster.nodes.slots_of([candidate.node]), (required_terms,))
         return added if verdict.passing[0] or verdict.curable()[0] else None
 
@@ -95,7 +123,7 @@ def _fewest_broken_jobs(cluster: Cluster, candidates: list[Candidate]) -> list[C
     multi_pod = {
         (namespace, job)
         for (namespace, job), uids in offered.items()
-        if len(uids) > 1 or any(pod.uid not in uids for pod in cluster.firm.index.at((namespace, JOB, job)))
+        if len(uids) > 1 or any(pod.uid not in uids for pod in cluster.firm.index.in_job(namespace, job))
     }
     broken = [
         len({(pod.namespace, pod.labels.get(JOB)) for pod in candidate.victims} & multi_pod)

@@ -7,8 +7,8 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from extender.cluster.arrays import Ints, Mask, Slots
-from extender.cluster.index import PodQuery
 from extender.cluster.ledger import Ledger
+from extender.cluster.pods import PodQuery
 from extender.cluster.state import Cluster
 from extender.model.incoming import Incoming
 from extender.model.policy import Policy

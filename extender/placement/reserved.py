@@ -37,7 +37,7 @@ def reservations(question: Question) -> Refusals:
         return
     rows = np.flatnonzero(np.isin(question.slots, cluster.nodes.slots_of([pod.node for pod in stand_ins])))
     narrowed, refused = replace(question, slots=question.slots[rows]), ~question.everywhere()
-    with cluster.beside(stand_ins):
+    with cluster.what_if(beside=stand_ins):
         for refusal, lacking in (*resources(narrowed), *shared_cards(narrowed)):
             if refusal.curable:
                 refused[rows] |= lacking

@@ -5,17 +5,41 @@ from typing import NamedTuple
 import numpy as np
 
 from extender.cluster.arrays import Mask
+from extender.model.stand_ins import SET_ASIDE
 from extender.placement import gpu_rules, native_spread, pod_affinity, spread_rules, stock_rules, volumes
-from extender.placement.card_fit import shared_cards
+from extender.placement.card_fit import shared_cards, sharing_nodes
 from extender.placement.plugin_host import plugin_rules
 from extender.placement.question import Question, Refusal, Refusals, Rule
 from extender.placement.reserved import reservations
 from extender.placement.unevaluated import unevaluated_needs
 
+_UNKNOWN_POD = Refusal("kube-extender cannot read a pod on the node; see its log")
+
 
 def _annotations(question: Question) -> Refusals:
     if reason := question.incoming.bad_annotation:
         yield Refusal(reason), question.everywhere()
+
+
+def within_limits(question: Question) -> Refusals:
+    if reason := question.incoming.too_large:
+        yield Refusal(reason), question.everywhere()
+
+
+def unknown_room(question: Question) -> Refusals:
+    """A pod that was set aside could hold any part of its node, or be averse to any pod."""
+    yield _UNKNOWN_POD, question.requested(SET_ASIDE) > 0
+
+
+def _unknown_peers(question: Question) -> Refusals:
+    """Behind kube-scheduler, which can read such a pod, it matters only to what we alone count."""
+    if any(each.is_hard_at(question.cluster.wall_clock()) for each in question.incoming.spread_rules):
+        yield from unknown_room(question)
+
+
+def _unknown_cards(question: Question) -> Refusals:
+    if question.incoming.share_request and question.cluster.shared_gpus:
+        yield _UNKNOWN_POD, (question.requested(SET_ASIDE) > 0) & sharing_nodes(question)
 
 
 def known_node(question: Question) -> Refusals:
@@ -24,16 +48,22 @@ def known_node(question: Question) -> Refusals:
     if joining := question.cluster.joining:
         unknown |= np.isin(question.slots, nodes.slots_of(list(joining)))
     yield Refusal("node is not yet known to kube-extender"), unknown
+    set_aside = nodes.trait("set aside", lambda node: node.set_aside or None)
+    if len(set_aside.values) > 1:
+        yield Refusal("kube-extender cannot read the node; see its log"), set_aside.has_value(question.slots)
     if nodes.pool:
         yield Refusal("node is outside kube-extender's --node-selector"), ~nodes.in_pool[question.slots]
 
 
 # The device plugin fails a pod that has no cards, so this applies even when nothing else does.
-INDISPENSABLE: tuple[Rule, ...] = (shared_cards,)
+INDISPENSABLE: tuple[Rule, ...] = (shared_cards, _unknown_cards)
 # Only we know these, so they always apply.
 OWN: tuple[Rule, ...] = (
+    within_limits,
     _annotations,
     known_node,
+    _unknown_peers,
+    _unknown_cards,
     gpu_rules.gpus_in_all,
     gpu_rules.card_requirements,
     spread_rules.hard_rules,
@@ -43,9 +73,12 @@ OWN: tuple[Rule, ...] = (
 )
 # kube-scheduler applies these too, and sees pods in flight before we do. Behind a live scheduler
 # they only feed scores, unless the policy says otherwise.
-RECHECKED: tuple[Rule, ...] = (*OWN, gpu_rules.gpus_free, native_spread.hard_spread)
+RECHECKED: tuple[Rule, ...] = (*OWN, unknown_room, gpu_rules.gpus_free, native_spread.hard_spread)
 # What can be judged from nodes and pods alone.
 WITHOUT_VOLUMES: tuple[Rule, ...] = (
+    within_limits,
+    known_node,
+    unknown_room,
     stock_rules.cordons,
     stock_rules.node_name,
     stock_rules.taints,
@@ -55,12 +88,12 @@ WITHOUT_VOLUMES: tuple[Rule, ...] = (
     stock_rules.resources,
     native_spread.hard_spread,
     pod_affinity.required_terms,
-    *OWN,
+    *(rule for rule in OWN if rule not in (within_limits, known_node)),
 )
 # In place of kube-scheduler.
 ALL: tuple[Rule, ...] = (unevaluated_needs, volumes.claims, *WITHOUT_VOLUMES, volumes.attach_limits)
 # What a kube-scheduler that does not call us would apply.
-STOCK: tuple[Rule, ...] = (known_node, *(rule for rule in ALL if rule not in OWN))
+STOCK: tuple[Rule, ...] = (within_limits, known_node, *(rule for rule in ALL if rule not in OWN))
 
 
 class Verdict(NamedTuple):

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from extender.cluster.arrays import Floats, Ints, Mask, zeros
-from extender.cluster.index import PodQuery
-from extender.model.selectors import matches
+from extender.cluster.pods import PodQuery, in_namespaces
+from extender.model.selectors import Selector
 from extender.model.spread_rules import PodRule, SpreadRule
 from extender.placement import misses
 from extender.placement.domains import count_by_domain, domains_of, domains_with
@@ -35,10 +35,8 @@ def hard_rules(question: Question) -> Refusals:
             continue
         key = each.rule.topology_key
         if _lacks_namespaces(question, each):
-            yield (
-                Refusal("spread's namespaceSelector was not evaluated: no namespaces were read"),
-                question.everywhere(),
-            )
+            cause = question.cluster.catalog.namespace_labels.why_unlisted("namespaces")
+            yield Refusal(f"spread's namespaceSelector was not evaluated: {cause}"), question.everywhere()
             continue
         domains = domains_of(question, key, question.slots)
         yield Refusal(f"node has no label {key}", detail=partial(misses.unlabelled, key)), domains == 0
@@ -72,10 +70,10 @@ def soft_rules(question: Question, viable: Mask) -> Ints | None:
 def _limits(question: Question, each: PodRule, hard_only: bool = False) -> Iterator[_Limit]:
     rule, pod, nodes = each.rule, question.incoming.pod, question.cluster.nodes
     key, namespaces = rule.topology_key, _namespaces(question, each)
-    itself = int(pod.namespace in namespaces and matches(each.selector, pod.labels))
+    # A terminating pod still runs, so it counts against a cap. It is no part of the balance to come.
+    query = PodQuery(namespaces, each.selector, counts_terminating=True)
+    itself = int(query.finds(pod))
     if cap := rule.max_per_domain:
-        # A terminating pod still runs, so it counts against a cap. It is no part of the balance to come.
-        query = PodQuery(namespaces, each.selector, counts_terminating=True)
         counts = count_by_domain(question, key, query, nodes.all_slots())
         excess = counts + (itself - cap)
         refusal = Refusal(f"{key} already has its maxPerDomain of {cap}", curable=True)
@@ -129,8 +127,9 @@ def _lacks_namespaces(question: Question, each: PodRule) -> bool:
     return bool(each.namespace_selector) and not question.cluster.catalog.namespace_labels.listed
 
 
-def _namespaces(question: Question, each: PodRule) -> tuple[str, ...]:
-    own = question.incoming.pod.namespace
+def _namespaces(question: Question, each: PodRule) -> Selector:
     if each.namespace_selector is None:
-        return (own,)
-    return namespaces_matching(question.cluster, each.namespace_selector, own)
+        return in_namespaces(question.incoming.pod.namespace)
+    return (
+        (namespaces_matching(question.cluster, each.namespace_selector),) if each.namespace_selector else ()
+    )

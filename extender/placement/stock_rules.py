@@ -4,14 +4,18 @@ from functools import partial
 
 import numpy as np
 
-from extender.cluster.index import port_anchor
 from extender.model.pods import real_demand
 from extender.model.selectors import unknown_operator
 from extender.model.shares import SHARE_RESOURCES
-from extender.model.taints import HARD_EFFECTS, Taint, are_in_doubt, untolerated
+from extender.model.taints import HARD_EFFECTS, Taint, untolerated
 from extender.placement import misses
 from extender.placement.gpu_rules import unless_dra
-from extender.placement.node_match import matches_any_term, matches_required_affinity, untolerated_count
+from extender.placement.node_match import (
+    matches_any_term,
+    matches_required_affinity,
+    taints_in_doubt,
+    untolerated_count,
+)
 from extender.placement.question import Question, Refusal, Refusals
 from extender.placement.unevaluated import declares_features, not_evaluated
 
@@ -33,11 +37,8 @@ def taints(question: Question) -> Refusals:
         Refusal("node(s) had untolerated taint(s)", detail=partial(misses.tainted, question, count)),
         count > 0,
     )
-    by_node = question.cluster.nodes.trait("taints", lambda node: node.taints or None)
-    if len(by_node.values) > 1:
-        tolerations = question.incoming.tolerations
-        in_doubt = by_node.where(lambda found: are_in_doubt(found or (), tolerations), question.slots)
-        yield not_evaluated("a taint whose effect or toleration is unknown to it"), in_doubt
+    in_doubt = taints_in_doubt(question.cluster.nodes, question.incoming, question.slots)
+    yield not_evaluated("a taint whose effect or toleration is unknown to it"), in_doubt
 
 
 def node_affinity(question: Question) -> Refusals:
@@ -66,13 +67,14 @@ def node_name(question: Question) -> Refusals:
 
 
 def host_ports(question: Question) -> Refusals:
-    cluster = question.cluster
+    cluster, named = question.cluster, set[str]()
     for wanted in question.incoming.pod.footprint.ports:
-        users = cluster.firm.index.at(port_anchor(wanted.port))
-        taken = [pod.node for pod in users if any(map(wanted.clashes_with, pod.footprint.ports))]
-        reason = "node(s) didn't have free ports for the requested pod ports"
-        refusal = Refusal(reason, curable=True, detail=partial(misses.port_taken, wanted.port))
-        yield refusal, np.isin(question.slots, cluster.nodes.slots_of(taken))
+        # A pod may want a whole range of ports, and naming one for each node is enough.
+        if taken := {pod.node for pod in cluster.firm.index.clashing_with(wanted)} - named:
+            named |= taken
+            reason = "node(s) didn't have free ports for the requested pod ports"
+            refusal = Refusal(reason, curable=True, detail=partial(misses.port_taken, wanted.port))
+            yield refusal, np.isin(question.slots, cluster.nodes.slots_of(list(taken)))
 
 
 def resources(question: Question) -> Refusals:

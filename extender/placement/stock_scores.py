@@ -12,13 +12,15 @@ from extender.model.selectors import equal_to
 from extender.model.spread import Constraint
 from extender.model.taints import SOFT_EFFECTS
 from extender.placement.native_spread import HOSTNAME, soft_spread
-from extender.placement.node_match import matches_term, untolerated_count
+from extender.placement.node_match import matched_weights, untolerated_count
 from extender.placement.question import Question
 
 _DEFAULT_SKEWS = {HOSTNAME: 3, "topology.kubernetes.io/zone": 5}
 _REPLICATING_CONTROLLERS = ("ReplicaSet/", "ReplicationController/", "StatefulSet/")
 _SMALL_IMAGE = 23 * MIB
 _LARGE_IMAGE = 1000 * MIB
+# The first use of each image costs a walk over the nodes.
+_MAX_IMAGES_SCORED = 32
 
 
 def soft_taints(question: Question) -> Ints | None:
@@ -31,10 +33,7 @@ def preferred_nodes(question: Question) -> Ints | None:
 
 
 def preferred_weights(question: Question) -> Ints:
-    weights = zeros(len(question.slots))
-    for weight, term in question.incoming.preferred_terms:
-        weights += weight * matches_term(question.cluster.nodes, term, question.slots)
-    return weights
+    return matched_weights(question.cluster.nodes, question.incoming.preferred_terms, question.slots)
 
 
 def stated_spread(question: Question) -> Ints | None:
@@ -60,11 +59,10 @@ def image_locality(question: Question) -> Ints | None:
     """The bytes that the node already has. An image counts by the share of nodes that have it."""
     nodes, images = question.cluster.nodes, question.incoming.images
     held = zeros(len(question.slots))
-    for image in images:
-        if holders := nodes.image_holders.get(image):
-            share = holders / int(np.count_nonzero(nodes.present))
-            sizes = nodes.trait(("image", image), partial(_image_size, image))
-            held += (sizes.numbers(lambda size: size or 0, question.slots) * share).astype(np.int64)
+    for image in [each for each in images if each in nodes.image_holders][:_MAX_IMAGES_SCORED]:
+        share = nodes.image_holders[image] / int(np.count_nonzero(nodes.present))
+        sizes = nodes.trait(("image", image), partial(_image_size, image))
+        held += (sizes.numbers(lambda size: size or 0, question.slots) * share).astype(np.int64)
     if not np.count_nonzero(held):
         return None
     most = _LARGE_IMAGE * len(images)

@@ -16,7 +16,7 @@ def why_not(question: Question, nominees: list[Pod]) -> str:
         return "no nodes available to schedule pods"
     counts: Counter[str] = Counter()
     unexplained = question.everywhere()
-    with question.cluster.beside(nominees):
+    with question.cluster.what_if(beside=nominees):
         _count_reasons(question, unexplained, counts)
     if unexplained.any():
         _count_reasons(question, unexplained, counts)

@@ -6,7 +6,7 @@ import numpy as np
 
 from extender.cluster.arrays import Floats, Ints, Mask, zeros
 from extender.cluster.cards import CONTAINERS, CORES, MEMORY
-from extender.cluster.index import PodQuery
+from extender.cluster.pods import PodQuery, in_namespaces
 from extender.model.pods import CONTROLLER, JOB, real_demand
 from extender.model.selectors import equal_to
 from extender.model.shares import Ask
@@ -25,7 +25,7 @@ def keep_together(question: Question, viable: Mask) -> Ints | None:
     if not keys or not bond:
         return None
     everywhere = question.cluster.nodes.all_slots()
-    query = PodQuery((pod.namespace,), equal_to({bond: pod.labels[bond]}))
+    query = PodQuery(in_namespaces(pod.namespace), equal_to({bond: pod.labels[bond]}))
     to_place = job_size(question.cluster, question.incoming) - int(question.count(query).sum())
     seats = _seats(replace(question, slots=everywhere)) if to_place > 1 else None
     company, holds_all, holds_some = [], [], []

@@ -31,8 +31,9 @@ def unevaluated_needs(question: Question) -> Refusals:
     for resource in question.incoming.pod.demand:
         if gpu_rules.served_by_dra(question, resource):
             yield not_evaluated(f"DRA, which serves {resource} here"), question.allocatable(resource) == 0
-    if pod_affinity.lacks_namespaces(question):
-        yield Refusal("a namespaceSelector was not evaluated: no namespaces were read"), question.everywhere()
+    if pod_affinity.lacks_namespaces(question, required_only=True):
+        cause = question.cluster.catalog.namespace_labels.why_unlisted("namespaces")
+        yield Refusal(f"a namespaceSelector was not evaluated: {cause}"), question.everywhere()
     if question.incoming.required_features and not declares_features(question):
         reason = "a feature that the pod needs was not evaluated: no node has status.declaredFeatures"
         yield Refusal(reason), question.everywhere()
@@ -42,7 +43,8 @@ def unevaluated_needs(question: Question) -> Refusals:
 
 def declares_features(question: Question) -> bool:
     """With the NodeDeclaredFeatures gate off, no node lists its features, whichever it has."""
-    return any(node.declared_features for node in question.cluster.nodes)
+    nodes = question.cluster.nodes
+    return nodes.remembered("declares features", lambda: any(node.declared_features for node in nodes))
 
 
 def _unknown_storage(question: Question) -> Refusals:
@@ -65,7 +67,7 @@ def _unknown_anti_affinity(question: Question) -> Refusals:
         may_cover = pod.namespace in term.namespaces or term.namespace_selector is not None
         if not (term.repels and term.weight is None and may_cover):
             continue
-        if unknown := unknown_operator(term.selector, term.namespace_selector or ()):
+        if unknown := unknown_operator(term.requirements):
             held = domains_of(question, term.key, np.array(list(holders)))
             nearby = np.isin(domains_of(question, term.key, question.slots), held[held > 0])
             yield not_evaluated(f"{unknown} in another pod's anti-affinity"), nearby

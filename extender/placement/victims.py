@@ -2,13 +2,14 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
+from extender.cluster.arrays import Ints
 from extender.cluster.state import Cluster
-from extender.model.budgets import Budget
 from extender.model.demand import Amounts
 from extender.model.pods import Pod, real_demand
+from extender.model.stand_ins import SET_ASIDE
+from extender.placement.steps import Steps
 
 LOWEST_PRIORITY = -(2**31)
 
@@ -24,18 +25,6 @@ def budget_breakers(cluster: Cluster, victims: Sequence[Pod]) -> list[Pod]:
             if any(spent[budget.namespace, budget.name] > budget.allowed for budget in budgets):
                 breakers.append(pod)
     return breakers
-
-
-def spend_budgets(cluster: Cluster, victims: Sequence[Pod]) -> list[Budget]:
-    """Lower each allowance as the disruption controller would. Returns the versions that were replaced."""
-    replaced = []
-    for pod in victims:
-        for budget in cluster.budgets.charged_for(pod):
-            if not pod.terminating:
-                replaced.append(budget)
-                disrupted = budget.already_disrupted | {pod.name}
-                cluster.budgets.put(replace(budget, allowed=budget.allowed - 1, already_disrupted=disrupted))
-    return replaced
 
 
 class Harm(NamedTuple):
@@ -54,9 +43,18 @@ def harm_of(cluster: Cluster, victims: Sequence[Pod], already_chosen: Sequence[P
 
 
 def evictable_below(cluster: Cluster, preemptor: Pod, slot: int) -> list[Pod]:
-    """Only pods that the watch shows on the node: not holds, nominees or what-ifs."""
-    on_node = cluster.firm.pods_on(slot)
-    return [pod for pod in on_node if pod.priority < preemptor.priority and cluster.pods.get(pod.uid) is pod]
+    """Only pods that the watch shows on the node: not holds, nominees or what-ifs.
+
+    Nor a pod that was set aside, since we cannot tell what protects it.
+    """
+    lower = (pod for pod in cluster.firm.pods_on(slot) if pod.priority < preemptor.priority)
+    return [pod for pod in lower if cluster.pods.get(pod.uid) is pod and SET_ASIDE not in pod.demand]
+
+
+def room_for(cluster: Cluster, priority: int, resource: str) -> Ints:
+    """Per slot: what would be free with every pod of lower priority gone."""
+    free = cluster.nodes.allocatable_of(resource) - cluster.firm.requested(resource)
+    return free + cluster.firm.requested_below(priority, resource)
 
 
 def leaving_below(cluster: Cluster, preemptor: Pod, slot: int) -> list[Pod]:
@@ -82,24 +80,24 @@ def choose_victims(
     candidates: Sequence[Pod],
     fits: Callable[[], bool],
     already_chosen: Sequence[Pod] = (),
-) -> list[Pod] | None:
-    """The least harmful set of candidates to remove. None if even all of them are too few.
+) -> Steps[list[Pod] | None]:
+    """The least harmful set of candidates to remove. None if even all of them are too few, or time is up.
 
     `fits` judges the cluster as it stands when called. The exact answer is a covering problem,
     so this takes the better of two greedy passes.
     """
-    general = _choose_among(cluster, preemptor, slot, candidates, fits, already_chosen)
+    short = shortfall(cluster, preemptor, slot)
+    general = yield from _choose_among(cluster, short, candidates, fits, already_chosen)
     if not general:
         return general
     # Room for a share has to be on one card, which a pass over the whole node does not see.
-    cards = sorted({use.card for pod in candidates if pod.shares for use in pod.shares.uses})
-    on_one_card = (
-        _choose_among(
-            cluster, preemptor, slot, [p for p in candidates if _is_on(p, card)], fits, already_chosen
-        )
-        for card in cards
-    )
-    return min((general, *filter(None, on_one_card)), key=lambda each: harm_of(cluster, each, already_chosen))
+    in_use = {use.card for pod in candidates if pod.shares for use in pod.shares.uses}
+    choices = [general]
+    for card in sorted(in_use.intersection(cluster.nodes.cards.positions.get(slot, ()))):
+        on_card = [pod for pod in candidates if _is_on(pod, card)]
+        if victims := (yield from _choose_among(cluster, short, on_card, fits, already_chosen)):
+            choices.append(victims)
+    return min(choices, key=lambda each: harm_of(cluster, each, already_chosen))
 
 
 def _is_on(pod: Pod, card: str) -> bool:
@@ -109,14 +107,14 @@ def _is_on(pod: Pod, card: str) -> bool:
 
 def _choose_among(
     cluster: Cluster,
-    preemptor: Pod,
-    slot: int,
+    short: Amounts,
     candidates: Sequence[Pod],
     fits: Callable[[], bool],
     already_chosen: Sequence[Pod],
-) -> list[Pod] | None:
-    short = shortfall(cluster, preemptor, slot)
-    with cluster.without(pod.uid for pod in candidates):
+) -> Steps[list[Pod] | None]:
+    if (yield):
+        return None
+    with cluster.what_if(without=[pod.uid for pod in candidates]):
         if not fits():
             return None
 
@@ -127,24 +125,30 @@ def _choose_among(
     by_priority = sorted(candidates, key=lambda p: (p.terminating, -p.priority, size(p), p.namespace, p.name))
     protected = set(budget_breakers(cluster, [*already_chosen, *reversed(by_priority)]))
     by_priority.sort(key=lambda pod: pod not in protected)
-    cautious = _spare_in_order(cluster, by_priority, fits)
+    if (cautious := (yield from _spare_in_order(cluster, by_priority, fits))) is None:
+        return None
     harm = harm_of(cluster, cautious, already_chosen)
     if harm.pods < 2:
         return cautious
     # One large pod may do the work of several small ones, at no higher a priority.
     no_higher = [pod for pod in by_priority if pod.priority <= harm.highest_priority or pod.terminating]
     no_higher.sort(key=lambda pod: (pod.terminating, pod not in protected, size(pod)))
-    bold = _spare_in_order(cluster, no_higher, fits)
-    return bold if harm_of(cluster, bold, already_chosen) < harm else cautious
+    bold = yield from _spare_in_order(cluster, no_higher, fits)
+    return bold if bold and harm_of(cluster, bold, already_chosen) < harm else cautious
 
 
-def _spare_in_order(cluster: Cluster, pods: Sequence[Pod], fits: Callable[[], bool]) -> list[Pod]:
+def _spare_in_order(
+    cluster: Cluster, pods: Sequence[Pod], fits: Callable[[], bool]
+) -> Steps[list[Pod] | None]:
     """With all of them gone, put back each in turn if it leaves enough room."""
     victims = []
-    with cluster.without(pod.uid for pod in pods) as absent:
+    with cluster.what_if(without=[pod.uid for pod in pods]) as what_if:
         for pod in pods:
-            absent.put_back(pod)
+            if (yield):
+                return None
+            what_if.put_back(pod.uid)
             if not fits():
-                absent.take_out(pod)
+                what_if.remove(pod.uid)
                 victims.append(pod)
-    return victims
+        # While this was paused, others may have taken the room. Then no victim is of any use.
+        return victims if not victims or fits() else None

@@ -1,18 +1,20 @@
 """Where a pod's volumes let it run: node affinity, zones, allowed topologies and attach limits."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
+from typing import TypeAlias
 
 import numpy as np
 
 from extender.cluster.arrays import Mask
-from extender.cluster.index import claim_anchor
+from extender.cluster.nodes import NodeTable
 from extender.cluster.state import Cluster
 from extender.model.pods import CLAIMS, Pod
 from extender.model.storage import NO_PROVISIONER, ZONE_LABELS, Claim, StorageClass, Volume
 from extender.placement.node_match import matches_any_term
 from extender.placement.question import Question, Refusal, Refusals
 
+_Attachment: TypeAlias = tuple[str, str]  # driver, volume
 _CANNOT_PROVISION = Refusal("node(s) didn't find available persistent volumes to bind")
 
 
@@ -39,38 +41,56 @@ def attach_limits(question: Question) -> Refusals:
     refused = ~question.everywhere()
     limits, names = cluster.catalog.attach_limits.within(), cluster.nodes.names
     # Most nodes are far below their limit, which the number of claims on them shows without a look.
-    at_most = question.requested(CLAIMS) + len(wanted)
+    in_use, wanted_by_driver = question.requested(CLAIMS), Counter(driver for driver, _ in wanted)
+    at_most = in_use + len(wanted)
     for position, (slot, bound) in enumerate(zip(question.slots.tolist(), at_most.tolist(), strict=True)):
         by_driver = limits.get(names[slot])
         if by_driver and bound > min(by_driver.values()):
-            attached = _attachments(cluster, cluster.firm.pods_on(slot))
-            totals = Counter(driver for driver, _ in attached | wanted)
-            refused[position] = any(
-                totals[driver] > by_driver[driver] for driver, _ in wanted - attached if driver in by_driver
-            )
+            attached = _attachments(cluster, cluster.firm.pods_on(slot)) if in_use[position] else set()
+            refused[position] = _exceeds(by_driver, attached, wanted, wanted_by_driver)
     yield Refusal("node(s) exceed max volume count", curable=True), refused
+
+
+def _exceeds(
+    limits: dict[str, int], attached: set[_Attachment], wanted: set[_Attachment], by_driver: Counter[str]
+) -> bool:
+    """Only a driver that would have to attach one more can be over its limit."""
+    for driver, limit in limits.items():
+        there = [each for each in attached if each[0] == driver]
+        new = by_driver[driver] - len(wanted.intersection(there))
+        if new and len(there) + new > limit:
+            return True
+    return False
 
 
 def _problem(question: Question, name: str, claim: Claim | None) -> str | None:
     """What keeps the pod off every node."""
     catalog = question.cluster.catalog
     if claim is None:
-        absent = "not found" if catalog.claims.listed else "was not evaluated: no claims were read"
-        return f'persistentvolumeclaim "{name}" {absent}'
+        return f'persistentvolumeclaim "{name}" {catalog.claims.absence("claims")}'
+    if catalog.attach_limits.stale:
+        return f'the attach limit for claim "{name}" {catalog.attach_limits.absence("CSINodes")}'
     if claim.unusable:
         return f'persistentvolumeclaim "{name}" {claim.unusable}'
     if name in question.incoming.own_claims and claim.owner_uid != question.incoming.pod.uid:
         return f'persistentvolumeclaim "{name}" was not created for this pod'
     if claim.bound:
-        absent = "not found" if catalog.volumes.listed else "was not evaluated: no volumes were read"
+        absent = catalog.volumes.absence("volumes")
         return None if catalog.volumes.get(claim.volume) else f'persistentvolume "{claim.volume}" {absent}'
+    return _provisioning_problem(question, name, claim)
+
+
+def _provisioning_problem(question: Question, name: str, claim: Claim) -> str | None:
+    catalog = question.cluster.catalog
     storage_class = catalog.storage_classes.get(claim.storage_class)
     if claim.storage_class and not catalog.storage_classes.listed:
-        return f'storageclass "{claim.storage_class}" was not evaluated: no storage classes were read'
+        return f'storageclass "{claim.storage_class}" {catalog.storage_classes.absence("storage classes")}'
     if claim.volume or not storage_class or not storage_class.waits_for_pod:
         return "pod has unbound immediate PersistentVolumeClaims"
     if storage_class.provisioner == NO_PROVISIONER or _has_offer(question, name, claim):
         return f'kube-extender does not evaluate the choice of an existing volume, which claim "{name}" needs'
+    if catalog.tracks_capacity.stale:
+        return f'the driver for claim "{name}" {catalog.tracks_capacity.absence("CSIDrivers")}'
     if catalog.tracks_capacity.get(storage_class.provisioner):
         return f'kube-extender does not evaluate CSI storage capacity, which claim "{name}" needs'
     return None
@@ -87,7 +107,7 @@ def _has_offer(question: Question, name: str, claim: Claim) -> bool:
 
 def _claim_refusals(question: Question, name: str, claim: Claim) -> Refusals:
     cluster, catalog = question.cluster, question.cluster.catalog
-    users = cluster.firm.index.at(claim_anchor(question.incoming.pod.namespace, name))
+    users = cluster.firm.index.using_claim(question.incoming.pod.namespace, name)
     if claim.single_pod and any(cluster.nodes.get(user.node) for user in users):
         reason = (
             "node has pod using PersistentVolumeClaim with the same name and ReadWriteOncePod access mode"
@@ -113,11 +133,17 @@ def _volume_refusals(question: Question, volume: Volume) -> Refusals:
     if volume.node_terms is not None:
         reachable = matches_any_term(nodes, volume.node_terms, slots)
     if volume.migrated_terms is not None:
-        with_csi = np.isin(slots, nodes.slots_of(list(question.cluster.catalog.attach_limits.within())))
+        csi_nodes = question.cluster.catalog.attach_limits
+        listed = nodes.remembered(("CSI", csi_nodes.version), lambda: _nodes_among(nodes, csi_nodes.within()))
+        with_csi = listed[slots]
         reachable = np.where(with_csi, matches_any_term(nodes, volume.migrated_terms, slots), reachable)
     yield Refusal("node(s) didn't match PersistentVolume's node affinity"), ~reachable
     for key, zones in volume.zones:
         yield Refusal("node(s) had no available volume zone"), _outside_zones(question, key, zones)
+
+
+def _nodes_among(nodes: NodeTable, names: Container[str]) -> Mask:
+    return np.array([name in names for name in nodes.names])
 
 
 def _outside_zones(question: Question, key: str, zones: frozenset[str]) -> Mask:
@@ -140,8 +166,8 @@ def _provisioning_refusals(question: Question, storage_class: StorageClass, chos
         yield _CANNOT_PROVISION, ~matches_any_term(nodes, storage_class.topologies, question.slots)
 
 
-def _attachments(cluster: Cluster, pods: Iterable[Pod]) -> set[tuple[str, str]]:
-    """(driver, volume) for each distinct volume, including those yet to be provisioned."""
+def _attachments(cluster: Cluster, pods: Iterable[Pod]) -> set[_Attachment]:
+    """One for each distinct volume, including those yet to be provisioned."""
     catalog, found = cluster.catalog, set()
     for pod in pods:
         for name in pod.footprint.claims:

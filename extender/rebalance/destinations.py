@@ -86,7 +86,7 @@ class Destinations:
         if not helpful.any():
             return "no node that would help has room"
         asked = self.question(resident, slots)
-        with self._cluster.without([resident.pod.uid]):
+        with self._cluster.what_if(without=[resident.pod.uid]):
             verdict = rules.judge(asked, self.rules_for(resident))
             feasible = slots[verdict.passing]
             if not len(useful := feasible[helpful[feasible]]):

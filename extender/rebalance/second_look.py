@@ -51,6 +51,6 @@ def _beneficiary_problem(engine: Engine, batch: Batch, beneficiary: Beneficiary)
     if not waiting or waiting.node or waiting.terminating:
         return f"{pod.full_name} no longer waits"
     leaving = [each.uid for each in cluster.firm.pods_on(cluster.nodes.slot_of(pod.node)) if each.terminating]
-    with cluster.without([*leaving, *(move.pod.uid for move in batch.moves)]):
+    with cluster.what_if(without=[*leaving, *(move.pod.uid for move in batch.moves)]):
         refusal = engine.refusal_on(beneficiary.incoming, pod.node, rules.WITHOUT_VOLUMES)
     return f"{pod.full_name} would no longer fit ({refusal.reason})" if refusal else None

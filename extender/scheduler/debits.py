@@ -6,7 +6,6 @@ from typing import NamedTuple
 from extender.cluster.state import Cluster
 from extender.model.budgets import Budget
 from extender.model.pods import Pod
-from extender.placement.victims import spend_budgets
 
 # A status never changes if the deletion fails or the victim was not ready, so a debit has to lapse.
 DEBIT_SECONDS = 30.0
@@ -28,7 +27,7 @@ class Debits:
     def charge(self, victims: Sequence[Pod]) -> None:
         until = self._cluster.clock() + DEBIT_SECONDS
         for victim in victims:
-            for before in spend_budgets(self._cluster, [victim]):
+            for before in self._cluster.budgets.spend([victim]):
                 earlier = self._open.get(key := (before.namespace, before.name))
                 watched = earlier.watched if earlier and earlier.lowered is before else before
                 self._open[key] = _Debit(watched, self._cluster.budgets.get(*key), until)

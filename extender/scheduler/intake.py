@@ -12,6 +12,7 @@ from extender.model.incoming import read_incoming
 from extender.model.pods import Pod, read_pod, scheduler_of
 from extender.placement.engine import Engine
 from extender.placement.gangs import gang_key, queue_order
+from extender.placement.steps import Steps
 from extender.scheduler.queue import Entry, Queue, State
 
 
@@ -42,6 +43,7 @@ class Intake:
     def left(self, uid: str) -> None:
         self._unnominate(uid)
         if entry := self._entries.pop(uid, None):
+            entry.edits += 1
             self._leave_gang(entry)
             self.queue.move(entry, None)
 
@@ -58,11 +60,12 @@ class Intake:
         others = self._gangs[key].values() if key else ()
         return [entry, *(other for other in others if other.state not in (State.IN_FLIGHT, State.GATED))]
 
-    def restart(self) -> None:
+    def restart(self) -> Steps[None]:
         """Judge every waiting pod afresh, after a change of leader, of policy or of what is ours."""
         for entry in list(self._entries.values()):
+            yield
             entry.incoming = read_incoming(entry.raw, self._engine.policy)
-            if entry.state is not State.IN_FLIGHT:
+            if entry.state not in (State.IN_FLIGHT, None):
                 entry.reported = None
                 self.requeue(entry)
 
@@ -86,7 +89,7 @@ class Intake:
         if entry is None:
             entry = self._entries[incoming.pod.uid] = Entry(raw, incoming, self._engine.cluster.clock())
         self._leave_gang(entry)
-        entry.raw, entry.incoming = raw, incoming
+        entry.raw, entry.incoming, entry.edits = raw, incoming, entry.edits + changed
         if key := gang_key(incoming):
             self._gangs.setdefault(key, {})[incoming.pod.uid] = entry
         if changed and entry.state is not State.IN_FLIGHT:
@@ -100,7 +103,9 @@ class Intake:
 
     def _unnominate(self, uid: str) -> None:
         if self.nominees.pop(uid, None):
-            self._engine.cluster.changes[Change.POD_LEFT] += 1
+            self._engine.cluster.note(
+                Change.POD_LEFT
+            )  # anywhere: it may have kept pods out of its whole zone
 
 
 def _what_it_asks(raw: Json) -> tuple[object, ...]:

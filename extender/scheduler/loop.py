@@ -10,22 +10,24 @@ from functools import partial
 
 from extender.actions.binder import Binder
 from extender.actions.leadership import Leadership
+from extender.actions.pacing import in_slices
 from extender.actions.preemptor import Preemptor, waiting_for_victims
 from extender.actions.reporter import Reporter, Waiting
 from extender.cluster.changes import Change
-from extender.cluster.state import Cluster
 from extender.kube.cache import Cache
 from extender.kube.client import KubeClient
 from extender.model.incoming import Incoming
 from extender.model.pods import scheduler_of
-from extender.placement.cycle import Cycle, Plan
+from extender.placement.cycle import Cycle, Placement, Plan
 from extender.placement.engine import Engine
 from extender.placement.gangs import quorum
+from extender.placement.steps import Steps
 from extender.scheduler.debits import Debits
 from extender.scheduler.dispatch import Dispatch, Move
 from extender.scheduler.intake import Intake
 from extender.scheduler.queue import Entry, State
 from extender.scheduler.rescue import Rescue, RescueSettings
+from extender.scheduler.unschedulable import Unschedulable
 from extender.telemetry.metrics import Metrics
 
 log = logging.getLogger(__name__)
@@ -70,7 +72,7 @@ class Scheduler:
         self._reporter = Reporter(client, cluster, lambda name: leadership.active and self._is_ours(name))
         preemptor = Preemptor(client, cluster, self._reporter, metrics)
         self._dispatch = Dispatch(engine, self._intake, client, binder, preemptor, self._reporter)
-        self._seen_changes = dict(cluster.changes)
+        self._unschedulable = Unschedulable(engine, self._queue, options.preempts)
         self._circumstances: object = None
         for state in State:
             metrics.pending_pods.labels(state.value).set_function(
@@ -84,7 +86,7 @@ class Scheduler:
             if self._rescue:
                 tasks.create_task(self._rescue.run())
             while True:
-                if self._take_a_turn(tasks):
+                if await self._take_a_turn(tasks):
                     await asyncio.sleep(0)
                 elif self._dispatch.binds_under_way >= MAX_BINDS_UNDER_WAY:
                     await asyncio.sleep(_TURN_SECONDS)
@@ -100,35 +102,39 @@ class Scheduler:
     def _is_ours(self, scheduler_name: str) -> bool:
         return scheduler_name == self._options.name or self._is_rescuing
 
-    def _take_a_turn(self, tasks: asyncio.TaskGroup) -> bool:
+    @property
+    def _is_ready(self) -> bool:
+        return self._leadership.active and self._cache.synced and not self._cache.stale
+
+    async def _take_a_turn(self, tasks: asyncio.TaskGroup) -> bool:
         """Tries pods for a few milliseconds, then lets verbs and watches run. False if there was none."""
-        ready = self._leadership.active and self._cache.synced and not self._cache.stale
-        circumstances = ready, self._is_rescuing, self._engine.policy
+        circumstances = self._is_ready, self._leadership.term, self._is_rescuing, self._engine.policy
         if circumstances != self._circumstances:
             self._circumstances = circumstances
-            self._intake.restart()
+            self._unschedulable.forget()
+            await in_slices(self._cluster, self._intake.restart())
         self._debits.lapse()
+        await self._unschedulable.wake()
         until, tried = time.perf_counter() + _TURN_SECONDS, False
-        while ready and self._dispatch.binds_under_way < MAX_BINDS_UNDER_WAY and time.perf_counter() < until:
-            changes = self._cluster.changes
-            self._queue.wake(
-                [change for change, count in changes.items() if count != self._seen_changes[change]]
-            )
-            self._seen_changes = dict(changes)
-            if not (entry := self._queue.pop()):
+        while self._is_ready and self._dispatch.binds_under_way < MAX_BINDS_UNDER_WAY:
+            if (tried and time.perf_counter() > until) or not (entry := self._queue.pop()):
                 break
             with self._metrics.attempt_duration.time():
-                self._attempt(entry, tasks)
+                await self._attempt(entry, tasks)
             tried = True
         return tried
 
-    def _attempt(self, entry: Entry, tasks: asyncio.TaskGroup) -> None:
+    async def _attempt(self, entry: Entry, tasks: asyncio.TaskGroup) -> None:
         if not self._intake.may_try(entry):
             self._intake.requeue(entry)
             return
         members = self._intake.companions(entry)
         if any(member.incoming.pod.uid in self._cluster.holds for member in members):
             self._queue.back_off(entry)  # an earlier bind may yet turn out to have landed
+            return
+        is_nominated = entry.incoming.pod.uid in self._intake.nominees
+        if not is_nominated and (reason := self._unschedulable.join_replicas(entry)):
+            self._report_refusal(entry, reason)
             return
         needed, obstacle = quorum(self._cluster, entry.incoming, len(members))
         if obstacle and entry.incoming.gang and entry.incoming.gang.may_go_first:
@@ -137,30 +143,69 @@ class Scheduler:
                 return
             if len(members) == 1:
                 needed, obstacle = 1, None
-        pods = [member.incoming for member in members]
-        if obstacle:
-            plan = Plan([], [(incoming, obstacle) for incoming in pods])
-        else:
-            try:
-                plan = self._cycle.plan(pods, needed, self._intake.nominees.values(), self._options.preempts)
-            except Exception as error:
-                # Planning changes nothing, and a restart would only meet the same pod again.
-                log.exception("cannot plan for a pod", extra={"pod": entry.incoming.pod.full_name})
-                self._dispatch.failed(entry, f"kube-extender failed with {type(error).__name__}; see its log")
-                return
-        self._follow(plan, {member.incoming: member for member in members}, tasks)
+        await self._plan_and_follow(members, needed, obstacle, tasks)
 
-    def _follow(self, plan: Plan, entries: dict[Incoming, Entry], tasks: asyncio.TaskGroup) -> None:
+    async def _plan_and_follow(
+        self, members: list[Entry], needed: int, obstacle: str | None, tasks: asyncio.TaskGroup
+    ) -> None:
+        entry = members[0]
+        entries, may_write = {member.incoming: member for member in members}, self._fence(entry)
+        plan: Plan | None = Plan([], [(incoming, obstacle or "") for incoming in entries])
+        try:
+            if not obstacle:
+                plan = await in_slices(self._cluster, self._plan(entries, needed, may_write))
+        except Exception as error:
+            # Planning changes nothing, and a restart would only meet the same pod again.
+            log.exception("cannot plan for a pod", extra={"pod": entry.incoming.pod.full_name})
+            self._dispatch.failed(entry, f"kube-extender failed with {type(error).__name__}; see its log")
+            return
+        if plan:
+            self._follow(plan, entries, may_write, tasks)
+        elif entry.state is State.IN_FLIGHT:
+            self._queue.back_off(entry)
+
+    def _plan(
+        self, entries: dict[Incoming, Entry], needed: int, may_write: Callable[[], bool]
+    ) -> Steps[Plan | None]:
+        """None if the plan was overtaken while it was being made."""
+        cluster, nominees, held = self._cluster, self._intake.nominees.values(), []
+        revision, edits = cluster.revision, [entry.edits for entry in entries.values()]
+        plan = yield from self._cycle.plan(list(entries), needed, nominees, self._options.preempts)
+        preempts = plan.needs_victims
+
+        def hold(placement: Placement) -> None:
+            # Confirming a gang takes several slices too. Held, a member cannot lose its room meanwhile.
+            if not preempts:
+                cluster.hold(placement.pod, placement.node)
+                held.append(placement.pod.uid)
+
+        stands = False
+        try:
+            confirmed = cluster.revision == revision or (yield from self._cycle.confirm(plan, nominees, hold))
+            stands = confirmed and may_write() and edits == [entry.edits for entry in entries.values()]
+        finally:
+            for uid in () if stands else held:
+                cluster.release(uid)
+        return plan if stands else None
+
+    def _report_refusal(self, entry: Entry, reason: str) -> None:
+        self._metrics.schedule_attempts.labels("unschedulable").inc()
+        self._dispatch.report(entry, Waiting(reason))
+
+    def _follow(
+        self,
+        plan: Plan,
+        entries: dict[Incoming, Entry],
+        may_write: Callable[[], bool],
+        tasks: asyncio.TaskGroup,
+    ) -> None:
         attempts = self._metrics.schedule_attempts
+        if plan.refused:
+            self._unschedulable.park([entries[each] for each, _ in plan.refused], plan.refused[0][1])
         for incoming, reason in plan.refused:
-            attempts.labels("unschedulable").inc()
-            self._dispatch.report(entries[incoming], Waiting(reason))
-            now = self._cluster.wall_clock()
-            relaxes_in = incoming.next_relaxation(now - 1) - now
-            self._queue.park(entries[incoming], _could_help(self._cluster, incoming), relaxes_in)
+            self._report_refusal(entries[incoming], reason)
         if not (moves := [Move(entries[placement.incoming], placement) for placement in plan.placements]):
             return
-        may_write = self._fence(moves[0].entry)
         if plan.needs_victims:
             attempts.labels("preempting").inc(len(moves))
             self._await_victims(moves, may_write, tasks)
@@ -169,7 +214,8 @@ class Scheduler:
         for entry, placement in moves:
             self._queue.move(entry, State.IN_FLIGHT)
             self._intake.nominate(entry.incoming.pod, "")
-            self._cluster.hold(placement.pod, placement.node)
+            if placement.pod.uid not in self._cluster.holds:
+                self._cluster.hold(placement.pod, placement.node)
         tasks.create_task(self._dispatch.bind(moves, may_write))
 
     def _await_victims(
@@ -194,17 +240,3 @@ class Scheduler:
         return lambda: (
             leadership.active and leadership.term == term and not self._cache.stale and self._is_ours(name)
         )
-
-
-def _could_help(cluster: Cluster, incoming: Incoming) -> list[Change]:
-    footprint, changes = incoming.pod.footprint, [Change.NODE, Change.POD_LEFT]
-    attracted = any(term.weight is None and not term.repels for term in footprint.terms)
-    spreads = any(constraint.hard for constraint in incoming.constraints)
-    spreads |= any(each.rule.has_hard_balance for each in incoming.spread_rules)
-    # A held pod cannot be a victim until the watch shows it on its node.
-    outranks_a_hold = any(hold.pod.priority < incoming.pod.priority for hold in cluster.holds.values())
-    if attracted or spreads or outranks_a_hold or incoming.gang:
-        changes.append(Change.POD_PLACED)
-    if footprint.claims or footprint.terms or incoming.spread_rules or incoming.gang:
-        changes.append(Change.CATALOG)
-    return changes

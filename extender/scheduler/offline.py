@@ -9,7 +9,7 @@ from extender.model.pods import Pod
 from extender.placement.cycle import Cycle, Plan
 from extender.placement.engine import Engine
 from extender.placement.gangs import gang_key, queue_order, quorum
-from extender.placement.victims import spend_budgets
+from extender.placement.steps import complete
 
 _GATED = "has scheduling gates"
 
@@ -34,12 +34,12 @@ def schedule_offline(engine: Engine, pods: list[Json], nominees: list[Pod]) -> l
         for members in _units(waiting):
             needed, obstacle = quorum(cluster, members[0], len(members))
             plan = Plan([], [(each, obstacle) for each in members]) if obstacle else None
-            plan = plan or cycle.plan(members, needed, nominees, may_preempt=True)
+            plan = plan or complete(cycle.plan(members, needed, nominees, may_preempt=True))
             for refused, reason in plan.refused:
                 outcomes[refused.pod.uid] = Outcome(refused.pod, None, [], reason)
             for placement in plan.placements:
                 placed, node, victims = placement.incoming, placement.node, placement.victims
-                spend_budgets(cluster, victims)
+                cluster.budgets.spend(victims)
                 for victim in victims:
                     cluster.remove_pod(victim.uid)
                 cluster.set_pod(placement.pod)

@@ -42,6 +42,7 @@ class Entry:
     incoming: Incoming
     first_seen: float
     state: State | None = None  # None when not in the queue
+    edits: int = 0  # rises when the pod asks for something else, or no longer waits
     failures: int = 0
     not_before: float = 0.0
     reported: Waiting | None = None

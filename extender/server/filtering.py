@@ -14,6 +14,9 @@ from extender.server.offer import Offer
 from extender.server.service import NAMES_NEED_A_CLUSTER, Service
 from extender.server.wire import ExtenderArgs
 
+# A reason is repeated for each of thousands of nodes, and can quote the pod's own text.
+_MAX_REASON_LENGTH = 1024
+
 
 async def filter_nodes(service: Service, args: ExtenderArgs) -> Json:
     engine, offer = service.engine, Offer(args)
@@ -29,10 +32,17 @@ async def filter_nodes(service: Service, args: ExtenderArgs) -> Json:
     nodes = engine.cluster.nodes
     with offer.seen_by(engine.cluster):
         slots = service.slots_of(offer.names)
-        if nodes.present[slots].all():
-            return _judge(service, attempt, offer, slots)
-    await service.cache.read_through(name for name in offer.names if not nodes.get(name))
-    return _judge(service, attempt, offer, service.slots_of(offer.names))
+        reply = _judge(service, attempt, offer, slots) if nodes.present[slots].all() else None
+    if reply is None:
+        await service.cache.read_through(name for name in offer.names if not nodes.get(name))
+        reply = _judge(service, attempt, offer, service.slots_of(offer.names))
+    if service.share_preemptor and engine.policy.enforcement == "active" and not _offers_a_node(reply):
+        await service.share_preemptor.consider(attempt.incoming, nodes.slots_of(list(reply["FailedNodes"])))
+    return reply
+
+
+def _offers_a_node(reply: Json) -> bool:
+    return bool(reply["NodeNames"] or (reply["Nodes"] and reply["Nodes"]["items"]))
 
 
 def _judge(service: Service, attempt: Attempt, offer: Offer, slots: Slots) -> Json:
@@ -49,8 +59,6 @@ def _judge(service: Service, attempt: Attempt, offer: Offer, slots: Slots) -> Js
         if node := _node_awaiting_victims(service, attempt, offer, verdict):
             # A refusal would make kube-scheduler preempt again; an Error only makes it retry.
             return _reply(error=waiting_for_victims(node).message)
-        if active and service.share_preemptor:
-            service.share_preemptor.consider(incoming, slots[verdict.curable()])
     if len(kept) > 1 and active and service.decides and offer.by_name:
         totals = engine.score(incoming, slots[kept])
         kept = kept if totals is None else kept[[totals.argmax()]]
@@ -64,7 +72,7 @@ def _judge(service: Service, attempt: Attempt, offer: Offer, slots: Slots) -> Js
     for refusal, refused in verdict.refusals:
         names = [offer.names[position] for position in np.flatnonzero(refused).tolist()]
         failures = reply["FailedNodes" if refusal.curable else "FailedAndUnresolvableNodes"]
-        failures.update(dict.fromkeys(names, refusal.reason))
+        failures.update(dict.fromkeys(names, refusal.reason[:_MAX_REASON_LENGTH]))
     return reply
 
 
@@ -79,7 +87,7 @@ def _node_awaiting_victims(service: Service, attempt: Attempt, offer: Offer, ver
         node = offer.names[position]
         if node in suspects:
             leaving = [other.uid for other in leaving_below(cluster, pod, cluster.nodes.slot_of(node))]
-            with cluster.without([*leaving, *chosen.get(node, ())]):
+            with cluster.what_if(without=[*leaving, *chosen.get(node, ())]):
                 if engine.refusal_on(attempt.incoming, node) is None:
                     return node
     return None

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from extender.actions.pacing import VERB_SECONDS, in_slices
 from extender.cluster.state import Cluster
 from extender.kube.cache import NOT_SYNCED
 from extender.model import shapes
@@ -29,7 +30,8 @@ async def preempt_pods(service: Service, args: PreemptionArgs) -> Json:
         raise Unavailable(NOT_SYNCED)
     else:
         await service.cache.read_through(each.node for each in offered if not cluster.nodes.get(each.node))
-        kept = revise(engine, incoming, offered, may_add=not service.cache.stale)
+        revising = revise(engine, incoming, offered, may_add=not service.cache.stale)
+        kept = await in_slices(cluster, revising, VERB_SECONDS)
         _remember(service, incoming, kept)
     return {
         "NodeNameToMetaVictims": {

@@ -60,6 +60,12 @@ class Metrics:
 
         self.cache_synced = new(Gauge, "cache_synced", "1 after the first full list.")
         self.cache_stale = new(Gauge, "cache_stale", "1 while a watch has been out of touch for too long.")
+        self.cache_kind_stale = new(
+            Gauge, "cache_kind_stale", "1 while an optional kind cannot be read.", "kind"
+        )
+        self.cache_set_aside = new(
+            Gauge, "cache_set_aside_objects", "Objects that cannot be taken in.", "kind"
+        )
         self.cache_age = new(Gauge, "cache_age_seconds", "Time since the watch was last heard from.", "kind")
         self.cache_objects = new(Gauge, "cache_objects", "Objects in the cache.", "kind")
         self.cache_relists = new(Counter, "cache_relists", "Full lists after the first.", "kind")

@@ -109,18 +109,21 @@ def test_a_cap_that_only_a_dead_victim_fills_starts_no_second_preemption(stack):
     assert evicted(stack, cluster) == {f"{chosen}-hog"}
 
 
-def test_a_candidate_without_victims_gets_some_or_is_dropped(stack, form):
-    incoming, sibling, *_ = stack.given(
+def test_a_candidate_that_only_our_cap_refuses_gets_no_victims(stack, form):
+    incoming, sibling, bystander, *_ = stack.given(
         pod("urgent", **URGENT, **capped(WEB, 1)),
         pod("low-sibling", node="curable", labels=WEB, **LOW),
+        pod("bystander", node="curable", **LOW),
         pod("equal-sibling", node="hopeless", labels=WEB, **URGENT),
         gpu_node("curable"),
         gpu_node("hopeless"),
     )
 
-    kept = preempt(stack, form, incoming, {"curable": [], "hopeless": []})
-
-    assert kept == {"curable": ([uid(sibling)], 0)}
+    assert preempt(stack, form, incoming, {"curable": [], "hopeless": []}) == {}
+    # The control: once kube-scheduler has a reason of its own to preempt there, the sibling goes too.
+    kept = preempt(stack, form, incoming, {"curable": [bystander], "hopeless": []})
+    assert set(kept["curable"][0]) == {uid(sibling), uid(bystander)}
+    assert list(kept) == ["curable"]
 
 
 def test_an_added_victim_counts_against_its_budget_so_the_safe_node_wins(stack, form):

@@ -6,7 +6,7 @@ from collections import Counter
 
 import pytest
 
-from extender.cluster.index import PodQuery
+from extender.cluster.pods import PodQuery, in_namespaces
 from extender.cluster.state import Cluster
 from extender.kube.kinds import NODES, PODS
 from extender.model.policy import Policy
@@ -18,7 +18,7 @@ from tests.harness.in_process import InProcess
 NAMES = [f"node-{i}" for i in range(22)]  # enough for the columns to grow
 APPS = ("web", "db", "batch")
 QUERIES = [
-    PodQuery(namespaces, selector_from_text(text), counts_terminating)
+    PodQuery(in_namespaces(*namespaces), selector_from_text(text), counts_terminating)
     for namespaces, text, counts_terminating in [
         (("default",), "app=web", True),
         (("default",), "app=web", False),
@@ -146,7 +146,7 @@ def view_of(cluster):
             "on nodes": [sorted(each.uid for each in ledger.pods_on(slot)) for slot in slots],
             "totals": [ledger.requested(resource)[slots].tolist() for resource in (GPU, "cpu", "memory")],
             "tallies": [ledger.count(query)[slots].tolist() for query in QUERIES],
-            "index": [sorted(each.uid for each in ledger.index.find(query)) for query in QUERIES],
+            "index": [sorted(each.uid for each in ledger.pods.find(query)) for query in QUERIES],
         }
     return view
 

@@ -8,6 +8,7 @@ from extender.kube.client import KubeClient
 from extender.kube.credentials import load_configuration
 from extender.kube.informer import FIRST_BACKOFF, MAX_BACKOFF, Informer
 from extender.kube.kinds import PODS
+from extender.model.stand_ins import SET_ASIDE
 from extender.telemetry.metrics import Metrics
 from tests.harness.builders import container, pod
 
@@ -48,7 +49,8 @@ def test_a_list_is_paged_and_keeps_no_environment_blocks(mock, tmp_path):
 
 def test_an_unreadable_pod_does_not_hide_the_others(mock, tmp_path):
     mock.objects["pods"] = [pod("odd", cpu="lots"), pod("fine")]
-    assert [each.name for each in run(mock, tmp_path, 1)[0].pods.values()] == ["fine"]
+    kept = run(mock, tmp_path, 1)[0].pods.values()
+    assert {each.name: SET_ASIDE in each.demand for each in kept} == {"odd": True, "fine": False}
 
 
 def test_backoff_doubles_with_jitter_up_to_a_limit_and_starts_over_after_an_event(mock, tmp_path):

@@ -3,6 +3,7 @@ import random
 from extender.cluster.budgets import Budgets
 from extender.model.budgets import read_budget
 from extender.model.pods import read_pod
+from extender.model.selectors import matches
 from tests.harness.builders import pod
 
 KEYS, VALUES, NAMESPACES = "ab", "xyz", ("red", "blue")
@@ -31,7 +32,9 @@ def test_the_index_finds_each_budget_that_selects_a_pod_once():
         labels = {key: dice.choice(VALUES) for key in KEYS if dice.random() < 0.8}
         asked = read_pod(pod("p", namespace=dice.choice(NAMESPACES), labels=labels))
         expected = [
-            each.name for each in budgets if each.namespace == asked.namespace and each.charges_for(asked)
+            each.name
+            for each in budgets
+            if each.namespace == asked.namespace and matches(each.selector, asked.labels)
         ]
         assert sorted(each.name for each in budgets.charged_for(asked)) == sorted(expected)
         found += len(expected)

@@ -1,11 +1,11 @@
 """Who has to go for a share, and who may not take the room afterwards."""
 
-import numpy as np
 import pytest
 
 from extender.model.reservations import RESERVATIONS, reserve
 from extender.placement import rules
 from extender.placement.eviction_search import cheapest_eviction
+from extender.placement.steps import complete
 from tests.harness.builders import disruption_budget, pod
 from tests.harness.share_builders import share_pod, shared_node, tenant
 from tests.unit.bench import terminating
@@ -18,10 +18,10 @@ SPENT = disruption_budget("web", WEB) | {"status": {"disruptionsAllowed": 0}}
 def victims(site, urgent):
     incoming = site.read(urgent)
 
-    def fits_on(slot):
-        return site.engine.judge(incoming, np.array([slot]), rules.WITHOUT_VOLUMES).passing[0]
+    def fits_on(node):
+        return site.engine.refusal_on(incoming, node, rules.WITHOUT_VOLUMES) is None
 
-    found = cheapest_eviction(site.engine, incoming, site.cluster.nodes.all_slots(), fits_on)
+    found = complete(cheapest_eviction(site.engine, incoming, site.cluster.nodes.all_slots(), fits_on))
     return found and {victim.name for victim in found.victims}
 
 

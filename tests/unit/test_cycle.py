@@ -9,6 +9,7 @@ from extender.model.pods import read_pod
 from extender.placement.cycle import Cycle
 from extender.placement.question import Question
 from extender.placement.resource_scores import resource_fit
+from extender.placement.steps import complete
 from extender.scheduler.offline import schedule_offline
 from tests.harness.builders import disruption_budget, gpu_node, node, pod
 from tests.unit.bench import Bench, terminating, with_uid
@@ -76,7 +77,7 @@ def test_a_sample_of_nodes_can_miss_the_best_but_moves_on_to_find_it(percentage,
     engine = Bench(*nodes, policy={"scheduler": {"percentageOfNodesToScore": percentage}}).service.engine
     cycle, incoming = Cycle(engine), read_incoming(pod("new", cpu=1), engine.policy)
 
-    chosen = {cycle.plan([incoming], 1, [], may_preempt=False).placements[0].node for _ in range(8)}
+    chosen = {complete(cycle.plan([incoming], 1, [], may_preempt=False)).placements[0].node for _ in range(8)}
 
     assert "n250" in chosen
     assert (chosen == {"n250"}) == always_the_best

@@ -41,7 +41,7 @@ def test_quantities_are_exact_and_round_up(resource, text, amount):
     assert amount_of(resource, text) == amount
 
 
-@pytest.mark.parametrize("text", ["", "Gi", "1GB", "1K", "1 Gi", "-1", "1,5", "NaN", "1e999", "\u0663"])
+@pytest.mark.parametrize("text", ["", "Gi", "1GB", "1K", "1 Gi", "-1", "1,5", "NaN", "\u0663"])
 def test_a_bad_quantity_names_its_resource(text):
     with pytest.raises(InvalidInput, match=r"'memory'.*not a quantity"):
         amount_of("memory", text)

@@ -19,7 +19,7 @@ def tenants(given):
     """A peer of the tenant red in zone a, and one of the namespace staff in zone b."""
     namespaces = namespace("default", tier="tenant"), namespace("red", tier="tenant"), namespace("staff")
     bench = given(*zones(), *namespaces, *peers(1, namespace="red"), *peers(0, 1, namespace="staff"))
-    bench.cluster.catalog.namespace_labels.listed = True
+    bench.cluster.catalog.namespace_labels.mark_listed()
     return bench
 
 

@@ -8,8 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from extender.cluster.arrays import Ints, Slots, zeros
-from extender.cluster.ledger import Absence
+from extender.cluster.transaction import Transaction
 from extender.model.pods import Pod, real_demand
+from extender.placement.steps import complete
 from extender.placement.victims import choose_victims, shortfall
 from extender.rebalance.draft import Step
 from extender.rebalance.residents import Resident
@@ -39,15 +40,15 @@ class Clearings:
         self._may_move = may_move
         self._cluster = cluster = turn.draft.cluster
         self._max_moves = min(max_moves, int(cluster.firm.requested("pods").max(initial=1)))
-        self._terminating = [each.pod for each in turn.draft.terminating]
+        self._terminating = [each.pod.uid for each in turn.draft.terminating]
         # By resource, per slot: the most that one move could free, that two could, and so on.
         self._freeable: dict[str, Ints] = {}
 
     def idle(self, resource: str) -> Ints:
         return self._cluster.nodes.allocatable_of(resource) - self._turn.draft.lasting(resource)
 
-    def without_terminating(self) -> Absence:
-        return Absence(self._cluster.firm, self._terminating)
+    def without_terminating(self) -> Transaction:
+        return self._cluster.what_if(without=self._terminating)
 
     def cheapest(self, waiting: Resident, slots: Slots) -> tuple[Pod, list[Step]] | None:
         """The Pending pod as it would be placed, and the moves for that, which are made in the draft."""
@@ -113,13 +114,13 @@ class Clearings:
             chosen = cheapest_cover(movable, shortfall(cluster, waiting.pod, slot))
             if chosen is None or len(chosen) > self._max_moves:
                 return []
-            with cluster.without(each.pod.uid for each in chosen):
+            with cluster.what_if(without=[each.pod.uid for each in chosen]):
                 if self._fits(waiting, slot):
                     return chosen
             # Something other than amounts is in the way too: a shared card, a port or an anti-affinity.
             by_pod = {each.pod: each for each in movable}
-            victims = choose_victims(
-                cluster, waiting.pod, slot, list(by_pod), lambda: self._fits(waiting, slot)
+            victims = complete(
+                choose_victims(cluster, waiting.pod, slot, list(by_pod), lambda: self._fits(waiting, slot))
             )
         return [by_pod[pod] for pod in victims] if victims and len(victims) <= self._max_moves else []
 
@@ -141,9 +142,10 @@ class Clearings:
         turn.take_back(steps)
         return None
 
-    def _settled(self, slot: int) -> Absence:
-        firm = self._cluster.firm
-        return Absence(firm, [pod for pod in firm.pods_on(slot) if pod.terminating])
+    def _settled(self, slot: int) -> Transaction:
+        return self._cluster.what_if(
+            without=[pod.uid for pod in self._cluster.firm.pods_on(slot) if pod.terminating]
+        )
 
     def _fits(self, waiting: Resident, slot: int) -> bool:
         return bool(self._turn.destinations.judge(waiting, np.array([slot])).passing[0])

@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from extender.cluster.arrays import Mask
-from extender.cluster.index import PodQuery
+from extender.cluster.pods import PodQuery, in_namespaces
 from extender.model.errors import excerpt
 from extender.model.neighbours import PREFERRED, REQUIRED, AffinityTerm
 from extender.model.selectors import unknown_operator
@@ -107,8 +107,7 @@ class RemovePodsViolatingInterPodAntiAffinity(Strategy, Scoped):
         bystanders = cache(lambda term: self._bystanders(draft, term))
         wary = [each for each in draft.residents() if _aversions(each) and self.covers(each.pod)]
         for resident in sorted(wary, key=eviction_order):
-            selectors = (term.selector + (term.namespace_selector or ()) for term in _aversions(resident))
-            if unknown := unknown_operator(*selectors):
+            if unknown := unknown_operator(*(term.requirements for term in _aversions(resident))):
                 turn.note(f"{unknown} in its anti-affinity is not evaluated", resident)
                 continue
             ignored = (uid for term in _aversions(resident) for uid in bystanders(term))
@@ -118,9 +117,8 @@ class RemovePodsViolatingInterPodAntiAffinity(Strategy, Scoped):
 
     def _bystanders(self, draft: Draft, term: AffinityTerm) -> list[str]:
         """Pods that are leaving anyway, or that the plugin does not cover, are no reason to go."""
-        firm = draft.cluster.firm
-        namespaces = term.namespaces if term.namespace_selector is None else tuple(firm.namespaces)
-        selected = firm.index.find(PodQuery(namespaces, term.selector, counts_terminating=True))
+        namespaces = in_namespaces(*term.namespaces) if term.namespace_selector is None else ()
+        selected = draft.cluster.firm.pods.find(PodQuery(namespaces, term.selector, counts_terminating=True))
         return [pod.uid for pod in selected if pod.terminating or not self.covers(pod)]
 
 
@@ -129,6 +127,6 @@ def _aversions(resident: Resident) -> list[AffinityTerm]:
 
 
 def _is_repelled(turn: Turn, resident: Resident, ignored: Iterable[str]) -> bool:
-    with turn.draft.cluster.without([resident.pod.uid, *ignored]):
+    with turn.draft.cluster.what_if(without=[resident.pod.uid, *ignored]):
         question = turn.destinations.question(resident, np.array([turn.draft.slot_of(resident)]))
         return bool(repelled_by_own_terms(question)[0])

@@ -1,0 +1,108 @@
+"""What-ifs: changes to the cluster state that are taken back at the end of a `with` block."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import Self
+
+from extender.cluster.budgets import Budgets
+from extender.cluster.ledger import Ledger
+from extender.cluster.nodes import NodeTable
+from extender.model.budgets import Budget
+from extender.model.pods import Pod
+
+
+class Transactions:
+    """The open transactions of one cluster state, outermost first."""
+
+    def __init__(self, nodes: NodeTable, ledger: Ledger, budgets: Budgets) -> None:
+        self.nodes = nodes
+        self.ledger = ledger
+        self.budgets = budgets
+        self.open: list[Transaction] = []
+
+    @contextmanager
+    def suspended(self) -> Iterator[None]:
+        """The only way to await inside a transaction: meanwhile, everyone else sees the real state.
+
+        Afterwards each change is made again, as far as it still can be.
+        """
+        paused, self.open = self.open, []
+        for transaction in reversed(paused):
+            transaction.undo()
+        try:
+            yield
+        finally:
+            self.open = paused
+            for transaction in paused:
+                transaction.redo()
+
+
+class Transaction:
+    def __init__(self, stack: Transactions, without: Iterable[str] = (), beside: Iterable[Pod] = ()) -> None:
+        self._stack = stack
+        self._ledger = stack.ledger
+        # What was asked for, by UID.
+        self._absent = dict.fromkeys(without)
+        self._extra = {pod.uid: pod for pod in beside}
+        self._victims: list[Pod] = []
+        # What has been done to that end.
+        self._removed: dict[str, Pod] = {}
+        self._added: list[Pod] = []
+        self._unspent: list[Budget] = []
+
+    def __enter__(self) -> Self:
+        self._stack.open.append(self)
+        self.redo()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stack.open.remove(self)
+        self.undo()
+
+    def remove(self, uid: str) -> None:
+        self._absent[uid] = None
+        self._take_out(uid)
+
+    def put_back(self, uid: str) -> None:
+        self._absent.pop(uid, None)
+        if pod := self._removed.pop(uid, None):
+            self._ledger.add(pod)
+
+    def evict(self, victims: Iterable[Pod]) -> None:
+        """As `remove`, and each is charged to its disruption budgets."""
+        for pod in victims:
+            self._victims.append(pod)
+            self._unspent += self._stack.budgets.spend([pod])
+            self.remove(pod.uid)
+
+    def add(self, pod: Pod) -> None:
+        """A pod that counts on a node already stays where it is."""
+        self._extra[pod.uid] = pod
+        self._put_in(pod)
+
+    def redo(self) -> None:
+        if self._victims:
+            self._unspent = self._stack.budgets.spend(self._victims)
+        for uid in self._absent:
+            self._take_out(uid)
+        for pod in self._extra.values():
+            self._put_in(pod)
+
+    def undo(self) -> None:
+        while self._added:
+            self._ledger.remove(self._added.pop())
+        for pod in self._removed.values():
+            self._ledger.add(pod)
+        self._removed.clear()
+        while self._unspent:
+            self._stack.budgets.put(self._unspent.pop())
+
+    def _take_out(self, uid: str) -> None:
+        if pod := self._ledger.pods.get(uid):
+            self._ledger.remove(pod)
+            self._removed[uid] = pod
+
+    def _put_in(self, pod: Pod) -> None:
+        if self._stack.nodes.get(pod.node) and not self._ledger.pods.get(pod.uid):
+            self._ledger.add(pod)
+            self._added.append(pod)

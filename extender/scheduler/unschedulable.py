@@ -1,0 +1,209 @@
+"""Pods that fit nowhere: one answer for all replicas, and a wake-up only for a change that could help."""
+
+import logging
+import time
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass, field
+from functools import cache, partial, reduce
+
+import numpy as np
+import orjson
+
+from extender.actions.pacing import in_slices, rest_after
+from extender.cluster.arrays import Mask, Slots, grown
+from extender.cluster.changes import Change
+from extender.cluster.state import Cluster
+from extender.model.demand import Amounts
+from extender.model.incoming import Incoming
+from extender.model.pods import real_demand
+from extender.model.replicas import is_personal, template_of
+from extender.placement import rules
+from extender.placement.engine import Engine
+from extender.placement.gangs import Quorum, gang_key, quorum
+from extender.placement.hosts import possible_hosts
+from extender.placement.question import Question
+from extender.placement.steps import Steps
+from extender.placement.victims import LOWEST_PRIORITY, room_for
+from extender.scheduler.queue import MAX_UNSCHEDULABLE_SECONDS, Entry, Queue
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(eq=False)
+class _Refused:
+    """The replicas of one template, or the members of one gang."""
+
+    incoming: Incoming
+    reason: str
+    until: float
+    demands: list[Amounts]  # a gang's members may differ
+    outranks: int  # pods below this priority can be preempted
+    counts_neighbours: bool  # so a change on one node can open another
+    woken_by: set[Change]
+    members: int
+    quorum: Quorum
+    # Nodes that no pod's leaving could open, as by their labels or their size.
+    excluded: Mask
+    tickets: dict[Entry, int] = field(default_factory=dict)  # an entry with a newer one has moved on
+
+    def waiting(self) -> Iterator[Entry]:
+        return (entry for entry, ticket in self.tickets.items() if entry.ticket == ticket)
+
+
+class _Prospects:
+    """After some changes, the nodes worth judging again. Every waiting template asks, so it must be cheap."""
+
+    def __init__(self, cluster: Cluster, changed: dict[Change, set[str]]) -> None:
+        self._pool = cluster.nodes.all_slots()
+        self._touched = {change: _marked(cluster, names) for change, names in changed.items()}
+        self._room = cache(partial(room_for, cluster))
+
+    def of(self, refused: _Refused) -> Slots:
+        if (rewritten := self._touched.get(Change.NODE)) is not None:
+            refused.excluded = grown(refused.excluded, len(rewritten)) & ~rewritten
+        if not (touched := [self._touched[change] for change in refused.woken_by & self._touched.keys()]):
+            return self._pool[:0]
+        hosts = self._pool
+        if not refused.counts_neighbours:
+            hosts = hosts[reduce(np.logical_or, touched)[hosts]]
+        hosts = hosts[~refused.excluded[hosts]]
+        for demand in refused.demands:
+            slots = hosts
+            for resource, amount in demand.items():
+                slots = slots[self._room(refused.outranks, resource)[slots] >= amount]
+            if len(slots):
+                break
+        return slots
+
+
+class Unschedulable:
+    def __init__(self, engine: Engine, queue: Queue, preempts: bool) -> None:
+        self._engine = engine
+        self._cluster = engine.cluster
+        self._queue = queue
+        self._preempts = preempts
+        self._refused: dict[Hashable, _Refused] = {}
+        self._changed: dict[Change, set[str]] = {}  # nodes, since the last look; "" stands for any
+        self._next_look = 0.0
+        engine.cluster.on_change = lambda change, node: self._changed.setdefault(change, set()).add(node)
+
+    def forget(self) -> None:
+        self._refused.clear()
+
+    def park(self, entries: list[Entry], reason: str) -> None:
+        """A pod, or the members of a gang."""
+        cluster, members = self._cluster, [entry.incoming for entry in entries]
+        first, now = members[0], cluster.wall_clock()
+        relaxes_in = min(each.next_relaxation(now - 1) for each in members) - now
+        may_preempt = [each.pod.priority for each in members if each.may_preempt and self._preempts]
+        refused = _Refused(
+            incoming=first,
+            reason=reason,
+            until=cluster.clock() + min(relaxes_in, MAX_UNSCHEDULABLE_SECONDS),
+            demands=[
+                real_demand(pod) for pod in {id(each.pod.demand): each.pod for each in members}.values()
+            ],
+            outranks=max(may_preempt, default=LOWEST_PRIORITY),
+            counts_neighbours=any(map(self._counts_neighbours, members)),
+            woken_by={Change.NODE, Change.POD_LEFT}.union(*map(_also_woken_by, members)),
+            members=len(members),
+            quorum=quorum(cluster, first, len(members)),
+            excluded=self._excluded(first),
+        )
+        # A held pod cannot be a victim until the watch shows it on its node.
+        if any(hold.pod.priority < refused.outranks for hold in cluster.holds.values()):
+            refused.woken_by.add(Change.POD_PLACED)
+        key = gang_key(first) or self._template(entries[0]) or first.pod.uid
+        if earlier := self._refused.get(key):
+            refused.tickets = {entry: entry.ticket for entry in earlier.waiting()}
+        self._refused[key] = refused
+        for entry in entries:
+            self._join(refused, entry)
+
+    def join_replicas(self, entry: Entry) -> str | None:
+        """If they were refused and nothing has helped since, parks it with them and gives their reason."""
+        refused = self._refused.get(self._template(entry)) if self._refused else None
+        if not refused or self._cluster.clock() >= refused.until:
+            return None
+        self._join(refused, entry)
+        return refused.reason
+
+    async def wake(self) -> None:
+        if self._changed and (began := time.perf_counter()) >= self._next_look:
+            changed, self._changed = self._changed, {}
+            self._queue.wake(changed)
+            await in_slices(self._cluster, self._look(changed))
+            self._next_look = (now := time.perf_counter()) + rest_after(now - began)
+
+    def _join(self, refused: _Refused, entry: Entry) -> None:
+        self._queue.park(entry, (), refused.until - self._cluster.clock())
+        refused.tickets[entry] = entry.ticket
+
+    def _template(self, entry: Entry) -> bytes | None:
+        """Equal for pods that fare alike. None for one that may fare better than its replicas."""
+        incoming, reservations = entry.incoming, self._cluster.nodes.reservations.values()
+        has_room = any(each.uid == incoming.pod.uid for on_node in reservations for each in on_node)
+        if has_room or incoming.gang or is_personal(incoming) or self._engine.policy.plugins:
+            return None
+        return orjson.dumps(template_of(entry.raw))
+
+    def _counts_neighbours(self, incoming: Incoming) -> bool:
+        pod = incoming.pod
+        terms = [*pod.footprint.terms, *(term for term, _ in self._cluster.firm.terms.selecting(pod.labels))]
+        return bool(
+            any(term.weight is None for term in terms)
+            or any(constraint.hard for constraint in incoming.constraints)
+            or any(each.rule.hard for each in incoming.spread_rules)
+            or pod.footprint.claims
+            or incoming.required_features
+            or self._engine.policy.plugins
+        )
+
+    def _excluded(self, incoming: Incoming) -> Mask:
+        nodes = self._cluster.nodes
+        excluded = np.full(nodes.capacity, not incoming.gang)
+        if not incoming.gang:  # whose members may each want other nodes
+            hosts = possible_hosts(Question(self._cluster, self._engine.policy, incoming, nodes.all_slots()))
+            excluded[hosts] = False
+        return excluded
+
+    def _look(self, changed: dict[Change, set[str]]) -> Steps[None]:
+        prospects = _Prospects(self._cluster, changed)
+        for key, refused in list(self._refused.items()):
+            yield
+            if not any(refused.waiting()) or self._could_help(refused, prospects.of(refused)):
+                for entry in list(self._refused.pop(key).waiting()):
+                    self._queue.retry_at(entry, entry.not_before)
+
+    def _could_help(self, refused: _Refused, slots: Slots) -> bool:
+        cluster, incoming = self._cluster, refused.incoming
+        if incoming.gang:
+            now = quorum(cluster, incoming, refused.members)
+            return now != refused.quorum or bool(len(slots) and not now.obstacle)
+        if not len(slots):
+            return False
+        try:
+            verdict = self._engine.judge(incoming, slots, rules.ALL)
+        except Exception:
+            log.exception("cannot judge a pod", extra={"pod": incoming.pod.full_name})
+            return True  # its next attempt reports the fault on the pod
+        has_victims = cluster.firm.requested_below(refused.outranks, "pods")[slots] > 0
+        return bool(verdict.passing.any() or (verdict.curable() & has_victims).any())
+
+
+def _marked(cluster: Cluster, names: set[str]) -> Mask:
+    marked = np.full(cluster.nodes.capacity, "" in names)
+    marked[cluster.nodes.slots_of(list(names))] = True
+    return marked
+
+
+def _also_woken_by(incoming: Incoming) -> set[Change]:
+    footprint, changes = incoming.pod.footprint, set()
+    attracted = any(term.weight is None and not term.repels for term in footprint.terms)
+    spreads = any(constraint.hard for constraint in incoming.constraints)
+    spreads |= any(each.rule.has_hard_balance for each in incoming.spread_rules)
+    if attracted or spreads:
+        changes.add(Change.POD_PLACED)
+    if footprint.claims or footprint.terms or incoming.spread_rules:
+        changes.add(Change.CATALOG)
+    return changes
