@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 from extender.cli.app import TOOLS, program, run
+from extender.kube.credentials import kubectl_order
 
 app = program(*TOOLS, summary="kube-extender's operator tools.")
 
@@ -12,4 +13,5 @@ def main() -> None:
     usual = Path.home() / ".kube" / "config"
     if not os.environ.get("KUBECONFIG") and usual.exists():
         os.environ["KUBECONFIG"] = str(usual)
+    kubectl_order.set(True)
     run(app, "kubectl extender")

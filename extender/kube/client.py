@@ -1,18 +1,15 @@
 """The live API server: the official client's transport, with orjson on raw bodies in place of its models."""
 
 import asyncio
-import logging
-import math
+import re
 import time
-from collections.abc import AsyncGenerator, Awaitable, Callable, Iterator
+from collections.abc import AsyncGenerator, Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 from urllib.parse import quote, urlencode
 
 import aiohttp
 import orjson
-from kubernetes.aio.client import Configuration
-from kubernetes.aio.client.rest import RESTClientObject
 
 from extender import __version__
 from extender.kube.api import (
@@ -25,12 +22,12 @@ from extender.kube.api import (
     NotFound,
     TooManyRequests,
 )
+from extender.kube.credentials import Configuration
 from extender.kube.kinds import PODS, Decoder, Kind
+from extender.kube.session import Reload, Session
+from extender.kube.transport import CONNECTION_ERRORS
 from extender.model.documents import Json
-from extender.model.errors import InvalidInput
 from extender.telemetry.metrics import Metrics
-
-log = logging.getLogger(__name__)
 
 # Calls made for verbs and nudges. Lists, watches and the Lease never queue behind them.
 MAX_CONCURRENT_CALLS = 32
@@ -39,7 +36,9 @@ MAX_RETRY_AFTER = 60.0
 _LIST_SECONDS = 90.0
 # One page is parsed in one go, so its size bounds how long a verb can wait.
 _PAGE_SIZE = 250
-_RELOAD_CREDENTIALS_SECONDS = 1.0
+# As many as kubectl makes after a 429.
+_READ_RETRIES = 10
+_URL_PASSWORD = re.compile(r"(?<=://)[^/\s]*@")
 _ERRORS: dict[int, type[ApiError]] = {
     401: Forbidden,
     403: Forbidden,
@@ -54,23 +53,13 @@ class _StrategicPatch(Json):
 
 
 class KubeClient:
-    def __init__(
-        self, configuration: Configuration, reload: Callable[[], Awaitable[Configuration]], metrics: Metrics
-    ) -> None:
-        self._configuration = configuration
-        self._reload = reload
-        self._reloaded_at = -math.inf
-        self._reloading = asyncio.Lock()
-        self._metrics = metrics
+    def __init__(self, configuration: Configuration, reload: Reload, metrics: Metrics) -> None:
+        self._session = Session(configuration, reload, metrics)
         self._turns = asyncio.Semaphore(MAX_CONCURRENT_CALLS)
         self._paused_until = 0.0
-        try:
-            self._transport = RESTClientObject(configuration)
-        except OSError as error:
-            raise InvalidInput(f"the cluster's CA or client certificate is unusable: {error}") from None
 
     async def close(self) -> None:
-        await self._transport.close()
+        await self._session.close()
 
     async def read(self, kind: Kind, name: str, namespace: str = "") -> Json:
         return await self._queued("GET", path_of(kind, namespace, name))
@@ -128,11 +117,25 @@ class KubeClient:
         body: Json | None = None,
         seconds: float = CALL_SECONDS,
         decode: Decoder = orjson.loads,
+        before_sending: Callable[[], None] = lambda: None,
     ) -> Json:
         """One call that skips the queue and is not retried on 429."""
+        limits = aiohttp.ClientTimeout(total=seconds)
         with _transport_faults():
-            async with await self._open(method, path, body, aiohttp.ClientTimeout(total=seconds)) as response:
+            async with await self._open(method, path, body, limits, before_sending) as response:
                 return decode(await response.read())
+
+    async def get(self, path: str, seconds: float = CALL_SECONDS, decode: Decoder = orjson.loads) -> Json:
+        """A read that skips the queue, and waits out each Retry-After that ends within `seconds`."""
+        give_up_at = time.monotonic() + seconds
+        for _ in range(_READ_RETRIES):
+            try:
+                return await self.call("GET", path, None, seconds, decode)
+            except TooManyRequests as error:
+                if time.monotonic() + error.retry_after > give_up_at:
+                    raise
+                await asyncio.sleep(error.retry_after)
+        return await self.call("GET", path, None, seconds, decode)
 
     async def read_text(self, path: str, seconds: float) -> str:
         with _transport_faults():
@@ -145,9 +148,7 @@ class KubeClient:
         """A consistent list, page by page."""
         query = {"limit": str(_PAGE_SIZE), **filters}
         while True:
-            page = await self.call(
-                "GET", f"{path_of(kind, namespace)}?{urlencode(query)}", None, _LIST_SECONDS, decode
-            )
+            page = await self.get(f"{path_of(kind, namespace)}?{urlencode(query)}", _LIST_SECONDS, decode)
             query["continue"] = page["metadata"].get("continue", "")
             yield page
             if not query["continue"]:
@@ -163,10 +164,9 @@ class KubeClient:
         path = f"{path_of(kind)}?{urlencode(query | filters)}"
         with _transport_faults():
             async with await self._open("GET", path, None, timeout) as response:
-                unfinished = b""
+                unfinished = bytearray()
                 async for chunk in response.content.iter_chunked(2**18):
-                    *lines, unfinished = (unfinished + chunk).split(b"\n")
-                    yield [orjson.loads(line) for line in lines if line.strip()]
+                    yield [orjson.loads(line) for line in finished_lines(unfinished, chunk) if line.strip()]
 
     async def _queued(
         self,
@@ -182,31 +182,20 @@ class KubeClient:
                 if (pause := self._paused_until - time.monotonic()) > 0:
                     await asyncio.sleep(pause)
                     continue  # another call may have extended the pause
-                before_sending()
                 try:
-                    return await self.call(method, path, body)
+                    return await self.call(method, path, body, before_sending=before_sending)
                 except TooManyRequests as error:
                     self._paused_until = max(self._paused_until, time.monotonic() + error.retry_after)
                     if self._paused_until > give_up_at:
                         raise
 
     async def _open(
-        self, method: str, path: str, body: Json | None, limits: aiohttp.ClientTimeout
-    ) -> aiohttp.ClientResponse:
-        used = self._configuration
-        response = await self._send(method, path, body, limits)
-        if response.status == 401 and await self._renew_credentials(used):
-            response.release()
-            response = await self._send(method, path, body, limits)
-        if response.status >= 300:
-            async with response:
-                raise status_error(
-                    response.status, await _message(response), response.headers.get("Retry-After")
-                )
-        return response
-
-    async def _send(
-        self, method: str, path: str, body: Json | None, limits: aiohttp.ClientTimeout
+        self,
+        method: str,
+        path: str,
+        body: Json | None,
+        limits: aiohttp.ClientTimeout,
+        before_sending: Callable[[], None] = lambda: None,
     ) -> aiohttp.ClientResponse:
         headers = {
             "Accept": "application/json",
@@ -215,31 +204,22 @@ class KubeClient:
             "Content-Type": _content_type(method, body),
             "User-Agent": f"kube-extender/{__version__}",
         }
-        if token := await self._configuration.get_api_key_with_prefix("BearerToken"):
-            headers["Authorization"] = token.strip()
-        url = self._configuration.host + path
-        reply = await self._transport.request(method, url, headers, body, _request_timeout=limits)
-        self._metrics.api_requests.labels(method, reply.status).inc()
-        response: aiohttp.ClientResponse = reply.response
+        response = await self._session.request(method, path, headers, body, limits, before_sending)
+        if response.status >= 300:
+            async with response:
+                message = await _message(response)
+            raise status_error(response.status, message, response.headers.get("Retry-After"))
         return response
 
-    async def _renew_credentials(self, refused: Configuration) -> bool:
-        async with self._reloading:
-            if (
-                self._configuration is refused
-                and time.monotonic() - self._reloaded_at > _RELOAD_CREDENTIALS_SECONDS
-            ):
-                self._reloaded_at = time.monotonic()
-                try:
-                    renewed = await self._reload()
-                    if renewed.host != refused.host:
-                        raise InvalidInput("they now belong to another cluster")
-                    if renewed.cert_file:
-                        self._transport.ssl_context.load_cert_chain(renewed.cert_file, renewed.key_file)
-                    self._configuration = renewed
-                except (InvalidInput, OSError) as error:
-                    log.warning("cannot reread the credentials", extra={"error": str(error)})
-        return self._configuration is not refused
+
+def finished_lines(unfinished: bytearray, chunk: bytes) -> list[bytes]:
+    """Leaves the rest in `unfinished`. Only `chunk` is searched, so a long event costs linear time."""
+    *lines, rest = chunk.split(b"\n")
+    if lines:
+        lines[0] = bytes(unfinished) + lines[0]
+        unfinished.clear()
+    unfinished += rest
+    return lines
 
 
 def path_of(kind: Kind, namespace: str = "", name: str = "") -> str:
@@ -275,5 +255,7 @@ async def _message(response: aiohttp.ClientResponse) -> str:
 def _transport_faults() -> Iterator[None]:
     try:
         yield
-    except (aiohttp.ClientError, OSError, orjson.JSONDecodeError) as error:
-        raise NoAnswer(f"no answer from the API server: {str(error) or type(error).__name__}") from None
+    except (*CONNECTION_ERRORS, orjson.JSONDecodeError) as error:
+        # aiohttp quotes a proxy's whole URL when the proxy refuses.
+        cause = _URL_PASSWORD.sub("", str(error)) or type(error).__name__
+        raise NoAnswer(f"no answer from the API server: {cause}") from None

@@ -1,65 +1,82 @@
-"""Kubeconfig files and their tokens, however they were saved, for the official client to act on."""
+"""Merges kubeconfig files as kubectl does, and finds the cluster and the user of a context."""
 
 import os
 from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
 
-from kubernetes.aio.client import Configuration
-from kubernetes.aio.config.kube_config import ConfigNode, KubeConfigLoader
-
-from extender.model.documents import Json, decode_text, read_documents, read_file
-from extender.model.errors import InvalidInput
+from extender.kube.kubeconfig_format import ClusterEntry, ContextEntry, Section, UserEntry
+from extender.model.documents import read_documents
+from extender.model.errors import InvalidInput, excerpt
+from extender.model.validation import validated
 
 _MAX_KUBECONFIG_MIB = 16
-_MAX_TOKEN_MIB = 1
-_SECTIONS = ("clusters", "contexts", "users")
+_Entry = TypeVar("_Entry", bound=Section)
 
 
-async def load_kubeconfig(source: str, configuration: Configuration) -> None:
-    """`source` is a path, or a list of them as in $KUBECONFIG."""
-    merged = _merged(_paths_in(source))
-    # With no base path, each entry's relative paths start from its own file.
-    loader = KubeConfigLoader(merged, config_base_path=None)
-    for entry in merged["users"]:
-        if entry["name"] == loader.current_context["context"].get("user"):
-            _resolve_token(entry.value.get("user") or {}, Path(entry.path))
-    await loader.load_and_set(configuration)
+class Context(NamedTuple):
+    name: str
+    cluster: ClusterEntry
+    user: UserEntry
 
 
-def _paths_in(source: str) -> list[Path]:
-    """A list may name files that do not exist, as long as one does."""
-    paths = [Path(each).expanduser() for each in source.split(os.pathsep) if each]
-    return [path for path in paths if path.exists()] or paths
+class _File(Section):
+    """Entries are checked only when they are used, so a broken one does not block the others."""
+
+    current_context: str = ""
+    clusters: tuple[dict[Any, Any], ...] = ()
+    contexts: tuple[dict[Any, Any], ...] = ()
+    users: tuple[dict[Any, Any], ...] = ()
 
 
-def _merged(paths: list[Path]) -> Json:
-    """As in kubectl, the first file to set the current context, or to use a name, wins."""
-    documents = [(path, each) for path in paths for each in read_documents(path, _MAX_KUBECONFIG_MIB)[:1]]
-    if not documents:
-        raise InvalidInput(f"{', '.join(map(str, paths))}: the kubeconfig is empty")
-    chosen = (document.get("current-context") for _, document in documents)
-    merged: Json = {"current-context": next(filter(None, chosen), None)}
-    for section in _SECTIONS:
-        by_name: dict[str, ConfigNode] = {}
-        for path, document in documents:
-            for entry in document.get(section) or ():
-                by_name.setdefault(entry["name"], ConfigNode(f"{section}/{entry['name']}", entry, str(path)))
-        merged[section] = list(by_name.values())
-    return merged
+class Kubeconfig:
+    """The first file to set the current context, or to use a name, wins."""
+
+    def __init__(self, source: str) -> None:
+        """`source` is a path, or a list of them as in $KUBECONFIG. Some of the files may not exist."""
+        self._source = source
+        self._paths = [Path(each).expanduser() for each in source.split(os.pathsep) if each]
+        self._files = {
+            path: _checked(_File, document, path)
+            for path in self._paths
+            if path.exists()
+            for document in read_documents(path, _MAX_KUBECONFIG_MIB)[:1]
+        }
+        self.current_context = next(filter(None, (file.current_context for file in self._files.values())), "")
+
+    def context(self, name: str = "") -> Context:
+        """The current context, unless another is named."""
+        if not self._files:
+            exists = any(path.exists() for path in self._paths)
+            cause = "the kubeconfig is empty" if exists else "No such file or directory"
+            raise InvalidInput(f"{self._source}: {cause}")
+        if not (name := name or self.current_context):
+            raise InvalidInput(f"{self._source}: current-context is not set")
+        names = self._entry("context", name, ContextEntry)
+        cluster = self._entry("cluster", names.cluster, ClusterEntry)
+        # Plain HTTP needs no user, so there the name may lead nowhere.
+        if names.user and (cluster.uses_tls or self._find("user", names.user)):
+            return Context(name, cluster, self._entry("user", names.user, UserEntry))
+        return Context(name, cluster, UserEntry(origin=cluster.origin))
+
+    def _entry(self, kind: str, name: str, model: type[_Entry]) -> _Entry:
+        if not (found := self._find(kind, name)):
+            raise InvalidInput(f"{self._source}: there is no {kind} {excerpt(name)}")
+        path, body = found
+        body = body | {"origin": path} if isinstance(body, dict) else body
+        return _checked(model, body, f"{path}: {kind} {excerpt(name)}")
+
+    def _find(self, kind: str, name: str) -> tuple[Path, Any] | None:
+        for path, file in self._files.items():
+            entries = getattr(file, f"{kind}s")
+            if bodies := [entry.get(kind) or {} for entry in entries if str(entry.get("name")) == name]:
+                if any(body != bodies[0] for body in bodies):
+                    raise InvalidInput(f"{path}: more than one {kind} is named {excerpt(name)}")
+                return path, bodies[0]
+        return None
 
 
-def _resolve_token(user: Json, kubeconfig: Path) -> None:
-    """The client would send a byte-order mark or a line ending as part of the token."""
-    if user.get("token"):
-        source, raw = kubeconfig, str(user["token"]).encode()
-    elif user.get("tokenFile"):
-        source = kubeconfig.parent / user["tokenFile"]
-        raw = read_file(source, _MAX_TOKEN_MIB)
-    else:
-        return
+def _checked(model: type[_Entry], value: Any, where: object) -> _Entry:
     try:
-        token = decode_text(raw).strip()
+        return validated(model, value)
     except InvalidInput as error:
-        raise InvalidInput(f"{source}: {error}") from None
-    if not (token and token.isascii() and token.isprintable()):
-        raise InvalidInput(f"{source}: the token must be one line of ASCII text")
-    user["token"] = token
+        raise InvalidInput(f"{where}: {error}") from None

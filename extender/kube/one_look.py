@@ -20,8 +20,10 @@ from extender.telemetry.metrics import Metrics
 
 @asynccontextmanager
 async def connected(kubeconfig: Path | None, metrics: Metrics | None = None) -> AsyncIterator[KubeClient]:
-    load = partial(load_configuration, kubeconfig)
-    client = KubeClient(await load(), load, metrics or Metrics())
+    configuration = await load_configuration(kubeconfig)
+    # `kubectl config use-context` must not change who a running command is.
+    reload = partial(load_configuration, kubeconfig, configuration.context.name)
+    client = KubeClient(configuration, reload, metrics or Metrics())
     try:
         yield client
     finally:
@@ -32,7 +34,7 @@ async def check_access(client: KubeClient, kinds: Iterable[MirroredKind]) -> Non
     """For a command that starts a cache, which would retry a wrong address or a missing right for ever."""
     for kind in kinds:
         try:
-            await client.call("GET", f"{path_of(kind)}?limit=1")
+            await client.get(f"{path_of(kind)}?limit=1")
         except ApiError as error:
             raise InvalidInput(f"cannot list {kind.plural}: {error}") from None
 

@@ -31,7 +31,7 @@ class Usage(NamedTuple):
 
 
 async def from_metrics_server(client: KubeClient) -> Usage:
-    nodes, pods = [await client.call("GET", path_of(kind)) for kind in (_NODE_METRICS, _POD_METRICS)]
+    nodes, pods = [await client.get(path_of(kind)) for kind in (_NODE_METRICS, _POD_METRICS)]
     try:
         return Usage(
             {each["metadata"]["name"]: _summed([each]) for each in nodes["items"] if _is_whole(each)},

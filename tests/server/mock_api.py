@@ -1,6 +1,7 @@
 """A small API server on loopback, for what a real one cannot be made to do on cue."""
 
 import json
+import ssl
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import NamedTuple
@@ -15,6 +16,7 @@ class Seen(NamedTuple):
     path: str
     query: dict
     token: str | None
+    identity: dict  # every Authorization and Impersonate-* header, and the client certificate's name
 
 
 class MockApi:
@@ -25,6 +27,11 @@ class MockApi:
         self.unlisted_nodes = {}
         self.watches = {}  # plural -> [a status code, or a list of events]
         self.token = None
+        self.certificate_name = None
+        self.next_replies = []  # (status, headers), which answer the next requests whatever they ask
+        self.documents = {}  # by path, for what is no Kubernetes object
+        self.forms = []  # what was posted
+        self.keep_alive = False
         self.seen = []
         self.later_pages = threading.Event()  # clear it to stall a list after its first page
         self.later_pages.set()
@@ -64,7 +71,7 @@ class MockApi:
             "current-context": "mock",
             "contexts": [{"name": "mock", "context": {"cluster": "mock", "user": "mock"}}],
             "clusters": [{"name": "mock", "cluster": {"server": self.url, **cluster}}],
-            "users": [{"name": "mock", "user": user or {"token": "unused"}}],
+            "users": [{"name": "mock", "user": user or {}}],
         }
         path.write_text(json.dumps(document, indent=2))
         return path
@@ -74,19 +81,42 @@ class _Handler(BaseHTTPRequestHandler):
     def log_message(self, *_):
         pass
 
+    @property
+    def protocol_version(self):
+        return "HTTP/1.1" if self.server.api.keep_alive else "HTTP/1.0"
+
+    def _identity(self):
+        names = {name.lower() for name in self.headers if name.lower().startswith(("authoriz", "imperson"))}
+        identity = {name: self.headers.get_all(name) for name in names}
+        if isinstance(self.connection, ssl.SSLSocket) and (certificate := self.connection.getpeercert()):
+            identity["certificate"] = certificate["subject"][0][0][1]
+        return identity
+
     def do_GET(self):
         api, url = self.server.api, urlsplit(self.path)
         query, last = dict(parse_qsl(url.query)), url.path.rpartition("/")[2]
         scheme, _, token = self.headers.get("Authorization", "").partition(" ")
-        api.seen.append(seen := Seen(url.path, query, token if scheme.lower() == "bearer" else None))
-        if api.token and seen.token != api.token:
+        seen = Seen(url.path, query, token if scheme.lower() == "bearer" else None, self._identity())
+        api.seen.append(seen)
+        wrong_name = api.certificate_name and seen.identity.get("certificate") != api.certificate_name
+        if api.next_replies:
+            status, headers = api.next_replies.pop(0)
+            self._reply(status, {"message": "scripted"}, headers=headers)
+        elif wrong_name or (api.token and seen.token != api.token):
             self._reply(401, {"message": "Unauthorized"})
+        elif url.path in api.documents:
+            self._reply(200, api.documents[url.path])
         elif "/nodes/" in url.path:
             self._reply(200 if last in api.unlisted_nodes else 404, api.unlisted_nodes.get(last, {}))
         elif "watch" in query:
             self._watch(api, last)
         else:
             self._list(api, api.objects.get(last, []), int(query.get("continue", 0)), int(query["limit"]))
+
+    def do_POST(self):
+        form = self.rfile.read(int(self.headers["Content-Length"])).decode()
+        self.server.api.forms.append(dict(parse_qsl(form)))
+        self.do_GET()
 
     def _list(self, api, items, start, limit):
         if start:
@@ -104,9 +134,12 @@ class _Handler(BaseHTTPRequestHandler):
         else:
             self._reply(200, *script)
 
-    def _reply(self, status, *documents):
+    def _reply(self, status, *documents, headers=None):
+        body = "".join(json.dumps(document) + "\n" for document in documents).encode()
         self.send_response(status)
-        if status == 429:
-            self.send_header("Retry-After", "17")
+        for name, value in (headers or ({"Retry-After": "17"} if status == 429 else {})).items():
+            self.send_header(name, value)
+        if self.server.api.keep_alive:
+            self.send_header("Content-Length", str(len(body)))
         self.end_headers()
-        self.wfile.write("".join(json.dumps(document) + "\n" for document in documents).encode())
+        self.wfile.write(body)

@@ -156,7 +156,7 @@ def write_kubeconfig(path, name="only", **user):
     document = {
         "current-context": name,
         "contexts": [{"name": name, "context": {"cluster": name, "user": name}}],
-        "clusters": [{"name": name, "cluster": {"server": f"http://{LOOPBACK}:1/{name}"}}],
+        "clusters": [{"name": name, "cluster": {"server": f"https://{LOOPBACK}:1/{name}"}}],
         "users": [{"name": name, "user": user}, {"name": "unused", "user": {"tokenFile": "absent"}}],
     }
     path.parent.mkdir(exist_ok=True)
@@ -175,12 +175,12 @@ def test_a_token_file_and_a_list_of_kubeconfigs_are_read_however_they_were_saved
     kubeconfig.write_bytes(SAVED[how](kubeconfig.read_text()))
     (tmp_path / "token").write_bytes(SAVED[how]("first\n"))
     monkeypatch.setenv("KUBECONFIG", f"{tmp_path / 'absent'}{os.pathsep}{kubeconfig}")
-    assert loaded(None).api_key == loaded(kubeconfig).api_key == {"BearerToken": "Bearer first"}
+    assert loaded(None).identity.authorization == loaded(kubeconfig).identity.authorization == "Bearer first"
 
 
 def test_a_token_that_was_pasted_with_its_mark_and_line_ending_loses_them(tmp_path):
     kubeconfig = write_kubeconfig(tmp_path / "config", token="\ufefffirst\r\n")
-    assert loaded(kubeconfig).api_key == {"BearerToken": "Bearer first"}
+    assert loaded(kubeconfig).identity.authorization == "Bearer first"
 
 
 @pytest.mark.parametrize("raw", [b"", b"secret\nsecret", "secrèt".encode(), b"\xff\xfes"])
@@ -197,8 +197,8 @@ def test_in_a_list_of_kubeconfigs_the_first_sets_the_context_as_for_kubectl(tmp_
         (path.parent / "token").write_text(path.parent.name)
     monkeypatch.setenv("KUBECONFIG", os.pathsep.join(map(str, paths)))
     configuration = loaded(None)
-    assert configuration.host.endswith("/one")
-    assert configuration.api_key == {"BearerToken": "Bearer one"}
+    assert configuration.route.server.path == "/one"
+    assert configuration.identity.authorization == "Bearer one"
 
 
 @pytest.mark.parametrize("text", ["", "just words", "clusters: []", "current-context: [a"])
