@@ -15,11 +15,9 @@ from extender.kube.pem import Pem, file_of
 from extender.model.documents import Json
 from extender.model.errors import InvalidInput
 
-# A SOCKS proxy that hangs up in its greeting raises an EOFError.
 CONNECTION_ERRORS = (
     aiohttp.ClientError,
     OSError,
-    EOFError,
     ProxyError,
     ProxyConnectionError,
     ProxyTimeoutError,

@@ -78,6 +78,13 @@ def socks(client):
     return True
 
 
+def socks_that_hangs_up(client):
+    client.recv(99)
+    client.sendall(b"\5\0")
+    client.recv(99)
+    return False
+
+
 def http(status):
     def greet(client):
         client.recv(2**16)
@@ -110,7 +117,7 @@ def test_tls_server_name_is_checked_and_is_refused_through_socks(server):
 
 
 @pytest.mark.parametrize(
-    ("scheme", "greet"), [("http", http(407)), ("socks5", http(407)), ("socks5", lambda c: not c.recv(99))]
+    ("scheme", "greet"), [("http", http(407)), ("socks5", http(407)), ("socks5", socks_that_hangs_up)]
 )
 def test_a_proxy_that_refuses_is_an_error_without_its_password(server, scheme, greet):
     with proxy(greet, server) as address, pytest.raises(NoAnswer) as caught:
