@@ -13,6 +13,8 @@ from extender.placement.steps import Steps
 SLICE_SECONDS = 0.01
 # For work that kube-scheduler is waiting on. It places no other pod meanwhile, and gives up after 5 s.
 VERB_SECONDS = 2.0
+# A large what-if is slow to undo and redo, so its slices are this many times as long as the undoing.
+_REDO_FACTOR = 2
 
 _Result = TypeVar("_Result")
 
@@ -29,8 +31,7 @@ async def in_slices(cluster: Cluster, steps: Steps[_Result], seconds: float = ma
                     with cluster.transactions.suspended():
                         undoing = time.perf_counter() - now
                         await asyncio.sleep(0)
-                    # A large what-if is slow to undo and redo, which must not become most of the work.
-                    pause_at = time.perf_counter() + max(SLICE_SECONDS, 2 * undoing)
+                    pause_at = time.perf_counter() + max(SLICE_SECONDS, _REDO_FACTOR * undoing)
                 steps.send(now > deadline)
         except StopIteration as done:
             result: _Result = done.value

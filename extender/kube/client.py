@@ -12,6 +12,7 @@ import aiohttp
 import orjson
 
 from extender import __version__
+from extender.kube import decoding
 from extender.kube.api import (
     ApiError,
     Binding,
@@ -116,7 +117,7 @@ class KubeClient:
         path: str,
         body: Json | None = None,
         seconds: float = CALL_SECONDS,
-        decode: Decoder = orjson.loads,
+        decode: Decoder = decoding.decode,
         before_sending: Callable[[], None] = lambda: None,
     ) -> Json:
         """One call that skips the queue and is not retried on 429."""
@@ -125,7 +126,7 @@ class KubeClient:
             async with await self._open(method, path, body, limits, before_sending) as response:
                 return decode(await response.read())
 
-    async def get(self, path: str, seconds: float = CALL_SECONDS, decode: Decoder = orjson.loads) -> Json:
+    async def get(self, path: str, seconds: float = CALL_SECONDS, decode: Decoder = decoding.decode) -> Json:
         """A read that skips the queue, and waits out each Retry-After that ends within `seconds`."""
         give_up_at = time.monotonic() + seconds
         for _ in range(_READ_RETRIES):
@@ -143,7 +144,7 @@ class KubeClient:
                 return (await response.read()).decode(errors="replace")
 
     async def pages(
-        self, kind: Kind, namespace: str = "", decode: Decoder = orjson.loads, **filters: str
+        self, kind: Kind, namespace: str = "", decode: Decoder = decoding.decode, **filters: str
     ) -> AsyncGenerator[Json]:
         """A consistent list, page by page."""
         query = {"limit": str(_PAGE_SIZE), **filters}
@@ -166,7 +167,9 @@ class KubeClient:
             async with await self._open("GET", path, None, timeout) as response:
                 unfinished = bytearray()
                 async for chunk in response.content.iter_chunked(2**18):
-                    yield [orjson.loads(line) for line in finished_lines(unfinished, chunk) if line.strip()]
+                    yield [
+                        decoding.decode(line) for line in finished_lines(unfinished, chunk) if line.strip()
+                    ]
 
     async def _queued(
         self,

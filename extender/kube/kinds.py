@@ -5,10 +5,8 @@ from collections.abc import Callable, Collection, Hashable
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
-import orjson
-
 from extender.cluster.state import Cluster
-from extender.kube.pod_pages import decode_pod_page
+from extender.kube.decoding import decode, decode_pod_page
 from extender.model import shapes, shares, stand_ins
 from extender.model.budgets import read_budget
 from extender.model.documents import Json
@@ -40,7 +38,7 @@ class MirroredKind(Kind):
     # For an optional kind: while its watch is failing, nothing may rely on what we have of it.
     mark_stale: Callable[[Cluster, bool], None] = lambda cluster, stale: None
     stand_in: Callable[[Json, str], Json] | None = None  # with none, an unreadable object counts as absent
-    decode_page: Decoder = orjson.loads
+    decode_page: Decoder = decode
     field_selector: str = ""
     optional: bool = False  # we carry on without it if it is not served or not permitted
 

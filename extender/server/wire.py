@@ -7,6 +7,7 @@ import orjson
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 from pydantic.alias_generators import to_pascal
 
+from extender.kube.decoding import decode
 from extender.model.documents import Json, decode_text
 from extender.model.errors import InvalidInput
 from extender.model.validation import validated
@@ -106,7 +107,7 @@ _Args = TypeVar("_Args", bound=Envelope)
 
 def parse(model: type[_Args], body: bytes) -> _Args:
     try:
-        sent = orjson.loads(body)
+        sent = decode(body)
     except orjson.JSONDecodeError:
         try:
             sent = orjson.loads(decode_text(body))  # curl sends a fixture just as an editor saved it

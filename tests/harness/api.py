@@ -75,11 +75,14 @@ class Api:
     def close(self):
         self._http.close()
 
-    def request(self, method, path, **options):
+    def send(self, method, path, **options):
         response = self._http.request(method, path, **options)
         if response.is_error:
             raise ApiError(method, path, response.status_code, response.text)
-        return response.json()
+        return response
+
+    def request(self, method, path, **options):
+        return self.send(method, path, **options).json()
 
     def answers(self, path):
         try:

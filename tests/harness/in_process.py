@@ -14,20 +14,22 @@ from extender.cluster.state import Cluster
 from extender.kube.api import Conflict, Expired, NoAnswer, NotFound
 from extender.kube.cache import FixedCache
 from extender.kube.informer import Informer
-from extender.kube.kinds import NODES, PODS
+from extender.kube.kinds import BUDGETS, NODES, PODS
 from extender.model.policy import Policy
 from extender.placement.engine import Engine
 from extender.server.app import create_app
 from extender.server.service import Service
 from extender.telemetry.metrics import Metrics
 
+KINDS = NODES, PODS, BUDGETS
+
 
 class MemoryApi:
-    """Nodes and pods by name. A stored object is never changed in place."""
+    """Nodes, pods and budgets by name. A stored object is never changed in place."""
 
     def __init__(self):
-        self.objects = {"Node": {}, "Pod": {}}
-        self.undelivered = {"Node": deque(), "Pod": deque()}
+        self.objects = {kind.name: {} for kind in KINDS}
+        self.undelivered = {kind.name: deque() for kind in KINDS}
         self.expired = set()  # kinds whose next watch is answered 410
         self.events_per_watch = None
         self.bind_faults = deque()  # "refused", "lost request" or "lost reply", one for each write
@@ -80,10 +82,10 @@ class MemoryApi:
 class InProcess:
     """Nothing runs in the background: the test calls `watch` and `pass_time`."""
 
-    def __init__(self, policy=None, decides=False):
+    def __init__(self, policy=None, decides=False, shared_gpus=False):
         self.now = 0.0
         self.api = api = MemoryApi()
-        self.cluster = cluster = Cluster(clock=lambda: self.now)
+        self.cluster = cluster = Cluster(clock=lambda: self.now, shared_gpus=shared_gpus)
         cluster.knows_pods = True
         engine, metrics, attempts = Engine(cluster, policy or Policy()), Metrics(), Attempts(cluster.clock)
         self.leadership = leadership = Alone()
@@ -92,7 +94,7 @@ class InProcess:
         self.service = Service(engine, FixedCache(), attempts, leadership, metrics, binder, nudger)
         self.service.decides = decides
         self._app = create_app(self.service)
-        self._informers = [Informer(api, kind, cluster, metrics, 30, _no_pause) for kind in (NODES, PODS)]
+        self._informers = [Informer(api, kind, cluster, metrics, 30, _no_pause) for kind in KINDS]
 
     async def watch(self):
         """One list or one watch of each kind."""

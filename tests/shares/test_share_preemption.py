@@ -2,6 +2,7 @@
 
 import json
 import math
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
@@ -99,3 +100,48 @@ def test_room_that_is_taken_before_the_reservation_lands_costs_no_victim(sharing
     wait_event(api, "urgent", "FailedPreemption")
     wait_until(lambda: not reservations(api, "a"), "the reservation to be removed")
     assert "low" in api.placements()
+
+
+def test_a_victim_under_two_budgets_is_never_tried(sharing, plugin, api):
+    web = {"app": "web"}
+    budgets = [disruption_budget(name, web, minAvailable=0) for name in ("one", "other")]
+    tenants = [
+        tenant("twice", "a-0", 16000, labels=web, **rank(10)),
+        tenant("plain", "b-0", 16000, **rank(50)),
+    ]
+    api.create_all(budgets)
+    for name in ("one", "other"):
+        api.patch("PodDisruptionBudget", name, {"status": {"disruptionsAllowed": 1}}, subresource="status")
+    stack = sharing([shared_node("a"), shared_node("b"), *tenants], "--preempt-shares")
+
+    assert stack.place(share_pod("urgent", 16000, **rank(100))) == "b"
+    assert stack.proxy.seen["write", "pods/eviction"] == 2  # a dry run, then the eviction
+
+
+def test_another_node_is_tried_when_the_api_server_will_not_evict_a_victim(sharing, plugin, api):
+    """The budget seems to allow it. With no controller, its status is of no generation, which the API refuses."""
+    web = {"app": "web"}
+    tenants = [
+        tenant("guarded", "a-0", 16000, labels=web, **rank(10)),
+        tenant("plain", "b-0", 16000, **rank(50)),
+    ]
+    api.create(disruption_budget("web", web, minAvailable=0))
+    api.patch("PodDisruptionBudget", "web", {"status": {"disruptionsAllowed": 1}}, subresource="status")
+    stack = sharing([shared_node("a"), shared_node("b"), *tenants], "--preempt-shares")
+    api.mark_ready("guarded")
+
+    assert stack.place(share_pod("urgent", 16000, **rank(100))) == "b"
+    assert "on a" in wait_event(api, "urgent", "FailedPreemption")["message"]
+    assert "guarded" in api.placements()
+
+
+@pytest.mark.parametrize("grace", [999_999_999_999, 2**63 - 1])
+def test_a_victim_with_an_endless_grace_period_is_reserved_for_a_day(sharing, api, grace):
+    endless = tenant("endless", "a-0", 16000, terminationGracePeriodSeconds=grace, **rank(10))
+    sharing([shared_node("a"), endless], "--preempt-shares")
+
+    api.create(share_pod("urgent", 16000, **rank(100)))
+
+    wait_event(api, "urgent", "Preempting")
+    (reservation,) = reservations(api, "a")
+    assert datetime.fromisoformat(reservation["expires"]) < datetime.now(UTC) + timedelta(hours=25)

@@ -1,7 +1,7 @@
 import orjson
 
 from benchmarks.objects import fat_pod
-from extender.kube.pod_pages import decode_pod_page
+from extender.kube.decoding import decode_pod_page
 from extender.model import shapes
 from tests.harness.builders import pod
 

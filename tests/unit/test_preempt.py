@@ -1,7 +1,13 @@
 import pytest
 
+from extender.model.reservations import RESERVATIONS, reserve
+from extender.placement.preemption import Candidate, revise
+from extender.placement.steps import complete
 from tests.harness.builders import HOSTNAME, disruption_budget, gpu_node, pod
+from tests.harness.share_builders import share_pod, shared_node
+from tests.harness.share_builders import tenant as card_tenant
 from tests.unit.bench import terminating, wishes
+from tests.unit.site import Site
 
 WEB = {"app": "web"}
 ONE_PER_NODE = f"{{topologyKey: {HOSTNAME}, maxPerDomain: 1, labelSelector: {{matchLabels: {{app: web}}}}}}"
@@ -134,3 +140,23 @@ def test_a_nominated_node_that_fails_for_another_cause_is_refused(given):
     bench = given(A, terminating(tenant("victim")), tenant("rival", labels=WEB))
     result = bench.filter(CAPPED | {"status": {"nominatedNodeName": "a"}})
     assert (list(result.curable), result.error) == (["a"], "")
+
+
+@pytest.mark.parametrize("offline", [False, True])
+def test_no_victim_is_named_on_a_node_that_only_our_cap_refuses(given, offline):
+    bench = given(A, tenant("rival", labels=WEB), budget(0), offline=offline)
+    assert bench.preempt(CAPPED, {"a": []}) == {}
+
+
+def test_no_victim_is_named_on_a_node_whose_room_is_reserved_or_whose_cards_are_full():
+    waiting = Site().read(pod("waiting", gpus=4, priority=100)).pod
+    reserved = gpu_node("a")
+    reserved["metadata"]["annotations"] = RESERVATIONS.as_annotation((reserve(waiting, 2**32),))
+    site = Site(
+        reserved, shared_node("b"), pod("waiting"), tenant("low", 4), card_tenant("part", "b-0", 16000)
+    )
+    site.engine.offline = False
+
+    for node, asking in {"a": urgent(4), "b": share_pod("urgent", 8000, priority=100)}.items():
+        assert site.outcome(asking, node) == "full"
+        assert complete(revise(site.engine, site.read(asking), [Candidate(node, [], 0)], may_add=True)) == []
