@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import get_args
 
 from extender.actions.deletion_cost import set_deletion_cost
 from extender.actions.evictor import CalledOff, Evictor
@@ -20,10 +21,11 @@ from extender.rebalance.deletion_costs import cost_changes, may_set_cost
 from extender.rebalance.destinations import Steerable
 from extender.rebalance.dispatcher import Dispatcher
 from extender.rebalance.move_notes import MoveNotes
-from extender.rebalance.mover import Outcome, Pace, Tools
+from extender.rebalance.mover import Outcome, Pace, Result, Tools
 from extender.rebalance.plan import Plan
 from extender.rebalance.planner import Scheduling, plan_round
-from extender.rebalance.policy import RebalancePolicy
+from extender.rebalance.policy import PLUGINS, RebalancePolicy
+from extender.rebalance.strategies.base import Strategy
 from extender.telemetry.metrics import Metrics
 
 
@@ -67,6 +69,10 @@ class Rounds:
         self._cache = cache
         self._leadership = leadership
         self._metrics = metrics
+        # increase() misses the event that creates a series. Every plugin, since a reload may enable any.
+        for name, plugin in PLUGINS.items():
+            for result in get_args(Result) if issubclass(plugin, Strategy) else ():
+                metrics.rebalance_moves.labels(name, result)
 
     async def run(
         self, show: Callable[[Plan], None], tell: Callable[[Outcome], None]
