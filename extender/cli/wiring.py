@@ -22,6 +22,7 @@ from extender.kube.catalog_kinds import FOR_SCHEDULING, FOR_VERBS
 from extender.kube.lease import Lease
 from extender.kube.one_look import connected
 from extender.kube.snapshot import Snapshot
+from extender.model.documents import MIB
 from extender.model.policy import Policy
 from extender.model.selectors import Selector
 from extender.placement.engine import Engine
@@ -29,6 +30,7 @@ from extender.placement.plugin_host import load_policy
 from extender.scheduler.loop import Scheduler, SchedulerOptions
 from extender.server.app import MAX_BODY_MIB, create_app
 from extender.server.heap import tend_heap
+from extender.server.limits import Limits
 from extender.server.listeners import listening
 from extender.server.ops import create_ops_app
 from extender.server.reloading import Reloader
@@ -99,8 +101,10 @@ async def running(settings: ServeSettings) -> AsyncIterator[Running]:
             )
         )
         await stack.enter_async_context(in_background(loops))
+        # kube-scheduler sends one large body at a time. The second is for a retry, or another scheduler.
+        limits = Limits(body_bytes=2 * settings.max_body_mib * MIB)
         port = await stack.enter_async_context(
-            listening(create_app(service, settings.max_body_mib), settings.host, settings.port, tls)
+            listening(create_app(service, settings.max_body_mib), settings.host, settings.port, tls, limits)
         )
         yield Running(service, port, ops_port)
 

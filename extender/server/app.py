@@ -124,10 +124,11 @@ async def _answer(service: Service, verb: _Verb, request: Request, max_body_mib:
     except _TooLarge:
         message = f"the body is larger than --max-body-mib, {max_body_mib} MiB"
         return "invalid", JsonReply({"Error": message}, 413, _CLOSE)
-    except (InvalidInput, ClientDisconnect) as error:
-        message = str(error) or "the caller hung up"
-        log.warning("bad request", extra={"verb": verb.name, "error": message})
-        return "invalid", JsonReply({"Error": message}, 400)
+    except ClientDisconnect:  # not logged: each connection closed in a flood would add a line
+        return "invalid", JsonReply({"Error": "the caller hung up"}, 400)
+    except InvalidInput as error:
+        log.warning("bad request", extra={"verb": verb.name, "error": str(error)})
+        return "invalid", JsonReply({"Error": str(error)}, 400)
     except Unavailable as error:
         return "error", JsonReply({"Error": str(error)}, 503)
     except Exception as error:

@@ -2,61 +2,120 @@
 
 import asyncio
 import contextlib
+import math
 import socket
 from collections.abc import AsyncIterator, Iterator
-from typing import Any
 
 import uvicorn
 from fastapi import FastAPI
 
 from extender.model.errors import InvalidInput
-from extender.server.connections import protocol_for
+from extender.server.connections import Connection
+from extender.server.limits import Limits, within_file_limit
+from extender.server.roster import Roster
 from extender.server.tls import ServerTls
 
-# Longer than the 90 s for which Go keeps an idle connection, so that the client always closes first.
-KEEP_ALIVE_SECONDS = 120
+# Longer than a bind, and a third of the 30 s that the kubelet gives a pod to stop.
 _DRAIN_SECONDS = 10
+# Few enough that a newcomer gets many turns of the event loop to speak before a flood pushes it out.
+_ACCEPTS_PER_TURN = 16
+_NO_BODIES = Limits()
 
 
 class _Server(uvicorn.Server):
+    """Accepts connections itself. The event loop would take any number, and hide those in a handshake."""
+
+    def __init__(
+        self, config: uvicorn.Config, listener: socket.socket, tls: ServerTls | None, limits: Limits
+    ) -> None:
+        super().__init__(config)
+        self._listener = listener
+        self._tls = tls
+        self._roster = Roster(limits, listener.getsockname()[1])
+        self._loop = asyncio.get_running_loop()
+        self._handshakes: set[asyncio.Task[None]] = set()
+        self._accepting = False
+
     @contextlib.contextmanager
     def capture_signals(self) -> Iterator[None]:
         yield  # the command owns the signals, since it stops more than one server
 
+    async def on_tick(self, counter: int) -> bool:
+        """uvicorn calls this ten times a second."""
+        if counter % 10 == 0:
+            self._roster.close_overdue()
+        if not self._accepting:
+            self._accepting = True
+            self._loop.add_reader(self._listener, self._accept)
+        return await super().on_tick(counter)
+
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
-        for server in self.servers:
-            server.close()
+        self._stop_accepting()
+        self._listener.close()
         for connection in list(self.server_state.connections):
             connection.shutdown()
         # uvicorn would also wait for idle TLS peers to say goodbye, which pooled clients never do.
         if self.server_state.tasks:
             await asyncio.wait(self.server_state.tasks, timeout=_DRAIN_SECONDS)
         await asyncio.sleep(0.1)  # for the last replies to leave their buffers
-        for connection in list(self.server_state.connections):
-            connection.transport.abort()
+        self._roster.close_all()
+        await asyncio.gather(*self._handshakes)
+
+    def _accept(self) -> None:
+        for _ in range(_ACCEPTS_PER_TURN):
+            if self._roster.full:
+                self._pause("every connection is in use")
+                return
+            try:
+                peer, _ = self._listener.accept()
+            except BlockingIOError:
+                return
+            except OSError as error:  # such as no file descriptor left
+                self._pause(str(error))
+                return
+            names = self._tls.settings.client_names if self._tls else ()
+            self._roster.admit(connection := Connection(self, peer, self._roster, names))
+            self._handshakes.add(task := self._loop.create_task(self._set_up(connection, peer)))
+            task.add_done_callback(self._handshakes.discard)
+
+    async def _set_up(self, connection: Connection, peer: socket.socket) -> None:
+        context = self._tls.listening if self._tls else None
+        try:
+            await self._loop.connect_accepted_socket(lambda: connection, peer, ssl=context)
+        except OSError as error:
+            error.__traceback__ = None  # a cycle through it would keep the TLS buffers
+            connection.forget()
+
+    def _pause(self, cause: str) -> None:
+        """Until the next tick. Newcomers wait in the kernel's queue meanwhile."""
+        self._roster.warn("new connections have to wait", error=cause)
+        self._stop_accepting()
+
+    def _stop_accepting(self) -> None:
+        self._accepting = False
+        self._loop.remove_reader(self._listener)
 
 
 @contextlib.asynccontextmanager
-async def listening(app: FastAPI, host: str, port: int, tls: ServerTls | None = None) -> AsyncIterator[int]:
+async def listening(
+    app: FastAPI, host: str, port: int, tls: ServerTls | None = None, limits: Limits = _NO_BODIES
+) -> AsyncIterator[int]:
     """Serves for the length of the block and gives the port. Calls under way are finished on leaving."""
-    options: dict[str, Any] = {}
-    if tls:
-        options = {"ssl_context_factory": lambda *_: tls.listening}
     config = uvicorn.Config(
         app,
-        http=protocol_for(tls.settings.client_names if tls else ()),
+        http=Connection,
         lifespan="off",
         ws="none",
         log_config=None,
         access_log=False,
         proxy_headers=False,
         server_header=False,
-        timeout_keep_alive=KEEP_ALIVE_SECONDS,
-        **options,
+        timeout_keep_alive=math.ceil(limits.seconds),
     )
     with _bound_socket(host, port) as listener:
-        server = _Server(config)
-        serving = asyncio.create_task(server.serve([listener]))
+        listener.setblocking(False)
+        server = _Server(config, listener, tls, within_file_limit(limits))
+        serving = asyncio.create_task(server.serve(sockets=[]))
         try:
             yield listener.getsockname()[1]
         finally:

@@ -8,7 +8,7 @@ import socket
 import time
 from urllib.parse import urlsplit
 
-from extender.server.listeners import KEEP_ALIVE_SECONDS
+from extender.server.limits import Limits
 from tests.harness.builders import pod
 from tests.harness.extender import Extender, tls_context
 from tests.harness.process import LOOPBACK
@@ -44,7 +44,7 @@ def test_an_idle_connection_outlives_the_clients_pool_and_takes_a_large_body(ser
         time.sleep(UVICORN_IDLE_SECONDS + 0.5)
         connection.request("POST", "/filter", REQUEST + b" " * 2**24)
         assert (status_of(connection), connection.sock) == (200, first)
-    assert KEEP_ALIVE_SECONDS > GO_IDLE_SECONDS
+    assert Limits().seconds > GO_IDLE_SECONDS
 
 
 def test_an_oversized_body_is_refused_before_it_is_sent(served):
