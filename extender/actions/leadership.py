@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import logging
 import uuid
+from collections.abc import AsyncIterator
 from typing import Protocol
 
 from extender.kube.api import ApiError, NotFound
@@ -19,6 +20,8 @@ log = logging.getLogger(__name__)
 LEADER_LABEL = PREFIX + "leader"
 _CLAIMS_PER_LEASE = 15
 _POLL_SECONDS = 0.05
+# A healthy API server needs milliseconds. If it is dead, the Lease lapses by itself.
+_RESIGN_SECONDS = 3.0
 
 
 class Leadership(Protocol):
@@ -55,7 +58,7 @@ class LeaseHolder:
         await _campaign(self._cache, self._lease)
 
     async def resign(self) -> None:
-        with contextlib.suppress(ApiError):
+        async with _briefly():
             await self._lease.release()
 
 
@@ -84,7 +87,7 @@ class Election:
 
     async def resign(self) -> None:
         """After `run` has been stopped and the last bind has finished, so that a standby need not wait."""
-        with contextlib.suppress(ApiError):
+        async with _briefly():
             await self._lease.release()
             await self._label(self._pod, leader=False)
 
@@ -139,6 +142,13 @@ class Election:
             return await self._client.call("PATCH", path, {"metadata": metadata}, self._lease.seconds / 3)
         except NotFound:
             return None
+
+
+@contextlib.asynccontextmanager
+async def _briefly() -> AsyncIterator[None]:
+    with contextlib.suppress(ApiError, TimeoutError):
+        async with asyncio.timeout(_RESIGN_SECONDS):
+            yield
 
 
 async def _campaign(cache: Cache, lease: Lease) -> None:

@@ -9,6 +9,10 @@ from typing import Any, TypeAlias
 Loop: TypeAlias = Callable[[], Coroutine[Any, Any, None]]
 
 
+class _Signalled(Exception):
+    pass
+
+
 def stop_signal() -> asyncio.Event:
     stop = asyncio.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
@@ -21,7 +25,7 @@ async def in_background(loops: list[Loop], hang_up: Loop | None = None) -> Async
     """A loop that dies takes the process with it: answers from a cache that nothing feeds are worse.
 
     `hang_up` cuts the loops' connections before they can close them politely. That would take an answer
-    from the other side, without which uvloop hangs or fails on its way out.
+    from the other side. Without one the sockets stay open, and if warnings are errors uvloop never exits.
     """
     try:
         async with asyncio.TaskGroup() as group:
@@ -35,3 +39,17 @@ async def in_background(loops: list[Loop], hang_up: Loop | None = None) -> Async
                     await hang_up()
     except ExceptionGroup as failures:
         raise failures.exceptions[0] from None
+
+
+@contextlib.asynccontextmanager
+async def until_signalled() -> AsyncIterator[None]:
+    """SIGTERM or SIGINT cancels the block wherever it waits, also in a first call that gets no answer."""
+    stop = stop_signal()
+
+    async def interrupt() -> None:
+        await stop.wait()
+        raise _Signalled
+
+    with contextlib.suppress(_Signalled):
+        async with in_background([interrupt]):
+            yield

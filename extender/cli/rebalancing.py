@@ -14,7 +14,7 @@ import typer
 
 from extender.actions.leadership import Alone, Leadership, LeaseHolder
 from extender.actions.waiting import comes_true
-from extender.cli.background import Loop, in_background, stop_signal
+from extender.cli.background import Loop, in_background, until_signalled
 from extender.cli.plan_view import move_fields, outcome_fields
 from extender.kube.api import ApiError
 from extender.kube.cache import LiveCache
@@ -64,22 +64,18 @@ class _Live(NamedTuple):
 async def run_once(
     settings: RebalanceSettings, show: Callable[[Plan], None], tell: Callable[[Outcome], None]
 ) -> tuple[Plan, list[Outcome]]:
-    async def abort_when_signalled() -> None:
-        await stop.wait()
-        raise typer.Abort
-
-    stop = stop_signal()
-    async with _live(settings, Metrics(), None) as live, in_background([abort_when_signalled]):
+    async with until_signalled(), _live(settings, Metrics(), None) as live:
         if not await comes_true(lambda: live.cache.synced, _SYNC_SECONDS):
             raise InvalidInput(f"could not read the cluster within {_SYNC_SECONDS} s")
         try:
             return await live.rounds.run(show, tell)
         except ApiError as error:
             raise InvalidInput(str(error)) from None
+    raise typer.Abort
 
 
 async def run_until_signalled(settings: RebalanceSettings, every: Repetition) -> None:
-    stop, metrics = stop_signal(), Metrics()
+    metrics = Metrics()
 
     def reload() -> None:
         policy = read_rebalance_policy(every.policy_file)
@@ -91,7 +87,7 @@ async def run_until_signalled(settings: RebalanceSettings, every: Repetition) ->
             log.warning(warning)
 
     reloader = Reloader("policy", list(filter(None, (every.policy_file, every.config_file))), reload, metrics)
-    async with _live(settings, metrics, every if settings.applies else None) as live:
+    async with until_signalled(), _live(settings, metrics, every if settings.applies else None) as live:
 
         async def repeat() -> None:
             while True:
@@ -102,7 +98,7 @@ async def run_until_signalled(settings: RebalanceSettings, every: Repetition) ->
         ops = create_ops_app(live.cache, live.leadership, metrics)
         async with listening(ops, every.host, every.ops_port) as port, in_background([reloader.run, repeat]):
             log.info("rebalancing", extra={"ops_port": port, "applies": settings.applies})
-            await stop.wait()
+            await asyncio.Event().wait()
 
 
 @contextlib.asynccontextmanager

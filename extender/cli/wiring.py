@@ -75,7 +75,7 @@ class Running(NamedTuple):
 
 @contextlib.asynccontextmanager
 async def running(settings: ServeSettings) -> AsyncIterator[Running]:
-    """Stops in reverse order: the verbs drain, the loops end, the Lease is released."""
+    """Stops in reverse order: the verbs drain, the loops end, the Lease is released, the watches end."""
     engine = Engine(
         Cluster(settings.pool, shared_gpus=settings.shared_gpus),
         Policy(),
@@ -128,7 +128,9 @@ async def _connect(settings: ServeSettings, service: Service, stack: contextlib.
     client = await stack.enter_async_context(connected(settings.kubeconfig, metrics))
     kinds = FOR_SCHEDULING if settings.scheduler else FOR_VERBS
     service.cache = cache = LiveCache(client, engine.cluster, metrics, settings.watch_seconds, kinds)
-    loops: list[Loop] = [cache.run]
+    # Stopped last: hanging up ends the client, which must first release the Lease.
+    await stack.enter_async_context(in_background([cache.run], hang_up=client.close))
+    loops: list[Loop] = []
     if chosen := settings.election:
         identity = f"{chosen.pod_name}_{uuid.uuid4().hex[:8]}"
         lease = Lease(client, chosen.pod_namespace, chosen.lease_name, identity, chosen.lease_seconds)
