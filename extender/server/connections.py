@@ -83,7 +83,6 @@ class Connection(HttpToolsProtocol):
 
     def connection_lost(self, exc: Exception | None) -> None:
         super().connection_lost(exc)
-        self._unset_keepalive_if_required()  # after a reset, uvicorn's timer would keep us in memory
         self.forget()
 
     def forget(self) -> None:
@@ -95,7 +94,6 @@ class Connection(HttpToolsProtocol):
         """Replaces uvicorn's, which takes a head of any size and logs every bad request."""
         if self._ignores_input:
             return
-        self._unset_keepalive_if_required()
         self._roster.heard_from(self)
         self._head_bytes += len(data)
         try:
@@ -133,7 +131,8 @@ class Connection(HttpToolsProtocol):
             self._end_exchange()
 
     def on_response_complete(self) -> None:
-        super().on_response_complete()
+        """Replaces uvicorn's, whose idle timer would cost each request time and outlive a reset."""
+        self.flow.resume_reading()
         self.cycle.body.clear()  # what the app did not read
         if self._awaits_reply:
             self._end_exchange()

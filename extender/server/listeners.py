@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import math
 import socket
 from collections.abc import AsyncIterator, Iterator
 
@@ -82,8 +81,7 @@ class _Server(uvicorn.Server):
         context = self._tls.listening if self._tls else None
         try:
             await self._loop.connect_accepted_socket(lambda: connection, peer, ssl=context)
-        except OSError as error:
-            error.__traceback__ = None  # a cycle through it would keep the TLS buffers
+        except OSError:  # the handshake failed, so the connection is never told that it is lost
             connection.forget()
 
     def _pause(self, cause: str) -> None:
@@ -110,7 +108,6 @@ async def listening(
         access_log=False,
         proxy_headers=False,
         server_header=False,
-        timeout_keep_alive=math.ceil(limits.seconds),
     )
     with _bound_socket(host, port) as listener:
         listener.setblocking(False)

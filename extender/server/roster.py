@@ -32,7 +32,7 @@ class Roster:
         self._new: _Group = OrderedDict()
         self._pooled: _Group = OrderedDict()
         self._deadlines: dict[Member, float] = {}  # has every member, also the busy
-        self._bodies: Counter[Member] = Counter()
+        self._bodies: dict[Member, int] = {}
         self._body_bytes = 0
         self._unreported: Counter[str] = Counter()
         self._quiet_until: dict[str, float] = {}
@@ -65,11 +65,11 @@ class Roster:
 
     def body_grew(self, member: Member, size: int) -> None:
         if member in self._deadlines:
-            self._bodies[member] += size
+            self._bodies[member] = self._bodies.get(member, 0) + size
             self._body_bytes += size
             if self._body_bytes > self.limits.body_bytes:
                 # Not the latest, or one stalled upload would shut out every small request.
-                ((largest, _),) = self._bodies.most_common(1)
+                largest = max(self._bodies, key=self._bodies.__getitem__)
                 self.close(largest, "closed the connection with the largest unfinished body to make room")
 
     def request_ended(self, member: Member) -> None:

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import gc
 import socket
+import ssl
 import struct
 import threading
 from concurrent.futures import Future
@@ -76,13 +77,16 @@ def port(request, certs):
 
 
 def connections_in_memory():
-    return sum(type(each) is Connection for each in gc.get_objects())
+    """With their TLS state, which is the larger part."""
+    return sum(type(each) in (Connection, ssl.SSLObject) for each in gc.get_objects())
 
 
 def test_whatever_stalls_or_trickles_is_closed_and_a_connection_in_use_is_not(port):
     port.serve(seconds=1.5)
     used = port.peer()
-    silent = [port.open(port.number), port.peer(), port.peer(HALF_A_HEAD), port.peer(post(2) + b"{")]
+    idle = port.peer(GET)
+    assert status(idle) == 200
+    silent = [idle, port.open(port.number), port.peer(), port.peer(HALF_A_HEAD), port.peer(post(2) + b"{")]
     unread, pooled = port.peer(LARGE), port.peer(GET)
     assert status(pooled) == 200
     trickles = {port.peer(HALF_A_HEAD): b"x", port.peer(post(10**6)): b"x", pooled: b"\r\n", unread: b"\r\n"}
@@ -176,6 +180,13 @@ def test_the_largest_unfinished_body_makes_room_for_others(port):
     assert [status(small, post(900) + b" " * 900) for _ in range(3)] == [200] * 3
 
 
+def test_a_connection_goes_on_after_a_reply_that_did_not_wait_for_the_body(port):
+    port.serve()
+    peer = port.peer()
+
+    assert [status(peer, post(2**19, b"/no/route") + bytes(2**19)), status(peer, GET)] == [404, 200]
+
+
 def test_of_pipelined_requests_only_the_first_is_answered(port):
     port.serve()
 
@@ -196,15 +207,16 @@ def test_a_peer_that_does_not_read_cannot_pile_up_replies(port):
     assert rest(peer).count(b"HTTP/1.1 200") == port.calls.count("/large") <= 2
 
 
-def test_a_connection_that_was_reset_is_freed_without_the_garbage_collector(port):
+def test_a_connection_that_failed_or_was_reset_is_freed_without_the_garbage_collector(port):
     port.serve()
     gc.collect()
     gc.disable()  # as `serve` does, which also exempts what has lived for a while
     port.callback(gc.enable)
     before = connections_in_memory()
+    rest(port.open(port.number, b"neither TLS nor HTTP\r\n"))
     peers = [port.open(port.number), port.peer(HALF_A_HEAD), port.peer(GET)]
     assert status(peers[-1]) == 200
-    assert connections_in_memory() == before + len(peers)
+    assert connections_in_memory() >= before + len(peers)
 
     for peer in peers:
         peer.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
