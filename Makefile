@@ -27,6 +27,9 @@ lint: $(VENV)/.dev
 bench: $(VENV)/.dev
 	$(BIN)/python -m benchmarks.throughput
 	$(BIN)/python -m benchmarks.scale
+	$(BIN)/python -m benchmarks.stalls
+	$(BIN)/python -m benchmarks.connections
+	$(BIN)/python -m benchmarks.extremes
 	$(BIN)/python -m benchmarks.planning
 	$(BIN)/python -m benchmarks.agreement
 	$(BIN)/python -m benchmarks.lifecycles

@@ -20,28 +20,6 @@ from tests.harness.share_builders import ALLOCATED
 from tests.harness.waiting import wait_until
 
 BUILT_IN = {"schedulerName": "built-in"}
-# The largest of each that we take, where that is less than the API server does.
-LIMITS = {
-    extremes.labels: 999,
-    extremes.huge_amounts: 999,
-    extremes.resources: 250,
-    extremes.gpu_resources: 7,
-    extremes.sidecars: 250,
-    extremes.share_containers: 63,
-    extremes.host_ports: 10_000,
-    extremes.claims: 256,
-    extremes.tolerations: 250,
-    extremes.node_affinity_keys: 1000,
-    extremes.node_affinity_values: 50_000,
-    extremes.node_comparisons: 32,
-    extremes.preferred_nodes: 1000,
-    extremes.preferred_anti_affinity: 128,
-    extremes.required_affinity: 128,
-    extremes.required_anti_affinity: 128,
-    extremes.spread_constraints: 64,
-    extremes.spread_rules: 16,
-    extremes.pod_text: 16_000,
-}
 
 
 def probe(url, slowest, stop):
@@ -258,7 +236,7 @@ def main():
             for name, work in stalls(trials).items():
                 print("| {} | {:.0f} | {:.0f} |".format(name, *trials.stall(work)), flush=True)
             for name, sizes in {
-                "at our limits": LIMITS,
+                "at our limits": extremes.LIMITS,
                 "at the API server's": extremes.SIZES["Pod"],
             }.items():
                 for worst, which in worst_of_the_generator(trials, sizes):

@@ -13,13 +13,6 @@ class _Signalled(Exception):
     pass
 
 
-def stop_signal() -> asyncio.Event:
-    stop = asyncio.Event()
-    for number in (signal.SIGTERM, signal.SIGINT):
-        asyncio.get_running_loop().add_signal_handler(number, stop.set)
-    return stop
-
-
 @contextlib.asynccontextmanager
 async def in_background(loops: list[Loop], hang_up: Loop | None = None) -> AsyncIterator[None]:
     """A loop that dies takes the process with it: answers from a cache that nothing feeds are worse.
@@ -44,7 +37,9 @@ async def in_background(loops: list[Loop], hang_up: Loop | None = None) -> Async
 @contextlib.asynccontextmanager
 async def until_signalled() -> AsyncIterator[None]:
     """SIGTERM or SIGINT cancels the block wherever it waits, also in a first call that gets no answer."""
-    stop = stop_signal()
+    stop = asyncio.Event()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        asyncio.get_running_loop().add_signal_handler(number, stop.set)
 
     async def interrupt() -> None:
         await stop.wait()

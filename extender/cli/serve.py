@@ -1,5 +1,6 @@
 """The `serve` command."""
 
+import asyncio
 import logging
 import socket
 from pathlib import Path
@@ -9,7 +10,7 @@ import typer
 import uvloop
 
 from extender import __version__
-from extender.cli.background import stop_signal
+from extender.cli.background import until_signalled
 from extender.cli.options import SharedGpus, namespace_and_name, option
 from extender.cli.wiring import ElectionSettings, ServeSettings, running
 from extender.model.errors import InvalidInput
@@ -166,9 +167,10 @@ def _tls_settings(
 
 
 async def _serve_until_signalled(settings: ServeSettings) -> None:
-    stop = stop_signal()
-    async with running(settings) as started:
+    async with until_signalled(), running(settings) as started:
         where = {"host": settings.host, "port": started.port, "ops_port": started.ops_port}
         log.info("serving", extra={**where, "tls": bool(settings.tls), "version": __version__})
-        await stop.wait()
-        log.info("shutting down")
+        try:
+            await asyncio.Event().wait()
+        finally:
+            log.info("shutting down")

@@ -15,7 +15,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from extender import __version__
-from extender.model.documents import MIB, Json
+from extender.model.documents import MAX_DEPTH, MIB, Json
 from extender.model.errors import InvalidInput
 from extender.server import wire
 from extender.server.binding import bind_pod
@@ -56,7 +56,16 @@ class JsonReply(Response):
         try:
             return orjson.dumps(content)
         except orjson.JSONEncodeError:
-            raise InvalidInput("a Node is nested too deeply to be sent back") from None
+            # Nested deeper than orjson writes, as a Node's managedFields can be. It must not cost the others.
+            return orjson.dumps(_cut_off(content, MAX_DEPTH))
+
+
+def _cut_off(value: Any, depth: int) -> Any:
+    if isinstance(value, dict):
+        return {key: _cut_off(each, depth - 1) for key, each in value.items()} if depth else None
+    if isinstance(value, list):
+        return [_cut_off(each, depth - 1) for each in value] if depth else None
+    return value
 
 
 class _RawRoute(APIRoute):

@@ -28,7 +28,8 @@ def create_ops_app(cache: Cache, leadership: Leadership, metrics: Metrics) -> Fa
     @app.get("/healthz")
     async def healthz() -> Response:
         state = {"synced": cache.synced, "stale": cache.stale, "leader": leadership.active}
-        return JsonReply(state, 200 if cache.synced and not cache.stale else 503)
+        healthy = cache.synced and not cache.stale and not cache.stale_kinds
+        return JsonReply(state | {"staleKinds": cache.stale_kinds}, 200 if healthy else 503)
 
     @app.get("/metrics")
     async def scrape() -> Response:

@@ -6,6 +6,8 @@ healthy:
   leader{pod="b"}: 0+0x480
   cache_synced{pod="a"}: 1+0x480
   cache_stale{pod="a"}: 0+0x480
+  cache_kind_stale{pod="a",kind="namespaces"}: 0+0x480
+  cache_set_aside_objects{pod="a",kind="pods"}: 0+0x480
   last_request_timestamp_seconds{pod="a"}: 0+60x480
   last_request_timestamp_seconds{pod="b"}: 0+0x480
   request_duration_seconds_bucket{verb="filter",le="0.01"}: 0+100x480
@@ -42,6 +44,14 @@ cases:
     fires: KubeExtenderCacheStale
     series:
       cache_synced{pod="a"}: 0+0x480
+  namespaces cannot be watched:
+    fires: KubeExtenderKindStale
+    series:
+      cache_kind_stale{pod="a",kind="namespaces"}: 0+0x10 1+0x30
+  a pod is too large:
+    fires: KubeExtenderObjectSetAside
+    series:
+      cache_set_aside_objects{pod="a",kind="pods"}: 0+0x10 1+0x30
   never called:
     fires: KubeExtenderNoCalls
     at: 7h

@@ -291,6 +291,28 @@ SIZES = {
     },
     "PodDisruptionBudget": {nested_fields: 9000, budget_requirements: 30_000, budget_values: 100_000},
 }
+# The largest of each that we take, where that is less than the API server does.
+LIMITS = {
+    labels: 999,
+    huge_amounts: 999,
+    resources: 250,
+    gpu_resources: 7,
+    sidecars: 250,
+    share_containers: 63,
+    host_ports: 10_000,
+    claims: 256,
+    tolerations: 250,
+    node_affinity_keys: 1000,
+    node_affinity_values: 50_000,
+    node_comparisons: 32,
+    preferred_nodes: 1000,
+    preferred_anti_affinity: 128,
+    required_affinity: 128,
+    required_anti_affinity: 128,
+    spread_constraints: 64,
+    spread_rules: 16,
+    pod_text: 16_000,
+}
 # Sizes on both sides of each of our limits, since the largest object that we take in costs the most.
 _EDGES = (1, 8, 16, 32, 63, 128, 250, 512, 999, 1001, 5000, 16_000)
 
@@ -301,6 +323,12 @@ def plain(kind, name, **options):
     if kind == "Pod":
         return builders.pod(name, **{"gpus": 1, "labels": {"app": "odd"}} | options)
     return builders.disruption_budget(name, {"app": "odd"}, **options)
+
+
+def annotated(kind, key, unit, size=MAX_TEXT):
+    obj = plain(kind, "odd")
+    obj["metadata"]["annotations"][key] = unit * (size // len(unit.encode()))
+    return obj
 
 
 def grown(kind, grow, size, seed=0, name="odd", **options):

@@ -40,7 +40,5 @@ def test_reading_four_times_as_much_takes_four_times_the_steps_at_most(kind, gro
 def test_the_longest_annotation_is_read(kind, key):
     """Steps inside a regular expression cannot be counted. One that is quadratic would outlast the test."""
     for unit in objects.UNITS:
-        obj = objects.plain(kind, "odd")
-        obj["metadata"]["annotations"][key] = unit * (objects.MAX_TEXT // len(unit.encode()))
-        cluster = read(obj)
+        cluster = read(objects.annotated(kind, key, unit))
         assert len(cluster.pods if kind == "Pod" else list(cluster.nodes)) == 1

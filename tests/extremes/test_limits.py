@@ -165,8 +165,8 @@ def test_a_snapshot_with_a_pod_beyond_a_limit_opens_and_explains_it(tmp_path):
     path, running = tmp_path / "cluster.json", too_large(node="a", name="running")
     path.write_text(json.dumps([gpu_node("a"), gpu_node("b"), running, too_large(), pod("plain")]))
 
-    assert answer("explain", "default/plain", "--snapshot", path)["node"] == "b"
-    (refusal,) = answer("explain", "default/odd", "--snapshot", path)["refusals"]
+    assert answer("explain", "default/plain", "--snapshot", path)["pods"][0]["node"] == "b"
+    (refusal,) = answer("explain", "default/odd", "--snapshot", path)["pods"][0]["refusals"]
     assert "the limit is 128" in refusal["reason"]
 
 

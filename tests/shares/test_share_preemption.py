@@ -119,7 +119,7 @@ def test_a_victim_under_two_budgets_is_never_tried(sharing, plugin, api):
 
 
 def test_another_node_is_tried_when_the_api_server_will_not_evict_a_victim(sharing, plugin, api):
-    """The budget seems to allow it. With no controller, its status is of no generation, which the API refuses."""
+    """The budget seems to allow it, but the API server refuses a status that no controller has observed."""
     web = {"app": "web"}
     tenants = [
         tenant("guarded", "a-0", 16000, labels=web, **rank(10)),

@@ -32,6 +32,22 @@ spec:
           annotations:
             summary: A replica's view of the cluster is out of date.
             description: Its log says why it cannot list or watch.
+        - alert: KubeExtenderKindStale
+          expr: |
+            max by (kind) (kube_extender_cache_kind_stale{ {{- $ours -}} }) == 1
+          for: 5m
+          labels: {severity: warning, {{ $release }}}
+          annotations:
+            summary: One kind of object cannot be read, so the pods that need it stay Pending.
+            description: The log says why. Check the extender's rights, and any conversion webhook.
+        - alert: KubeExtenderObjectSetAside
+          expr: |
+            max by (kind) (kube_extender_cache_set_aside_objects{ {{- $ours -}} }) > 0
+          for: 15m
+          labels: {severity: warning, {{ $release }}}
+          annotations:
+            summary: An object is too large or cannot be read, so its node may be getting no pods.
+            description: The log names the object and the cause.
         {{- if or .Values.scheduler.enabled (not .Values.builtInScheduler.enabled) }}
         - alert: KubeExtenderNoCalls
           # Looking back over former pods keeps a restart in a quiet hour from firing this.
