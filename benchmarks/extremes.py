@@ -29,10 +29,10 @@ def seconds_to_read(obj):
     """The least of three."""
     times = []
     for _ in range(3):
-        gc.collect()
         started = time.process_time()
         read(obj)
         times.append(time.process_time() - started)
+    gc.collect()
     return min(times)
 
 
@@ -62,9 +62,7 @@ def check_growth():
         "Steepest": max(rows),
         "Slowest": max(rows, key=lambda r: r[1]),
     }.items():
-        print(
-            f"{title}: {name}: {ratio:.1f} times as long for {GROWTH} times the input, {1000 * seconds:.0f} ms"
-        )
+        print(f"{title}: {name}: {1000 * seconds:.0f} ms, {ratio:.1f} times that of 1/{GROWTH} of the input")
     if max(rows)[0] > MAX_RATIO:
         sys.exit("a parser is worse than linear")
 
@@ -86,6 +84,7 @@ def main():
     args = parser.parse_args()
     logging.basicConfig(handlers=[Faults(logging.ERROR)])
     gc.disable()  # as `serve` does
+    gc.freeze()
     check_growth()
     gc.enable()
     valid = 0
