@@ -32,7 +32,7 @@ class LastCall:
         return parsed
 
     def read_pod(self, sent: Json, policy: Policy) -> Incoming:
-        if not self._pod or self._pod[1] is not policy or (self._pod[0] is not sent and self._pod[0] != sent):
+        if not self._pod or self._pod[1] is not policy or not _is_same(self._pod[0], sent):
             self._pod = sent, policy, self._replicas.read(shapes.conform(sent, shapes.POD, "Pod"), policy)
         return self._pod[2]
 
@@ -40,3 +40,10 @@ class LastCall:
         if not self._nodes or self._nodes[1] != nodes.layout or self._nodes[0] != names:
             self._nodes = names, nodes.layout, nodes.slots_of(names)
         return self._nodes[2]
+
+
+def _is_same(one: Json, other: Json) -> bool:
+    try:
+        return one is other or one == other
+    except RecursionError:  # managedFields can nest deeper than Python compares
+        return False

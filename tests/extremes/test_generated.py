@@ -42,3 +42,9 @@ def test_the_longest_annotation_is_read(kind, key):
     for unit in objects.UNITS:
         cluster = read(objects.annotated(kind, key, unit))
         assert len(cluster.pods if kind == "Pod" else list(cluster.nodes)) == 1
+
+
+@pytest.mark.parametrize("kind", ["Pod", "Node"])
+@pytest.mark.parametrize("depth", [300, 999, 9000], ids=["to encode", "to compare", "to decode"])
+def test_an_object_may_be_nested_too_deeply(kind, depth):
+    trial.run(objects.grown(kind, objects.nested_fields, depth))
