@@ -1,7 +1,7 @@
 """Cards by model and node: used, free, and stranded, which is idle but out of any pod's reach."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +10,7 @@ from extender.cluster.arrays import Ints, Slots, zeros
 from extender.model.incoming import Incoming, read_incoming
 from extender.model.quantity import MAX_AMOUNT
 from extender.model.shares import CARDS
+from extender.model.taints import Toleration
 from extender.placement import stock_rules
 from extender.placement.card_fit import shared_cards
 from extender.placement.engine import Engine
@@ -17,9 +18,17 @@ from extender.placement.gpu_room import gpu_resources, installed_gpus, room_on
 from extender.placement.gpu_rules import cards_of
 from extender.placement.question import Question
 from extender.placement.reserved import reservations
+from extender.placement.rules import unknown_room
 
 # What stops any pod, whatever its labels and wishes.
-_RULES = (stock_rules.cordons, stock_rules.taints, stock_rules.resources, shared_cards, reservations)
+_RULES = (
+    unknown_room,
+    stock_rules.cordons,
+    stock_rules.taints,
+    stock_rules.resources,
+    shared_cards,
+    reservations,
+)
 _CONDITION_TAINTS = "node.kubernetes.io/"
 
 
@@ -133,8 +142,6 @@ def _largest_pods(
 def _probe(engine: Engine, resource: str, cards: int, appetite: Appetite, tolerated: list[str]) -> Incoming:
     millicores, memory = (min(each * cards, MAX_AMOUNT) for each in appetite)
     limits = {resource: str(cards), "cpu": f"{millicores}m", "memory": str(memory)}
-    spec = {
-        "containers": [{"resources": {"limits": limits}}],
-        "tolerations": [{"key": key, "operator": "Exists"} for key in tolerated],
-    }
-    return read_incoming({"spec": spec}, engine.policy)
+    probe = read_incoming({"spec": {"containers": [{"resources": {"limits": limits}}]}}, engine.policy)
+    # Added afterwards, since a cluster may have more taints than a pod may have tolerations.
+    return replace(probe, tolerations=tuple(Toleration(key, "Exists", "", "") for key in tolerated))

@@ -82,4 +82,4 @@ def _costs(
             )
             depths[each] = (seen[domain] - 0.5) / weight if weight else -_LOWEST
         pods = sorted(pods, key=depths.__getitem__)
-    return ((each, max(-round(depths[each] * _STEP), _LOWEST)) for each in pods)
+    return ((each, -round(min(depths[each] * _STEP, -_LOWEST))) for each in pods)

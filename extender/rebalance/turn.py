@@ -165,6 +165,8 @@ class Turn:
         refusal = (
             self.protections.reason(resident)
             or self.cautions.reason(resident, relocates=False)
+            # Its rules were not read, so it only seems to break them.
+            or (not resident.pod.finished and self.destinations.replacement(resident).too_large)
             or self.allowance.refusal([resident.pod], budgeted)
             or self._node_fit_refusal(resident)
         )

@@ -24,7 +24,8 @@ def question_about(raw, *objects):
     ]
     bench = Bench(node("a", cpu=8, memory="8Gi"), node("b", cpu=8, memory="8Gi"), *conformed)
     cluster, policy = bench.cluster, bench.service.engine.policy
-    cluster.catalog.storage_classes.listed = cluster.catalog.namespace_labels.mark_listed()
+    cluster.catalog.storage_classes.mark_listed()
+    cluster.catalog.namespace_labels.mark_listed()
     return Question(cluster, policy, read_incoming(raw, policy), cluster.nodes.slots_of(["a", "b"]))
 
 

@@ -4,6 +4,7 @@ import asyncio
 import random
 
 from extender.cluster.state import Cluster
+from extender.inspection.gpu_map import Appetite, map_gpus
 from extender.kube import decoding
 from extender.kube.informer import Informer
 from extender.model.incoming import read_incoming
@@ -11,6 +12,7 @@ from extender.model.policy import Policy
 from extender.placement.cycle import Cycle
 from extender.placement.steps import complete
 from extender.rebalance.census import Census
+from extender.rebalance.deletion_costs import cost_changes
 from extender.rebalance.destinations import Steerable
 from extender.rebalance.planner import Scheduling, plan_round
 from extender.scheduler.intake import Intake
@@ -24,7 +26,13 @@ from tests.rebalance.worlds import policy_of
 
 NAMES = ["whole", "shared", "odd", "untouched"]
 WEB = {"app": "web"}
-_REBALANCING = {"DefragmentGPUs": {}, "RemovePodsViolatingInterPodAntiAffinity": {}, "RemoveDuplicates": {}}
+_REBALANCING = {
+    "DefragmentGPUs": {},
+    "RemovePodsViolatingInterPodAntiAffinity": {},
+    "RemovePodsViolatingNodeTaints": {},
+    "RemovePodsViolatingTopologySpreadConstraint": {},
+    "RemoveDuplicates": {},
+}
 
 
 class Trial:
@@ -86,7 +94,9 @@ class Trial:
             assert "untouched" in await self.ask_about(await self.store(ordinary))
         await self.ask_about(await self.store(share_pod("part", 12000, gpus=2, priority=9)))
         scheduling = Scheduling(self.engine.policy, Steerable(("default-scheduler",)))
-        plan_round(self.census.survey(), policy_of(_REBALANCING), scheduling)
+        plan_round(survey := self.census.survey(), policy_of(_REBALANCING), scheduling)
+        cost_changes(survey, self.engine.policy)
+        map_gpus(self.engine, Appetite(1000, 2**30))
         self.rig.api.delete(obj["kind"], obj["metadata"]["name"])
         await self.rig.watch()
 

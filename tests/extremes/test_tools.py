@@ -1,0 +1,55 @@
+"""The rebalancer and `top` beside objects that are extreme."""
+
+import json
+
+from extender.inspection.gpu_map import Appetite, map_gpus
+from extender.kube.kinds import PODS
+from extender.model.policy import Policy
+from extender.rebalance.deletion_costs import cost_changes
+from tests.extremes.test_limits import watch
+from tests.harness.builders import ZONE, gpu_node, node, pod
+from tests.rebalance.worlds import World, policy_of, replicas, says
+from tests.unit.bench import Bench, with_uid
+
+
+def stranded(*things):
+    (model,) = map_gpus(Bench(*things).service.engine, Appetite(0, 0))
+    return {each.name: each.stranded for each in model.nodes}
+
+
+def test_top_tolerates_more_taints_than_a_pod_could():
+    nodes = [gpu_node(f"n{n}") for n in range(300)]
+    for each in nodes:
+        each["spec"]["taints"] = [{"key": each["metadata"]["name"], "effect": "NoSchedule"}]
+
+    assert set(stranded(*nodes).values()) == {0}
+
+
+def test_top_counts_cards_beside_a_pod_that_is_set_aside_as_stranded():
+    odd = with_uid(pod("odd", node="a"))
+    odd["spec"]["containers"][0]["resources"] = {"requests": {"cpu": "many"}}
+    bench = Bench(gpu_node("a"), gpu_node("b"))
+    watch(bench.cluster, PODS).put(odd)
+
+    (model,) = map_gpus(bench.service.engine, Appetite(0, 0))
+    assert {each.name: each.stranded for each in model.nodes} == {"a": 8, "b": 0}
+
+
+def test_a_pod_beyond_a_limit_is_not_evicted_for_a_taint_that_it_tolerates():
+    tainted = node("a")
+    tainted["spec"]["taints"] = [{"key": "k0", "effect": "NoSchedule"}]
+    (odd,) = replicas("web", ["a"])
+    odd["spec"]["tolerations"] = [{"key": f"k{n}", "operator": "Exists"} for n in range(257)]
+    odd["status"] = {"phase": "Running", "conditions": [{"type": "Ready", "status": "False"}]}
+
+    plan = World(tainted, node("b"), odd).plan(policy_of({"RemovePodsViolatingNodeTaints": {}}))
+    assert not plan.moves
+    assert says(plan, "the limit is 256")
+
+
+def test_the_smallest_weight_of_a_ratio_gives_the_lowest_deletion_cost():
+    rule = json.dumps({"topologyKey": ZONE, "ratio": {"a": 1e-300, "b": 10**9}})
+    pods = replicas("web", ["a", "b"], annotations={"kube-extender.io/spread": rule})
+    survey = World(node("a", zone="a"), node("b", zone="b"), *pods).survey()
+
+    assert {each.pod.node: each.cost for each in cost_changes(survey, Policy())} == {"a": -(2**31), "b": -500}
