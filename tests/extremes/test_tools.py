@@ -38,11 +38,11 @@ def test_top_counts_cards_beside_a_pod_that_is_set_aside_as_stranded():
 def test_a_pod_beyond_a_limit_is_not_evicted_for_a_taint_that_it_tolerates():
     tainted = node("a")
     tainted["spec"]["taints"] = [{"key": "k0", "effect": "NoSchedule"}]
-    (odd,) = replicas("web", ["a"])
+    (odd,) = replicas("agent", ["a"], kind="DaemonSet")
     odd["spec"]["tolerations"] = [{"key": f"k{n}", "operator": "Exists"} for n in range(257)]
-    odd["status"] = {"phase": "Running", "conditions": [{"type": "Ready", "status": "False"}]}
+    policy = policy_of({"RemovePodsViolatingNodeTaints": {}}, {"evictDaemonSetPods": True})
 
-    plan = World(tainted, node("b"), odd).plan(policy_of({"RemovePodsViolatingNodeTaints": {}}))
+    plan = World(tainted, node("b"), odd).plan(policy)
     assert not plan.moves
     assert says(plan, "the limit is 256")
 
