@@ -117,7 +117,9 @@ class Binder:
         self._under_way[key] = done = asyncio.Event()
         progress.unsettled_version = self.holds.unsettled.pop(target.uid, None)
         was_held = (
-            target.uid in self._cluster.holds and progress.unsettled_version is None and not progress.assumed
+            target.uid in self._cluster.holds.assumed
+            and progress.unsettled_version is None
+            and not progress.assumed
         )
         try:
             outcome = await self._bind(progress)
@@ -184,7 +186,7 @@ class Binder:
 
     def _check_no_write_elsewhere(self, incoming: Incoming, progress: _Progress) -> None:
         """Moving the hold would free room that the earlier write can still take."""
-        hold = self._cluster.holds.get(incoming.pod.uid)
+        hold = self._cluster.holds.assumed.get(incoming.pod.uid)
         may_land = progress.unsettled_version == incoming.pod.resource_version
         if hold and may_land and hold.pod.node != progress.target.node:
             # kube-scheduler records this on the pod, and that new version voids the earlier write.
@@ -203,7 +205,7 @@ class Binder:
                 incoming, node, None if active else (rules.known_node, *rules.INDISPENSABLE)
             ):
                 raise _Refused(f"{node} does not suit the pod: {refusal.reason}")
-        held = self._cluster.holds.get(incoming.pod.uid)
+        held = self._cluster.holds.assumed.get(incoming.pod.uid)
         # An earlier write that may still land names the cards of the hold, so those must not change.
         # Any other hold may come from annotations that were copied from another pod.
         may_land = progress.unsettled_version is not None
@@ -218,12 +220,12 @@ class Binder:
     ) -> dict[str, str] | None:
         """The annotations that give the pod its cards, on a node that shares them."""
         node = progress.target.node
-        if not (hold := self._cluster.holds.get(pod.uid)) or not hold.pod.shares:
+        if not (hold := self._cluster.holds.assumed.get(pod.uid)) or not hold.pod.shares:
             return None
         progress.awaits_lock = True
         progress.lock = await self._locks.acquire(node, pod, check, again=bool(progress.lock))
         progress.awaits_lock = False
-        if self._cluster.holds.get(pod.uid) is not hold:
+        if self._cluster.holds.assumed.get(pod.uid) is not hold:
             raise BindFailed("the pod went away while it waited for the node's lock")
         # The lock's last holder may be a former leader's pod, which we had not seen when we chose.
         if not cards_still_fit(self._cluster, hold.pod):

@@ -35,18 +35,20 @@ class HoldChecks:
     async def sweep(self) -> None:
         cluster = self._cluster
         cluster.expire_guesses()
-        self.unsettled = {uid: version for uid, version in self.unsettled.items() if uid in cluster.holds}
+        self.unsettled = {
+            uid: version for uid, version in self.unsettled.items() if uid in cluster.holds.assumed
+        }
         oldest = cluster.clock() - HOLD_SECONDS
         due = [
             uid
-            for uid, hold in cluster.holds.items()
+            for uid, hold in cluster.holds.assumed.items()
             if (hold.since < oldest or uid in self.unsettled) and uid not in self._kept
         ]
         await asyncio.gather(*map(self._check, due[:_MAX_CHECKS_PER_SWEEP]))
 
     async def _check(self, uid: str) -> None:
         cluster = self._cluster
-        hold = cluster.holds.get(uid)
+        hold = cluster.holds.assumed.get(uid)
         if not hold or self._is_being_bound(hold.pod):
             return
         pod = None
@@ -55,7 +57,7 @@ class HoldChecks:
                 pod = read_pod(await self._api.read(PODS, hold.pod.name, hold.pod.namespace))
         except (ApiError, InvalidInput):
             return
-        if cluster.holds.get(uid) is not hold or self._is_being_bound(hold.pod):
+        if cluster.holds.assumed.get(uid) is not hold or self._is_being_bound(hold.pod):
             return
         if pod is None or pod.uid != uid or pod.finished:
             cluster.release(uid)

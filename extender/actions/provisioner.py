@@ -51,7 +51,7 @@ async def _wait_until_bound(
     api: Api, cluster: Cluster, pod: Pod, node: str, may_write: Callable[[], bool]
 ) -> None:
     while names := [name for name in pod.footprint.claims if not _has_volume(cluster, pod.namespace, name)]:
-        if pod.uid not in cluster.holds or not may_write():
+        if pod.uid not in cluster.holds.assumed or not may_write():
             raise BindFailed("the pod is no longer ours to place")
         for name in names:
             if _is_on_its_way(cluster.catalog.claims.get(name, pod.namespace), node):

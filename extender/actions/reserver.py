@@ -8,7 +8,6 @@ from extender.actions.waiting import comes_true
 from extender.cluster.state import Cluster
 from extender.kube.api import ApiError
 from extender.model.reservations import RESERVATIONS, Reservation
-from extender.placement.reserved import is_live
 
 _WATCH_SECONDS = 10.0
 
@@ -19,10 +18,7 @@ class Reserver:
         self._cluster = cluster
 
     def node_reserved_for(self, uid: str) -> str | None:
-        for node, reservations in self._cluster.nodes.reservations.items():
-            if any(each.uid == uid and is_live(self._cluster, each) for each in reservations):
-                return node
-        return None
+        return next(iter(self._cluster.holds.nodes_reserved_for(uid)), None)
 
     async def reserve(self, node: str, reservation: Reservation) -> None:
         """Returns once our own cache has it, which is when filter and bind begin to enforce it."""
@@ -39,7 +35,7 @@ class Reserver:
     async def sweep(self) -> None:
         """Removes only the very entries that were seen to be spent, and so no renewal."""
         for node, reservations in list(self._cluster.nodes.reservations.items()):
-            spent = [each for each in reservations if not is_live(self._cluster, each)]
+            spent = [each for each in reservations if not self._cluster.holds.is_live(each)]
             if spent and not self._cluster.nodes.is_outside_pool(node):
                 await self._writer.tidy(node, RESERVATIONS, partial(_without, spent))
 

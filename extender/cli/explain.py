@@ -54,21 +54,21 @@ def explain(
         workloads = [_with_gang(engine, named[-1], pending)]
     else:
         raise InvalidInput(f"there is no pod {excerpt(wanted, 320)}, or it has finished")
-    found = [_explain(engine, pods, pending, best, exists=not files) for pods in workloads]
+    found = [_explain(engine, pods, best, exists=not files) for pods in workloads]
     if as_json:
         print_json({"pods": found})
     else:
         show(*[part for each in found for part in ("", *render(each))][1:])
 
 
-def _explain(engine: Engine, pods: list[Json], pending: Pending, best: int, exists: bool) -> Explanation:
+def _explain(engine: Engine, pods: list[Json], best: int, exists: bool) -> Explanation:
     first, spec = pods[0], pods[0].get("spec", {})
     bound_to = spec.get("nodeName") if exists else None
     if bound_to:
         engine.cluster.remove_pod(read_pod(first).uid)
         pods = [first | {"spec": spec | {"nodeName": ""}}]
     members = [read_incoming(raw, engine.policy) for raw in pods]
-    found = explanation.explain(engine, members, pending.nominees(), best)
+    found = explanation.explain(engine, members, best)
     found.bound_to = bound_to
     if gates := spec.get("schedulingGates"):
         found.node, found.victims, found.replicas_fitting = None, [], 0

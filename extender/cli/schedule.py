@@ -28,7 +28,7 @@ def schedule(
     engine = offline_engine(config, shared_gpus)
     pending = look(engine.cluster, snapshot, kubeconfig).pending
     pods = read_manifests(files, engine.cluster) if files else list(pending.pods.values())
-    outcomes = schedule_offline(engine, pods, pending.nominees())
+    outcomes = schedule_offline(engine, pods)
     if as_json:
         print_json({"pods": list(map(_as_json, outcomes))})
     else:

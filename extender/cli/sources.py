@@ -1,7 +1,6 @@
 """The cluster of a command that looks once and changes nothing."""
 
 import asyncio
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, NamedTuple
 
@@ -12,7 +11,7 @@ from extender.kube.one_look import read_cluster
 from extender.kube.snapshot import Snapshot
 from extender.model.documents import Json
 from extender.model.errors import InvalidInput
-from extender.model.pods import Pod, read_pod
+from extender.model.pods import read_pod
 from extender.model.policy import Policy
 from extender.model.selectors import Selector
 from extender.placement.engine import Engine
@@ -35,9 +34,8 @@ class Pending:
     def left(self, uid: str) -> None:
         self.pods.pop(uid, None)
 
-    def nominees(self) -> list[Pod]:
-        nodes = [(raw, raw.get("status", {}).get("nominatedNodeName")) for raw in self.pods.values()]
-        return [replace(read_pod(raw), node=node) for raw, node in nodes if node]
+    def has_judged(self, uid: str) -> bool:
+        return False
 
 
 class Look(NamedTuple):

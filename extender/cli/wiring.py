@@ -84,8 +84,8 @@ async def running(settings: ServeSettings) -> AsyncIterator[Running]:
     service = Service(engine, FixedCache(), Attempts(engine.cluster.clock), Alone(), Metrics())
     service.decides = settings.decides
     tls = ServerTls(settings.tls, service.metrics) if settings.tls else None
-    service.metrics.holds.labels("binding").set_function(lambda: len(engine.cluster.holds))
-    service.metrics.holds.labels("guess").set_function(lambda: len(engine.cluster.guesses))
+    service.metrics.holds.labels("binding").set_function(lambda: len(engine.cluster.holds.assumed))
+    service.metrics.holds.labels("guess").set_function(lambda: len(engine.cluster.holds.expected))
     loops: list[Loop] = [reloader.run for reloader in _reloaders(settings, service, tls)]
     loops.append(partial(tend_heap, lambda: service.calls))
     async with contextlib.AsyncExitStack() as stack:

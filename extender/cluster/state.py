@@ -1,24 +1,16 @@
-"""Everything known about the cluster, and the holds for placements in flight.
-
-A pod that is on its way to a node passes through these states:
-
-    guessed   we expect kube-scheduler to pick this node. Moves scores, never refuses a pod. Expires.
-    held      a bind is under way or has succeeded. Counts in full, like a bound pod.
-    bound     the watch shows it on a node, which ends any guess or hold.
-
-Releasing a guess or a hold is safe to repeat.
-"""
+"""Everything known about the cluster. Ending a hold is always safe to repeat."""
 
 import time
-from collections import OrderedDict, deque
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 from extender.cluster.budgets import Budgets
 from extender.cluster.catalog import Catalog
 from extender.cluster.changes import Change, PendingPods
+from extender.cluster.holds import Hold, Holds
 from extender.cluster.ledger import Ledger
 from extender.cluster.nodes import UNKNOWN, NodeTable
 from extender.cluster.transaction import Transaction, Transactions
@@ -29,11 +21,6 @@ from extender.model.selectors import Selector
 GUESS_SECONDS = 10.0
 MAX_GUESSES = 4096
 _MAX_DEPARTED = 5000
-
-
-class Hold(NamedTuple):
-    pod: Pod
-    since: float
 
 
 class Cluster:
@@ -47,8 +34,7 @@ class Cluster:
         self.firm = Ledger(self.nodes)  # bound and held
         self.guessed = Ledger(self.nodes)
         self.pods: dict[str, Pod] = {}  # by UID, pending ones too
-        self.holds: dict[str, Hold] = {}
-        self.guesses: OrderedDict[str, Hold] = OrderedDict()
+        self.holds = Holds(self.nodes, self.pods, lambda: self.wall_clock())
         self.budgets = Budgets()
         self.transactions = Transactions(self.nodes, self.firm, self.budgets)
         self.device_classes: dict[str, str] = {}  # name -> the extended resource that it serves
@@ -123,7 +109,7 @@ class Cluster:
 
     def placed(self, uid: str) -> Pod | None:
         """The pod as it counts on its node, if it is bound or held."""
-        if hold := self.holds.get(uid):
+        if hold := self.holds.assumed.get(uid):
             return hold.pod
         pod = self.pods.get(uid)
         return pod if pod and pod.node else None
@@ -131,32 +117,41 @@ class Cluster:
     def hold(self, pod: Pod, node: str) -> None:
         self.release(pod.uid)
         if not self.placed(pod.uid):
-            self.holds[pod.uid] = hold = Hold(replace(pod, node=node), self.clock())
+            self.holds.assumed[pod.uid] = hold = Hold(replace(pod, node=node), self.clock())
             self._place(self.firm, hold.pod)
             self.note(Change.POD_PLACED, node)
+
+    def nominate(self, pod: Pod, node: str) -> None:
+        """With no node, the nomination ends. The watch's pod has no cards, so it keeps those that we chose."""
+        earlier = self.holds.nominated.get(pod.uid)
+        if earlier and earlier.node != node:
+            self._unnominate(pod.uid)
+        if node:
+            cards = pod.shares if pod.node else earlier.shares if earlier and earlier.node == node else None
+            self.holds.nominated[pod.uid] = replace(pod, node=node, shares=cards)
 
     def guess(self, pod: Pod, node: str) -> None:
         self.drop_guess(pod.uid)
         if not self.placed(pod.uid):
-            self.guesses[pod.uid] = guess = Hold(replace(pod, node=node), self.clock())
+            self.holds.expected[pod.uid] = guess = Hold(replace(pod, node=node), self.clock())
             self._place(self.guessed, guess.pod)
 
     def release(self, uid: str, bound_to: str = "") -> None:
         self.drop_guess(uid)
-        if hold := self.holds.pop(uid, None):
+        if hold := self.holds.assumed.pop(uid, None):
             self._unplace(self.firm, hold.pod)
             if hold.pod.node != bound_to:
                 self.note(Change.POD_LEFT, hold.pod.node)
 
     def drop_guess(self, uid: str) -> None:
-        if guess := self.guesses.pop(uid, None):
+        if guess := self.holds.expected.pop(uid, None):
             self._unplace(self.guessed, guess.pod)
 
     def expire_guesses(self) -> None:
         oldest_kept = self.clock() - GUESS_SECONDS
-        while self.guesses:
-            uid, guess = next(iter(self.guesses.items()))
-            if guess.since > oldest_kept and len(self.guesses) < MAX_GUESSES:
+        while self.holds.expected:
+            uid, guess = next(iter(self.holds.expected.items()))
+            if guess.since > oldest_kept and len(self.holds.expected) < MAX_GUESSES:
                 break
             self.drop_guess(uid)
 
@@ -189,8 +184,13 @@ class Cluster:
 
     def _end_wait(self, uid: str, bound_to: str) -> None:
         self.release(uid, bound_to)
+        self._unnominate(uid)
         if self.pending:
             self.pending.left(uid)
+
+    def _unnominate(self, uid: str) -> None:
+        if self.holds.nominated.pop(uid, None):
+            self.note(Change.POD_LEFT)  # anywhere: it may have kept pods out of its whole zone
 
     def _place(self, ledger: Ledger, pod: Pod) -> None:
         self._claim(pod.node)

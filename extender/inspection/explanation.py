@@ -9,7 +9,6 @@ import numpy as np
 from extender.cluster.arrays import Mask, Slots
 from extender.cluster.nodes import NodeTable
 from extender.model.incoming import Incoming
-from extender.model.pods import Pod
 from extender.placement import rules, scores
 from extender.placement.cycle import Cycle
 from extender.placement.engine import Engine
@@ -68,13 +67,13 @@ class Explanation:
     notes: list[str] = field(default_factory=list)
 
 
-def explain(engine: Engine, members: Sequence[Incoming], nominees: list[Pod], best: int) -> Explanation:
+def explain(engine: Engine, members: Sequence[Incoming], best: int) -> Explanation:
     """Of a workload's or a gang's pods, the first that does not fit beside the others; else the first."""
     cluster, subject = engine.cluster, members[0]
     # A scheduler must refuse what it cannot evaluate. An explanation names that, and judges the rest.
     cycle = Cycle(engine, tuple(partial(evaluated, rule) for rule in rules.ALL))
     needed, blocked = quorum(cluster, subject, len(members))
-    plan = complete(cycle.plan(members, min(needed, len(members)), nominees, may_preempt=True))
+    plan = complete(cycle.plan(members, min(needed, len(members)), may_preempt=True))
     placements = [] if blocked else plan.placements
     earlier = placements if plan.refused else []
     if earlier:
@@ -84,7 +83,7 @@ def explain(engine: Engine, members: Sequence[Incoming], nominees: list[Pod], be
     found.replicas_fitting = len(placements)
     if own := next((each for each in placements if each.incoming is subject), None):
         found.node, found.victims = own.node, [victim.full_name for victim in own.victims]
-    ahead = [pod for pod in nominees if pod.priority >= subject.pod.priority and pod.uid != subject.pod.uid]
+    ahead = cluster.holds.nominated_against(subject.pod)
     gone = [victim.uid for each in earlier for victim in each.victims]
     with cluster.what_if(without=gone, beside=[each.pod for each in earlier]):
         verdict = cycle.judge(subject, ahead, slots)

@@ -16,8 +16,8 @@ from extender.placement.card_fit import shared_cards
 from extender.placement.engine import Engine
 from extender.placement.gpu_room import gpu_resources, installed_gpus, room_on
 from extender.placement.gpu_rules import cards_of
+from extender.placement.promised_room import nominations, reservations
 from extender.placement.question import Question
-from extender.placement.reserved import reservations
 from extender.placement.rules import unknown_room
 
 # What stops any pod, whatever its labels and wishes.
@@ -28,6 +28,7 @@ _RULES = (
     stock_rules.resources,
     shared_cards,
     reservations,
+    nominations,
 )
 _CONDITION_TAINTS = "node.kubernetes.io/"
 

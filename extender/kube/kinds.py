@@ -81,10 +81,15 @@ def _put_pod(cluster: Cluster, raw: Json) -> bool:
     if cluster.shared_gpus and pod.shares and not pod.node and cluster.pods.get(pod.uid) is pod:
         # HAMi's own scheduler writes a pod's cards before it binds.
         promised = raw["metadata"]["annotations"].get(shares.NODE)
-        if promised and pod.uid not in cluster.holds:
+        if promised and pod.uid not in cluster.holds.assumed:
             cluster.hold(pod, promised)
-    if cluster.pending and not pod.node and not pod.finished:
-        cluster.pending.saw(raw)
+    if not pod.node and not pod.finished:
+        if pod.terminating:
+            cluster.nominate(pod, "")
+        elif not (cluster.pending and cluster.pending.has_judged(pod.uid)):
+            cluster.nominate(pod, raw.get("status", {}).get("nominatedNodeName", ""))
+        if cluster.pending:
+            cluster.pending.saw(raw)
     return changed
 
 

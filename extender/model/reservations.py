@@ -1,5 +1,6 @@
 """Room on a node that has been freed for one pod, stored as an annotation on that node."""
 
+from dataclasses import replace
 from typing import Annotated
 
 from pydantic import BaseModel, Field, TypeAdapter
@@ -25,10 +26,11 @@ class Reservation(Note):
     requests: dict[str, _Amount]
     cards: tuple[_Card, ...] = ()
 
-    def as_pod(self, node: str) -> Pod:
+    def as_pod(self, waiting: Pod, node: str) -> Pod:
+        """The amounts and cards are the stored ones. Labels, ports and affinity come from the pod itself."""
         uses = tuple(CardUse(card.id, card.memory, card.cores, card.containers) for card in self.cards)
         shares = Shares("", uses) if uses else None
-        return Pod(self.uid, "", "", "", node, {}, self.requests, self.priority, shares=shares)
+        return replace(waiting, node=node, demand=self.requests, priority=self.priority, shares=shares)
 
 
 RESERVATIONS = NoteList("kube-extender.io/reservations", TypeAdapter(tuple[Reservation, ...]))

@@ -50,19 +50,17 @@ class Cycle:
         self._cluster = engine.cluster
         self._next_node = 0
 
-    def plan(
-        self, members: Sequence[Incoming], quorum: int, nominees: Collection[Pod], may_preempt: bool
-    ) -> Steps[Plan]:
-        """Places at least `quorum` of the members, or none. `nominees` are pods for which room is kept.
+    def plan(self, members: Sequence[Incoming], quorum: int, may_preempt: bool) -> Steps[Plan]:
+        """Places at least `quorum` of the members, or none.
 
         If the cluster changes between its steps, the plan needs to be confirmed.
         """
-        by_size, nominees = sorted(members, key=_size, reverse=True), list(nominees)
+        by_size = sorted(members, key=_size, reverse=True)
         # A gang is first tried with no victims. For a lone pod, `_place` does that anyway.
         alone = len(members) == 1
-        plan = yield from self._try(by_size, quorum, nominees, may_preempt and alone)
+        plan = yield from self._try(by_size, quorum, may_preempt and alone)
         if len(plan.placements) < quorum and may_preempt and not alone:
-            preempting = yield from self._try(by_size, quorum, nominees, may_preempt=True)
+            preempting = yield from self._try(by_size, quorum, may_preempt=True)
             if len(preempting.placements) >= quorum:
                 return preempting
         if len(plan.placements) >= quorum:
@@ -72,17 +70,14 @@ class Cycle:
             reason = f"the pod group needs {quorum} pods at once; {len(plan.placements)} fit, then {reason}"
         return Plan([], [(incoming, reason) for incoming in members])
 
-    def confirm(
-        self, plan: Plan, nominees: Collection[Pod], settle: Callable[[Placement], None]
-    ) -> Steps[bool]:
+    def confirm(self, plan: Plan, settle: Callable[[Placement], None]) -> Steps[bool]:
         """Whether each placement still holds beside those before it. Each that does goes to `settle`."""
         cluster, uids = self._cluster, {each.incoming.pod.uid for each in plan.placements}
-        others = [pod for pod in nominees if pod.uid not in uids]
         with cluster.what_if() as what_if:
             for placement in plan.placements:
                 yield
                 what_if.evict(placement.victims)
-                ahead = _ahead_of(placement.incoming, others)
+                ahead = self._ahead_of(placement.incoming, uids)
                 if not self._fits_on(placement.incoming, ahead, placement.node):
                     return False
                 with cluster.what_if(beside=[*ahead, placement.pod]):
@@ -92,15 +87,12 @@ class Cycle:
                 what_if.add(placement.pod)
         return True
 
-    def _try(
-        self, members: Sequence[Incoming], quorum: int, nominees: Collection[Pod], may_preempt: bool
-    ) -> Steps[Plan]:
+    def _try(self, members: Sequence[Incoming], quorum: int, may_preempt: bool) -> Steps[Plan]:
         plan, uids = Plan([], []), {incoming.pod.uid for incoming in members}
-        promised = {pod.uid: pod.node for pod in nominees if pod.uid in uids}
-        others = [pod for pod in nominees if pod.uid not in uids]
+        promised = {pod.uid: pod.node for pod in self._cluster.holds.nominated.values() if pod.uid in uids}
         with self._cluster.what_if() as what_if:
             for count, incoming in enumerate(members, 1):
-                ahead = _ahead_of(incoming, others)
+                ahead = self._ahead_of(incoming, uids)
                 preempts = may_preempt and incoming.may_preempt and len(plan.placements) < quorum
                 placement = yield from self._place(
                     incoming, ahead, promised.get(incoming.pod.uid, ""), preempts
@@ -184,9 +176,9 @@ class Cycle:
         question = Question(self._cluster, self._engine.policy, incoming, self._cluster.nodes.all_slots())
         return why_not(question, ahead)
 
-
-def _ahead_of(incoming: Incoming, nominees: list[Pod]) -> list[Pod]:
-    return [pod for pod in nominees if pod.priority >= incoming.pod.priority]
+    def _ahead_of(self, incoming: Incoming, planned: Collection[str]) -> list[Pod]:
+        """The nominees whose room it may not take. The plan itself says where its own pods go."""
+        return [pod for pod in self._cluster.holds.nominated_against(incoming.pod) if pod.uid not in planned]
 
 
 def _size(incoming: Incoming) -> tuple[int, int, int]:

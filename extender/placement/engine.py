@@ -12,7 +12,6 @@ from extender.placement import rules, scores
 from extender.placement.card_choice import choose_cards
 from extender.placement.card_fit import sharing_nodes
 from extender.placement.question import Question, Refusal, Rule
-from extender.placement.reserved import pods_reserved_against
 from extender.placement.rules import Verdict
 
 
@@ -62,7 +61,7 @@ class Engine:
             question = Question(
                 cluster, self.policy, incoming, cluster.nodes.slots_of([node]), counts_guesses
             )
-            with cluster.what_if([incoming.pod.uid], pods_reserved_against(cluster, incoming.pod)):
+            with cluster.what_if([incoming.pod.uid], cluster.holds.reserved_against(incoming.pod)):
                 shares = choose_cards(question)
         return replace(incoming.pod, node=node, shares=shares)
 

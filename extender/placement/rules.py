@@ -9,8 +9,8 @@ from extender.model.stand_ins import SET_ASIDE
 from extender.placement import gpu_rules, native_spread, pod_affinity, spread_rules, stock_rules, volumes
 from extender.placement.card_fit import shared_cards, sharing_nodes
 from extender.placement.plugin_host import plugin_rules
+from extender.placement.promised_room import reservations
 from extender.placement.question import Question, Refusal, Refusals, Rule
-from extender.placement.reserved import reservations
 from extender.placement.unevaluated import unevaluated_needs
 
 _UNKNOWN_POD = Refusal("kube-extender cannot read a pod on the node; see its log")

@@ -14,7 +14,6 @@ from extender.model.policy import Policy
 from extender.model.selectors import Selector
 from extender.placement.engine import Engine
 from extender.placement.node_match import selects
-from extender.placement.reserved import is_live
 from extender.rebalance.census import Survey, Workload
 from extender.rebalance.plan import Move
 from extender.rebalance.residents import Resident
@@ -66,10 +65,8 @@ class Draft:
         for resident in self._residents:
             self.workloads[resident.workload].append(resident)
             self._on_slot[nodes.slot_of(resident.pod.node)].append(resident)
-        for node, reservations in nodes.reservations.items():
-            for reservation in reservations:
-                if is_live(cluster, reservation):
-                    self.withhold(reservation.as_pod(node))
+        for reserved in cluster.holds.reserved():
+            self.withhold(reserved)
 
     def slot_of(self, resident: Resident) -> int:
         return self.cluster.nodes.slot_of(resident.pod.node)

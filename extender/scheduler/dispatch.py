@@ -39,7 +39,7 @@ class Dispatch:
         self._reporter = reporter
 
     def report(self, entry: Entry, status: Waiting) -> None:
-        self._intake.nominate(entry.incoming.pod, status.nominated_node)
+        self._engine.cluster.nominate(entry.incoming.pod, status.nominated_node)
         if self._intake.is_news(entry, status):
             self._reporter.waiting(entry.incoming.pod, status)
 

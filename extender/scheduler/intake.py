@@ -1,15 +1,13 @@
-"""Turns the watch's pending pods into queue entries, and keeps track of nominations."""
+"""Turns the watch's pending pods into queue entries."""
 
 import asyncio
 from collections.abc import Callable, Collection
-from dataclasses import replace
 
 from extender.actions.reporter import Waiting
-from extender.cluster.changes import Change
 from extender.model import shapes
 from extender.model.documents import Json
 from extender.model.incoming import read_incoming
-from extender.model.pods import Pod, read_pod, scheduler_of
+from extender.model.pods import scheduler_of
 from extender.placement.engine import Engine
 from extender.placement.gangs import gang_key, queue_order
 from extender.placement.steps import Steps
@@ -20,7 +18,6 @@ class Intake:
     def __init__(self, engine: Engine, names: Collection[str], is_ours: Callable[[str], bool]) -> None:
         """`names` are the schedulers whose pods we may ever take; `is_ours` says which we take now."""
         self.queue = Queue(engine.cluster.clock, lambda entry: queue_order(engine.cluster, entry.incoming))
-        self.nominees: dict[str, Pod] = {}  # every scheduler's, each as if it were on its node
         self.arrived = asyncio.Event()
         self._engine = engine
         self._names = names
@@ -29,30 +26,20 @@ class Intake:
         self._gangs: dict[tuple[str, str], dict[str, Entry]] = {}
 
     def saw(self, raw: Json) -> None:
-        uid, nominated = raw["metadata"]["uid"], raw.get("status", {}).get("nominatedNodeName", "")
+        uid = raw["metadata"]["uid"]
         if "deletionTimestamp" in raw["metadata"]:
             self.left(uid)
-            return
-        entry = self._entries.get(uid)
-        # Once we have tried a pod, our own word on its nomination is newer than the watch's.
-        if (nominated or uid in self.nominees) and (entry is None or entry.reported is None):
-            self.nominate(read_pod(raw), nominated)
-        if scheduler_of(raw) in self._names:
-            self._admit(shapes.conform(raw, shapes.POD, "Pod"), entry)
+        elif scheduler_of(raw) in self._names:
+            self._admit(shapes.conform(raw, shapes.POD, "Pod"), self._entries.get(uid))
+
+    def has_judged(self, uid: str) -> bool:
+        return uid in self._entries and self._entries[uid].reported is not None
 
     def left(self, uid: str) -> None:
-        self._unnominate(uid)
         if entry := self._entries.pop(uid, None):
             entry.edits += 1
             self._leave_gang(entry)
             self.queue.move(entry, None)
-
-    def nominate(self, pod: Pod, node: str) -> None:
-        if pod.uid in self.nominees and self.nominees[pod.uid].node != node:
-            self._unnominate(pod.uid)
-        if node:
-            cards = pod.shares if pod.node else getattr(self.nominees.get(pod.uid), "shares", None)
-            self.nominees[pod.uid] = replace(pod, node=node, shares=cards)
 
     def companions(self, entry: Entry) -> list[Entry]:
         """The entry, and the other members of its gang that are free to be tried."""
@@ -100,12 +87,6 @@ class Intake:
             self._gangs[key].pop(entry.incoming.pod.uid, None)
             if not self._gangs[key]:
                 del self._gangs[key]
-
-    def _unnominate(self, uid: str) -> None:
-        if self.nominees.pop(uid, None):
-            self._engine.cluster.note(
-                Change.POD_LEFT
-            )  # anywhere: it may have kept pods out of its whole zone
 
 
 def _what_it_asks(raw: Json) -> tuple[object, ...]:

@@ -129,10 +129,10 @@ class Scheduler:
             self._intake.requeue(entry)
             return
         members = self._intake.companions(entry)
-        if any(member.incoming.pod.uid in self._cluster.holds for member in members):
+        if any(member.incoming.pod.uid in self._cluster.holds.assumed for member in members):
             self._queue.back_off(entry)  # an earlier bind may yet turn out to have landed
             return
-        is_nominated = entry.incoming.pod.uid in self._intake.nominees
+        is_nominated = entry.incoming.pod.uid in self._cluster.holds.nominated
         if not is_nominated and (reason := self._unschedulable.join_replicas(entry)):
             self._report_refusal(entry, reason)
             return
@@ -168,9 +168,9 @@ class Scheduler:
         self, entries: dict[Incoming, Entry], needed: int, may_write: Callable[[], bool]
     ) -> Steps[Plan | None]:
         """None if the plan was overtaken while it was being made."""
-        cluster, nominees, held = self._cluster, self._intake.nominees.values(), []
+        cluster, held = self._cluster, []
         revision, edits = cluster.revision, [entry.edits for entry in entries.values()]
-        plan = yield from self._cycle.plan(list(entries), needed, nominees, self._options.preempts)
+        plan = yield from self._cycle.plan(list(entries), needed, self._options.preempts)
         preempts = plan.needs_victims
 
         def hold(placement: Placement) -> None:
@@ -181,7 +181,7 @@ class Scheduler:
 
         stands = False
         try:
-            confirmed = cluster.revision == revision or (yield from self._cycle.confirm(plan, nominees, hold))
+            confirmed = cluster.revision == revision or (yield from self._cycle.confirm(plan, hold))
             stands = confirmed and may_write() and edits == [entry.edits for entry in entries.values()]
         finally:
             for uid in () if stands else held:
@@ -213,8 +213,8 @@ class Scheduler:
         attempts.labels("scheduled").inc(len(moves))
         for entry, placement in moves:
             self._queue.move(entry, State.IN_FLIGHT)
-            self._intake.nominate(entry.incoming.pod, "")
-            if placement.pod.uid not in self._cluster.holds:
+            self._cluster.nominate(entry.incoming.pod, "")
+            if placement.pod.uid not in self._cluster.holds.assumed:
                 self._cluster.hold(placement.pod, placement.node)
         tasks.create_task(self._dispatch.bind(moves, may_write))
 
@@ -223,7 +223,7 @@ class Scheduler:
     ) -> None:
         all_leaving = all(victim.terminating for move in moves for victim in move.placement.victims)
         for entry, placement in moves:
-            self._intake.nominate(placement.pod, placement.node)
+            self._cluster.nominate(placement.pod, placement.node)
             self._debits.charge(placement.victims)
             if all_leaving:
                 self._dispatch.report(entry, waiting_for_victims(placement.node))

@@ -21,7 +21,7 @@ class Outcome(NamedTuple):
     reason: str | None
 
 
-def schedule_offline(engine: Engine, pods: list[Json], nominees: list[Pod]) -> list[Outcome]:
+def schedule_offline(engine: Engine, pods: list[Json]) -> list[Outcome]:
     """In queue order. Refused pods are tried again while others succeed, as a live queue would wake them."""
     cycle, cluster = Cycle(engine), engine.cluster
     incoming = [
@@ -34,7 +34,7 @@ def schedule_offline(engine: Engine, pods: list[Json], nominees: list[Pod]) -> l
         for members in _units(waiting):
             needed, obstacle = quorum(cluster, members[0], len(members))
             plan = Plan([], [(each, obstacle) for each in members]) if obstacle else None
-            plan = plan or complete(cycle.plan(members, needed, nominees, may_preempt=True))
+            plan = plan or complete(cycle.plan(members, needed, may_preempt=True))
             for refused, reason in plan.refused:
                 outcomes[refused.pod.uid] = Outcome(refused.pod, None, [], reason)
             for placement in plan.placements:

@@ -111,7 +111,7 @@ class Unschedulable:
             excluded=self._excluded(first),
         )
         # A held pod cannot be a victim until the watch shows it on its node.
-        if any(hold.pod.priority < refused.outranks for hold in cluster.holds.values()):
+        if any(hold.pod.priority < refused.outranks for hold in cluster.holds.assumed.values()):
             refused.woken_by.add(Change.POD_PLACED)
         key = gang_key(first) or self._template(entries[0]) or first.pod.uid
         if earlier := self._refused.get(key):
@@ -141,8 +141,8 @@ class Unschedulable:
 
     def _template(self, entry: Entry) -> bytes | None:
         """Equal for pods that fare alike. None for one that may fare better than its replicas."""
-        incoming, reservations = entry.incoming, self._cluster.nodes.reservations.values()
-        has_room = any(each.uid == incoming.pod.uid for on_node in reservations for each in on_node)
+        incoming = entry.incoming
+        has_room = self._cluster.holds.nodes_reserved_for(incoming.pod.uid)
         if has_room or incoming.gang or is_personal(incoming) or self._engine.policy.plugins:
             return None
         return orjson.dumps(template_of(entry.raw))

@@ -100,7 +100,7 @@ def test_a_gang_is_never_bound_into_room_that_was_taken_while_it_was_planned(tur
     assert turns > 8
     assert len(scene.bound) == (0 if taken else 8)
     assert max(map(scene.gpus_on, scene.node_names)) == 8
-    assert len(scene.cluster.holds) == len(scene.bound)
+    assert len(scene.cluster.holds.assumed) == len(scene.bound)
 
 
 def test_a_gang_is_bound_although_the_cluster_changes_in_every_pause():
@@ -126,4 +126,4 @@ def test_a_gang_that_loses_a_member_while_it_is_planned_binds_none():
 
     asyncio.run(beside(scene.settle(), delete))
 
-    assert (scene.bound, scene.cluster.holds) == ({}, {})
+    assert (scene.bound, scene.cluster.holds.assumed) == ({}, {})

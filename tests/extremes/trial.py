@@ -79,7 +79,7 @@ class Trial:
         )
         victims = {each["spec"]["nodeName"]: {"Pods": [{"UID": each["metadata"]["uid"]}]} for each in bound}
         await self._post("preempt", {"Pod": raw, "NodeNameToMetaVictims": victims})
-        complete(Cycle(self.engine).plan([read_incoming(raw, self.engine.policy)], 1, [], may_preempt=True))
+        complete(Cycle(self.engine).plan([read_incoming(raw, self.engine.policy)], 1, may_preempt=True))
         await rig.pass_time(1)
         return passed
 

@@ -54,7 +54,7 @@ def test_a_bind_that_was_judged_in_an_earlier_term_is_not_sent():
 
         assert "leader" in await rig.bind(first, "left")
         assert "nodeName" not in rig.api.objects["Pod"]["first"]["spec"]
-        assert not rig.cluster.holds
+        assert not rig.cluster.holds.assumed
 
     asyncio.run(scenario())
 

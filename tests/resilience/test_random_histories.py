@@ -109,9 +109,9 @@ def rebuilt_from_records(cluster):
         fresh.set_node(node)
     for record in cluster.pods.values():
         fresh.set_pod(record)
-    for hold in cluster.holds.values():
+    for hold in cluster.holds.assumed.values():
         fresh.hold(hold.pod, hold.pod.node)
-    for guess in cluster.guesses.values():
+    for guess in cluster.holds.expected.values():
         fresh.guess(guess.pod, guess.pod.node)
     return fresh
 
@@ -134,8 +134,8 @@ def view_of(cluster):
         "nodes": [nodes.get(name) for name in NAMES],
         "allocatable": nodes.allocatable_of(GPU)[slots].tolist(),
         "pods": {uid: record.node for uid, record in cluster.pods.items()},
-        "holds": {uid: hold.pod.node for uid, hold in cluster.holds.items()},
-        "guesses": {uid: guess.pod.node for uid, guess in cluster.guesses.items()},
+        "holds": {uid: hold.pod.node for uid, hold in cluster.holds.assumed.items()},
+        "guesses": {uid: guess.pod.node for uid, guess in cluster.holds.expected.items()},
     }
     for key in (ZONE, HOSTNAME):
         trait = nodes.label(key)
@@ -161,7 +161,7 @@ def test_the_running_state_always_equals_one_rebuilt_from_scratch(seed, caplog):
             for _ in range(150):
                 await history.step()
                 assert view_of(cluster) == view_of(rebuilt_from_records(cluster))
-                seen.update(holds=len(cluster.holds), guesses=len(cluster.guesses))
+                seen.update(holds=len(cluster.holds.assumed), guesses=len(cluster.holds.expected))
             await history.settle()
             assert view_of(cluster) == view_of(rebuilt_from_a_list(history.api))
 

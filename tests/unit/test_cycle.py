@@ -1,7 +1,5 @@
 """Plans of the whole cycle: the choice of node, of victims, and of all or none of a gang."""
 
-from dataclasses import replace
-
 import pytest
 
 from extender.model.incoming import read_incoming
@@ -20,10 +18,11 @@ WEB = {"app": "web"}
 def run(cluster, *pods, nominees=(), policy=None):
     """Each pod's (node, victims), or the reason that it has no node."""
     engine = Bench(*cluster, offline=True, policy=policy).service.engine
-    kept = [replace(read_pod(with_uid(raw)), node=name) for raw, name in nominees]
+    for raw, name in nominees:
+        engine.cluster.nominate(read_pod(with_uid(raw)), name)
     return {
         each.pod.name: each.reason or (each.node, sorted(victim.name for victim in each.victims))
-        for each in schedule_offline(engine, list(map(with_uid, pods)), kept)
+        for each in schedule_offline(engine, list(map(with_uid, pods)))
     }
 
 
@@ -77,7 +76,7 @@ def test_a_sample_of_nodes_can_miss_the_best_but_moves_on_to_find_it(percentage,
     engine = Bench(*nodes, policy={"scheduler": {"percentageOfNodesToScore": percentage}}).service.engine
     cycle, incoming = Cycle(engine), read_incoming(pod("new", cpu=1), engine.policy)
 
-    chosen = {complete(cycle.plan([incoming], 1, [], may_preempt=False)).placements[0].node for _ in range(8)}
+    chosen = {complete(cycle.plan([incoming], 1, may_preempt=False)).placements[0].node for _ in range(8)}
 
     assert "n250" in chosen
     assert (chosen == {"n250"}) == always_the_best

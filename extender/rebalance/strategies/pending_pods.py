@@ -8,7 +8,6 @@ from extender.cluster.arrays import Mask
 from extender.model.incoming import Incoming
 from extender.model.neighbours import NO_FOOTPRINT
 from extender.model.pods import Pod, real_demand
-from extender.placement.reserved import is_live
 from extender.placement.unevaluated import not_evaluated
 from extender.rebalance.draft import Draft
 from extender.rebalance.plan import Beneficiary
@@ -128,7 +127,5 @@ class _Service:
 def _promised(draft: Draft, pod: Pod) -> Mask:
     """The node that an earlier round began to clear for the pod. With none, every node."""
     cluster, promised = draft.cluster, np.zeros(len(draft.every_slot), dtype=np.bool_)
-    for node, reservations in cluster.nodes.reservations.items():
-        if any(each.uid == pod.uid and is_live(cluster, each) for each in reservations):
-            promised[cluster.nodes.slot_of(node)] = True
+    promised[cluster.nodes.slots_of(cluster.holds.nodes_reserved_for(pod.uid))] = True
     return promised if promised.any() else ~promised

@@ -1,0 +1,47 @@
+"""Room that is being freed for one pod is kept from the others."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from extender.cluster.arrays import Mask
+from extender.model.pods import Pod
+from extender.placement import native_spread, pod_affinity, spread_rules, stock_rules
+from extender.placement.card_fit import shared_cards
+from extender.placement.question import Question, Refusal, Refusals, Rule
+
+_ON_ITS_NODE = (stock_rules.resources, stock_rules.host_ports, shared_cards)
+_IN_ITS_DOMAINS = (pod_affinity.required_terms, native_spread.hard_spread, spread_rules.hard_rules)
+
+
+def reservations(question: Question) -> Refusals:
+    if promised := question.cluster.holds.reserved_against(question.incoming.pod):
+        reason = "room on the node is reserved for another pod"
+        yield Refusal(reason, curable=True), _crowded_out(question, promised)
+
+
+def nominations(question: Question) -> Refusals:
+    """For `top`. A scheduler judges again beside the nominees instead, and so gives each rule's own reason."""
+    if promised := question.cluster.holds.nominated_against(question.incoming.pod):
+        reason = "room on the node is kept for a nominated pod"
+        yield Refusal(reason, curable=True), _crowded_out(question, promised)
+
+
+def _crowded_out(question: Question, promised: list[Pod]) -> Mask:
+    """Where the pod could not run beside the promised ones. They repel it, but never attract it."""
+    cluster = question.cluster
+    rows = np.flatnonzero(np.isin(question.slots, cluster.nodes.slots_of([pod.node for pod in promised])))
+    refused_anyway = _refused(question, _IN_ITS_DOMAINS)
+    with cluster.what_if(beside=promised):
+        crowded = _refused(question, _IN_ITS_DOMAINS) & ~refused_anyway
+        crowded[rows] |= _refused(replace(question, slots=question.slots[rows]), _ON_ITS_NODE)
+    return crowded
+
+
+def _refused(question: Question, rules: tuple[Rule, ...]) -> Mask:
+    """For reasons that other pods are the cause of."""
+    found = ~question.everywhere()
+    for refusal, refused in (each for rule in rules for each in rule(question)):
+        if refusal.curable:
+            found |= refused
+    return found
