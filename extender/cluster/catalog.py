@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Generic, TypeVar
 
 from extender.model.documents import Json
-from extender.model.gangs import COSCHEDULING, VOLCANO
+from extender.model.jobs import COSCHEDULING, VOLCANO
 from extender.model.selectors import Labels
 from extender.model.storage import Claim, StorageClass, Volume
 

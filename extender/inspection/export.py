@@ -8,7 +8,6 @@ from extender.model import shared_cards, shares, storage
 from extender.model.annotations import PREFIX
 from extender.model.documents import Json
 from extender.model.eviction_marks import EVICTION_MARKS
-from extender.model.gangs import GANG_KEYS
 from extender.model.jobs import JOB_KEYS
 from extender.model.policy import Policy
 from extender.model.shapes import conform
@@ -17,7 +16,6 @@ from extender.model.stand_ins import SET_ASIDE
 _DECISIVE = (
     SET_ASIDE,
     *JOB_KEYS,
-    *GANG_KEYS,
     *EVICTION_MARKS,
     *shares.SELECTORS,
     shares.NUMA_BIND,

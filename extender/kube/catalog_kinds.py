@@ -9,7 +9,7 @@ from extender.cluster.state import Cluster
 from extender.kube.kinds import BUDGETS, DEVICE_CLASSES, NODES, PODS, Kind, MirroredKind
 from extender.model import shapes, storage
 from extender.model.documents import Json
-from extender.model.gangs import COSCHEDULING, VOLCANO
+from extender.model.jobs import COSCHEDULING, VOLCANO
 from extender.model.pods import namespace_of
 
 _Record = TypeVar("_Record")

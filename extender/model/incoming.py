@@ -9,7 +9,7 @@ from extender.model.declared_features import required_features
 from extender.model.demand import Amounts, count_resources, pod_demand
 from extender.model.documents import Json
 from extender.model.errors import InvalidInput
-from extender.model.gangs import Gang, read_gang
+from extender.model.jobs import Gang, read_job
 from extender.model.neighbours import PREFERRED, REQUIRED, claims_of
 from extender.model.pods import Pod, read_pod
 from extender.model.policy import Policy
@@ -113,7 +113,7 @@ def _read_within_limits(raw: Json, policy: Policy) -> Incoming:
         share_request=read_share_request(metadata.get("annotations", {}), spec)
         if any(map(pod.demand.get, (CARDS, *SHARE_RESOURCES)))
         else None,
-        gang=read_gang(metadata),
+        gang=job.gang if (job := read_job(metadata, spec)) else None,
         may_preempt=spec.get("preemptionPolicy") != "Never",
         unevaluated=_unevaluated(pod, spec),
         annotations=metadata.get("annotations", {}) if policy.plugins else {},

@@ -8,7 +8,7 @@ from typing import TypeVar
 from extender.model import limits
 from extender.model.demand import Amounts, count_resources, pod_demand
 from extender.model.documents import Json
-from extender.model.jobs import job_of
+from extender.model.jobs import read_job
 from extender.model.neighbours import NO_FOOTPRINT, Footprint, read_footprint
 from extender.model.pod_shapes import PodShape, read_shape
 from extender.model.selectors import Labels
@@ -74,8 +74,8 @@ def read_pod(raw: Json) -> Pod:
     for owner in metadata.get("ownerReferences", ()):
         if owner.get("controller"):
             labels.append((CONTROLLER, f"{owner.get('kind', '')}/{owner.get('name', '')}"))
-    if job := job_of(metadata, spec):
-        labels.append((JOB, job))
+    if job := read_job(metadata, spec):
+        labels.append((JOB, job.name))
     footprint, demand = read_footprint(namespace, name, spec), pod_demand(spec, status)
     annotations = metadata.get("annotations", {})
     limits.RUNNING_RESOURCES.check(count_resources(demand))

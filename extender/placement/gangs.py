@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 from extender.cluster.state import Cluster
-from extender.model.gangs import Gang
 from extender.model.incoming import Incoming
+from extender.model.jobs import Gang
 from extender.model.pods import JOB
 
 
