@@ -72,7 +72,7 @@ def explain(engine: Engine, members: Sequence[Incoming], best: int) -> Explanati
     cluster, subject = engine.cluster, members[0]
     # A scheduler must refuse what it cannot evaluate. An explanation names that, and judges the rest.
     cycle = Cycle(engine, tuple(partial(evaluated, rule) for rule in rules.ALL))
-    needed, blocked = quorum(cluster, subject, len(members))
+    needed, blocked, _ = quorum(cluster, subject, len(members))
     plan = complete(cycle.plan(members, min(needed, len(members)), may_preempt=True))
     placements = [] if blocked else plan.placements
     earlier = placements if plan.refused else []

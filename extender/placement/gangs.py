@@ -6,6 +6,10 @@ from extender.cluster.state import Cluster
 from extender.model.incoming import Incoming
 from extender.model.jobs import Gang
 from extender.model.pods import JOB
+from extender.model.times import timestamp
+
+# Long enough for a controller that creates its workers at once to have done so.
+LEADER_WAITS_SECONDS = 10.0
 
 
 class Quorum(NamedTuple):
@@ -13,6 +17,7 @@ class Quorum(NamedTuple):
 
     needed: int
     obstacle: str | None = None
+    retry_at: float | None = None  # by the wall clock, if time alone may lift the obstacle
 
 
 def gang_key(incoming: Incoming) -> tuple[str, str] | None:
@@ -27,8 +32,14 @@ def quorum(cluster: Cluster, incoming: Incoming, waiting: int) -> Quorum:
         absent = groups.absence("PodGroups") if groups.stale else "not found"
         return Quorum(1, f'PodGroup "{gang.name}" of {gang.api_group} {absent}')
     needed = max(size - _placed_members(cluster, incoming), 1)
+    if waiting >= needed:
+        return Quorum(needed)
     too_few = f'waiting until pod group "{gang.name}" has {size} pods'
-    return Quorum(needed, too_few if waiting < needed else None)
+    if gang.may_go_first and waiting == 1:
+        # A manifest has no age, and would go first in the end.
+        goes_at = timestamp(incoming.created) + LEADER_WAITS_SECONDS if incoming.created else 0
+        return Quorum(1) if goes_at <= cluster.wall_clock() else Quorum(needed, too_few, goes_at)
+    return Quorum(needed, too_few)
 
 
 def job_size(cluster: Cluster, incoming: Incoming) -> int:

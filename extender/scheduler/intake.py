@@ -74,7 +74,7 @@ class Intake:
         incoming = read_incoming(raw, self._engine.policy)
         changed = entry is None or _what_it_asks(entry.raw) != _what_it_asks(raw)
         if entry is None:
-            entry = self._entries[incoming.pod.uid] = Entry(raw, incoming, self._engine.cluster.clock())
+            entry = self._entries[incoming.pod.uid] = Entry(raw, incoming)
         self._leave_gang(entry)
         entry.raw, entry.incoming, entry.edits = raw, incoming, entry.edits + changed
         if key := gang_key(incoming):

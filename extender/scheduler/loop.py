@@ -34,7 +34,6 @@ log = logging.getLogger(__name__)
 
 # Beyond this the API server is the bottleneck, and deciding further ahead only makes decisions older.
 MAX_BINDS_UNDER_WAY = 64
-LEADER_WAITS_SECONDS = 10.0
 _IDLE_SECONDS = 0.05
 _TURN_SECONDS = 0.003
 
@@ -136,13 +135,10 @@ class Scheduler:
         if not is_nominated and (reason := self._unschedulable.join_replicas(entry)):
             self._report_refusal(entry, reason)
             return
-        needed, obstacle = quorum(self._cluster, entry.incoming, len(members))
-        if obstacle and entry.incoming.gang and entry.incoming.gang.may_go_first:
-            if self._cluster.clock() < entry.first_seen + LEADER_WAITS_SECONDS:
-                self._queue.retry_at(entry, entry.first_seen + LEADER_WAITS_SECONDS)
-                return
-            if len(members) == 1:
-                needed, obstacle = 1, None
+        needed, obstacle, retry_at = quorum(self._cluster, entry.incoming, len(members))
+        if retry_at is not None:
+            self._queue.retry_at(entry, self._cluster.clock() + retry_at - self._cluster.wall_clock())
+            return
         await self._plan_and_follow(members, needed, obstacle, tasks)
 
     async def _plan_and_follow(

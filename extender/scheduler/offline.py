@@ -32,7 +32,7 @@ def schedule_offline(engine: Engine, pods: list[Json]) -> list[Outcome]:
     waiting = [each for each, gates in incoming if not gates]
     while waiting:
         for members in _units(waiting):
-            needed, obstacle = quorum(cluster, members[0], len(members))
+            needed, obstacle, _ = quorum(cluster, members[0], len(members))
             plan = Plan([], [(each, obstacle) for each in members]) if obstacle else None
             plan = plan or complete(cycle.plan(members, needed, may_preempt=True))
             for refused, reason in plan.refused:

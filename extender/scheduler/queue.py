@@ -40,7 +40,6 @@ class State(Enum):
 class Entry:
     raw: Json
     incoming: Incoming
-    first_seen: float
     state: State | None = None  # None when not in the queue
     edits: int = 0  # rises when the pod asks for something else, or no longer waits
     failures: int = 0
