@@ -6,6 +6,7 @@ from functools import partial
 from typing import NamedTuple
 
 from extender.cluster.arrays import Slots
+from extender.cluster.state import Cluster
 from extender.model.incoming import Incoming
 from extender.model.pods import Pod, real_demand
 from extender.placement.engine import Engine
@@ -13,6 +14,7 @@ from extender.placement.steps import Steps
 from extender.placement.victims import (
     LOWEST_PRIORITY,
     Harm,
+    broken_jobs,
     choose_victims,
     evictable_below,
     harm_of,
@@ -50,7 +52,7 @@ def cheapest_eviction(
     estimates: list[tuple[Harm, int, str]] = []
     for node in [nodes.names[slot] for slot in slots.tolist()]:
         lower = candidates(slot := nodes.slot_of(node))
-        if lower and (least := _least_harm(shortfall(cluster, preemptor, slot), lower)):
+        if lower and (least := _least_harm(cluster, shortfall(cluster, preemptor, slot), lower)):
             estimates.append((least, slot, node))
         if len(estimates) == MAX_ESTIMATED_NODES or (yield):
             break
@@ -64,7 +66,7 @@ def cheapest_eviction(
     return min(answers, key=lambda each: each[:2])[2] if answers else None
 
 
-def _least_harm(short: dict[str, int], lower: list[Pod]) -> Harm | None:
+def _least_harm(cluster: Cluster, short: dict[str, int], lower: list[Pod]) -> Harm | None:
     """A bound from resources alone, which the true harm cannot be below. None if they cannot be freed."""
     ceiling, count = LOWEST_PRIORITY, 0
     by_priority = sorted(lower, key=lambda pod: LOWEST_PRIORITY if pod.terminating else pod.priority)
@@ -83,4 +85,10 @@ def _least_harm(short: dict[str, int], lower: list[Pod]) -> Harm | None:
         missing -= sum(pod.demand.get(resource, 0) for pod in lower if pod.terminating)
         largest = max((pod.demand.get(resource, 0) for pod in living if pod.priority <= ceiling), default=0)
         count = max(count, math.ceil(missing / largest) if largest else 0)
-    return Harm(0, ceiling, count, count * min((pod.priority for pod in living), default=0))
+    in_reach = (pod for pod in lower if pod.terminating or pod.priority <= ceiling)
+    alone = [pod for pod in in_reach if not broken_jobs(cluster, [pod])]
+    are_enough = alone and all(
+        sum(pod.demand.get(name, 0) for pod in alone) >= n for name, n in short.items()
+    )
+    lowest = min((pod.priority for pod in living), default=0)
+    return Harm(0, ceiling, 0 if are_enough else 1, count, count * lowest)

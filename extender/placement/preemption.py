@@ -1,6 +1,5 @@
 """Revises kube-scheduler's preemption candidates, so that nobody dies for a node that we would refuse."""
 
-from collections import defaultdict
 from collections.abc import Iterable
 from itertools import compress
 from typing import NamedTuple
@@ -13,7 +12,13 @@ from extender.placement.engine import Engine
 from extender.placement.eviction_search import ENOUGH_ANSWERS
 from extender.placement.pod_affinity import required_terms
 from extender.placement.steps import Steps
-from extender.placement.victims import LOWEST_PRIORITY, budget_breakers, choose_victims, evictable_below
+from extender.placement.victims import (
+    LOWEST_PRIORITY,
+    broken_jobs,
+    budget_breakers,
+    choose_victims,
+    evictable_below,
+)
 
 # Choosing victims costs about a millisecond a node, and the scheduler waits for the answer.
 MAX_NODES_EXTENDED = 200
@@ -116,15 +121,9 @@ def _with_victims(cluster: Cluster, candidate: Candidate, added: list[Pod]) -> C
 
 
 def _fewest_broken_jobs(cluster: Cluster, candidates: list[Candidate]) -> list[Candidate]:
-    """Among candidates that kube-scheduler would call tied. Losing one pod usually ends a whole job."""
-    offered: dict[tuple[str, str], set[str]] = defaultdict(set)
-    for pod in (pod for candidate in candidates for pod in candidate.victims if JOB in pod.labels):
-        offered[pod.namespace, pod.labels[JOB]].add(pod.uid)
-    multi_pod = {
-        (namespace, job)
-        for (namespace, job), uids in offered.items()
-        if len(uids) > 1 or any(pod.uid not in uids for pod in cluster.firm.index.in_job(namespace, job))
-    }
+    """Among candidates that kube-scheduler would call tied."""
+    # Taken together, since with no cluster the other candidates are all that shows a job to have more pods.
+    multi_pod = broken_jobs(cluster, (pod for candidate in candidates for pod in candidate.victims))
     broken = [
         len({(pod.namespace, pod.labels.get(JOB)) for pod in candidate.victims} & multi_pod)
         for candidate in candidates

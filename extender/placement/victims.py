@@ -1,13 +1,13 @@
 """Which pods to remove from one node so that another fits."""
 
-from collections import Counter
-from collections.abc import Callable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 from extender.cluster.arrays import Ints
 from extender.cluster.state import Cluster
 from extender.model.demand import Amounts
-from extender.model.pods import Pod, real_demand
+from extender.model.pods import JOB, Pod, real_demand
 from extender.model.stand_ins import SET_ASIDE
 from extender.placement.steps import Steps
 
@@ -32,14 +32,29 @@ class Harm(NamedTuple):
 
     broken_budgets: int
     highest_priority: int
+    broken_jobs: int
     pods: int
     priority_sum: int
+
+
+def broken_jobs(cluster: Cluster, victims: Iterable[Pod]) -> set[tuple[str, str]]:
+    """The jobs of several pods that would lose one, which usually ends the whole job."""
+    lost: dict[tuple[str, str], set[str]] = defaultdict(set)
+    for pod in victims:
+        if JOB in pod.labels and not pod.terminating:
+            lost[pod.namespace, pod.labels[JOB]].add(pod.uid)
+    return {
+        job
+        for job, uids in lost.items()
+        if len(uids) > 1 or any(pod.uid not in uids for pod in cluster.firm.index.in_job(*job))
+    }
 
 
 def harm_of(cluster: Cluster, victims: Sequence[Pod], already_chosen: Sequence[Pod] = ()) -> Harm:
     priorities = [pod.priority for pod in victims if not pod.terminating]
     broken = len(budget_breakers(cluster, [*already_chosen, *victims]))
-    return Harm(broken, max(priorities, default=LOWEST_PRIORITY), len(priorities), sum(priorities))
+    jobs = len(broken_jobs(cluster, [*already_chosen, *victims]))
+    return Harm(broken, max(priorities, default=LOWEST_PRIORITY), jobs, len(priorities), sum(priorities))
 
 
 def evictable_below(cluster: Cluster, preemptor: Pod, slot: int) -> list[Pod]:
@@ -122,7 +137,11 @@ def _choose_among(
         freed = sum(min(pod.demand.get(resource, 0) / missing, 1) for resource, missing in short.items())
         return freed, sum(use.memory for use in pod.shares.uses) if pod.shares else 0
 
-    by_priority = sorted(candidates, key=lambda p: (p.terminating, -p.priority, size(p), p.namespace, p.name))
+    def spared_first(pod: Pod) -> tuple[object, ...]:
+        is_alone = not broken_jobs(cluster, [pod])
+        return pod.terminating, -pod.priority, is_alone, size(pod), pod.namespace, pod.name
+
+    by_priority = sorted(candidates, key=spared_first)
     protected = set(budget_breakers(cluster, [*already_chosen, *reversed(by_priority)]))
     by_priority.sort(key=lambda pod: pod not in protected)
     if (cautious := (yield from _spare_in_order(cluster, by_priority, fits))) is None:

@@ -168,3 +168,20 @@ def test_a_preview_spends_a_budget_as_the_cluster_would():
 )
 def test_what_is_not_evaluated_is_never_placed_by_guess(spec, reason):
     assert reason in run([A], pod("new", **spec))["new"]
+
+
+@pytest.mark.parametrize("place", [0, 20, 59])
+def test_a_lone_pod_is_evicted_before_the_member_of_a_running_gang(place):
+    nodes, running = [node(f"n{n}", cpu=4) for n in range(60)], gang("train", 60, cpu=4)
+    running[place] = pod("lone", cpu=4)
+    for each, on in zip(running, nodes, strict=True):
+        each["spec"]["nodeName"] = on["metadata"]["name"]
+
+    assert run([*nodes, *running], pod("new", cpu=4, priority=9)) == {"new": (f"n{place}", ["lone"])}
+
+
+@pytest.mark.parametrize("name", ["a-lone", "z-lone"])
+def test_and_so_it_is_among_the_pods_of_one_node(name):
+    running = [*gang("train", 2, cpu=1, node="a"), pod(name, cpu=1, node="a")]
+
+    assert run([node("a", cpu=3), *running], pod("new", cpu=1, priority=9)) == {"new": ("a", [name])}
