@@ -17,7 +17,6 @@ from extender.model.errors import InvalidInput
 from extender.model.incoming import Incoming, read_incoming
 from extender.model.pods import Pod
 from extender.model.shares import bind_annotations
-from extender.placement import rules
 from extender.placement.card_choice import cards_still_fit
 from extender.placement.engine import Engine
 from extender.telemetry.metrics import Metrics
@@ -193,17 +192,13 @@ class Binder:
             raise BindFailed(f"an earlier bind to {hold.pod.node} may still take effect")
 
     async def _recheck_and_hold(self, incoming: Incoming, progress: _Progress) -> None:
-        engine, node = self._engine, progress.target.node
-        active = engine.policy.enforcement == "active"
-        if active or (self._cluster.shared_gpus and incoming.share_request):
+        engine, node = self._engine.for_verbs, progress.target.node
+        if engine.concerns(incoming):
             if not self._cache.synced:
                 raise BindFailed(NOT_SYNCED)
             if not self._cluster.nodes.get(node):
                 await self._cache.read_through([node])
-            incoming = incoming if active else incoming.without_wishes()
-            if refusal := engine.refusal_on(
-                incoming, node, None if active else (rules.known_node, *rules.INDISPENSABLE)
-            ):
+            if refusal := engine.refusal_on(incoming, node):
                 raise _Refused(f"{node} does not suit the pod: {refusal.reason}")
         held = self._cluster.holds.assumed.get(incoming.pod.uid)
         # An earlier write that may still land names the cards of the hold, so those must not change.

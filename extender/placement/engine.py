@@ -8,9 +8,10 @@ from extender.model.incoming import Incoming
 from extender.model.pods import Pod
 from extender.model.policy import Policy
 from extender.model.shares import CARDS
-from extender.placement import rules, scores
+from extender.placement import profiles, rules, scores
 from extender.placement.card_choice import choose_cards
 from extender.placement.card_fit import sharing_nodes
+from extender.placement.promised_room import reservations
 from extender.placement.question import Question, Refusal, Rule
 from extender.placement.rules import Verdict
 
@@ -20,14 +21,27 @@ class Engine:
     cluster: Cluster
     policy: Policy
     offline: bool = False  # no kube-scheduler has judged the nodes before us
+    switched_off: bool = False
 
     @property
-    def enforced(self) -> tuple[Rule, ...]:
-        return rules.RECHECKED if self.offline or self.policy.recheck_stock_rules else rules.OWN
+    def for_verbs(self) -> "Engine":
+        """`enforcement` applies to filter, bind and preempt, and to nothing else that we do."""
+        return self if self.policy.enforcement == "active" else replace(self, switched_off=True)
+
+    @property
+    def profile(self) -> profiles.Profile:
+        if self.switched_off:
+            return profiles.SWITCHED_OFF
+        return profiles.RECHECKING if self.offline or self.policy.recheck_stock_rules else profiles.EXTENDER
+
+    def concerns(self, incoming: Incoming) -> bool:
+        """If not, the pod passes with no look at the cluster, even while that cannot be read."""
+        return not self.switched_off or bool(self.cluster.shared_gpus and incoming.share_request)
 
     def judge(self, incoming: Incoming, slots: Slots, applied: tuple[Rule, ...] | None = None) -> Verdict:
+        question = Question(self.cluster, self.policy, self.profile.view_of(incoming), slots)
         with self.cluster.what_if(without=[incoming.pod.uid]):  # a pod never competes with itself
-            return rules.judge(Question(self.cluster, self.policy, incoming, slots), applied or self.enforced)
+            return rules.judge(question, applied or self.profile.filters)
 
     def refusal_on(
         self, incoming: Incoming, node: str, applied: tuple[Rule, ...] | None = None
@@ -56,12 +70,15 @@ class Engine:
 
     def placed_on(self, incoming: Incoming, node: str, counts_guesses: bool = False) -> Pod:
         """The pod as it would count on that node, with its cards if the node shares them."""
-        cluster, shares = self.cluster, None
+        cluster, incoming, shares = self.cluster, self.profile.view_of(incoming), None
         if self.needs_cards(incoming, node):
             question = Question(
                 cluster, self.policy, incoming, cluster.nodes.slots_of([node]), counts_guesses
             )
-            with cluster.what_if([incoming.pod.uid], cluster.holds.reserved_against(incoming.pod)):
+            kept = (
+                cluster.holds.reserved_against(incoming.pod) if reservations in self.profile.filters else ()
+            )
+            with cluster.what_if([incoming.pod.uid], kept):
                 shares = choose_cards(question)
         return replace(incoming.pod, node=node, shares=shares)
 

@@ -67,12 +67,23 @@ def _already_short(engine: Engine, incoming: Incoming, offered: list[Candidate])
     would be to evict for our own rules, which is for `--preempt-shares` alone to do.
     """
     empty = [candidate.node for candidate in offered if not candidate.victims]
-    stock = tuple(rule for rule in engine.enforced if rule not in rules.OWN)
+    stock = tuple(rule for rule in engine.profile.filters if rule not in rules.OWN)
     if not (empty and stock):
         return [candidate for candidate in offered if candidate.victims]
     curable = engine.judge(incoming, engine.cluster.nodes.slots_of(empty), stock).curable()
     short = set(compress(empty, curable))
     return [candidate for candidate in offered if candidate.victims or candidate.node in short]
+
+
+def still_of_use(engine: Engine, incoming: Incoming, offered: list[Candidate]) -> Steps[list[Candidate]]:
+    """For when we are switched off: no victim is added, and no candidate is preferred."""
+    kept = []
+    for candidate in offered:
+        if candidate.victims and _fits_without(engine, incoming, candidate.node, candidate.victims):
+            kept.append(candidate)
+        if (yield):
+            break
+    return kept
 
 
 def revise_blind(cluster: Cluster, incoming: Incoming, offered: list[Candidate]) -> list[Candidate]:

@@ -7,7 +7,7 @@ from extender.actions.preemptor import waiting_for_victims
 from extender.cluster.arrays import Slots
 from extender.kube.cache import NOT_SYNCED
 from extender.model.documents import Json
-from extender.placement.rules import INDISPENSABLE, Verdict
+from extender.placement.rules import Verdict
 from extender.placement.victims import leaving_below
 from extender.server import shadow
 from extender.server.offer import Offer
@@ -19,12 +19,12 @@ _MAX_REASON_LENGTH = 1024
 
 
 async def filter_nodes(service: Service, args: ExtenderArgs) -> Json:
-    engine, offer = service.engine, Offer(args)
+    engine, offer = service.engine.for_verbs, Offer(args)
     attempt = service.attempts.record(service.read_pod(args.pod))
-    if engine.policy.enforcement != "active":
+    if engine.switched_off:
         shadow.observe_filter(service, attempt, offer)
-        if not (engine.cluster.shared_gpus and attempt.incoming.share_request):
-            return _reply(offer.reply_with(None))
+    if not engine.concerns(attempt.incoming):
+        return _reply(offer.reply_with(None))
     if offer.by_name and not service.has_cluster:
         return _reply(error=NAMES_NEED_A_CLUSTER)
     if offer.by_name and not service.cache.synced:
@@ -36,7 +36,7 @@ async def filter_nodes(service: Service, args: ExtenderArgs) -> Json:
     if reply is None:
         await service.cache.read_through(name for name in offer.names if not nodes.get(name))
         reply = _judge(service, attempt, offer, service.slots_of(offer.names))
-    if service.share_preemptor and engine.policy.enforcement == "active" and not _offers_a_node(reply):
+    if service.share_preemptor and not engine.switched_off and not _offers_a_node(reply):
         await service.share_preemptor.consider(attempt.incoming, nodes.slots_of(list(reply["FailedNodes"])))
     return reply
 
@@ -46,20 +46,15 @@ def _offers_a_node(reply: Json) -> bool:
 
 
 def _judge(service: Service, attempt: Attempt, offer: Offer, slots: Slots) -> Json:
-    engine, incoming = service.engine, attempt.incoming
-    active = engine.policy.enforcement == "active"
-    verdict = (
-        engine.judge(incoming, slots)
-        if active
-        else engine.judge(incoming.without_wishes(), slots, INDISPENSABLE)
-    )
+    engine, incoming = service.engine.for_verbs, attempt.incoming
+    verdict = engine.judge(incoming, slots)
     kept = np.flatnonzero(verdict.passing)
     if not len(kept):
         engine.cluster.drop_guess(incoming.pod.uid)
         if node := _node_awaiting_victims(service, attempt, offer, verdict):
             # A refusal would make kube-scheduler preempt again; an Error only makes it retry.
             return _reply(error=waiting_for_victims(node).message)
-    if len(kept) > 1 and active and service.decides and offer.by_name:
+    if len(kept) > 1 and not engine.switched_off and service.decides and offer.by_name:
         totals = engine.score(incoming, slots[kept])
         kept = kept if totals is None else kept[[totals.argmax()]]
     if len(kept) == 1:  # prioritize will not be called
@@ -78,7 +73,7 @@ def _judge(service: Service, attempt: Attempt, offer: Offer, slots: Slots) -> Js
 
 def _node_awaiting_victims(service: Service, attempt: Attempt, offer: Offer, verdict: Verdict) -> str | None:
     """The nominated node, if we refuse it only because of victims that we still show."""
-    engine, cluster, pod = service.engine, service.engine.cluster, attempt.incoming.pod
+    engine, cluster, pod = service.engine.for_verbs, service.engine.cluster, attempt.incoming.pod
     chosen = service.attempts.recent_victims(pod.uid)
     suspects = {attempt.nominated_node} if attempt.nominated_node else chosen.keys()
     if not suspects:

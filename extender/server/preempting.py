@@ -10,15 +10,15 @@ from extender.model.documents import Json
 from extender.model.errors import InvalidInput
 from extender.model.incoming import Incoming
 from extender.model.pods import Pod, read_pod
-from extender.placement.preemption import Candidate, revise, revise_blind
+from extender.placement.preemption import Candidate, revise, revise_blind, still_of_use
 from extender.server.service import NAMES_NEED_A_CLUSTER, Service, Unavailable
 from extender.server.wire import MetaVictims, PreemptionArgs, Victims
 
 
 async def preempt_pods(service: Service, args: PreemptionArgs) -> Json:
-    engine, cluster = service.engine, service.engine.cluster
+    engine, cluster = service.engine.for_verbs, service.engine.cluster
     incoming, offered = service.read_pod(args.pod), _candidates(cluster, args)
-    if engine.policy.enforcement != "active":
+    if not engine.concerns(incoming):
         kept = [candidate for candidate in offered if candidate.victims]
     elif not service.has_cluster:
         if args.node_name_to_meta_victims:
@@ -30,7 +30,11 @@ async def preempt_pods(service: Service, args: PreemptionArgs) -> Json:
         raise Unavailable(NOT_SYNCED)
     else:
         await service.cache.read_through(each.node for each in offered if not cluster.nodes.get(each.node))
-        revising = revise(engine, incoming, offered, may_add=not service.cache.stale)
+        revising = (
+            still_of_use(engine, incoming, offered)
+            if engine.switched_off
+            else revise(engine, incoming, offered, may_add=not service.cache.stale)
+        )
         kept = await in_slices(cluster, revising, VERB_SECONDS)
         _remember(service, incoming, kept)
     return {

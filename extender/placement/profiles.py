@@ -1,0 +1,26 @@
+"""What each kind of scheduler does with a pod, for whoever judges on its behalf or predicts it."""
+
+from typing import NamedTuple
+
+from extender.model.incoming import Incoming
+from extender.placement import rules
+from extender.placement.question import Rule
+
+
+class Profile(NamedTuple):
+    filters: tuple[Rule, ...]
+    reads_annotations: bool = True
+
+    def view_of(self, incoming: Incoming) -> Incoming:
+        return incoming if self.reads_annotations else incoming.without_wishes()
+
+
+# The verbs, behind a kube-scheduler that has applied its own rules.
+EXTENDER = Profile(rules.OWN)
+RECHECKING = Profile(rules.RECHECKED)
+# The verbs under `shadow` and `passThrough`.
+SWITCHED_OFF = Profile((rules.known_node, *rules.INDISPENSABLE), reads_annotations=False)
+# The built-in scheduler, or kube-scheduler and the extender taken together.
+WHOLE_CYCLE = Profile(rules.ALL)
+# A kube-scheduler that does not call us.
+STOCK = Profile(rules.STOCK, reads_annotations=False)
