@@ -1,5 +1,6 @@
 """Where a pod's replacement would go, by the rules and scores of the scheduler that would place it."""
 
+import math
 from collections.abc import Callable
 from dataclasses import replace
 from functools import lru_cache, partial
@@ -11,7 +12,8 @@ import orjson
 from extender.cluster.arrays import Floats, Ints, Mask, Slots
 from extender.model.incoming import Incoming, read_incoming
 from extender.model.pods import Pod
-from extender.placement import rules, scores, stock_scores, volumes
+from extender.model.times import timestamp_text
+from extender.placement import profiles, rules, scores, stock_scores, volumes
 from extender.placement.engine import Engine
 from extender.placement.question import Question, Rule
 from extender.placement.unevaluated import evaluated, is_unevaluated
@@ -47,31 +49,31 @@ class Destinations:
         self._cluster = engine.cluster
         self._steerable = steerable
         self._skipped = () if judges_volumes else _ABOUT_VOLUMES
-        self._parsed = lru_cache(_TEMPLATES_KEPT)(
-            lambda text: read_incoming(orjson.loads(text), engine.policy)
-        )
+        self._parsed = lru_cache(_TEMPLATES_KEPT)(self._parse)
 
     def replacement(self, resident: Resident) -> Incoming:
-        """Under the UID of the pod that it replaces, so that the two never compete."""
-        return replace(self._parsed(resident.template), pod=replace(resident.pod, node="", shares=None))
+        """Under the UID of the pod that it replaces, so that the two never compete.
+
+        A pod that is waiting stands for itself, and so keeps its age, by which its rules relax.
+        """
+        parsed = self._parsed(resident.template)
+        if parsed.spread_rules and not resident.pod.node and math.isfinite(resident.created):
+            parsed = self._parsed(resident.template, timestamp_text(resident.created))
+        return replace(parsed, pod=replace(resident.pod, node="", shares=None))
 
     def question(self, resident: Resident, slots: Slots) -> Question:
-        return Question(self._cluster, self._engine.policy, self.replacement(resident), slots)
+        incoming = self._profile_of(resident).view_of(self.replacement(resident))
+        return Question(self._cluster, self._engine.policy, incoming, slots)
 
     def steers(self, resident: Resident) -> bool:
-        if (
-            resident.scheduler not in self._steerable.schedulers
-            or self._engine.policy.enforcement != "active"
-        ):
-            return False
-        return not self._steerable.gpu_pods_only or bool(self._parsed(resident.template).gpus)
+        is_active = self._engine.policy.enforcement == "active"
+        return is_active and self._profile_of(resident) is profiles.WHOLE_CYCLE
 
     def rules_for(self, resident: Resident) -> tuple[Rule, ...]:
-        applied = rules.ALL if self.steers(resident) else rules.STOCK
-        return tuple(rule for rule in applied if rule not in self._skipped)
+        return self._filters_of(self._profile_of(resident))
 
     def judge(self, resident: Resident, slots: Slots) -> rules.Verdict:
-        return self._engine.judge(self.replacement(resident), slots, self.rules_for(resident))
+        return self._engine.judge(self.question(resident, slots).incoming, slots, self.rules_for(resident))
 
     def find(self, resident: Resident, helpful: Mask, kept: Wishes | None = None) -> Pod | str:
         """The replacement on one of the helpful nodes, or why it would not end up on one."""
@@ -93,17 +95,49 @@ class Destinations:
                 return _why_none(verdict, helpful[slots])
             if kept and not len(useful := self._no_worse(asked, useful, resident.pod.node, kept)):
                 return "every node that would help suits its preferences less"
-            if not self.steers(resident):
-                if any(is_unevaluated(refusal) for refusal, _ in verdict.refusals):
-                    # kube-scheduler can evaluate those nodes, and may well pick one.
-                    certain = tuple(partial(evaluated, rule) for rule in self.rules_for(resident))
-                    feasible = slots[rules.judge(asked, certain).passing]
-                return self._stock_choice(replace(asked, slots=feasible), useful)
-            return self.best_place(asked.incoming, useful)
+            if self.steers(resident):
+                return self._best_place(asked.incoming, useful)
+            # With the extender switched off, the name may be the built-in scheduler's or a kube-scheduler's.
+            is_either = self._profile_of(resident) is profiles.WHOLE_CYCLE
+            if is_either and self._best_slot(asked.incoming, feasible) not in useful:
+                return "it is not steered, and the built-in scheduler would not pick a node that helps"
+            asked = replace(asked, incoming=profiles.STOCK.view_of(asked.incoming))
+            if is_either or any(is_unevaluated(refusal) for refusal, _ in verdict.refusals):
+                # kube-scheduler may well pick a node that we refuse or cannot evaluate.
+                certain = tuple(partial(evaluated, rule) for rule in self._filters_of(profiles.STOCK))
+                feasible = slots[rules.judge(asked, certain).passing]
+            return self._stock_choice(replace(asked, slots=feasible), useful)
 
-    def best_place(self, incoming: Incoming, feasible: Slots) -> Pod:
+    def expected_place(self, waiting: Resident, feasible: Slots) -> Pod:
+        """Where its own scheduler would put a pod that fits."""
+        question = self.question(waiting, feasible)
+        if self._profile_of(waiting) is profiles.STOCK:
+            feasible = feasible[[scores.total(scores.stock_parts(question), len(feasible)).argmax()]]
+        return self._best_place(question.incoming, feasible)
+
+    def _parse(self, template: bytes, created: str = "") -> Incoming:
+        raw = orjson.loads(template)
+        if created:
+            raw["metadata"]["creationTimestamp"] = created
+        return read_incoming(raw, self._engine.policy)
+
+    def _profile_of(self, resident: Resident) -> profiles.Profile:
+        calls_us = resident.scheduler in self._steerable.schedulers and (
+            not self._steerable.gpu_pods_only or self._parsed(resident.template).gpus
+        )
+        return profiles.WHOLE_CYCLE if calls_us else profiles.STOCK
+
+    def _filters_of(self, profile: profiles.Profile) -> tuple[Rule, ...]:
+        return tuple(rule for rule in profile.filters if rule not in self._skipped)
+
+    def _best_slot(self, incoming: Incoming, feasible: Slots) -> int:
         best = self._engine.score_feasible(incoming, feasible).argmax() if len(feasible) > 1 else 0
-        return self._engine.placed_on(incoming, self._cluster.nodes.names[feasible[best]])
+        return int(feasible[best])
+
+    def _best_place(self, incoming: Incoming, feasible: Slots) -> Pod:
+        return self._engine.placed_on(
+            incoming, self._cluster.nodes.names[self._best_slot(incoming, feasible)]
+        )
 
     def _stock_choice(self, question: Question, useful: Slots) -> Pod | str:
         incoming, nodes = question.incoming, self._cluster.nodes

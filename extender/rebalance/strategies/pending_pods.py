@@ -43,7 +43,7 @@ def _likeness(draft: Draft, resident: Resident, incoming: Incoming) -> Hashable:
     pod = resident.pod
     counts_pods = incoming.constraints or incoming.spread_rules or pod.footprint is not NO_FOOTPRINT
     if counts_pods or draft.engine.policy.plugins or any(draft.cluster.firm.terms.selecting(pod.labels)):
-        return resident.template
+        return resident.template, *(each.is_hard_at(draft.survey.now) for each in incoming.spread_rules)
     return (
         (resident.scheduler, pod.priority, *pod.demand.items(), incoming.share_request),
         (incoming.node_selector, incoming.required_terms, incoming.tolerations, incoming.required_features),
@@ -105,7 +105,7 @@ class _Service:
         with self._clearings.without_terminating():
             if not len(feasible := slots[destinations.judge(resident, slots).passing]):
                 return False
-            placed = destinations.best_place(destinations.replacement(resident), feasible)
+            placed = destinations.expected_place(resident, feasible)
         self._draft.cluster.set_pod(placed)  # the next Pending pod cannot have that room too
         self._fitting.append((resident.pod, placed))
         self._turn.note("it fits without any move", resident)
