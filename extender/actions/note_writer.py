@@ -47,10 +47,10 @@ class NoteWriter:
         async with self._turn:
             for _ in range(_WRITES):
                 metadata = (await self._api.read(NODES, node))["metadata"]
-                kept = notes.read(metadata.get("annotations", {}))
+                kept = notes.read(stored := metadata.get("annotations", {}))
                 if (wanted := change(kept)) == kept:
                     return
-                annotations = notes.as_annotation(wanted)
+                annotations = notes.as_annotation(wanted, over=stored)
                 changes = {"resourceVersion": metadata["resourceVersion"], "annotations": annotations}
                 with contextlib.suppress(Conflict):
                     await self._api.patch(NODES, node, "", {"metadata": changes})

@@ -1,7 +1,5 @@
 """What the rebalancer notes on the node that a pod leaves."""
 
-from pydantic import TypeAdapter
-
 from extender.model.node_notes import Note, NoteList
 
 
@@ -15,6 +13,5 @@ class Departure(Note):
     unreplaced: bool = False  # for a move that did not help: its controller made no new pod
 
 
-_CODEC = TypeAdapter(tuple[Departure, ...])
-DEPARTURES = NoteList("kube-extender.io/departures", _CODEC)
-UNHELPFUL_MOVES = NoteList("kube-extender.io/unhelpful-moves", _CODEC)
+DEPARTURES = NoteList("kube-extender.io/departures", Departure)
+UNHELPFUL_MOVES = NoteList("kube-extender.io/unhelpful-moves", Departure)

@@ -1,11 +1,14 @@
 """Lists of records that we keep in node annotations, so that they survive a restart."""
 
+import contextlib
 from datetime import UTC, datetime
-from typing import Generic, Literal, TypeVar
+from typing import Any, Generic, Literal, TypeVar
 
 from pydantic import AwareDatetime, BaseModel, ConfigDict, TypeAdapter, ValidationError
 
 from extender.model.selectors import Labels
+
+_ENTRIES = TypeAdapter(list[Any])
 
 
 class Note(BaseModel):
@@ -22,18 +25,33 @@ AnyNote = TypeVar("AnyNote", bound=Note)
 
 
 class NoteList(Generic[AnyNote]):
-    def __init__(self, key: str, codec: TypeAdapter[tuple[AnyNote, ...]]) -> None:
+    def __init__(self, key: str, kind: type[AnyNote]) -> None:
         self.key = key
-        self._codec = codec
+        self._kind = kind
 
     def read(self, annotations: Labels) -> tuple[AnyNote, ...]:
-        try:
-            return self._codec.validate_json(annotations[self.key]) if self.key in annotations else ()
-        except ValidationError:
-            return ()
+        """An entry that cannot be read costs only itself."""
+        notes = []
+        for entry in self._entries(annotations):
+            with contextlib.suppress(ValidationError):
+                notes.append(self._kind.model_validate(entry))
+        return tuple(notes)
 
-    def as_annotation(self, notes: tuple[AnyNote, ...]) -> dict[str, str | None]:
-        return {self.key: self._codec.dump_json(notes).decode() if notes else None}
+    def as_annotation(self, notes: tuple[AnyNote, ...], over: Labels | None = None) -> dict[str, str | None]:
+        """Of the annotations that it is written `over`, the entries of a later release are kept."""
+        later = [
+            each
+            for each in self._entries(over or {})
+            if isinstance(each, dict) and isinstance(each.get("version"), int) and each["version"] > 1
+        ]
+        entries = [*(note.model_dump(mode="json") for note in notes), *later]
+        return {self.key: _ENTRIES.dump_json(entries).decode() if entries else None}
+
+    def _entries(self, annotations: Labels) -> list[Any]:
+        try:
+            return _ENTRIES.validate_json(annotations[self.key]) if self.key in annotations else []
+        except ValidationError:
+            return []
 
 
 def expiry(until: float) -> datetime:

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Annotated
 
-from pydantic import BaseModel, Field, TypeAdapter
+from pydantic import BaseModel, Field
 
 from extender.model.node_notes import Note, NoteList, expiry
 from extender.model.pods import Pod, real_demand
@@ -33,7 +33,7 @@ class Reservation(Note):
         return replace(waiting, node=node, demand=self.requests, priority=self.priority, shares=shares)
 
 
-RESERVATIONS = NoteList("kube-extender.io/reservations", TypeAdapter(tuple[Reservation, ...]))
+RESERVATIONS = NoteList("kube-extender.io/reservations", Reservation)
 
 
 def reserve(pod: Pod, until: float) -> Reservation:

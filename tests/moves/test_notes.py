@@ -1,6 +1,9 @@
 """Writers of one node's notes that overlap."""
 
 import asyncio
+import json
+
+import pytest
 
 from extender.actions.note_writer import NoteWriter
 from extender.actions.reserver import Reserver
@@ -106,3 +109,22 @@ def test_the_latest_departure_of_a_controller_steers():
         part.points for part in nodes.engine.score_parts(incoming, slots) if part.name == "rebalancing"
     )
     assert points.tolist() == [50, 0, 100]
+
+
+@pytest.mark.parametrize("notes", [RESERVATIONS, DEPARTURES])
+@pytest.mark.parametrize("odd", [None, 7, "text", [], {}, {"version": 2}, {"expires": "soon"}])
+def test_an_unreadable_entry_does_not_void_the_others(notes, odd):
+    good = reserve(TRAIN, 900) if notes is RESERVATIONS else departure("ours")
+    entries = json.loads(notes.as_annotation((good,))[notes.key])
+
+    assert notes.read({notes.key: json.dumps([odd, *entries, odd])}) == (good,)
+
+
+def test_a_write_keeps_a_later_releases_entry_and_drops_a_broken_one():
+    nodes, later = Nodes(), {"version": 2, "job": "train"}
+    nodes.annotate("a", {RESERVATIONS.key: json.dumps([later, {"uid": 7}])})
+    reserver = Reserver(NoteWriter(nodes), nodes.cluster)
+    asyncio.run(reserver.reserve("a", reserve(TRAIN, 900)))
+    asyncio.run(reserver.cancel("a", {TRAIN.uid}))
+
+    assert json.loads(nodes.annotations["a"][RESERVATIONS.key]) == [later]
