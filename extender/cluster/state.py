@@ -122,7 +122,7 @@ class Cluster:
             self.note(Change.POD_PLACED, node)
 
     def nominate(self, pod: Pod, node: str) -> None:
-        """With no node, the nomination ends. The watch's pod has no cards, so it keeps those that we chose."""
+        """With no node, the nomination ends. A pod from the watch keeps the cards that we chose."""
         earlier = self.holds.nominated.get(pod.uid)
         if earlier and earlier.node != node:
             self._unnominate(pod.uid)

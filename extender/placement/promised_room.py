@@ -21,7 +21,7 @@ def reservations(question: Question) -> Refusals:
 
 
 def nominations(question: Question) -> Refusals:
-    """For `top`. A scheduler judges again beside the nominees instead, and so gives each rule's own reason."""
+    """For `top`. A scheduler judges again beside the nominees instead, for each rule's own reason."""
     if promised := question.cluster.holds.nominated_against(question.incoming.pod):
         reason = "room on the node is kept for a nominated pod"
         yield Refusal(reason, curable=True), _crowded_out(question, promised)

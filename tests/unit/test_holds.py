@@ -8,12 +8,12 @@ import pytest
 from extender.model.neighbours import REQUIRED
 from extender.model.pods import read_pod
 from extender.model.reservations import RESERVATIONS, reserve
-from tests.e2e.stack import capped
 from tests.harness.builders import GPU, ZONE, gpu_node, pod
 from tests.tools.support import answer
-from tests.unit.bench import Bench, terminating, with_uid
+from tests.unit.bench import Bench, terminating, wishes, with_uid
 
 WEB = {"app": "web"}
+ONE_A_ZONE = {"topologyKey": ZONE, "maxPerDomain": 1, "labelSelector": {"matchLabels": WEB}}
 SHUNS_WEB = {"podAntiAffinity": {REQUIRED: [{"topologyKey": ZONE, "labelSelector": {"matchLabels": WEB}}]}}
 SEEKS_WEB = {"podAffinity": SHUNS_WEB["podAntiAffinity"]}
 every_kind = pytest.mark.parametrize("kinds", ["nominated", "reserved", "nominated and reserved"])
@@ -68,7 +68,7 @@ def test_its_host_ports_are_kept(fitting, kinds):
     [
         ({"affinity": SHUNS_WEB}, {"labels": WEB}),
         ({"labels": WEB}, {"affinity": SHUNS_WEB}),
-        ({"labels": WEB}, capped(WEB, 1, key=ZONE)),
+        ({"labels": WEB}, {"labels": WEB, **wishes(spread=json.dumps(ONE_A_ZONE))}),
     ],
 )
 def test_it_repels_pods_from_its_whole_zone(fitting, kinds, theirs, rivals):
