@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import partial
 
 import numpy as np
 
@@ -14,9 +13,10 @@ from extender.placement.cycle import Cycle
 from extender.placement.engine import Engine
 from extender.placement.gangs import quorum
 from extender.placement.misses import listed
-from extender.placement.question import Question, Refusal
+from extender.placement.question import Question
+from extender.placement.rule import Refusal
 from extender.placement.steps import complete
-from extender.placement.unevaluated import evaluated, is_unevaluated
+from extender.placement.unevaluated import evaluated
 
 
 @dataclass
@@ -71,7 +71,7 @@ def explain(engine: Engine, members: Sequence[Incoming], best: int) -> Explanati
     """Of a workload's or a gang's pods, the first that does not fit beside the others; else the first."""
     cluster, subject = engine.cluster, members[0]
     # A scheduler must refuse what it cannot evaluate. An explanation names that, and judges the rest.
-    cycle = Cycle(engine, tuple(partial(evaluated, rule) for rule in rules.ALL))
+    cycle = Cycle(engine, tuple(map(evaluated, rules.ALL)))
     needed, blocked, _ = quorum(cluster, subject, len(members))
     plan = complete(cycle.plan(members, min(needed, len(members)), may_preempt=True))
     placements = [] if blocked else plan.placements
@@ -121,7 +121,7 @@ def _add_refusals(found: Explanation, question: Question, verdict: rules.Verdict
             found.refusals.append(Group(**vars(_obstacle(question, refusal, refused)), nodes=nodes))
     found.refusals.sort(key=lambda group: -len(group.nodes))
     every = [each for rule in rules.ALL for each in rule(question) if each[1].any()]
-    unevaluated = [refusal.reason for refusal, _ in every if is_unevaluated(refusal)]
+    unevaluated = [refusal.reason for refusal, _ in every if refusal.unevaluated]
     found.not_evaluated = [reason.removesuffix("; use kube-scheduler") for reason in unevaluated]
     if not found.fitting:
         found.nearest_miss = _nearest_miss(question, [e for e in every if e[0].reason not in unevaluated])

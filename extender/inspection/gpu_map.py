@@ -18,7 +18,7 @@ from extender.placement.gpu_room import gpu_resources, installed_gpus, room_on
 from extender.placement.gpu_rules import cards_of
 from extender.placement.promised_room import nominations, reservations
 from extender.placement.question import Question
-from extender.placement.rules import unknown_room
+from extender.placement.unreadable import unknown_room
 
 # What stops any pod, whatever its labels and wishes.
 _RULES = (

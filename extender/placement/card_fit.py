@@ -16,7 +16,8 @@ from extender.model.shares import Ask, ShareRequest
 from extender.placement import misses
 from extender.placement.gpu_rules import unless_dra
 from extender.placement.memos import Memos
-from extender.placement.question import Question, Refusal, Refusals
+from extender.placement.question import Question
+from extender.placement.rule import Refusal, Refusals, Scope, Status, rule
 
 # Fitting several containers is bin packing. Past this many tries a node counts as full.
 MAX_TRIES = 500
@@ -28,6 +29,8 @@ _FITS, _FULL, _NEVER, _UNTRIED = range(4)
 Chooser: TypeAlias = Callable[[Ask, list[int], Ints], Iterator[tuple[int, ...]]]
 
 
+# The device plugin fails a pod that has no cards, so this applies even when nothing else does.
+@rule(Scope.OURS | Scope.INDISPENSABLE)
 def shared_cards(question: Question) -> Refusals:
     request = question.incoming.share_request
     if request is None or not question.cluster.shared_gpus:
@@ -50,7 +53,7 @@ def shared_cards(question: Question) -> Refusals:
         never,
     )
     yield (
-        Refusal("node has too few cards with enough free memory and cores", curable=True, detail=detail),
+        Refusal("node has too few cards with enough free memory and cores", Status.CURABLE, detail=detail),
         full,
     )
     yield (

@@ -15,7 +15,8 @@ from extender.placement import rules
 from extender.placement.card_choice import cards_still_fit
 from extender.placement.engine import Engine
 from extender.placement.eviction_search import cheapest_eviction
-from extender.placement.question import Question, Rule
+from extender.placement.question import Question
+from extender.placement.rule import Rule
 from extender.placement.steps import Steps
 from extender.placement.summary import why_not
 from extender.placement.victims import leaving_below

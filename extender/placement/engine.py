@@ -12,7 +12,8 @@ from extender.placement import profiles, rules, scores
 from extender.placement.card_choice import choose_cards
 from extender.placement.card_fit import sharing_nodes
 from extender.placement.promised_room import reservations
-from extender.placement.question import Question, Refusal, Rule
+from extender.placement.question import Question
+from extender.placement.rule import Refusal, Rule
 from extender.placement.rules import Verdict
 
 

@@ -9,7 +9,8 @@ from extender.cluster.traits import Trait
 from extender.model.cards import Card, card_labels, is_model, read_card
 from extender.model.nodes import Node
 from extender.placement import misses
-from extender.placement.question import Question, Refusal, Refusals
+from extender.placement.question import Question
+from extender.placement.rule import Refusal, Refusals, Scope, Status, rule
 
 
 def cards_of(question: Question, resource: str | None) -> Trait[Card]:
@@ -45,6 +46,7 @@ def served_by_dra(question: Question, resource: str) -> bool:
     )
 
 
+@rule(Scope.OURS)
 def gpus_in_all(question: Question) -> Refusals:
     for resource, wanted in question.incoming.gpus.items():
         too_few = question.allocatable(resource) < wanted
@@ -55,12 +57,14 @@ def gpus_in_all(question: Question) -> Refusals:
         )
 
 
+@rule(Scope.RECHECKED)
 def gpus_free(question: Question) -> Refusals:
     for resource, wanted in question.incoming.gpus.items():
         too_few = question.allocatable(resource) - question.requested(resource) < wanted
-        yield Refusal(f"Insufficient {resource}", curable=True), unless_dra(question, resource, too_few)
+        yield Refusal(f"Insufficient {resource}", Status.CURABLE), unless_dra(question, resource, too_few)
 
 
+@rule(Scope.OURS)
 def card_requirements(question: Question) -> Refusals:
     if question.incoming.wishes.constrains_cards:
         for resource in question.incoming.gpus or (None,):

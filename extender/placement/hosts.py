@@ -8,7 +8,6 @@ from extender.cluster.arrays import Slots
 from extender.placement import gpu_rules, stock_rules
 from extender.placement.card_fit import shared_cards
 from extender.placement.question import Question
-from extender.placement.unevaluated import is_unevaluated
 
 _RULES = (
     stock_rules.cordons,
@@ -39,7 +38,7 @@ def _certain_and_doubtful(question: Question) -> tuple[Slots, Slots]:
     everywhere = replace(question, slots=question.cluster.nodes.all_slots())
     possible, in_doubt = everywhere.everywhere(), ~everywhere.everywhere()
     for refusal, refused in (each for rule in _RULES for each in rule(everywhere)):
-        if is_unevaluated(refusal):
+        if refusal.unevaluated:
             in_doubt |= refused
         elif not refusal.curable:
             possible &= ~refused

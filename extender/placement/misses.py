@@ -13,7 +13,8 @@ from extender.model.nodes import Node
 from extender.model.quantity import amount_text
 from extender.model.selectors import Requirement
 from extender.model.taints import HARD_EFFECTS, untolerated
-from extender.placement.question import Miss, Question
+from extender.placement.question import Question
+from extender.placement.rule import Miss
 
 _MAX_LISTED = 6
 

@@ -14,12 +14,20 @@ from extender.model.taints import HARD_EFFECTS
 from extender.placement import misses
 from extender.placement.domains import count_by_domain, domains_of, domains_with
 from extender.placement.node_match import matches_required_affinity, untolerated_count
-from extender.placement.question import Question, Refusal, Refusals
+from extender.placement.question import Question
+from extender.placement.rule import Refusal, Refusals, Scope, Status, Wakes, rule, when
 
 HOSTNAME = "kubernetes.io/hostname"
 _REASON = "node(s) didn't match pod topology spread constraints"
 
 
+def _wakes(question: Question) -> Wakes:
+    return when(
+        any(each.hard for each in question.incoming.constraints), Wakes.OTHER_NODES | Wakes.POD_PLACED
+    )
+
+
+@rule(Scope.STOCK | Scope.RECHECKED, wakes=_wakes)
 def hard_spread(question: Question) -> Refusals:
     """skew = pods in the node's domain + this pod - pods in the emptiest domain.
 
@@ -39,7 +47,7 @@ def hard_spread(question: Question) -> Refusals:
         itself = matches(constraint.selector, question.incoming.pod.labels)
         detail = partial(misses.skewed, question, constraint.key, counts, fewest, constraint.max_skew)
         too_many = counts[domains] > constraint.max_skew + fewest - itself
-        yield Refusal(_REASON, curable=True, detail=detail), too_many
+        yield Refusal(_REASON, Status.CURABLE, detail=detail), too_many
 
 
 def pods_by_domain(question: Question, constraint: Constraint) -> tuple[Ints, Mask]:

@@ -14,7 +14,8 @@ from extender.cluster.arrays import Floats, Ints
 from extender.model.errors import InvalidInput, excerpt
 from extender.model.pods import real_demand, real_labels
 from extender.model.policy import Policy, read_policy
-from extender.placement.question import Question, Refusal, Refusals
+from extender.placement.question import Question
+from extender.placement.rule import Refusal, Refusals, Scope, Status, Wakes, rule, when
 
 log = logging.getLogger(__name__)
 
@@ -47,12 +48,16 @@ def load_policy(path: Path) -> Policy:
     return policy
 
 
+@rule(Scope.OURS, wakes=lambda question: when(question.policy.plugins, Wakes.OTHER_NODES))
 def plugin_rules(question: Question) -> Refusals:
     for name in question.policy.plugins:
-        if isinstance(rule := load_plugin(name), plugins.Rule):
+        if isinstance(plugin := load_plugin(name), plugins.Rule):
             try:
-                if (refused := _ask(rule.refuses, question)) is not None:
-                    yield Refusal(rule.reason, rule.curable), refused != 0
+                if (refused := _ask(plugin.refuses, question)) is not None:
+                    yield (
+                        Refusal(plugin.reason, Status.CURABLE if plugin.curable else Status.INCURABLE),
+                        refused != 0,
+                    )
             except Exception as error:
                 # Passing the pod would break a hard rule that we could not check.
                 log.exception("a plugin failed", extra={"plugin": name})

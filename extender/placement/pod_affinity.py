@@ -14,7 +14,8 @@ from extender.model.selectors import Requirement, Selector, matches, unknown_ope
 from extender.placement import misses
 from extender.placement.domains import count_by_domain, domains_of
 from extender.placement.namespaces import namespaces_matching
-from extender.placement.question import Question, Refusal, Refusals
+from extender.placement.question import Question
+from extender.placement.rule import Refusal, Refusals, Scope, Status, Wakes, rule, when
 
 # What another pod's required affinity for this one is worth, against preferred weights of 1 to 100.
 _REQUIRED_WEIGHT = 1
@@ -31,6 +32,20 @@ def lacks_namespaces(question: Question, required_only: bool = False) -> bool:
     return any(term.namespace_selector for term in (*own, *others))
 
 
+def _wakes(question: Question) -> Wakes:
+    pod = question.incoming.pod
+    own, about_it = (
+        pod.footprint.terms,
+        (term for term, _ in question.cluster.firm.terms.selecting(pod.labels)),
+    )
+    return (
+        when(any(term.weight is None for term in (*own, *about_it)), Wakes.OTHER_NODES)
+        | when(any(term.weight is None and not term.repels for term in own), Wakes.POD_PLACED)
+        | when(own, Wakes.CATALOG)
+    )
+
+
+@rule(Scope.STOCK, wakes=_wakes)
 def required_terms(question: Question) -> Refusals:
     required = list(filter(_is_enforced, question.incoming.pod.footprint.terms))
     if attracting := [term for term in required if not term.repels]:
@@ -73,7 +88,7 @@ def preferred_terms(question: Question) -> Ints | None:
 
 def _repels(question: Question, reason: str, key: str, nearby: Ints) -> tuple[Refusal, Mask]:
     detail = partial(misses.repelled, question, key, nearby)
-    return Refusal(reason, curable=True, detail=detail), nearby > 0
+    return Refusal(reason, Status.CURABLE, detail=detail), nearby > 0
 
 
 def _signed_weight(term: AffinityTerm) -> int:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from extender.model.incoming import Incoming
 from extender.placement import rules
-from extender.placement.question import Rule
+from extender.placement.rule import Rule
 
 
 class Profile(NamedTuple):
@@ -19,7 +19,7 @@ class Profile(NamedTuple):
 EXTENDER = Profile(rules.OWN)
 RECHECKING = Profile(rules.RECHECKED)
 # The verbs under `shadow` and `passThrough`.
-SWITCHED_OFF = Profile((rules.known_node, *rules.INDISPENSABLE), reads_annotations=False)
+SWITCHED_OFF = Profile(rules.INDISPENSABLE, reads_annotations=False)
 # The built-in scheduler, or kube-scheduler and the extender taken together.
 WHOLE_CYCLE = Profile(rules.ALL)
 # A kube-scheduler that does not call us.

@@ -1,6 +1,7 @@
 """Room that is being freed for one pod is kept from the others."""
 
 from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 
@@ -8,23 +9,26 @@ from extender.cluster.arrays import Mask
 from extender.model.pods import Pod
 from extender.placement import native_spread, pod_affinity, spread_rules, stock_rules
 from extender.placement.card_fit import shared_cards
-from extender.placement.question import Question, Refusal, Refusals, Rule
+from extender.placement.question import Question
+from extender.placement.rule import Refusal, Refusals, Rule, Scope, Status, rule
 
 _ON_ITS_NODE = (stock_rules.resources, stock_rules.host_ports, shared_cards)
 _IN_ITS_DOMAINS = (pod_affinity.required_terms, native_spread.hard_spread, spread_rules.hard_rules)
 
 
+@rule(Scope.OURS)
 def reservations(question: Question) -> Refusals:
     if promised := question.cluster.holds.reserved_against(question.incoming.pod):
         reason = "room on the node is reserved for another pod"
-        yield Refusal(reason, curable=True), _crowded_out(question, promised)
+        yield Refusal(reason, Status.CURABLE), _crowded_out(question, promised)
 
 
+@rule(Scope.NOWHERE)
 def nominations(question: Question) -> Refusals:
     """For `top`. A scheduler judges again beside the nominees instead, for each rule's own reason."""
     if promised := question.cluster.holds.nominated_against(question.incoming.pod):
         reason = "room on the node is kept for a nominated pod"
-        yield Refusal(reason, curable=True), _crowded_out(question, promised)
+        yield Refusal(reason, Status.CURABLE), _crowded_out(question, promised)
 
 
 def _crowded_out(question: Question, promised: list[Pod]) -> Mask:
@@ -41,7 +45,7 @@ def _crowded_out(question: Question, promised: list[Pod]) -> Mask:
 def _refused(question: Question, rules: tuple[Rule, ...]) -> Mask:
     """For reasons that other pods are the cause of."""
     found = ~question.everywhere()
-    for refusal, refused in (each for rule in rules for each in rule(question)):
+    for refusal, refused in chain.from_iterable(each(question) for each in rules):
         if refusal.curable:
             found |= refused
     return found

@@ -1,8 +1,6 @@
 """One pod and its candidate nodes: what every rule and score is asked about."""
 
-from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -64,25 +62,3 @@ class Question:
         if self.counts_guesses and self.cluster.guessed.size:
             return counts + self.cluster.guessed.count(query)
         return counts
-
-
-class Miss(NamedTuple):
-    """How near one refused candidate came."""
-
-    row: int  # among the question's candidates
-    fact: str
-    fix: str
-
-
-class Refusal(NamedTuple):
-    """kube-scheduler lists each distinct reason in the pod's event, so a reason never varies by node."""
-
-    reason: str
-    curable: bool = False  # by removing pods
-    # The nearest miss among some of the refused candidates. Call it before the cluster changes.
-    detail: Callable[[Mask], Miss] | None = None
-
-
-# A rule yields each refusal with the candidates that it applies to.
-Refusals: TypeAlias = Iterable[tuple[Refusal, Mask]]
-Rule: TypeAlias = Callable[[Question], Refusals]

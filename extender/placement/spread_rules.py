@@ -14,7 +14,8 @@ from extender.placement import misses
 from extender.placement.domains import count_by_domain, domains_of, domains_with
 from extender.placement.hosts import possible_hosts
 from extender.placement.namespaces import namespaces_matching
-from extender.placement.question import Question, Refusal, Refusals
+from extender.placement.question import Question
+from extender.placement.rule import Refusal, Refusals, Scope, Status, Wakes, rule, when
 
 _ROUNDING = 1e-9
 
@@ -29,6 +30,16 @@ class _Limit(NamedTuple):
     counts: Ints
 
 
+def _wakes(question: Question) -> Wakes:
+    stated = [each.rule for each in question.incoming.spread_rules]
+    return (
+        when(any(each.hard for each in stated), Wakes.OTHER_NODES)
+        | when(any(each.has_hard_balance for each in stated), Wakes.POD_PLACED)
+        | when(stated, Wakes.CATALOG)
+    )
+
+
+@rule(Scope.OURS, wakes=_wakes)
 def hard_rules(question: Question) -> Refusals:
     for each in question.incoming.spread_rules:
         if not each.is_hard_at(question.cluster.wall_clock()):
@@ -36,7 +47,8 @@ def hard_rules(question: Question) -> Refusals:
         key = each.rule.topology_key
         if _lacks_namespaces(question, each):
             cause = question.cluster.catalog.namespace_labels.why_unlisted("namespaces")
-            yield Refusal(f"spread's namespaceSelector was not evaluated: {cause}"), question.everywhere()
+            reason = f"spread's namespaceSelector was not evaluated: {cause}"
+            yield Refusal(reason, Status.NOT_EVALUATED), question.everywhere()
             continue
         domains = domains_of(question, key, question.slots)
         yield Refusal(f"node has no label {key}", detail=partial(misses.unlabelled, key)), domains == 0
@@ -76,7 +88,7 @@ def _limits(question: Question, each: PodRule, hard_only: bool = False) -> Itera
     if cap := rule.max_per_domain:
         counts = count_by_domain(question, key, query, nodes.all_slots())
         excess = counts + (itself - cap)
-        refusal = Refusal(f"{key} already has its maxPerDomain of {cap}", curable=True)
+        refusal = Refusal(f"{key} already has its maxPerDomain of {cap}", Status.CURABLE)
         yield _Limit(refusal, rule.has_hard_cap, excess, np.maximum(excess, 0), counts)
     if rule.has_hard_balance if hard_only else rule.balances:
         counts = count_by_domain(question, key, PodQuery(namespaces, each.selector), nodes.all_slots())
@@ -98,7 +110,7 @@ def _ratio(rule: SpreadRule, counts: Ints, itself: int, weights: Floats, eligibl
     excess = counts + itself - np.ceil(shares - _ROUNDING).astype(np.int64) - ((rule.max_skew or 1) - 1)
     # With three domains or more, staying under each share could still leave one far short of its own.
     ahead = np.maximum(excess, 0) if (rule.max_skew or 1) > 1 else counts - shares
-    refusal = Refusal(f"{key} already has its share of the spread ratio", curable=True)
+    refusal = Refusal(f"{key} already has its share of the spread ratio", Status.CURABLE)
     yield _Limit(
         refusal, hard, excess * (weights > 0), np.where(weights > 0, ahead, counts.sum() + 1), counts
     )
@@ -108,7 +120,7 @@ def _evenness(rule: SpreadRule, counts: Ints, itself: int, eligible: Mask) -> It
     key, hard, compared = rule.topology_key, rule.has_hard_balance, eligible
     if enough := rule.enough_domains:
         in_use = eligible & (counts > 0)
-        refusal = Refusal(f"{key} is in use already, and the pods are in fewer than {enough}", curable=True)
+        refusal = Refusal(f"{key} is in use already, and the pods are in fewer than {enough}", Status.CURABLE)
         if np.count_nonzero(in_use) < min(enough, int(np.count_nonzero(eligible))):
             yield _Limit(refusal, hard, counts, counts, counts)
         else:
@@ -117,7 +129,7 @@ def _evenness(rule: SpreadRule, counts: Ints, itself: int, eligible: Mask) -> It
     if rule.max_skew or not enough:
         max_skew, fewest = rule.max_skew or 1, int(counts[compared].min()) if compared.any() else 0
         excess = counts + (itself - fewest - max_skew)
-        refusal = Refusal(f"{key} would exceed the spread rule's maxSkew of {max_skew}", curable=True)
+        refusal = Refusal(f"{key} would exceed the spread rule's maxSkew of {max_skew}", Status.CURABLE)
         # Once enough domains are in use, an empty one is no better for being empty.
         beyond = np.where(compared | (not enough), np.maximum(excess, 0), counts.sum() + 1)
         yield _Limit(refusal, hard, excess, beyond, counts)

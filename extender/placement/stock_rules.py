@@ -16,12 +16,14 @@ from extender.placement.node_match import (
     taints_in_doubt,
     untolerated_count,
 )
-from extender.placement.question import Question, Refusal, Refusals
+from extender.placement.question import Question
+from extender.placement.rule import Refusal, Refusals, Scope, Status, Wakes, rule, when
 from extender.placement.unevaluated import declares_features, not_evaluated
 
 _CORDON = Taint("node.kubernetes.io/unschedulable", "", "NoSchedule")
 
 
+@rule(Scope.STOCK)
 def cordons(question: Question) -> Refusals:
     if untolerated([_CORDON], question.incoming.tolerations, HARD_EFFECTS):
         detail = partial(misses.cordoned, question)
@@ -31,6 +33,7 @@ def cordons(question: Question) -> Refusals:
         )
 
 
+@rule(Scope.STOCK)
 def taints(question: Question) -> Refusals:
     count = untolerated_count(question.cluster.nodes, question.incoming, HARD_EFFECTS, question.slots)
     yield (
@@ -41,6 +44,7 @@ def taints(question: Question) -> Refusals:
     yield not_evaluated("a taint whose effect or toleration is unknown to it"), in_doubt
 
 
+@rule(Scope.STOCK)
 def node_affinity(question: Question) -> Refusals:
     matched = matches_required_affinity(question.cluster.nodes, question.incoming, question.slots)
     detail = partial(misses.mismatched, question)
@@ -52,6 +56,7 @@ def node_affinity(question: Question) -> Refusals:
         yield not_evaluated("a node affinity term whose operator is unknown to it"), in_doubt
 
 
+@rule(Scope.STOCK, wakes=lambda question: when(question.incoming.required_features, Wakes.OTHER_NODES))
 def declared_features(question: Question) -> Refusals:
     required = question.incoming.required_features
     if required and declares_features(question):
@@ -60,12 +65,14 @@ def declared_features(question: Question) -> Refusals:
         yield Refusal("node(s) didn't match Pod's required features"), lacking
 
 
+@rule(Scope.STOCK)
 def node_name(question: Question) -> Refusals:
     if named := question.incoming.pod.node:
         reason = "node(s) didn't match the requested node name"
         yield Refusal(reason), question.slots != question.cluster.nodes.slot_of(named)
 
 
+@rule(Scope.STOCK)
 def host_ports(question: Question) -> Refusals:
     cluster, named = question.cluster, set[str]()
     for wanted in question.incoming.pod.footprint.ports:
@@ -73,10 +80,11 @@ def host_ports(question: Question) -> Refusals:
         if taken := {pod.node for pod in cluster.firm.index.clashing_with(wanted)} - named:
             named |= taken
             reason = "node(s) didn't have free ports for the requested pod ports"
-            refusal = Refusal(reason, curable=True, detail=partial(misses.port_taken, wanted.port))
+            refusal = Refusal(reason, Status.CURABLE, detail=partial(misses.port_taken, wanted.port))
             yield refusal, np.isin(question.slots, cluster.nodes.slots_of(list(taken)))
 
 
+@rule(Scope.STOCK)
 def resources(question: Question) -> Refusals:
     demand = real_demand(pod := question.incoming.pod)
     if question.incoming.share_request and not question.cluster.shared_gpus:
@@ -87,5 +95,5 @@ def resources(question: Question) -> Refusals:
         never = Refusal(reason, detail=partial(misses.too_small, question, resource, amount))
         yield never, unless_dra(question, resource, allocatable < amount)
         too_little = allocatable - question.requested(resource) < amount
-        not_now = Refusal(reason, curable=True, detail=partial(misses.too_full, question, resource, amount))
+        not_now = Refusal(reason, Status.CURABLE, detail=partial(misses.too_full, question, resource, amount))
         yield not_now, unless_dra(question, resource, too_little)

@@ -1,30 +1,28 @@
 """Refusals for what we cannot judge. They say that we do not know, and not that the pod does not fit."""
 
-import re
+from dataclasses import replace
 
 import numpy as np
 
 from extender.model.selectors import unknown_operator
 from extender.placement import gpu_rules, pod_affinity
 from extender.placement.domains import domains_of
-from extender.placement.question import Question, Refusal, Refusals, Rule
-
-_NOT_EVALUATED = re.compile(r"^kube-extender does not evaluate | was not evaluated: ")
+from extender.placement.question import Question
+from extender.placement.rule import Refusal, Refusals, Rule, Scope, Status, rule
 
 
 def not_evaluated(need: str) -> Refusal:
-    return Refusal(f"kube-extender does not evaluate {need}; use kube-scheduler")
+    return Refusal(f"kube-extender does not evaluate {need}; use kube-scheduler", Status.NOT_EVALUATED)
 
 
-def is_unevaluated(refusal: Refusal) -> bool:
-    return bool(_NOT_EVALUATED.search(refusal.reason))
+def evaluated(whole: Rule) -> Rule:
+    """The rule with only those refusals that we are sure of."""
+    return replace(
+        whole, refusals=lambda question: (each for each in whole(question) if not each[0].unevaluated)
+    )
 
 
-def evaluated(rule: Rule, question: Question) -> Refusals:
-    """The rule's refusals that we are sure of."""
-    return (each for each in rule(question) if not is_unevaluated(each[0]))
-
-
+@rule(Scope.STOCK, needs_catalog=True)
 def unevaluated_needs(question: Question) -> Refusals:
     if need := question.incoming.unevaluated:
         yield not_evaluated(need), question.everywhere()
@@ -33,10 +31,13 @@ def unevaluated_needs(question: Question) -> Refusals:
             yield not_evaluated(f"DRA, which serves {resource} here"), question.allocatable(resource) == 0
     if pod_affinity.lacks_namespaces(question, required_only=True):
         cause = question.cluster.catalog.namespace_labels.why_unlisted("namespaces")
-        yield Refusal(f"a namespaceSelector was not evaluated: {cause}"), question.everywhere()
+        yield (
+            Refusal(f"a namespaceSelector was not evaluated: {cause}", Status.NOT_EVALUATED),
+            question.everywhere(),
+        )
     if question.incoming.required_features and not declares_features(question):
         reason = "a feature that the pod needs was not evaluated: no node has status.declaredFeatures"
-        yield Refusal(reason), question.everywhere()
+        yield Refusal(reason, Status.NOT_EVALUATED), question.everywhere()
     yield from _unknown_storage(question)
     yield from _unknown_anti_affinity(question)
 

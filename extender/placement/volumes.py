@@ -2,17 +2,19 @@
 
 from collections import Counter
 from collections.abc import Container, Iterable
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from extender.cluster.arrays import Mask
+from extender.cluster.catalog import Shelf
 from extender.cluster.nodes import NodeTable
 from extender.cluster.state import Cluster
 from extender.model.pods import CLAIMS, Pod
 from extender.model.storage import NO_PROVISIONER, ZONE_LABELS, Claim, StorageClass, Volume
 from extender.placement.node_match import matches_any_term
-from extender.placement.question import Question, Refusal, Refusals
+from extender.placement.question import Question
+from extender.placement.rule import Refusal, Refusals, Scope, Status, Wakes, rule, when
 
 _Attachment: TypeAlias = tuple[str, str]  # driver, volume
 _CANNOT_PROVISION = Refusal("node(s) didn't find available persistent volumes to bind")
@@ -23,16 +25,22 @@ def claims_to_provision(cluster: Cluster, pod: Pod) -> list[str]:
     return [name for name in pod.footprint.claims if name not in claims or not claims[name].bound]
 
 
+def _wakes(question: Question) -> Wakes:
+    return when(question.incoming.pod.footprint.claims, Wakes.OTHER_NODES | Wakes.CATALOG)
+
+
+@rule(Scope.STOCK, wakes=_wakes, needs_catalog=True)
 def claims(question: Question) -> Refusals:
     pod, catalog = question.incoming.pod, question.cluster.catalog
     for name in pod.footprint.claims:
         claim = catalog.claims.get(name, pod.namespace)
         if problem := _problem(question, name, claim):
-            yield Refusal(problem), question.everywhere()
+            yield problem, question.everywhere()
         elif claim:
             yield from _claim_refusals(question, name, claim)
 
 
+@rule(Scope.STOCK, wakes=_wakes, needs_catalog=True)
 def attach_limits(question: Question) -> Refusals:
     cluster, pod = question.cluster, question.incoming.pod
     wanted = _attachments(cluster, [pod])
@@ -48,7 +56,7 @@ def attach_limits(question: Question) -> Refusals:
         if by_driver and bound > min(by_driver.values()):
             attached = _attachments(cluster, cluster.firm.pods_on(slot)) if in_use[position] else set()
             refused[position] = _exceeds(by_driver, attached, wanted, wanted_by_driver)
-    yield Refusal("node(s) exceed max volume count", curable=True), refused
+    yield Refusal("node(s) exceed max volume count", Status.CURABLE), refused
 
 
 def _exceeds(
@@ -63,37 +71,49 @@ def _exceeds(
     return False
 
 
-def _problem(question: Question, name: str, claim: Claim | None) -> str | None:
+def _problem(question: Question, name: str, claim: Claim | None) -> Refusal | None:
     """What keeps the pod off every node."""
     catalog = question.cluster.catalog
     if claim is None:
-        return f'persistentvolumeclaim "{name}" {catalog.claims.absence("claims")}'
+        return _absent(f'persistentvolumeclaim "{name}"', catalog.claims, "claims")
     if catalog.attach_limits.stale:
-        return f'the attach limit for claim "{name}" {catalog.attach_limits.absence("CSINodes")}'
+        return _absent(f'the attach limit for claim "{name}"', catalog.attach_limits, "CSINodes")
     if claim.unusable:
-        return f'persistentvolumeclaim "{name}" {claim.unusable}'
+        return Refusal(f'persistentvolumeclaim "{name}" {claim.unusable}')
     if name in question.incoming.own_claims and claim.owner_uid != question.incoming.pod.uid:
-        return f'persistentvolumeclaim "{name}" was not created for this pod'
-    if claim.bound:
-        absent = catalog.volumes.absence("volumes")
-        return None if catalog.volumes.get(claim.volume) else f'persistentvolume "{claim.volume}" {absent}'
-    return _provisioning_problem(question, name, claim)
+        return Refusal(f'persistentvolumeclaim "{name}" was not created for this pod')
+    if not claim.bound:
+        return _provisioning_problem(question, name, claim)
+    if not catalog.volumes.get(claim.volume):
+        return _absent(f'persistentvolume "{claim.volume}"', catalog.volumes, "volumes")
+    return None
 
 
-def _provisioning_problem(question: Question, name: str, claim: Claim) -> str | None:
+def _provisioning_problem(question: Question, name: str, claim: Claim) -> Refusal | None:
     catalog = question.cluster.catalog
     storage_class = catalog.storage_classes.get(claim.storage_class)
     if claim.storage_class and not catalog.storage_classes.listed:
-        return f'storageclass "{claim.storage_class}" {catalog.storage_classes.absence("storage classes")}'
+        return _absent(f'storageclass "{claim.storage_class}"', catalog.storage_classes, "storage classes")
     if claim.volume or not storage_class or not storage_class.waits_for_pod:
-        return "pod has unbound immediate PersistentVolumeClaims"
+        return Refusal("pod has unbound immediate PersistentVolumeClaims")
     if storage_class.provisioner == NO_PROVISIONER or _has_offer(question, name, claim):
-        return f'kube-extender does not evaluate the choice of an existing volume, which claim "{name}" needs'
+        return _needs("the choice of an existing volume", name)
     if catalog.tracks_capacity.stale:
-        return f'the driver for claim "{name}" {catalog.tracks_capacity.absence("CSIDrivers")}'
+        return _absent(f'the driver for claim "{name}"', catalog.tracks_capacity, "CSIDrivers")
     if catalog.tracks_capacity.get(storage_class.provisioner):
-        return f'kube-extender does not evaluate CSI storage capacity, which claim "{name}" needs'
+        return _needs("CSI storage capacity", name)
     return None
+
+
+def _absent(what: str, shelf: Shelf[Any], plural: str) -> Refusal:
+    status = Status.INCURABLE if shelf.listed else Status.NOT_EVALUATED
+    return Refusal(f"{what} {shelf.absence(plural)}", status)
+
+
+def _needs(what: str, claim: str) -> Refusal:
+    return Refusal(
+        f'kube-extender does not evaluate {what}, which claim "{claim}" needs', Status.NOT_EVALUATED
+    )
 
 
 def _has_offer(question: Question, name: str, claim: Claim) -> bool:
@@ -112,7 +132,7 @@ def _claim_refusals(question: Question, name: str, claim: Claim) -> Refusals:
         reason = (
             "node has pod using PersistentVolumeClaim with the same name and ReadWriteOncePod access mode"
         )
-        yield Refusal(reason, curable=True), question.everywhere()
+        yield Refusal(reason, Status.CURABLE), question.everywhere()
     if claim.bound and (volume := catalog.volumes.get(claim.volume)):
         yield from _volume_refusals(question, volume)
     elif storage_class := catalog.storage_classes.get(claim.storage_class):

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import replace
-from functools import lru_cache, partial
+from functools import lru_cache
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -15,8 +15,9 @@ from extender.model.pods import Pod
 from extender.model.times import timestamp_text
 from extender.placement import profiles, rules, scores, stock_scores, volumes
 from extender.placement.engine import Engine
-from extender.placement.question import Question, Rule
-from extender.placement.unevaluated import evaluated, is_unevaluated
+from extender.placement.question import Question
+from extender.placement.rule import Rule
+from extender.placement.unevaluated import evaluated
 from extender.rebalance.residents import Resident
 
 _TEMPLATES_KEPT = 8192
@@ -102,9 +103,9 @@ class Destinations:
             if is_either and self._best_slot(asked.incoming, feasible) not in useful:
                 return "it is not steered, and the built-in scheduler would not pick a node that helps"
             asked = replace(asked, incoming=profiles.STOCK.view_of(asked.incoming))
-            if is_either or any(is_unevaluated(refusal) for refusal, _ in verdict.refusals):
+            if is_either or any(refusal.unevaluated for refusal, _ in verdict.refusals):
                 # kube-scheduler may well pick a node that we refuse or cannot evaluate.
-                certain = tuple(partial(evaluated, rule) for rule in self._filters_of(profiles.STOCK))
+                certain = tuple(map(evaluated, self._filters_of(profiles.STOCK)))
                 feasible = slots[rules.judge(asked, certain).passing]
             return self._stock_choice(replace(asked, slots=feasible), useful)
 

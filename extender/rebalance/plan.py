@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from extender.model.incoming import Incoming
 from extender.model.pods import Pod
-from extender.placement.question import Rule
+from extender.placement.rule import Rule
 from extender.rebalance.residents import Resident
 
 

@@ -5,6 +5,7 @@ import time
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
 from functools import cache, partial, reduce
+from operator import or_
 
 import numpy as np
 import orjson
@@ -22,11 +23,14 @@ from extender.placement.engine import Engine
 from extender.placement.gangs import Quorum, gang_key, quorum
 from extender.placement.hosts import possible_hosts
 from extender.placement.question import Question
+from extender.placement.rule import Wakes
 from extender.placement.steps import Steps
 from extender.placement.victims import LOWEST_PRIORITY, room_for
 from extender.scheduler.queue import MAX_UNSCHEDULABLE_SECONDS, Entry, Queue
 
 log = logging.getLogger(__name__)
+
+_CHANGES = {Wakes.POD_PLACED: Change.POD_PLACED, Wakes.CATALOG: Change.CATALOG}
 
 
 @dataclass(eq=False)
@@ -96,6 +100,8 @@ class Unschedulable:
         first, now = members[0], cluster.wall_clock()
         relaxes_in = min(each.next_relaxation(now - 1) for each in members) - now
         may_preempt = [each.pod.priority for each in members if each.may_preempt and self._preempts]
+        asked = (Question(cluster, self._engine.policy, each, cluster.nodes.all_slots()) for each in members)
+        wakes = reduce(or_, map(rules.wakes, asked))
         refused = _Refused(
             incoming=first,
             reason=reason,
@@ -104,8 +110,9 @@ class Unschedulable:
                 real_demand(pod) for pod in {id(each.pod.demand): each.pod for each in members}.values()
             ],
             outranks=max(may_preempt, default=LOWEST_PRIORITY),
-            counts_neighbours=any(map(self._counts_neighbours, members)),
-            woken_by={Change.NODE, Change.POD_LEFT}.union(*map(_also_woken_by, members)),
+            counts_neighbours=Wakes.OTHER_NODES in wakes,
+            woken_by={Change.NODE, Change.POD_LEFT}
+            | {change for flag, change in _CHANGES.items() if flag in wakes},
             members=len(members),
             quorum=quorum(cluster, first, len(members)),
             excluded=self._excluded(first),
@@ -147,18 +154,6 @@ class Unschedulable:
             return None
         return orjson.dumps(template_of(entry.raw))
 
-    def _counts_neighbours(self, incoming: Incoming) -> bool:
-        pod = incoming.pod
-        terms = [*pod.footprint.terms, *(term for term, _ in self._cluster.firm.terms.selecting(pod.labels))]
-        return bool(
-            any(term.weight is None for term in terms)
-            or any(constraint.hard for constraint in incoming.constraints)
-            or any(each.rule.hard for each in incoming.spread_rules)
-            or pod.footprint.claims
-            or incoming.required_features
-            or self._engine.policy.plugins
-        )
-
     def _excluded(self, incoming: Incoming) -> Mask:
         nodes = self._cluster.nodes
         excluded = np.full(nodes.capacity, not incoming.gang)
@@ -195,15 +190,3 @@ def _marked(cluster: Cluster, names: set[str]) -> Mask:
     marked = np.full(cluster.nodes.capacity, "" in names)
     marked[cluster.nodes.slots_of(list(names))] = True
     return marked
-
-
-def _also_woken_by(incoming: Incoming) -> set[Change]:
-    footprint, changes = incoming.pod.footprint, set()
-    attracted = any(term.weight is None and not term.repels for term in footprint.terms)
-    spreads = any(constraint.hard for constraint in incoming.constraints)
-    spreads |= any(each.rule.has_hard_balance for each in incoming.spread_rules)
-    if attracted or spreads:
-        changes.add(Change.POD_PLACED)
-    if footprint.claims or footprint.terms or incoming.spread_rules:
-        changes.add(Change.CATALOG)
-    return changes

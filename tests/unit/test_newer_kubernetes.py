@@ -14,7 +14,6 @@ from extender.model.neighbours import PREFERRED, REQUIRED
 from extender.model.policy import Policy
 from extender.model.taints import Taint, Toleration
 from extender.placement import rules
-from extender.placement.unevaluated import is_unevaluated
 from tests.harness.builders import HOSTNAME, ZONE, container, gpu_node, node, pod, spread_constraint
 from tests.unit.bench import Bench, wishes
 
@@ -195,7 +194,7 @@ def test_a_running_pod_with_an_unknown_value_holds_its_gpus(spec):
 def test_a_node_in_doubt_is_neither_a_match_nor_a_mismatch(host, spec):
     engine = Bench(host).service.engine
     refusal = engine.refusal_on(read_incoming(pod("new", **spec), Policy()), "a", rules.WITHOUT_VOLUMES)
-    assert is_unevaluated(refusal)
+    assert refusal.unevaluated
 
 
 def test_an_unknown_taint_effect_matters_only_to_pods_that_do_not_tolerate_it(schedule):

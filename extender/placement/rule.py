@@ -1,0 +1,87 @@
+"""What a rule is: a function from a question to refusals, and what it declares about itself."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from enum import Enum, Flag, auto
+from typing import NamedTuple, TypeAlias
+
+from extender.cluster.arrays import Mask
+from extender.placement.question import Question
+
+
+class Status(Enum):
+    INCURABLE = auto()
+    CURABLE = auto()  # by removing pods
+    NOT_EVALUATED = auto()  # we do not know, which does not mean that the pod does not fit
+
+
+class Miss(NamedTuple):
+    """How near one refused candidate came."""
+
+    row: int  # among the question's candidates
+    fact: str
+    fix: str
+
+
+class Refusal(NamedTuple):
+    """kube-scheduler lists each distinct reason in the pod's event, so a reason never varies by node."""
+
+    reason: str
+    status: Status = Status.INCURABLE
+    # The nearest miss among some of the refused candidates. Call it before the cluster changes.
+    detail: Callable[[Mask], Miss] | None = None
+
+    @property
+    def curable(self) -> bool:
+        return self.status is Status.CURABLE
+
+    @property
+    def unevaluated(self) -> bool:
+        return self.status is Status.NOT_EVALUATED
+
+
+# Each refusal with the candidates that it applies to.
+Refusals: TypeAlias = Iterable[tuple[Refusal, Mask]]
+
+
+class Scope(Flag):
+    """Where a rule applies. The built-in scheduler applies every rule that is STOCK or OURS."""
+
+    NOWHERE = 0
+    STOCK = auto()  # to predict a kube-scheduler that does not call us
+    OURS = auto()  # in the verbs, since kube-scheduler does not know it
+    # In the verbs only if the policy says so, since kube-scheduler sees pods in flight before we do.
+    RECHECKED = auto()
+    INDISPENSABLE = auto()  # in the verbs even under `shadow` and `passThrough`
+
+
+class Wakes(Flag):
+    """What may help a pod that the rule refused. A node that changes, or that a pod leaves, always may."""
+
+    NOTHING_ELSE = 0
+    OTHER_NODES = auto()  # a change on one node can open another
+    POD_PLACED = auto()
+    CATALOG = auto()  # a change to namespaces or storage
+
+
+@dataclass(frozen=True, eq=False)
+class Rule:
+    refusals: Callable[[Question], Refusals]
+    scope: Scope
+    wakes: Callable[[Question], Wakes]
+    needs_catalog: bool  # so a process that watches only nodes and pods must leave it out
+
+    def __call__(self, question: Question) -> Refusals:
+        return self.refusals(question)
+
+
+def rule(
+    scope: Scope,
+    wakes: Callable[[Question], Wakes] = lambda question: Wakes.NOTHING_ELSE,
+    needs_catalog: bool = False,
+) -> Callable[[Callable[[Question], Refusals]], Rule]:
+    return lambda refusals: Rule(refusals, scope, wakes, needs_catalog)
+
+
+def when(condition: object, wakes: Wakes) -> Wakes:
+    return wakes if condition else Wakes.NOTHING_ELSE
