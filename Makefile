@@ -5,7 +5,7 @@ TEST_WORKERS ?= 3
 BIN := $(VENV)/bin
 PIP_INSTALL := $(BIN)/python -m pip install --quiet --constraint .ci/constraints.txt
 
-.PHONY: demo test test-long lint bench clean
+.PHONY: demo quick test test-long lint bench clean
 
 demo: $(VENV)/.runtime
 	$(BIN)/kube-extender demo
@@ -14,6 +14,9 @@ demo: $(VENV)/.runtime
 test: $(VENV)/.dev
 	$(BIN)/python -m compileall -q extender
 	$(BIN)/pytest --numprocesses $(TEST_WORKERS) --dist worksteal $(PYTEST_ARGS)
+
+quick: lint
+	$(MAKE) test PYTEST_ARGS="tests/unit tests/rebalance tests/release"
 
 test-long:
 	$(MAKE) test PYTEST_ARGS="-m long"
