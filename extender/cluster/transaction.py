@@ -47,7 +47,7 @@ class Transaction:
         self._victims: list[Pod] = []
         # What has been done to that end.
         self._removed: dict[str, Pod] = {}
-        self._added: list[Pod] = []
+        self._added: dict[str, Pod] = {}
         self._unspent: list[Budget] = []
 
     def __enter__(self) -> Self:
@@ -61,11 +61,13 @@ class Transaction:
 
     def remove(self, uid: str) -> None:
         self._absent[uid] = None
+        self._extra.pop(uid, None)
         self._take_out(uid)
 
     def put_back(self, uid: str) -> None:
         self._absent.pop(uid, None)
         if pod := self._removed.pop(uid, None):
+            self._take_out(uid)  # it may have been added somewhere else meanwhile
             self._ledger.add(pod)
 
     def evict(self, victims: Iterable[Pod]) -> None:
@@ -90,7 +92,7 @@ class Transaction:
 
     def undo(self) -> None:
         while self._added:
-            self._ledger.remove(self._added.pop())
+            self._ledger.remove(self._added.popitem()[1])
         for pod in self._removed.values():
             self._ledger.add(pod)
         self._removed.clear()
@@ -100,9 +102,10 @@ class Transaction:
     def _take_out(self, uid: str) -> None:
         if pod := self._ledger.pods.get(uid):
             self._ledger.remove(pod)
-            self._removed[uid] = pod
+            if not self._added.pop(uid, None):
+                self._removed[uid] = pod
 
     def _put_in(self, pod: Pod) -> None:
         if self._stack.nodes.get(pod.node) and not self._ledger.pods.get(pod.uid):
             self._ledger.add(pod)
-            self._added.append(pod)
+            self._added[pod.uid] = pod

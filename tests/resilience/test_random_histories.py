@@ -3,13 +3,16 @@
 import asyncio
 import random
 from collections import Counter
+from contextlib import ExitStack
 
 import pytest
 
 from extender.cluster.pods import PodQuery, in_namespaces
 from extender.cluster.state import Cluster
 from extender.kube.kinds import NODES, PODS
+from extender.model.pods import read_pod
 from extender.model.policy import Policy
+from extender.model.reservations import RESERVATIONS, reserve
 from extender.model.selectors import selector_from_text
 from tests.e2e.stack import capped
 from tests.harness.builders import GPU, HOSTNAME, ZONE, gpu_node, pod, spread_constraint
@@ -36,7 +39,8 @@ class History:
 
     async def step(self):
         steps = (self.change_node, self.add_pod, self.change_pod, self.schedule, self.preempt, self.watch)
-        await self.random.choices([*steps, self.wait], weights=(3, 5, 4, 6, 1, 4, 1))[0]()
+        rarer = (self.wait, self.nominate, self.reserve, self.suppose)
+        await self.random.choices([*steps, *rarer], weights=(3, 5, 4, 6, 1, 4, 1, 1, 1, 1))[0]()
 
     def some_node(self):
         pick = self.random.choice
@@ -87,6 +91,38 @@ class History:
         urgent = pod("urgent", gpus=4, priority=9, **capped({"app": "web"}, 1))
         assert (await self.rig.post("preempt", {"Pod": urgent, "NodeNameToMetaVictims": victims}))[0] == 200
 
+    async def nominate(self):
+        self.api.put(
+            self.some_pod() | {"status": {"nominatedNodeName": self.random.choice(("", *NAMES[:4]))}}
+        )
+
+    async def reserve(self):
+        reserved, room = self.some_node(), reserve(read_pod(self.some_pod()), 2**32)
+        reserved["metadata"]["annotations"] = RESERVATIONS.as_annotation((room,))
+        self.api.put(reserved)
+
+    async def suppose(self):
+        """Nested what-ifs that put every promised pod on its node more than once, and end in a fault."""
+        cluster, holds = self.rig.cluster, self.rig.cluster.holds
+        promised = [
+            *holds.nominated.values(),
+            *holds.reserved(),
+            *(each.pod for each in holds.assumed.values()),
+        ]
+        with pytest.raises(ZeroDivisionError), ExitStack() as nested:  # noqa: PT012
+            for _ in range(self.random.randint(1, 3)):
+                gone = self.random.sample(sorted(cluster.pods), min(len(cluster.pods), 4))
+                what_if = nested.enter_context(cluster.what_if(without=gone, beside=promised))
+                for uid in gone[:2]:
+                    what_if.put_back(uid)
+                for each in promised[:1]:
+                    what_if.remove(each.uid)
+                counted = [
+                    each.uid for slot in range(cluster.nodes.capacity) for each in cluster.firm.pods_on(slot)
+                ]
+                assert len(counted) == len(set(counted)) == cluster.firm.requested("pods").sum()
+            raise ZeroDivisionError
+
     async def watch(self):
         self.api.events_per_watch = self.random.choice((1, 5, None))
         if self.random.random() < 0.15:
@@ -113,6 +149,8 @@ def rebuilt_from_records(cluster):
         fresh.hold(hold.pod, hold.pod.node)
     for guess in cluster.holds.expected.values():
         fresh.guess(guess.pod, guess.pod.node)
+    for nominee in cluster.holds.nominated.values():
+        fresh.nominate(nominee, nominee.node)
     return fresh
 
 
@@ -136,6 +174,8 @@ def view_of(cluster):
         "pods": {uid: record.node for uid, record in cluster.pods.items()},
         "holds": {uid: hold.pod.node for uid, hold in cluster.holds.assumed.items()},
         "guesses": {uid: guess.pod.node for uid, guess in cluster.holds.expected.items()},
+        "nominated": {uid: each.node for uid, each in cluster.holds.nominated.items()},
+        "reserved": sorted((each.uid, each.node) for each in cluster.holds.reserved()),
     }
     for key in (ZONE, HOSTNAME):
         trait = nodes.label(key)
@@ -162,10 +202,13 @@ def test_the_running_state_always_equals_one_rebuilt_from_scratch(seed, caplog):
                 await history.step()
                 assert view_of(cluster) == view_of(rebuilt_from_records(cluster))
                 seen.update(holds=len(cluster.holds.assumed), guesses=len(cluster.holds.expected))
+                seen.update(
+                    nominated=len(cluster.holds.nominated), reserved=len(list(cluster.holds.reserved()))
+                )
             await history.settle()
             assert view_of(cluster) == view_of(rebuilt_from_a_list(history.api))
 
     asyncio.run(live())
 
-    assert min(seen["holds"], seen["guesses"]) > 0
+    assert min(seen["holds"], seen["guesses"], seen["nominated"], seen["reserved"]) > 0
     assert "a verb failed" not in caplog.text
