@@ -132,7 +132,13 @@ def _nearest_miss(question: Question, every: list[tuple[Refusal, Mask]]) -> list
     if not every:
         return []
     every.sort(key=lambda each: each[0].curable)
-    cost = np.sum([refused * (1 if refusal.curable else len(every)) for refusal, refused in every], axis=0)
+    distinct: dict[tuple[str, bool], Mask] = {}  # several rules can give one refusal
+    for refusal, refused in every:
+        key = refusal.reason, refusal.curable
+        distinct[key] = refused | distinct.get(key, False)
+    cost = np.sum(
+        [refused * (1 if curable else len(every)) for (_, curable), refused in distinct.items()], axis=0
+    )
     closest = cost == cost[cost > 0].min()
     refusal, refused = next(each for each in every if (each[1] & closest).any())
     among = refused & closest

@@ -110,10 +110,11 @@ class LiveCache:
             if informer.kind.optional and stale != (informer in self._stale):
                 self._stale ^= {informer}
                 informer.kind.mark_stale(self._cluster, stale)
-                message = (
-                    "a kind is stale, so the pods that need it wait" if stale else "a kind is fresh again"
-                )
-                log.warning(message, extra={"kind": informer.kind.plural})
+                fields = {"kind": informer.kind.plural}
+                if stale:
+                    log.warning("a kind is stale, so the pods that need it wait", extra=fields)
+                else:
+                    log.info("a kind is fresh again", extra=fields)
 
     async def catch_up(self, pod_version: str) -> None:
         """Returns once every pod change up to this version is in, from the watch or else a new list."""

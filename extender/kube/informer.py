@@ -114,7 +114,9 @@ class Informer:
         if self.kind.optional and (
             isinstance(error, NotFound) or (isinstance(error, Forbidden) and not self._was_listed)
         ):
-            if not self.synced:
+            if not self.synced and isinstance(error, Forbidden):
+                log.warning("may not watch a kind, so the pods that need it wait", extra=fields)
+            elif not self.synced:
                 log.info("not watching", extra=fields)
             self._version, self._absent = None, True
             await self._drop_all(set(self.kind.keys(self._cluster)))

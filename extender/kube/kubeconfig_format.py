@@ -1,15 +1,23 @@
 """The entries of a kubeconfig, and the combinations that leave unclear whom to trust or to act as."""
 
+import re
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Base64Bytes, BaseModel, ConfigDict, Field, StringConstraints, model_validator
+from pydantic import AfterValidator, Base64Bytes, BaseModel, ConfigDict, Field, model_validator
 from yarl import URL
 
 from extender.kube.pem import Pem
 from extender.model.errors import excerpt
 
-_HeaderValue = Annotated[str, StringConstraints(pattern=r"^[^\x00-\x1f\x7f]*$")]
+
+def _one_line(text: str) -> str:
+    if re.search(r"[\x00-\x1f\x7f]", text):
+        raise ValueError("has a line break or another control character")
+    return text
+
+
+_HeaderValue = Annotated[str, AfterValidator(_one_line)]
 
 
 class Section(BaseModel):

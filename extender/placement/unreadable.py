@@ -2,12 +2,21 @@
 
 import numpy as np
 
+from extender.cluster.arrays import Mask
 from extender.model.stand_ins import SET_ASIDE
 from extender.placement.card_fit import sharing_nodes
+from extender.placement.misses import listed
 from extender.placement.question import Question
-from extender.placement.rule import Refusal, Refusals, Scope, rule
+from extender.placement.rule import Miss, Refusal, Refusals, Scope, rule
 
-_UNKNOWN_POD = Refusal("kube-extender cannot read a pod on the node; see its log")
+
+def _unknown_pod(question: Question) -> Refusal:
+    def detail(among: Mask) -> Miss:
+        on_node = question.cluster.firm.pods_on(question.slots[row := int(among.argmax())])
+        names = listed(sorted(pod.full_name for pod in on_node if SET_ASIDE in pod.demand))
+        return Miss(row, f"{names} is too large or cannot be read", "delete that pod, or wait until it ends")
+
+    return Refusal("kube-extender cannot read a pod on the node; see its log", detail=detail)
 
 
 @rule(Scope.OURS)
@@ -25,7 +34,7 @@ def within_limits(question: Question) -> Refusals:
 @rule(Scope.STOCK | Scope.RECHECKED)
 def unknown_room(question: Question) -> Refusals:
     """A pod that was set aside could hold any part of its node, or be averse to any pod."""
-    yield _UNKNOWN_POD, question.requested(SET_ASIDE) > 0
+    yield _unknown_pod(question), question.requested(SET_ASIDE) > 0
 
 
 @rule(Scope.OURS)
@@ -38,7 +47,7 @@ def unknown_peers(question: Question) -> Refusals:
 @rule(Scope.OURS | Scope.INDISPENSABLE)
 def unknown_cards(question: Question) -> Refusals:
     if question.incoming.share_request and question.cluster.shared_gpus:
-        yield _UNKNOWN_POD, (question.requested(SET_ASIDE) > 0) & sharing_nodes(question)
+        yield _unknown_pod(question), (question.requested(SET_ASIDE) > 0) & sharing_nodes(question)
 
 
 @rule(Scope.STOCK | Scope.OURS | Scope.INDISPENSABLE)

@@ -2,13 +2,19 @@
 
 import json
 
+from prometheus_client import generate_latest
+
+from extender.inspection.doctor import calls
 from extender.inspection.gpu_map import Appetite, map_gpus
 from extender.kube.kinds import PODS
 from extender.model.policy import Policy
 from extender.rebalance.deletion_costs import cost_changes
+from extender.telemetry.metrics import Metrics
+from tests.e2e.stack import capped
 from tests.extremes.test_limits import watch
-from tests.harness.builders import ZONE, gpu_node, node, pod
+from tests.harness.builders import HOSTNAME, ZONE, gpu_node, node, pod
 from tests.rebalance.worlds import World, policy_of, replicas, says
+from tests.tools.support import answer
 from tests.unit.bench import Bench, with_uid
 
 
@@ -53,3 +59,24 @@ def test_the_smallest_weight_of_a_ratio_gives_the_lowest_deletion_cost():
     survey = World(node("a", zone="a"), node("b", zone="b"), *pods).survey()
 
     assert {each.pod.node: each.cost for each in cost_changes(survey, Policy())} == {"a": -(2**31), "b": -500}
+
+
+def test_explain_names_the_pod_that_closes_the_only_node_that_would_do(tmp_path):
+    odd = pod("odd", node="a", labels={f"k{n}": "" for n in range(1001)})
+    pinned = pod("pinned", nodeSelector={HOSTNAME: "a"}, **capped({"app": "web"}, 1))
+    (path := tmp_path / "cluster.json").write_text(json.dumps([node("b"), node("a"), odd, pinned]))
+
+    (miss,) = answer("explain", "pinned", "--snapshot", path)["pods"][0]["nearestMiss"]
+    assert (miss["node"], miss["detail"]) == ("a", "default/odd is too large or cannot be read")
+
+
+def test_doctor_reports_what_the_extender_cannot_read():
+    metrics = Metrics()
+    assert [each.status for each in calls._findings([generate_latest(metrics.registry).decode()])][1:] == []
+
+    metrics.cache_kind_stale.labels("namespaces").set(1)
+    metrics.cache_kind_stale.labels("services").set(0)
+    metrics.cache_set_aside.labels("pods").set(2)
+    _, stale, set_aside = calls._findings([generate_latest(metrics.registry).decode()])
+    assert (stale.status, set_aside.status) == ("fault", "warning")
+    assert "cannot watch namespaces, so" in stale.text

@@ -49,7 +49,7 @@ REFUSED = {
         s.plugin() | {"auth-provider": {"name": "oidc"}}
     ),
     "need a user in `as`": lambda s: s.config(TOKEN | {"as-groups": ["a"]}),
-    "as: String should match": lambda s: s.config(TOKEN | {"as": "a\nb"}),
+    "has a line break": lambda s: s.config(TOKEN | {"as": "a\nb"}),
     "'gcp' is not supported": lambda s: s.config({"auth-provider": {"name": "gcp"}}),
     "needs a private key": lambda s: s.config({"client-certificate": "alice/tls.crt"}),
     "exec.apiVersion": lambda s: s.config(s.plugin(apiVersion="v9")),

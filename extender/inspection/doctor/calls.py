@@ -1,10 +1,12 @@
-"""Whether kube-scheduler has ever called, from the ops port's metrics."""
+"""Whether kube-scheduler has ever called, and what the extender cannot read, from the ops port's metrics."""
 
 import http.client
 import urllib.request
 from datetime import UTC, datetime
+from typing import Literal
 
 from prometheus_client.parser import text_string_to_metric_families
+from prometheus_client.samples import Sample
 
 from extender.inspection.doctor.findings import Finding, Unchecked
 from extender.inspection.doctor.release import Release
@@ -15,6 +17,14 @@ from extender.model.documents import MIB
 
 _LAST_CALL = "kube_extender_last_request_timestamp_seconds"
 _LEADER = "kube_extender_leader"
+_TROUBLES: dict[str, tuple[Literal["fault", "warning"], str]] = {
+    "kube_extender_cache_stale": ("fault", "the extender's view of the cluster is stale"),
+    "kube_extender_cache_kind_stale": (
+        "fault",
+        "the extender cannot watch {}, so the pods that need them wait",
+    ),
+    "kube_extender_cache_set_aside_objects": ("warning", "the extender has set aside some {}"),
+}
 _SECONDS = 5
 _BY_HAND = "forward the leader's ops port with `kubectl port-forward`, and give --ops-url"
 
@@ -32,7 +42,7 @@ def check_url(url: str) -> list[Finding]:
                 "fault", f"{address} does not answer: {error}", "check the URL, and that the extender runs"
             )
         ]
-    return [_judge([page])]
+    return _findings([page])
 
 
 async def check_pods(release: Release) -> list[Finding]:
@@ -48,11 +58,23 @@ async def check_pods(release: Release) -> list[Finding]:
             errors.append(error)
     if not pages:
         raise Unchecked(f"cannot reach the pods through the API server: {errors[0]}", _BY_HAND)
-    return [_judge(pages)]
+    return _findings(pages)
 
 
-def _judge(pages: list[str]) -> Finding:
-    replicas = [each for each in map(_samples, pages) if _LAST_CALL in each]
+def _findings(pages: list[str]) -> list[Finding]:
+    samples = list(map(_samples, pages))
+    findings = [_judge([{each.name: each.value for each in page} for page in samples])]
+    for metric, (status, text) in _TROUBLES.items():
+        raised = (each for page in samples for each in page if each.name == metric and each.value)
+        if kinds := sorted({each.labels.get("kind", "") for each in raised}):
+            findings.append(
+                Finding(status, text.format(", ".join(kinds)), "the extender's log gives the cause")
+            )
+    return findings
+
+
+def _judge(pages: list[dict[str, float]]) -> Finding:
+    replicas = [each for each in pages if _LAST_CALL in each]
     if not replicas:
         return Finding("unchecked", "what answered is not the extender's ops port", _BY_HAND)
     if last := max(each[_LAST_CALL] for each in replicas):
@@ -68,12 +90,8 @@ def _judge(pages: list[str]) -> Finding:
     return Finding("fault", "no call has arrived from kube-scheduler since the extender started", mend)
 
 
-def _samples(page: str) -> dict[str, float]:
+def _samples(page: str) -> list[Sample]:
     try:
-        return {
-            each.name: each.value
-            for family in text_string_to_metric_families(page)
-            for each in family.samples
-        }
+        return [each for family in text_string_to_metric_families(page) for each in family.samples]
     except (ValueError, IndexError):
-        return {}
+        return []

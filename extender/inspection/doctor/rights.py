@@ -91,6 +91,6 @@ async def check_rights(
     if essential := [str(right) for right in denied if not right.optional]:
         findings.append(Finding("fault", f"{who} may not {', '.join(essential)}", mend))
     if optional := [str(right) for right in denied if right.optional]:
-        text = f"{who} may not {', '.join(optional)}, so rules that need those are not evaluated"
+        text = f"{who} may not {', '.join(optional)}, so pods whose hard rules need those wait"
         findings.append(Finding("warning", text, mend))
     return findings or [Finding("ok", f"{who} has the {len(rights)} rights that it needs")]
