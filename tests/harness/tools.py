@@ -37,7 +37,6 @@ def fetch(version=None):
     with (tools.prefix.parent / f"{version}.lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not complete.exists():
-            shutil.rmtree(tools.prefix, ignore_errors=True)
             _install_in_child(tools)
             complete.touch()
     return tools
@@ -46,11 +45,17 @@ def fetch(version=None):
 def _install_in_child(tools):
     # rattler leaves a threaded runtime behind, which the caller should not have to live with.
     command = [sys.executable, "-m", __name__, tools.version, str(tools.prefix)]
-    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, timeout=900, check=False)
+    for _ in range(3):
+        shutil.rmtree(tools.prefix, ignore_errors=True)
+        done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, timeout=900, check=False)
+        if done.returncode >= 0:  # or else one of its threads crashed, which is rare and not repeatable
+            break
     if done.returncode == NO_BUILD_EXIT_CODE:
         raise NoBuild(f"conda-forge has no control plane for {platform.system()} {platform.machine()}")
     if done.returncode:
-        raise RuntimeError(f"could not fetch Kubernetes {tools.version}:\n{done.stderr}")
+        raise RuntimeError(
+            f"could not fetch Kubernetes {tools.version} (exit {done.returncode}):\n{done.stderr}"
+        )
 
 
 async def _install(version, prefix):
@@ -79,4 +84,5 @@ async def _install(version, prefix):
 if __name__ == "__main__":
     import asyncio
 
-    sys.exit(asyncio.run(_install(*sys.argv[1:])))
+    # rattler's threads can crash the interpreter while it shuts down, after the work is done.
+    os._exit(asyncio.run(_install(*sys.argv[1:])))
