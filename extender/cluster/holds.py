@@ -44,7 +44,8 @@ class Holds:
                 yield reservation.as_pod(self._pods[reservation.uid], node)
 
     def nodes_reserved_for(self, uid: str) -> list[str]:
-        return [pod.node for pod in self.reserved() if pod.uid == uid]
+        by_node = self._nodes.reservations.items()
+        return [node for node, kept in by_node for each in kept if each.uid == uid and self.is_live(each)]
 
     def reserved_against(self, pod: Pod) -> list[Pod]:
         return _against(pod, self.reserved())

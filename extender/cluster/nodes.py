@@ -102,6 +102,12 @@ class NodeTable:
     def label(self, key: str) -> Trait[str]:
         return self._labels.column(key)
 
+    def mask_of(self, slots: Slots) -> Mask:
+        """An entry for every slot, True for these."""
+        marked = np.zeros(self.capacity, dtype=np.bool_)
+        marked[slots] = True
+        return marked
+
     def has_label(self, key: str) -> bool:
         return key in self._labels
 

@@ -126,8 +126,10 @@ class Cluster:
         earlier = self.holds.nominated.get(pod.uid)
         if earlier and earlier.node != node:
             self._unnominate(pod.uid)
+            earlier = None
         if node:
-            cards = pod.shares if pod.node else earlier.shares if earlier and earlier.node == node else None
+            kept = earlier.shares if earlier else None
+            cards = pod.shares if pod.node else kept
             self.holds.nominated[pod.uid] = replace(pod, node=node, shares=cards)
 
     def guess(self, pod: Pod, node: str) -> None:

@@ -1,5 +1,6 @@
 """The features that a node has to list in `status.declaredFeatures` before it can run a pod."""
 
+from extender.model.demand import containers_of
 from extender.model.documents import Json
 
 
@@ -8,7 +9,7 @@ def required_features(spec: Json) -> frozenset[str]:
     features = set()
     if spec.get("hostNetwork") and spec.get("hostUsers") is False:
         features.add("UserNamespacesHostNetworkSupport")
-    for container in (*spec.get("initContainers", ()), *spec.get("containers", ())):
+    for container in containers_of(spec):
         for rule in container.get("restartPolicyRules", ()):
             if rule.get("action") == "RestartAllContainers":
                 features.add("RestartAllContainersOnContainerExits")

@@ -36,6 +36,11 @@ def pod_demand(spec: Json, status: Json) -> Amounts:
     return demand
 
 
+def containers_of(spec: Json) -> list[Json]:
+    """Init containers first."""
+    return [*spec.get("initContainers", ()), *spec.get("containers", ())]
+
+
 def count_resources(demand: Amounts) -> int:
     """How many the pod names itself."""
     return sum(name[:1] != "(" for name in demand) - 1  # every pod takes one of `pods`

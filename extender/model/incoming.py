@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from extender.model import limits
 from extender.model.annotations import SPREAD, Wishes, read_wishes
 from extender.model.declared_features import required_features
-from extender.model.demand import Amounts, count_resources, pod_demand
+from extender.model.demand import Amounts, containers_of, count_resources, pod_demand
 from extender.model.documents import Json
 from extender.model.errors import InvalidInput
 from extender.model.jobs import Gang, read_job
@@ -68,14 +68,15 @@ def read_incoming(raw: Json, policy: Policy) -> Incoming:
     except limits.OverLimit as error:
         incoming = _read_within_limits(pod_stand_in(raw, str(error)), Policy())
     incoming.pod.resource_version = raw["metadata"].get("resourceVersion", "") if "metadata" in raw else ""
-    if any(CARDS in side for each in _containers(raw) for side in each.get("resources", {}).values()):
+    containers = containers_of(raw.get("spec", {}))
+    if any(CARDS in side for each in containers for side in each.get("resources", {}).values()):
         # Even when nothing else is enforced, it must not reach a shared node without its cards.
         incoming.share_request = ShareRequest(mishandled=incoming.too_large)
     return incoming
 
 
 def _read_within_limits(raw: Json, policy: Policy) -> Incoming:
-    limits.CONTAINERS.check(len(_containers(raw)))
+    limits.CONTAINERS.check(len(containers_of(raw.get("spec", {}))))
     pod, metadata, spec = read_pod(raw), raw.get("metadata", {}), raw.get("spec", {})
     limits.SPREAD_CONSTRAINTS.check(len(spec.get("topologySpreadConstraints", ())))
     try:
@@ -107,7 +108,7 @@ def _read_within_limits(raw: Json, policy: Policy) -> Incoming:
         ),
         required_features=required_features(spec),
         constraints=tuple(read_constraint(each, pod) for each in spec.get("topologySpreadConstraints", ())),
-        images=tuple(_with_tag(container.get("image", "")) for container in _containers(raw)),
+        images=tuple(_with_tag(container.get("image", "")) for container in containers_of(spec)),
         own_claims=tuple(name for name, own in claims_of(pod.name, spec).items() if own),
         created=metadata.get("creationTimestamp", ""),
         share_request=read_share_request(metadata.get("annotations", {}), spec)
@@ -128,11 +129,6 @@ def _read_within_limits(raw: Json, policy: Policy) -> Incoming:
         # The skew may depend on it, and we recheck hard constraints behind kube-scheduler.
         incoming.constraints = tuple(each._replace(hard=False) for each in incoming.constraints)
     return incoming
-
-
-def _containers(raw: Json) -> list[Json]:
-    spec = raw.get("spec", {})
-    return [*spec.get("initContainers", ()), *spec.get("containers", ())]
 
 
 def _check_limits(incoming: Incoming) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from extender.model.demand import is_pod_level
+from extender.model.demand import containers_of, is_pod_level
 from extender.model.documents import Json
 from extender.model.errors import excerpt
 from extender.model.taints import TOLERATION_OPERATORS
@@ -30,7 +30,7 @@ def _checks(spec: Json) -> Iterator[str | None]:
         yield unknown_value(constraint, "nodeAffinityPolicy", _INCLUSION_POLICIES)
         yield unknown_value(constraint, "nodeTaintsPolicy", _INCLUSION_POLICIES)
     yield unknown_value(spec, "preemptionPolicy", ("PreemptLowerPriority", "Never"))
-    for container in (*spec.get("initContainers", ()), *spec.get("containers", ())):
+    for container in containers_of(spec):
         for rule in container.get("restartPolicyRules", ()):
             # A new action is likely to need a feature that only some nodes declare.
             if action := unknown_value(rule, "action", ("Restart", "RestartAllContainers")):

@@ -16,7 +16,7 @@ from extender.model.taints import Taint, are_in_doubt, untolerated
 def selects(nodes: NodeTable, selector: Selector, slots: Slots) -> Mask:
     if not selector:
         return nodes.present[slots]
-    return nodes.remembered(("selector", selector), lambda: _marked(nodes, nodes.selected(selector)))[slots]
+    return nodes.remembered(("selector", selector), lambda: nodes.mask_of(nodes.selected(selector)))[slots]
 
 
 def matches_any_term(nodes: NodeTable, terms: tuple[NodeTerm, ...], slots: Slots) -> Mask:
@@ -74,12 +74,6 @@ def _matching(nodes: NodeTable, term: NodeTerm) -> Slots:
         return zeros(0)
     slots = nodes.selected(term.labels)
     for requirement in term.names:
-        named = _marked(nodes, nodes.slots_of(list(requirement.values)))[slots]
+        named = nodes.mask_of(nodes.slots_of(list(requirement.values)))[slots]
         slots = slots[named if requirement.operator == "In" else ~named]
     return slots
-
-
-def _marked(nodes: NodeTable, slots: Slots) -> Mask:
-    marked = np.zeros(nodes.capacity, dtype=np.bool_)
-    marked[slots] = True
-    return marked

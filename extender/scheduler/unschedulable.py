@@ -187,6 +187,4 @@ class Unschedulable:
 
 
 def _marked(cluster: Cluster, names: set[str]) -> Mask:
-    marked = np.full(cluster.nodes.capacity, "" in names)
-    marked[cluster.nodes.slots_of(list(names))] = True
-    return marked
+    return cluster.nodes.mask_of(cluster.nodes.slots_of(list(names))) | ("" in names)

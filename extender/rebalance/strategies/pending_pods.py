@@ -126,6 +126,6 @@ class _Service:
 
 def _promised(draft: Draft, pod: Pod) -> Mask:
     """The node that an earlier round began to clear for the pod. With none, every node."""
-    cluster, promised = draft.cluster, np.zeros(len(draft.every_slot), dtype=np.bool_)
-    promised[cluster.nodes.slots_of(cluster.holds.nodes_reserved_for(pod.uid))] = True
+    nodes = draft.cluster.nodes
+    promised = nodes.mask_of(nodes.slots_of(draft.cluster.holds.nodes_reserved_for(pod.uid)))
     return promised if promised.any() else ~promised
