@@ -4,8 +4,8 @@ import argparse
 import sys
 
 from benchmarks import bed
-from tests.differential import filters, scores
-from tests.differential.upstream import Upstream
+from tests.e2e.differential import filters, scores
+from tests.e2e.differential.upstream import Upstream
 
 FILTER_CASES = 2000
 SOLE_CAUSES = 50

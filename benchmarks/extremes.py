@@ -7,9 +7,9 @@ import sys
 import time
 
 from benchmarks import bed
-from tests.extremes import objects, trial
-from tests.extremes.reading import WAYS, read
 from tests.harness.api import ApiError, path_of
+from tests.integration.extremes import objects, trial
+from tests.integration.extremes.reading import WAYS, read
 
 GROWTH = 8
 # Eight times the input: 8 if linear, 64 if quadratic. Larger inputs also miss the processor's caches more.

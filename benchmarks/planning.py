@@ -7,13 +7,13 @@ import time
 
 from benchmarks import objects
 from extender.cluster.state import Cluster
-from extender.model.neighbours import REQUIRED
+from extender.model.pod.footprint import REQUIRED
 from extender.model.policy import Policy
-from extender.rebalance.census import Census
-from extender.rebalance.destinations import Steerable
-from extender.rebalance.planner import Scheduling, plan_round
+from extender.rebalance.planning.destinations import Steerable
+from extender.rebalance.planning.planner import Scheduling, plan_round
+from extender.rebalance.state.census import Census
 from tests.harness import builders
-from tests.rebalance.worlds import NO_SCHEDULE, budget, policy_of
+from tests.unit.rebalance.worlds import NO_SCHEDULE, budget, policy_of
 
 SPREAD = "RemovePodsViolatingTopologySpreadConstraint"
 LOW = {"thresholds": {"pods": 10}, "targetThresholds": {"pods": 27}}

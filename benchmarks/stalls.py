@@ -12,12 +12,12 @@ from urllib.parse import urlsplit
 from benchmarks import bed, objects
 from benchmarks.latency import Caller
 from benchmarks.scale import PATIENCE, Site
-from tests.e2e.stack import capped
-from tests.extremes import objects as extremes
+from tests.e2e.extender.stack import capped
 from tests.harness import builders
 from tests.harness.api import path_of
 from tests.harness.share_builders import ALLOCATED
 from tests.harness.waiting import wait_until
+from tests.integration.extremes import objects as extremes
 
 BUILT_IN = {"schedulerName": "built-in"}
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from extender.model.incoming import Incoming
+from extender.model.pod.info import Incoming
 
 MAX_ATTEMPTS = 10_000
 # How long our watch may take to show that the victims of a preemption have begun to go.

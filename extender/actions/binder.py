@@ -12,12 +12,12 @@ from extender.actions.node_lock import NodeLocks
 from extender.kube.api import Api, ApiError, Binding, Conflict, NoAnswer, is_at_least
 from extender.kube.cache import NOT_SYNCED, Cache
 from extender.kube.kinds import PODS
-from extender.model import shares
 from extender.model.errors import InvalidInput
-from extender.model.incoming import Incoming, read_incoming
-from extender.model.pods import Pod
-from extender.model.shares import bind_annotations
-from extender.placement.card_choice import cards_still_fit
+from extender.model.gpu import shares
+from extender.model.gpu.shares import bind_annotations
+from extender.model.pod.info import Incoming, read_incoming
+from extender.model.pod.record import Pod
+from extender.placement.devices.card_choice import cards_still_fit
 from extender.placement.engine import Engine
 from extender.telemetry.metrics import Metrics
 

@@ -4,9 +4,9 @@ import contextlib
 
 from extender.kube.api import Api, Conflict, NotFound
 from extender.kube.kinds import PODS
-from extender.model.annotations import OWNS_DELETION_COST
-from extender.model.eviction_marks import DELETION_COST
-from extender.model.pods import Pod
+from extender.model.pod.annotations import OWNS_DELETION_COST
+from extender.model.pod.eviction_marks import DELETION_COST
+from extender.model.pod.record import Pod
 
 
 async def set_deletion_cost(api: Api, pod: Pod, cost: int) -> None:

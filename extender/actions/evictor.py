@@ -4,7 +4,7 @@ from extender.actions.leadership import Leadership
 from extender.kube.api import ApiError, NotFound
 from extender.kube.cache import Cache
 from extender.kube.client import KubeClient
-from extender.model.pods import Pod
+from extender.model.pod.record import Pod
 
 
 class CalledOff(ApiError):

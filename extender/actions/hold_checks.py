@@ -8,7 +8,7 @@ from extender.cluster.state import Cluster
 from extender.kube.api import Api, ApiError, NotFound
 from extender.kube.kinds import PODS
 from extender.model.errors import InvalidInput
-from extender.model.pods import Pod, read_pod
+from extender.model.pod.record import Pod, read_pod
 
 HOLD_SECONDS = 30.0
 _MAX_CHECKS_PER_SWEEP = 16

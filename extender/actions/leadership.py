@@ -12,8 +12,8 @@ from extender.kube.cache import Cache, LiveCache
 from extender.kube.client import KubeClient, path_of
 from extender.kube.kinds import PODS
 from extender.kube.lease import Lease
-from extender.model.annotations import PREFIX, TAKEOVER
-from extender.model.documents import Json
+from extender.model.parsing.documents import Json
+from extender.model.pod.annotations import PREFIX, TAKEOVER
 
 log = logging.getLogger(__name__)
 

@@ -12,10 +12,10 @@ from collections.abc import Callable
 
 from extender.kube.api import Api, ApiError, Conflict, NotFound
 from extender.kube.kinds import NODES, PODS
-from extender.model.documents import Json
-from extender.model.pods import FINISHED_PHASES, Pod
-from extender.model.shares import LOCK, PHASE
-from extender.model.times import timestamp, timestamp_text
+from extender.model.gpu.shares import LOCK, PHASE
+from extender.model.parsing.documents import Json
+from extender.model.parsing.times import timestamp, timestamp_text
+from extender.model.pod.record import FINISHED_PHASES, Pod
 
 EXPIRY_SECONDS = 300
 # Whoever takes the lock binds at once. If its pod is still unbound after this long, it crashed in between.

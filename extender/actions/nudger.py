@@ -12,8 +12,8 @@ from extender.actions.leadership import Leadership
 from extender.actions.pacing import rest_after
 from extender.kube.api import Api, ApiError, NoAnswer, TooManyRequests
 from extender.kube.kinds import PODS
-from extender.model.annotations import NUDGED
-from extender.model.incoming import Incoming
+from extender.model.pod.annotations import NUDGED
+from extender.model.pod.info import Incoming
 from extender.model.policy import Policy
 from extender.placement import rules
 from extender.placement.engine import Engine

@@ -10,7 +10,7 @@ from extender.actions.waiting import comes_true
 from extender.cluster.state import Cluster
 from extender.kube.api import ApiError, Conflict, NotFound
 from extender.kube.client import MAX_CONCURRENT_CALLS, KubeClient
-from extender.model.pods import Pod
+from extender.model.pod.record import Pod
 from extender.placement.cycle import Placement
 from extender.telemetry.metrics import Metrics
 

@@ -7,11 +7,11 @@ from extender.actions.binder import BindFailed
 from extender.cluster.state import Cluster
 from extender.kube.api import Api, ApiError
 from extender.kube.catalog_kinds import CLAIMS
-from extender.model.incoming import Incoming
-from extender.model.pods import Pod
+from extender.model.pod.info import Incoming
+from extender.model.pod.record import Pod
 from extender.model.storage import SELECTED_NODE, Claim, read_claim
-from extender.placement import volumes
 from extender.placement.engine import Engine
+from extender.placement.filters import volumes
 
 PROVISION_SECONDS = 600.0
 _POLL_SECONDS = 0.1

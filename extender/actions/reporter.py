@@ -14,9 +14,9 @@ from extender.cluster.state import Cluster
 from extender.kube.api import ApiError, Conflict, NotFound
 from extender.kube.client import KubeClient
 from extender.kube.kinds import EVENTS, PODS
-from extender.model.documents import Json
-from extender.model.pods import Pod, scheduler_of
-from extender.model.times import timestamp_text
+from extender.model.parsing.documents import Json
+from extender.model.parsing.times import timestamp_text
+from extender.model.pod.record import Pod, scheduler_of
 
 log = logging.getLogger(__name__)
 

@@ -3,11 +3,11 @@
 import contextlib
 from functools import partial
 
-from extender.actions.note_writer import NoteWriter
+from extender.actions.annotation_writer import NoteWriter
 from extender.actions.waiting import comes_true
 from extender.cluster.state import Cluster
 from extender.kube.api import ApiError
-from extender.model.reservations import RESERVATIONS, Reservation
+from extender.model.node_annotations.reservations import RESERVATIONS, Reservation
 
 _WATCH_SECONDS = 10.0
 

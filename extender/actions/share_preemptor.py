@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from cachetools import TTLCache
 
+from extender.actions.annotation_writer import NoteWriter
 from extender.actions.evictor import CalledOff, Evictor
 from extender.actions.leadership import Leadership
-from extender.actions.note_writer import NoteWriter
 from extender.actions.pacing import VERB_SECONDS, in_slices
 from extender.actions.reporter import Reporter
 from extender.actions.reserver import Reserver
@@ -17,13 +17,13 @@ from extender.cluster.arrays import Slots
 from extender.kube.api import ApiError
 from extender.kube.cache import Cache
 from extender.kube.client import KubeClient
-from extender.model.incoming import Incoming
-from extender.model.pods import Pod
-from extender.model.reservations import reserve
+from extender.model.node_annotations.reservations import reserve
+from extender.model.pod.info import Incoming
+from extender.model.pod.record import Pod
 from extender.placement import rules
 from extender.placement.engine import Engine
-from extender.placement.eviction_search import cheapest_eviction
-from extender.placement.victims import harm_of
+from extender.placement.preemption.eviction_search import cheapest_eviction
+from extender.placement.preemption.victims import harm_of
 from extender.telemetry.metrics import Metrics
 
 log = logging.getLogger(__name__)

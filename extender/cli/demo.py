@@ -15,7 +15,7 @@ from rich.table import Table
 
 from extender.cli.wiring import Running, ServeSettings, running
 from extender.install.certificates import write_certificates
-from extender.model.documents import Json, read_documents
+from extender.model.parsing.documents import Json, read_documents
 from extender.server.tls import TlsSettings
 
 _PLACEMENTS = {

@@ -13,12 +13,12 @@ from extender.cli.terminal import print_json, show
 from extender.inspection import explanation
 from extender.inspection.explanation import Explanation
 from extender.kube.kinds import PODS, MirroredKind
-from extender.model.documents import Json
 from extender.model.errors import InvalidInput, excerpt
-from extender.model.incoming import read_incoming
-from extender.model.pods import CONTROLLER, namespace_of, read_pod, scheduler_of
+from extender.model.parsing.documents import Json
+from extender.model.pod.info import read_incoming
+from extender.model.pod.record import CONTROLLER, namespace_of, read_pod, scheduler_of
+from extender.placement.admission.gangs import gang_key
 from extender.placement.engine import Engine
-from extender.placement.gangs import gang_key
 
 
 def explain(

@@ -8,7 +8,7 @@ from rich.text import Text
 
 from extender.cli.terminal import columns, plain
 from extender.inspection.explanation import Explanation, Group, Obstacle, Ranked
-from extender.placement.misses import listed
+from extender.placement.diagnostics import listed
 
 
 def render(found: Explanation) -> Iterator[RenderableType]:

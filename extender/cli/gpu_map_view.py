@@ -9,7 +9,7 @@ from rich.text import Text
 
 from extender.cli.terminal import columns, plain
 from extender.inspection.gpu_map import Model, NodeCards
-from extender.model.quantity import amount_text
+from extender.model.parsing.quantity import amount_text
 
 _STATES = ("used", "partly used", "free", "stranded")
 _COLOURS = ("blue", "cyan", "green", "red")

@@ -7,10 +7,10 @@ import typer
 from extender.cli.terminal import printable
 from extender.cluster.state import Cluster
 from extender.kube.snapshot import MAX_SNAPSHOT_MIB, known_kind, load_objects, objects_in
-from extender.model.documents import Json, read_documents
 from extender.model.errors import InvalidInput
-from extender.model.shapes import NAMED, conform
-from extender.model.workloads import POD_MAKERS, has_claim_templates, pods_of, with_priority
+from extender.model.parsing.documents import Json, read_documents
+from extender.model.parsing.object_schema import NAMED, conform
+from extender.model.pod.manifests import POD_MAKERS, has_claim_templates, pods_of, with_priority
 
 
 def read_manifests(paths: list[Path], cluster: Cluster) -> list[Json]:

@@ -1,9 +1,9 @@
 """A rebalancing plan and its outcomes, for the terminal and as JSON."""
 
 from extender.cli.terminal import columns, plain, show
-from extender.model.documents import Json
-from extender.rebalance.mover import Outcome
-from extender.rebalance.plan import Move, Plan
+from extender.model.parsing.documents import Json
+from extender.rebalance.execution.mover import Outcome
+from extender.rebalance.planning.plan import Move, Plan
 
 _STYLES = {"moved": "green", "skipped": "yellow"}
 

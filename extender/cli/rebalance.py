@@ -15,14 +15,14 @@ from extender.cli.terminal import print_json, printable
 from extender.install.scheduler_config import SchedulerConfig
 from extender.kube.snapshot import Snapshot
 from extender.model.errors import InvalidInput
+from extender.model.parsing.times import seconds_in
 from extender.model.selectors import Selector, selector_from_text
-from extender.model.times import seconds_in
-from extender.rebalance.census import Census
-from extender.rebalance.destinations import Steerable
-from extender.rebalance.mover import Outcome, Pace
-from extender.rebalance.plan import Plan
-from extender.rebalance.planner import Scheduling, plan_round
-from extender.rebalance.policy import read_rebalance_policy
+from extender.rebalance.execution.mover import Outcome, Pace
+from extender.rebalance.planning.destinations import Steerable
+from extender.rebalance.planning.plan import Plan
+from extender.rebalance.planning.planner import Scheduling, plan_round
+from extender.rebalance.policy.loading import read_rebalance_policy
+from extender.rebalance.state.census import Census
 from extender.telemetry.logs import configure_logging
 
 _MAX_SECONDS = 365 * 24 * 3600

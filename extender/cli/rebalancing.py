@@ -20,14 +20,14 @@ from extender.kube.api import ApiError
 from extender.kube.cache import LiveCache
 from extender.kube.kinds import BUDGETS, NODES, PODS
 from extender.kube.lease import Lease
-from extender.kube.one_look import check_access, connected
+from extender.kube.read_once import check_access, connected
 from extender.model.errors import InvalidInput
 from extender.placement.plugin_host import load_policy
-from extender.rebalance.census import Census
-from extender.rebalance.mover import Outcome
-from extender.rebalance.plan import Plan
-from extender.rebalance.policy import read_rebalance_policy
+from extender.rebalance.execution.mover import Outcome
+from extender.rebalance.planning.plan import Plan
+from extender.rebalance.policy.loading import read_rebalance_policy
 from extender.rebalance.rounds import Rounds, RoundSettings
+from extender.rebalance.state.census import Census
 from extender.server.listeners import listening
 from extender.server.ops import create_ops_app
 from extender.server.reloading import Reloader

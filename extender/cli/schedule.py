@@ -9,7 +9,7 @@ from extender.cli.manifests import read_manifests
 from extender.cli.options import SharedGpus
 from extender.cli.sources import AsJson, Kubeconfig, PolicyFile, SnapshotFile, look, offline_engine
 from extender.cli.terminal import print_json, printable
-from extender.model.documents import Json
+from extender.model.parsing.documents import Json
 from extender.scheduler.offline import Outcome, schedule_offline
 
 

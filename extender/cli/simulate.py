@@ -12,8 +12,8 @@ from rich.console import Console
 from extender.cli.options import option
 from extender.cli.simulation_tables import print_report
 from extender.cli.terminal import print_json
-from extender.model.documents import Json
 from extender.model.errors import InvalidInput, excerpt
+from extender.model.parsing.documents import Json
 from extender.model.policy import Policy
 from extender.placement.plugin_host import load_policy
 from extender.simulate.generated import generate

@@ -4,7 +4,7 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from extender.model.documents import Json
+from extender.model.parsing.documents import Json
 
 
 def print_report(caption: str, report: Json) -> None:

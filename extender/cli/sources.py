@@ -7,11 +7,11 @@ from typing import Annotated, NamedTuple
 from extender.cli.options import option
 from extender.cluster.state import Cluster
 from extender.kube.kinds import MirroredKind, Witness
-from extender.kube.one_look import read_cluster
+from extender.kube.read_once import read_cluster
 from extender.kube.snapshot import Snapshot
-from extender.model.documents import Json
 from extender.model.errors import InvalidInput
-from extender.model.pods import read_pod
+from extender.model.parsing.documents import Json
+from extender.model.pod.record import read_pod
 from extender.model.policy import Policy
 from extender.model.selectors import Selector
 from extender.placement.engine import Engine

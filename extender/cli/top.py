@@ -18,7 +18,7 @@ from extender.cli.terminal import console, plain, print_json, show
 from extender.inspection.following import follow
 from extender.inspection.gpu_map import Appetite, map_gpus
 from extender.model.errors import InvalidInput
-from extender.model.quantity import amount_of
+from extender.model.parsing.quantity import amount_of
 from extender.placement.engine import Engine
 
 _STALE = "The API server has gone quiet: this may be out of date."

@@ -8,21 +8,21 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+from extender.actions.annotation_gc import tend_notes
 from extender.actions.attempts import Attempts
 from extender.actions.binder import BIND_SECONDS, Binder
 from extender.actions.leadership import Alone, Election
 from extender.actions.nudger import Nudger
 from extender.actions.share_preemptor import SharePreemptor
-from extender.actions.steward import tend_notes
 from extender.cli.background import Loop, in_background
 from extender.cluster.state import Cluster
 from extender.kube.api import Api
 from extender.kube.cache import FixedCache, LiveCache
 from extender.kube.catalog_kinds import FOR_SCHEDULING, FOR_VERBS
 from extender.kube.lease import Lease
-from extender.kube.one_look import connected
+from extender.kube.read_once import connected
 from extender.kube.snapshot import Snapshot
-from extender.model.documents import MIB
+from extender.model.parsing.documents import MIB
 from extender.model.policy import Policy
 from extender.model.selectors import Selector
 from extender.placement.engine import Engine

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from extender.model.budgets import Budget
-from extender.model.pods import Pod
+from extender.model.pod.record import Pod
 from extender.model.selectors import anchors_among, anchors_of, matches
 
 

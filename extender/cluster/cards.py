@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from extender.cluster.arrays import Ints
-from extender.model.shared_cards import SharedCard
+from extender.model.gpu.shared_cards import SharedCard
 
 # The first axis of `limits`, and of what a ledger has in use.
 MEMORY, CORES, CONTAINERS = range(3)

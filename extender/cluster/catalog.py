@@ -4,8 +4,8 @@ import copy
 from collections.abc import Mapping
 from typing import Generic, TypeVar
 
-from extender.model.documents import Json
 from extender.model.jobs import COSCHEDULING, VOLCANO
+from extender.model.parsing.documents import Json
 from extender.model.selectors import Labels
 from extender.model.storage import Claim, StorageClass, Volume
 

@@ -3,7 +3,7 @@
 from enum import Enum, auto
 from typing import Protocol
 
-from extender.model.documents import Json
+from extender.model.parsing.documents import Json
 
 
 class Change(Enum):

@@ -14,8 +14,8 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from extender.cluster.nodes import NodeTable
-from extender.model.pods import Pod
-from extender.model.reservations import Reservation
+from extender.model.node_annotations.reservations import Reservation
+from extender.model.pod.record import Pod
 
 
 class Hold(NamedTuple):

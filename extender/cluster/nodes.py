@@ -11,12 +11,12 @@ from cachetools import LRUCache
 
 from extender.cluster.arrays import Ints, Mask, Slots, grown, zeros
 from extender.cluster.cards import CardTable
-from extender.cluster.labels import LabelTable
-from extender.cluster.traits import Trait
-from extender.model.departures import Departure
-from extender.model.limits import NODE_REQUIREMENTS
+from extender.cluster.indexes.labels import LabelTable
+from extender.cluster.indexes.traits import Trait
+from extender.model.node_annotations.departures import Departure
+from extender.model.node_annotations.reservations import Reservation
 from extender.model.nodes import Node
-from extender.model.reservations import Reservation
+from extender.model.parsing.limits import NODE_REQUIREMENTS
 from extender.model.selectors import Selector, matches
 
 MAX_TRAITS = 256

@@ -10,8 +10,8 @@ import numpy as np
 from cachetools import LRUCache
 
 from extender.cluster.arrays import Ints, Mask, grown, zeros
-from extender.cluster.labels import LabelTable
-from extender.model.pods import Pod
+from extender.cluster.indexes.labels import LabelTable
+from extender.model.pod.record import Pod
 from extender.model.selectors import Requirement, Selector, matches
 
 # Stands among a pod's labels for its namespace. No real label key has brackets.

@@ -11,11 +11,11 @@ from extender.cluster.budgets import Budgets
 from extender.cluster.catalog import Catalog
 from extender.cluster.changes import Change, PendingPods
 from extender.cluster.holds import Hold, Holds
-from extender.cluster.ledger import Ledger
+from extender.cluster.indexes.ledger import Ledger
 from extender.cluster.nodes import UNKNOWN, NodeTable
 from extender.cluster.transaction import Transaction, Transactions
 from extender.model.nodes import Node
-from extender.model.pods import Pod
+from extender.model.pod.record import Pod
 from extender.model.selectors import Selector
 
 GUESS_SECONDS = 10.0

@@ -5,10 +5,10 @@ from contextlib import contextmanager
 from typing import Self
 
 from extender.cluster.budgets import Budgets
-from extender.cluster.ledger import Ledger
+from extender.cluster.indexes.ledger import Ledger
 from extender.cluster.nodes import NodeTable
 from extender.model.budgets import Budget
-from extender.model.pods import Pod
+from extender.model.pod.record import Pod
 
 
 class Transactions:

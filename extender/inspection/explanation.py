@@ -7,16 +7,17 @@ import numpy as np
 
 from extender.cluster.arrays import Mask, Slots
 from extender.cluster.nodes import NodeTable
-from extender.model.incoming import Incoming
-from extender.placement import rules, scores
+from extender.model.pod.info import Incoming
+from extender.placement import rules
+from extender.placement.admission.gangs import quorum
 from extender.placement.cycle import Cycle
+from extender.placement.cycle_state import Question
+from extender.placement.diagnostics import listed
 from extender.placement.engine import Engine
-from extender.placement.gangs import quorum
-from extender.placement.misses import listed
-from extender.placement.question import Question
+from extender.placement.filters.unevaluated import evaluated
 from extender.placement.rule import Refusal
+from extender.placement.scoring import scores
 from extender.placement.steps import complete
-from extender.placement.unevaluated import evaluated
 
 
 @dataclass

@@ -4,14 +4,15 @@ from collections.abc import Iterable
 
 from extender.kube.kinds import MirroredKind
 from extender.kube.snapshot import listing_name
-from extender.model import shared_cards, shares, storage
-from extender.model.annotations import PREFIX
-from extender.model.documents import Json
-from extender.model.eviction_marks import EVICTION_MARKS
+from extender.model import storage
+from extender.model.gpu import shared_cards, shares
 from extender.model.jobs import JOB_KEYS
+from extender.model.parsing.documents import Json
+from extender.model.parsing.object_schema import conform
+from extender.model.parsing.stand_ins import SET_ASIDE
+from extender.model.pod.annotations import PREFIX
+from extender.model.pod.eviction_marks import EVICTION_MARKS
 from extender.model.policy import Policy
-from extender.model.shapes import conform
-from extender.model.stand_ins import SET_ASIDE
 
 _DECISIVE = (
     SET_ASIDE,

@@ -7,7 +7,7 @@ from pathlib import Path
 from extender.cluster.state import Cluster
 from extender.kube.cache import LiveCache
 from extender.kube.kinds import NODES, PODS
-from extender.kube.one_look import check_access, connected
+from extender.kube.read_once import check_access, connected
 from extender.telemetry.metrics import Metrics
 
 _WATCH_SECONDS = 10

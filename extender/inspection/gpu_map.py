@@ -7,18 +7,18 @@ from typing import NamedTuple
 import numpy as np
 
 from extender.cluster.arrays import Ints, Slots, zeros
-from extender.model.incoming import Incoming, read_incoming
-from extender.model.quantity import MAX_AMOUNT
-from extender.model.shares import CARDS
+from extender.model.gpu.shares import CARDS
+from extender.model.parsing.quantity import MAX_AMOUNT
+from extender.model.pod.info import Incoming, read_incoming
 from extender.model.taints import Toleration
-from extender.placement import stock_rules
-from extender.placement.card_fit import shared_cards
+from extender.placement.cycle_state import Question
+from extender.placement.devices.card_fit import shared_cards
 from extender.placement.engine import Engine
-from extender.placement.gpu_room import gpu_resources, installed_gpus, room_on
-from extender.placement.gpu_rules import cards_of
-from extender.placement.promised_room import nominations, reservations
-from extender.placement.question import Question
-from extender.placement.unreadable import unknown_room
+from extender.placement.filters import stock_rules
+from extender.placement.filters.gpu_rules import cards_of
+from extender.placement.filters.promised_room import nominations, reservations
+from extender.placement.filters.unreadable import unknown_room
+from extender.placement.packing.gpu_room import gpu_resources, installed_gpus, room_on
 
 # What stops any pod, whatever its labels and wishes.
 _RULES = (

@@ -10,8 +10,8 @@ from urllib.parse import urlsplit
 import yaml
 
 from extender.model.errors import InvalidInput, excerpt
-from extender.model.pods import DEFAULT_SCHEDULER
-from extender.model.shares import SHARE_RESOURCES
+from extender.model.gpu.shares import SHARE_RESOURCES
+from extender.model.pod.record import DEFAULT_SCHEDULER
 
 CLIENT_MOUNT = Path("/etc/extender-client")
 GPU_RESOURCES = (

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from typing import NamedTuple, Protocol
 
 from extender.kube.kinds import Kind
-from extender.model.documents import Json
+from extender.model.parsing.documents import Json
 
 
 class ApiError(Exception):

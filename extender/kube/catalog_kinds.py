@@ -7,10 +7,11 @@ from extender.cluster.catalog import Catalog, Shelf
 from extender.cluster.changes import Change
 from extender.cluster.state import Cluster
 from extender.kube.kinds import BUDGETS, DEVICE_CLASSES, NODES, PODS, Kind, MirroredKind
-from extender.model import shapes, storage
-from extender.model.documents import Json
+from extender.model import storage
 from extender.model.jobs import COSCHEDULING, VOLCANO
-from extender.model.pods import namespace_of
+from extender.model.parsing import object_schema
+from extender.model.parsing.documents import Json
+from extender.model.pod.record import namespace_of
 
 _Record = TypeVar("_Record")
 _STORAGE = "storage.k8s.io/v1"
@@ -18,7 +19,7 @@ _STORAGE = "storage.k8s.io/v1"
 
 def _shelved(
     kind: Kind,
-    shape: shapes.Shape,
+    shape: object_schema.Shape,
     shelf: Callable[[Catalog], Shelf[_Record]],
     read: Callable[[Json], _Record],
 ) -> MirroredKind:
@@ -59,7 +60,7 @@ def _shelved(
 def _pod_groups(api_group: str, version: str) -> MirroredKind:
     return _shelved(
         Kind("PodGroup", "podgroups", f"{api_group}/{version}"),
-        shapes.POD_GROUP,
+        object_schema.POD_GROUP,
         lambda catalog: catalog.gang_sizes[api_group],
         lambda raw: raw.get("spec", {}).get("minMember", 1),
     )
@@ -67,49 +68,49 @@ def _pod_groups(api_group: str, version: str) -> MirroredKind:
 
 NAMESPACES = _shelved(
     Kind("Namespace", "namespaces", namespaced=False),
-    shapes.NAMESPACE,
+    object_schema.NAMESPACE,
     lambda catalog: catalog.namespace_labels,
     lambda raw: {"kubernetes.io/metadata.name": raw["metadata"]["name"], **raw["metadata"].get("labels", {})},
 )
 SERVICES = _shelved(
     Kind("Service", "services"),
-    shapes.SERVICE,
+    object_schema.SERVICE,
     lambda catalog: catalog.service_selectors,
     lambda raw: raw.get("spec", {}).get("selector", {}),
 )
 CLAIMS = _shelved(
     Kind("PersistentVolumeClaim", "persistentvolumeclaims"),
-    shapes.CLAIM,
+    object_schema.CLAIM,
     lambda catalog: catalog.claims,
     storage.read_claim,
 )
 VOLUMES = _shelved(
     Kind("PersistentVolume", "persistentvolumes", namespaced=False),
-    shapes.VOLUME,
+    object_schema.VOLUME,
     lambda catalog: catalog.volumes,
     storage.read_volume,
 )
 STORAGE_CLASSES = _shelved(
     Kind("StorageClass", "storageclasses", _STORAGE, namespaced=False),
-    shapes.STORAGE_CLASS,
+    object_schema.STORAGE_CLASS,
     lambda catalog: catalog.storage_classes,
     storage.read_storage_class,
 )
 CSI_NODES = _shelved(
     Kind("CSINode", "csinodes", _STORAGE, namespaced=False),
-    shapes.CSI_NODE,
+    object_schema.CSI_NODE,
     lambda catalog: catalog.attach_limits,
     storage.read_attach_limits,
 )
 CSI_DRIVERS = _shelved(
     Kind("CSIDriver", "csidrivers", _STORAGE, namespaced=False),
-    shapes.CSI_DRIVER,
+    object_schema.CSI_DRIVER,
     lambda catalog: catalog.tracks_capacity,
     lambda raw: raw.get("spec", {}).get("storageCapacity", False),
 )
 PRIORITY_CLASSES = _shelved(
     Kind("PriorityClass", "priorityclasses", "scheduling.k8s.io/v1", namespaced=False),
-    shapes.PRIORITY_CLASS,
+    object_schema.PRIORITY_CLASS,
     lambda catalog: catalog.priority_classes,
     lambda raw: raw,
 )

@@ -27,7 +27,7 @@ from extender.kube.credentials import Configuration
 from extender.kube.kinds import PODS, Decoder, Kind
 from extender.kube.session import Reload, Session
 from extender.kube.transport import CONNECTION_ERRORS
-from extender.model.documents import Json
+from extender.model.parsing.documents import Json
 from extender.telemetry.metrics import Metrics
 
 # Calls made for verbs and nudges. Lists, watches and the Lease never queue behind them.

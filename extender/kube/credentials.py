@@ -14,7 +14,7 @@ from extender.kube.kubeconfig_format import ClusterEntry, UserEntry
 from extender.kube.proxies import proxy_for
 from extender.kube.transport import Route
 from extender.model.errors import InvalidInput
-from extender.model.validation import validated
+from extender.model.parsing.validation import validated
 
 log = logging.getLogger(__name__)
 

@@ -10,9 +10,9 @@ from pydantic import AwareDatetime, Field
 
 from extender.kube.kubeconfig import Context
 from extender.kube.kubeconfig_format import ClusterEntry, ExecEntry, Section
-from extender.model.documents import MIB, Json, decode_text
 from extender.model.errors import InvalidInput, excerpt
-from extender.model.validation import validated
+from extender.model.parsing.documents import MIB, Json, decode_text
+from extender.model.parsing.validation import validated
 
 # Long enough for a person to log in through a browser.
 PLUGIN_SECONDS = 300

@@ -11,8 +11,8 @@ from extender.kube.kubeconfig import Context
 from extender.kube.kubeconfig_format import UserEntry
 from extender.kube.oidc import id_token
 from extender.kube.pem import Pem
-from extender.model.documents import decode_text, read_file
 from extender.model.errors import InvalidInput
+from extender.model.parsing.documents import decode_text, read_file
 
 _MAX_TOKEN_MIB = 1
 # The kubelet replaces a pod's token at least two minutes before it expires.

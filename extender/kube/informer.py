@@ -11,8 +11,8 @@ from extender.cluster.state import Cluster
 from extender.kube.api import ApiError, Expired, Forbidden, NotFound, TooManyRequests, is_at_least
 from extender.kube.client import KubeClient, status_error
 from extender.kube.kinds import MirroredKind, log_set_aside
-from extender.model.documents import Json
 from extender.model.errors import InvalidInput, excerpt
+from extender.model.parsing.documents import Json
 from extender.telemetry.metrics import Metrics
 
 log = logging.getLogger(__name__)

@@ -7,12 +7,13 @@ from typing import Any, TypeAlias
 
 from extender.cluster.state import Cluster
 from extender.kube.decoding import decode, decode_pod_page
-from extender.model import shapes, shares, stand_ins
 from extender.model.budgets import read_budget
-from extender.model.documents import Json
 from extender.model.errors import excerpt
+from extender.model.gpu import shares
 from extender.model.nodes import read_node
-from extender.model.pods import FINISHED_PHASES, namespace_of, read_pod, stand_in_uid
+from extender.model.parsing import object_schema, stand_ins
+from extender.model.parsing.documents import Json
+from extender.model.pod.record import FINISHED_PHASES, namespace_of, read_pod, stand_in_uid
 
 log = logging.getLogger(__name__)
 
@@ -29,7 +30,7 @@ class Kind:
 
 @dataclass(frozen=True, kw_only=True)
 class MirroredKind(Kind):
-    shape: shapes.Shape
+    shape: object_schema.Shape
     key: Callable[[Json], Hashable]  # from the object's metadata
     keys: Callable[[Cluster], Collection[Any]]
     put: Callable[[Cluster, Json], bool | None]  # True if it changed what placement sees
@@ -114,7 +115,7 @@ NODES = MirroredKind(
     "Node",
     "nodes",
     namespaced=False,
-    shape=shapes.NODE,
+    shape=object_schema.NODE,
     key=lambda metadata: metadata["name"],
     keys=lambda cluster: [node.name for node in cluster.nodes],
     put=_put_node,
@@ -124,7 +125,7 @@ NODES = MirroredKind(
 PODS = MirroredKind(
     "Pod",
     "pods",
-    shape=shapes.POD,
+    shape=object_schema.POD,
     key=_pod_key,
     keys=lambda cluster: cluster.pods,
     put=_put_pod,
@@ -137,7 +138,7 @@ BUDGETS = MirroredKind(
     "PodDisruptionBudget",
     "poddisruptionbudgets",
     "policy/v1",
-    shape=shapes.BUDGET,
+    shape=object_schema.BUDGET,
     key=_namespaced_name,
     keys=lambda cluster: [(budget.namespace, budget.name) for budget in cluster.budgets],
     put=lambda cluster, raw: cluster.budgets.put(read_budget(raw)),
@@ -149,7 +150,7 @@ DEVICE_CLASSES = MirroredKind(
     "deviceclasses",
     "resource.k8s.io/v1",
     namespaced=False,
-    shape=shapes.DEVICE_CLASS,
+    shape=object_schema.DEVICE_CLASS,
     key=lambda metadata: metadata["name"],
     keys=lambda cluster: cluster.device_classes,
     put=lambda cluster, raw: cluster.set_device_class(

@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 from extender.kube.kubeconfig_format import ClusterEntry, ContextEntry, Section, UserEntry
-from extender.model.documents import read_documents
 from extender.model.errors import InvalidInput, excerpt
-from extender.model.validation import validated
+from extender.model.parsing.documents import read_documents
+from extender.model.parsing.validation import validated
 
 _MAX_KUBECONFIG_MIB = 16
 _Entry = TypeVar("_Entry", bound=Section)

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from extender.kube.api import Conflict, NotFound
 from extender.kube.client import KubeClient, path_of
 from extender.kube.kinds import LEASES
-from extender.model.documents import Json
+from extender.model.parsing.documents import Json
 
 # The holder stops at this share of the duration. The rest is for its last writes to land.
 _TRUSTED_SHARE = 2 / 3

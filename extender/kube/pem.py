@@ -6,7 +6,7 @@ from pathlib import Path
 from tempfile import NamedTemporaryFile
 from typing import Self
 
-from extender.model.documents import read_file
+from extender.model.parsing.documents import read_file
 
 _MAX_PEM_MIB = 16
 

@@ -14,8 +14,8 @@ from extender.kube.api import ApiError
 from extender.kube.credentials import Configuration, authenticate
 from extender.kube.identity import impersonation_headers
 from extender.kube.transport import Transport
-from extender.model.documents import Json
 from extender.model.errors import InvalidInput
+from extender.model.parsing.documents import Json
 from extender.telemetry.metrics import Metrics
 
 log = logging.getLogger(__name__)

@@ -8,12 +8,12 @@ from extender.cluster.state import Cluster
 from extender.kube.api import Binding, Conflict, NotFound
 from extender.kube.catalog_kinds import FOR_WHAT_IFS
 from extender.kube.kinds import NODES, PODS, Kind, MirroredKind, Witness, log_set_aside
-from extender.model.documents import Json, read_documents
 from extender.model.errors import InvalidInput, excerpt
-from extender.model.limits import OverLimit
-from extender.model.pods import namespace_of, read_pod
-from extender.model.shapes import NAMED, conform
-from extender.model.shares import LOCK
+from extender.model.gpu.shares import LOCK
+from extender.model.parsing.documents import Json, read_documents
+from extender.model.parsing.limits import OverLimit
+from extender.model.parsing.object_schema import NAMED, conform
+from extender.model.pod.record import namespace_of, read_pod
 
 MAX_SNAPSHOT_MIB = 2048
 _Key: TypeAlias = tuple[str, str, str]  # kind, namespace, name

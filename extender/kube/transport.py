@@ -12,8 +12,8 @@ from yarl import URL
 
 from extender.kube.api import ApiError
 from extender.kube.pem import Pem, file_of
-from extender.model.documents import Json
 from extender.model.errors import InvalidInput
+from extender.model.parsing.documents import Json
 
 CONNECTION_ERRORS = (
     aiohttp.ClientError,

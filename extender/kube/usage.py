@@ -10,9 +10,9 @@ import orjson
 from extender.kube.api import ApiError
 from extender.kube.client import CALL_SECONDS, KubeClient, path_of
 from extender.kube.kinds import Kind
-from extender.model.documents import Json
 from extender.model.errors import excerpt
-from extender.model.quantity import amount_of
+from extender.model.parsing.documents import Json
+from extender.model.parsing.quantity import amount_of
 
 # The one "resource" that a Prometheus query measures, as a share of the node.
 METRIC_RESOURCE = "MetricResource"

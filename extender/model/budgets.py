@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
-from extender.model.documents import Json
-from extender.model.limits import POD_REQUIREMENTS
-from extender.model.pods import namespace_of
+from extender.model.parsing.documents import Json
+from extender.model.parsing.limits import POD_REQUIREMENTS
+from extender.model.parsing.unknown_values import unknown_value
+from extender.model.pod.record import namespace_of
 from extender.model.selectors import Selector, label_selector
-from extender.model.unknown_values import unknown_value
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,16 +5,16 @@ import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from extender.model import limits
-from extender.model.demand import Amounts
-from extender.model.departures import DEPARTURES, Departure
-from extender.model.documents import Json
 from extender.model.errors import InvalidInput
-from extender.model.quantity import MAX_AMOUNT, amount_of
-from extender.model.reservations import RESERVATIONS, Reservation
+from extender.model.gpu.shared_cards import SharedCard, read_pair_scores, read_shared_cards
+from extender.model.node_annotations.departures import DEPARTURES, Departure
+from extender.model.node_annotations.reservations import RESERVATIONS, Reservation
+from extender.model.parsing import limits
+from extender.model.parsing.documents import Json
+from extender.model.parsing.quantity import MAX_AMOUNT, amount_of
+from extender.model.parsing.stand_ins import cause_of
+from extender.model.pod.demand import Amounts
 from extender.model.selectors import Labels
-from extender.model.shared_cards import SharedCard, read_pair_scores, read_shared_cards
-from extender.model.stand_ins import cause_of
 from extender.model.taints import Taint
 
 

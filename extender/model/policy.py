@@ -6,11 +6,11 @@ from typing import Literal
 
 from pydantic import Field, field_validator
 
-from extender.model.documents import read_documents
 from extender.model.errors import InvalidInput
-from extender.model.pod_shapes import MEMORY_ALIAS
-from extender.model.spread_rules import SpreadDefault
-from extender.model.validation import Settings, validated
+from extender.model.gpu.pod_shapes import MEMORY_ALIAS
+from extender.model.parsing.documents import read_documents
+from extender.model.parsing.validation import Settings, validated
+from extender.model.pod.spread_rules import SpreadDefault
 
 MAX_POLICY_MIB = 1
 

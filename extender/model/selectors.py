@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple, TypeAlias
 
-from extender.model.documents import Json
 from extender.model.errors import InvalidInput, excerpt
+from extender.model.parsing.documents import Json
 
 Labels: TypeAlias = Mapping[str, str]
 

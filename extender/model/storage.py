@@ -2,10 +2,10 @@
 
 from typing import NamedTuple
 
-from extender.model.documents import Json
-from extender.model.quantity import amount_of
+from extender.model.parsing.documents import Json
+from extender.model.parsing.quantity import amount_of
+from extender.model.parsing.unknown_values import unknown_value
 from extender.model.selectors import Labels, NodeTerm, Requirement, Selector, node_term, unknown_operator
-from extender.model.unknown_values import unknown_value
 
 SELECTED_NODE = "volume.kubernetes.io/selected-node"
 BIND_COMPLETED = "pv.kubernetes.io/bind-completed"

@@ -8,18 +8,18 @@ from typing import NamedTuple
 import numpy as np
 
 from extender.cluster.arrays import Slots
-from extender.model.incoming import Incoming
-from extender.model.pods import Pod
-from extender.model.shares import Shares
+from extender.model.gpu.shares import Shares
+from extender.model.pod.info import Incoming
+from extender.model.pod.record import Pod
 from extender.placement import rules
-from extender.placement.card_choice import cards_still_fit
+from extender.placement.cycle_state import Question
+from extender.placement.devices.card_choice import cards_still_fit
 from extender.placement.engine import Engine
-from extender.placement.eviction_search import cheapest_eviction
-from extender.placement.question import Question
+from extender.placement.preemption.eviction_search import cheapest_eviction
+from extender.placement.preemption.victims import leaving_below
 from extender.placement.rule import Rule
 from extender.placement.steps import Steps
 from extender.placement.summary import why_not
-from extender.placement.victims import leaving_below
 
 _MIN_NODES_TO_SCORE = 100
 

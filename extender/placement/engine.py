@@ -4,17 +4,18 @@ from dataclasses import dataclass, replace
 
 from extender.cluster.arrays import Floats, Slots
 from extender.cluster.state import Cluster
-from extender.model.incoming import Incoming
-from extender.model.pods import Pod
+from extender.model.gpu.shares import CARDS
+from extender.model.pod.info import Incoming
+from extender.model.pod.record import Pod
 from extender.model.policy import Policy
-from extender.model.shares import CARDS
-from extender.placement import profiles, rules, scores
-from extender.placement.card_choice import choose_cards
-from extender.placement.card_fit import sharing_nodes
-from extender.placement.promised_room import reservations
-from extender.placement.question import Question
+from extender.placement import profiles, rules
+from extender.placement.cycle_state import Question
+from extender.placement.devices.card_choice import choose_cards
+from extender.placement.devices.card_fit import sharing_nodes
+from extender.placement.filters.promised_room import reservations
 from extender.placement.rule import Refusal, Rule
 from extender.placement.rules import Verdict
+from extender.placement.scoring import scores
 
 
 @dataclass

@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from extender.cluster.arrays import Slots
-from extender.placement import gpu_rules, stock_rules
-from extender.placement.card_fit import shared_cards
-from extender.placement.question import Question
+from extender.placement.cycle_state import Question
+from extender.placement.devices.card_fit import shared_cards
+from extender.placement.filters import gpu_rules, stock_rules
 
 _RULES = (
     stock_rules.cordons,

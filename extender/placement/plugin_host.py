@@ -12,9 +12,9 @@ from numpy.typing import ArrayLike, NDArray
 from extender import plugins
 from extender.cluster.arrays import Floats, Ints
 from extender.model.errors import InvalidInput, excerpt
-from extender.model.pods import real_demand, real_labels
+from extender.model.pod.record import real_demand, real_labels
 from extender.model.policy import Policy, read_policy
-from extender.placement.question import Question
+from extender.placement.cycle_state import Question
 from extender.placement.rule import Refusal, Refusals, Scope, Status, Wakes, rule, when
 
 log = logging.getLogger(__name__)

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from extender.model.incoming import Incoming
+from extender.model.pod.info import Incoming
 from extender.placement import rules
 from extender.placement.rule import Rule
 

@@ -6,7 +6,7 @@ from enum import Enum, Flag, auto
 from typing import NamedTuple, TypeAlias
 
 from extender.cluster.arrays import Mask
-from extender.placement.question import Question
+from extender.placement.cycle_state import Question
 
 
 class Status(Enum):

@@ -7,21 +7,14 @@ from typing import NamedTuple
 import numpy as np
 
 from extender.cluster.arrays import Mask
-from extender.placement import (
-    gpu_rules,
-    native_spread,
-    pod_affinity,
-    spread_rules,
-    stock_rules,
-    unreadable,
-    volumes,
-)
-from extender.placement.card_fit import shared_cards
+from extender.placement.cycle_state import Question
+from extender.placement.devices.card_fit import shared_cards
+from extender.placement.filters import gpu_rules, stock_rules, unreadable, volumes
+from extender.placement.filters.promised_room import reservations
+from extender.placement.filters.unevaluated import unevaluated_needs
 from extender.placement.plugin_host import plugin_rules
-from extender.placement.promised_room import reservations
-from extender.placement.question import Question
 from extender.placement.rule import Refusal, Rule, Scope, Wakes
-from extender.placement.unevaluated import unevaluated_needs
+from extender.placement.topology import native_spread, pod_affinity, spread_rules
 
 # A node is reported under the first rule that it fails. The stock rules are in kube-scheduler's order.
 _RULES = (

@@ -5,9 +5,9 @@ from collections import Counter
 import numpy as np
 
 from extender.cluster.arrays import Mask
-from extender.model.pods import Pod
+from extender.model.pod.record import Pod
 from extender.placement import rules
-from extender.placement.question import Question
+from extender.placement.cycle_state import Question
 
 
 def why_not(question: Question, nominees: list[Pod]) -> str:

@@ -6,25 +6,25 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import get_args
 
+from extender.actions.annotation_writer import NoteWriter
 from extender.actions.deletion_cost import set_deletion_cost
 from extender.actions.evictor import CalledOff, Evictor
 from extender.actions.leadership import Leadership
-from extender.actions.note_writer import NoteWriter
 from extender.actions.reporter import Reporter
 from extender.kube import usage
 from extender.kube.api import ApiError
 from extender.kube.cache import Cache
 from extender.kube.client import KubeClient
 from extender.placement.engine import Engine
-from extender.rebalance.census import Census
-from extender.rebalance.deletion_costs import cost_changes, may_set_cost
-from extender.rebalance.destinations import Steerable
-from extender.rebalance.dispatcher import Dispatcher
-from extender.rebalance.move_notes import MoveNotes
-from extender.rebalance.mover import Outcome, Pace, Result, Tools
-from extender.rebalance.plan import Plan
-from extender.rebalance.planner import Scheduling, plan_round
-from extender.rebalance.policy import PLUGINS, RebalancePolicy
+from extender.rebalance.execution.dispatcher import Dispatcher
+from extender.rebalance.execution.move_records import MoveNotes
+from extender.rebalance.execution.mover import Outcome, Pace, Result, Tools
+from extender.rebalance.planning.deletion_costs import cost_changes, may_set_cost
+from extender.rebalance.planning.destinations import Steerable
+from extender.rebalance.planning.plan import Plan
+from extender.rebalance.planning.planner import Scheduling, plan_round
+from extender.rebalance.policy.loading import PLUGINS, RebalancePolicy
+from extender.rebalance.state.census import Census
 from extender.rebalance.strategies.base import Strategy
 from extender.telemetry.metrics import Metrics
 

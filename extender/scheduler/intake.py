@@ -4,12 +4,12 @@ import asyncio
 from collections.abc import Callable, Collection
 
 from extender.actions.reporter import Waiting
-from extender.model import shapes
-from extender.model.documents import Json
-from extender.model.incoming import read_incoming
-from extender.model.pods import scheduler_of
+from extender.model.parsing import object_schema
+from extender.model.parsing.documents import Json
+from extender.model.pod.info import read_incoming
+from extender.model.pod.record import scheduler_of
+from extender.placement.admission.gangs import gang_key, queue_order
 from extender.placement.engine import Engine
-from extender.placement.gangs import gang_key, queue_order
 from extender.placement.steps import Steps
 from extender.scheduler.queue import Entry, Queue, State
 
@@ -30,7 +30,7 @@ class Intake:
         if "deletionTimestamp" in raw["metadata"]:
             self.left(uid)
         elif scheduler_of(raw) in self._names:
-            self._admit(shapes.conform(raw, shapes.POD, "Pod"), self._entries.get(uid))
+            self._admit(object_schema.conform(raw, object_schema.POD, "Pod"), self._entries.get(uid))
 
     def has_judged(self, uid: str) -> bool:
         return uid in self._entries and self._entries[uid].reported is not None

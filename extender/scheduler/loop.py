@@ -16,13 +16,13 @@ from extender.actions.reporter import Reporter, Waiting
 from extender.cluster.changes import Change
 from extender.kube.cache import Cache
 from extender.kube.client import KubeClient
-from extender.model.incoming import Incoming
-from extender.model.pods import scheduler_of
+from extender.model.pod.info import Incoming
+from extender.model.pod.record import scheduler_of
+from extender.placement.admission.gangs import quorum
 from extender.placement.cycle import Cycle, Placement, Plan
 from extender.placement.engine import Engine
-from extender.placement.gangs import quorum
 from extender.placement.steps import Steps
-from extender.scheduler.debits import Debits
+from extender.scheduler.assumed_disruptions import Debits
 from extender.scheduler.dispatch import Dispatch, Move
 from extender.scheduler.intake import Intake
 from extender.scheduler.queue import Entry, State

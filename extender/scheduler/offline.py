@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from extender.model.documents import Json
-from extender.model.incoming import Incoming, read_incoming
-from extender.model.pods import Pod
+from extender.model.parsing.documents import Json
+from extender.model.pod.info import Incoming, read_incoming
+from extender.model.pod.record import Pod
+from extender.placement.admission.gangs import gang_key, queue_order, quorum
 from extender.placement.cycle import Cycle, Plan
 from extender.placement.engine import Engine
-from extender.placement.gangs import gang_key, queue_order, quorum
 from extender.placement.steps import complete
 
 _GATED = "has scheduling gates"

@@ -18,8 +18,8 @@ from typing import Any
 
 from extender.actions.reporter import Waiting
 from extender.cluster.changes import Change
-from extender.model.documents import Json
-from extender.model.incoming import Incoming
+from extender.model.parsing.documents import Json
+from extender.model.pod.info import Incoming
 
 FIRST_BACKOFF = 0.5
 MAX_BACKOFF = 10.0

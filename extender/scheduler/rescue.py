@@ -9,7 +9,7 @@ from typing import NamedTuple
 from extender.kube.api import ApiError
 from extender.kube.client import KubeClient, path_of
 from extender.kube.kinds import LEASES
-from extender.model.documents import Json
+from extender.model.parsing.documents import Json
 
 log = logging.getLogger(__name__)
 

@@ -14,18 +14,18 @@ from extender.actions.pacing import in_slices, rest_after
 from extender.cluster.arrays import Mask, Slots, grown
 from extender.cluster.changes import Change
 from extender.cluster.state import Cluster
-from extender.model.demand import Amounts
-from extender.model.incoming import Incoming
-from extender.model.pods import real_demand
-from extender.model.replicas import is_personal, template_of
+from extender.model.pod.demand import Amounts
+from extender.model.pod.info import Incoming
+from extender.model.pod.record import real_demand
+from extender.model.pod.replicas import is_personal, template_of
 from extender.placement import rules
+from extender.placement.admission.gangs import Quorum, gang_key, quorum
+from extender.placement.cycle_state import Question
 from extender.placement.engine import Engine
-from extender.placement.gangs import Quorum, gang_key, quorum
 from extender.placement.hosts import possible_hosts
-from extender.placement.question import Question
+from extender.placement.preemption.victims import LOWEST_PRIORITY, room_for
 from extender.placement.rule import Wakes
 from extender.placement.steps import Steps
-from extender.placement.victims import LOWEST_PRIORITY, room_for
 from extender.scheduler.queue import MAX_UNSCHEDULABLE_SECONDS, Entry, Queue
 
 log = logging.getLogger(__name__)

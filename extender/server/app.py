@@ -15,8 +15,8 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from extender import __version__
-from extender.model.documents import MAX_DEPTH, MIB, Json
 from extender.model.errors import InvalidInput
+from extender.model.parsing.documents import MAX_DEPTH, MIB, Json
 from extender.server import wire
 from extender.server.binding import bind_pod
 from extender.server.filtering import filter_nodes

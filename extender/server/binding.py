@@ -4,7 +4,7 @@ import logging
 
 from extender.actions.binder import BindFailed
 from extender.kube.api import Binding
-from extender.model.documents import Json
+from extender.model.parsing.documents import Json
 from extender.server import shadow
 from extender.server.service import Service
 from extender.server.wire import BindingArgs

@@ -6,11 +6,11 @@ from extender.actions.attempts import Attempt
 from extender.actions.preemptor import waiting_for_victims
 from extender.cluster.arrays import Slots
 from extender.kube.cache import NOT_SYNCED
-from extender.model.documents import Json
+from extender.model.parsing.documents import Json
+from extender.placement.preemption.victims import leaving_below
 from extender.placement.rules import Verdict
-from extender.placement.victims import leaving_below
 from extender.server import shadow
-from extender.server.offer import Offer
+from extender.server.candidate_nodes import Offer
 from extender.server.service import NAMES_NEED_A_CLUSTER, Service
 from extender.server.wire import ExtenderArgs
 

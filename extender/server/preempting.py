@@ -5,12 +5,12 @@ from typing import Any
 from extender.actions.pacing import VERB_SECONDS, in_slices
 from extender.cluster.state import Cluster
 from extender.kube.cache import NOT_SYNCED
-from extender.model import shapes
-from extender.model.documents import Json
 from extender.model.errors import InvalidInput
-from extender.model.incoming import Incoming
-from extender.model.pods import Pod, read_pod
-from extender.placement.preemption import Candidate, revise, revise_blind, still_of_use
+from extender.model.parsing import object_schema
+from extender.model.parsing.documents import Json
+from extender.model.pod.info import Incoming
+from extender.model.pod.record import Pod, read_pod
+from extender.placement.preemption.candidates import Candidate, revise, revise_blind, still_of_use
 from extender.server.service import NAMES_NEED_A_CLUSTER, Service, Unavailable
 from extender.server.wire import MetaVictims, PreemptionArgs, Victims
 
@@ -79,7 +79,9 @@ def _from_uids(cluster: Cluster, node: str, sent: MetaVictims | None) -> Candida
 def _from_pods(node: str, sent: Victims | None) -> Candidate | None:
     pods: list[Any] = sent.pods if sent else []
     try:
-        victims = [read_pod(shapes.conform(pod, shapes.POD, "Pod")) for pod in pods if pod is not None]
+        victims = [
+            read_pod(object_schema.conform(pod, object_schema.POD, "Pod")) for pod in pods if pod is not None
+        ]
     except InvalidInput:
         return None  # one unreadable victim costs its own node, not the others
     return Candidate(node, victims, sent.violations if sent else 0)

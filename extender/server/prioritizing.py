@@ -3,10 +3,10 @@
 import numpy as np
 
 from extender.cluster.arrays import Ints, zeros
-from extender.model.documents import Json
 from extender.model.errors import InvalidInput
-from extender.placement.scores import levels
-from extender.server.offer import Offer
+from extender.model.parsing.documents import Json
+from extender.placement.scoring.scores import levels
+from extender.server.candidate_nodes import Offer
 from extender.server.service import NAMES_NEED_A_CLUSTER, Service
 from extender.server.wire import ExtenderArgs
 

@@ -5,8 +5,8 @@ import logging
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from extender.model.documents import read_file
 from extender.model.errors import InvalidInput
+from extender.model.parsing.documents import read_file
 from extender.telemetry.metrics import Metrics
 
 log = logging.getLogger(__name__)

@@ -9,10 +9,10 @@ from extender.actions.nudger import Nudger
 from extender.actions.share_preemptor import SharePreemptor
 from extender.cluster.arrays import Slots
 from extender.kube.cache import Cache
-from extender.model.documents import Json
-from extender.model.incoming import Incoming
+from extender.model.parsing.documents import Json
+from extender.model.pod.info import Incoming
 from extender.placement.engine import Engine
-from extender.server.last_call import LastCall
+from extender.server.request_cache import LastCall
 from extender.telemetry.metrics import Metrics
 
 NAMES_NEED_A_CLUSTER = (

@@ -6,7 +6,7 @@ import numpy as np
 
 from extender.actions.attempts import Attempt
 from extender.kube.api import Binding
-from extender.server.offer import Offer
+from extender.server.candidate_nodes import Offer
 from extender.server.service import Service
 
 log = logging.getLogger(__name__)

@@ -9,8 +9,8 @@ from typing import Any
 from cryptography import x509
 from cryptography.hazmat.primitives.serialization import Encoding
 
-from extender.model.documents import decode_text, read_file
 from extender.model.errors import InvalidInput
+from extender.model.parsing.documents import decode_text, read_file
 from extender.telemetry.metrics import Metrics
 
 _MAX_PEM_MIB = 1

@@ -8,9 +8,9 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 from pydantic.alias_generators import to_pascal
 
 from extender.kube.decoding import decode
-from extender.model.documents import Json, decode_text
 from extender.model.errors import InvalidInput
-from extender.model.validation import validated
+from extender.model.parsing.documents import Json, decode_text
+from extender.model.parsing.validation import validated
 
 
 class Envelope(BaseModel):

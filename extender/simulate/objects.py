@@ -3,7 +3,7 @@
 import json
 from collections.abc import Collection
 
-from extender.model.documents import Json
+from extender.model.parsing.documents import Json
 from extender.simulate.workload import CARD, Machine, Shape
 
 GPU = "nvidia.com/gpu"

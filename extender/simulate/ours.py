@@ -3,11 +3,12 @@
 from dataclasses import replace
 
 from extender.cluster.state import Cluster
-from extender.model.incoming import Incoming, read_incoming
 from extender.model.nodes import read_node
+from extender.model.pod.info import Incoming, read_incoming
 from extender.model.policy import Policy
-from extender.placement import rules, scores
+from extender.placement import rules
 from extender.placement.engine import Engine
+from extender.placement.scoring import scores
 from extender.simulate.objects import node_object, pod_object
 from extender.simulate.placer import Placer
 from extender.simulate.workload import Shape, Spot, Workload

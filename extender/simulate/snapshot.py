@@ -6,16 +6,17 @@ from statistics import median_low
 
 from extender.cluster.state import Cluster
 from extender.kube.snapshot import MAX_SNAPSHOT_MIB, load_objects, objects_in
-from extender.model.cards import card_labels, read_card
-from extender.model.documents import MIB, Json, read_documents
 from extender.model.errors import InvalidInput, excerpt
-from extender.model.incoming import Incoming, read_incoming
+from extender.model.gpu.card_labels import card_labels, read_card
+from extender.model.gpu.vendors import vendor_of
 from extender.model.nodes import Node
-from extender.model.pods import Pod, belongs_to_its_node, read_pod
+from extender.model.parsing.documents import MIB, Json, read_documents
+from extender.model.pod.info import Incoming, read_incoming
+from extender.model.pod.record import Pod, belongs_to_its_node, read_pod
 from extender.model.policy import Policy
-from extender.model.vendors import vendor_of
-from extender.placement import card_fit, gpu_rules, stock_rules
+from extender.placement.devices import card_fit
 from extender.placement.engine import Engine
+from extender.placement.filters import gpu_rules, stock_rules
 from extender.simulate.workload import CARD, MAX_CARDS, Machine, Request, Shape, Workload
 
 # What a pod asks of a node however full it is. The replay keeps this as a list of GPU models.

@@ -3,11 +3,11 @@
 from dataclasses import replace
 
 from extender.cluster.state import Cluster
-from extender.model.incoming import Incoming, read_incoming
 from extender.model.nodes import read_node
+from extender.model.pod.info import Incoming, read_incoming
 from extender.model.policy import Policy, ScoredResource, Scoring
-from extender.placement.question import Question
-from extender.placement.resource_scores import balanced_allocation, resource_fit
+from extender.placement.cycle_state import Question
+from extender.placement.scoring.resource_scores import balanced_allocation, resource_fit
 from extender.simulate.objects import GPU, node_object, pod_object
 from extender.simulate.placer import Placer
 from extender.simulate.workload import CARD, Shape, Spot, Workload

@@ -6,7 +6,7 @@ from statistics import fmean
 
 import numpy as np
 
-from extender.model.documents import Json
+from extender.model.parsing.documents import Json
 from extender.simulate.churn import Churn, Wait
 from extender.simulate.fill import Figures, Fill
 from extender.simulate.floor import Floor

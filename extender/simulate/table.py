@@ -8,8 +8,8 @@ from fractions import Fraction
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
-from extender.model.documents import decode_text, read_file
 from extender.model.errors import InvalidInput, excerpt
+from extender.model.parsing.documents import decode_text, read_file
 
 MAX_TABLE_MIB = 256
 _DELIMITERS = ",;\t|"

@@ -20,9 +20,9 @@ from typer.testing import CliRunner
 
 import extender
 from extender import plugins
-from extender.model.departures import DEPARTURES, UNHELPFUL_MOVES
+from extender.model.node_annotations.departures import DEPARTURES, UNHELPFUL_MOVES
+from extender.model.node_annotations.reservations import RESERVATIONS
 from extender.model.policy import read_policy
-from extender.model.reservations import RESERVATIONS
 from extender.placement.plugin_host import ENTRY_POINT_GROUP
 from extender.server.app import create_app
 from extender.server.ops import create_ops_app

@@ -4,8 +4,8 @@ import asyncio
 
 from extender.scheduler.loop import Scheduler, SchedulerOptions
 from extender.scheduler.queue import MAX_BACKOFF
+from tests.e2e.scheduler.support import NAME
 from tests.harness.builders import GPU
-from tests.scheduler.support import NAME
 from tests.unit.bench import Bench
 
 

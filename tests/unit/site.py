@@ -2,7 +2,7 @@
 
 from extender.cluster.state import Cluster
 from extender.kube.catalog_kinds import FOR_WHAT_IFS
-from extender.model.incoming import read_incoming
+from extender.model.pod.info import read_incoming
 from extender.model.policy import Policy
 from extender.placement import rules
 from extender.placement.engine import Engine

@@ -5,10 +5,10 @@ import random
 
 import pytest
 
-from extender.model.pods import read_pod
+from extender.model.node_annotations.reservations import RESERVATIONS, reserve
+from extender.model.pod.record import read_pod
 from extender.model.policy import Policy
-from extender.model.reservations import RESERVATIONS, reserve
-from tests.e2e.stack import capped
+from tests.e2e.extender.stack import capped
 from tests.harness.builders import gpu_node, pod
 from tests.harness.in_process import InProcess
 from tests.harness.share_builders import share_pod, shared_node, tenant

@@ -13,7 +13,7 @@ from extender.inspection.doctor.release import Release
 from extender.kube.api import ApiError
 from extender.kube.client import path_of
 from extender.kube.kinds import PODS
-from extender.model.documents import MIB
+from extender.model.parsing.documents import MIB
 
 _LAST_CALL = "kube_extender_last_request_timestamp_seconds"
 _LEADER = "kube_extender_leader"

@@ -1,14 +1,14 @@
 """Whether GPU nodes say what cards they have."""
 
 from extender.inspection.doctor.findings import Finding
-from extender.model.cards import card_labels
-from extender.model.incoming import read_incoming
+from extender.model.gpu.card_labels import card_labels
+from extender.model.pod.info import read_incoming
 from extender.model.policy import Policy
+from extender.placement.cycle_state import Question
+from extender.placement.diagnostics import listed
 from extender.placement.engine import Engine
-from extender.placement.gpu_room import gpu_resources, installed_gpus
-from extender.placement.gpu_rules import cards_of
-from extender.placement.misses import listed
-from extender.placement.question import Question
+from extender.placement.filters.gpu_rules import cards_of
+from extender.placement.packing.gpu_room import gpu_resources, installed_gpus
 
 
 def check_gpu_labels(engine: Engine) -> list[Finding]:

@@ -8,8 +8,8 @@ from extender.inspection.doctor.findings import Unchecked
 from extender.kube.api import ApiError
 from extender.kube.client import KubeClient
 from extender.kube.kinds import PODS, Kind
-from extender.model.documents import Json
 from extender.model.errors import InvalidInput
+from extender.model.parsing.documents import Json
 
 _DEPLOYMENTS = Kind("Deployment", "deployments", "apps/v1")
 _CONFIG_MAPS = Kind("ConfigMap", "configmaps")

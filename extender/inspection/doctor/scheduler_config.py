@@ -8,11 +8,11 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_valida
 from pydantic.alias_generators import to_camel
 
 from extender.inspection.doctor.findings import Finding
-from extender.model.documents import decode_text, parse_documents
 from extender.model.errors import InvalidInput
-from extender.model.pods import DEFAULT_SCHEDULER
-from extender.model.shares import MEMORY
-from extender.placement.misses import listed
+from extender.model.gpu.shares import MEMORY
+from extender.model.parsing.documents import decode_text, parse_documents
+from extender.model.pod.record import DEFAULT_SCHEDULER
+from extender.placement.diagnostics import listed
 
 _API_VERSION = "kubescheduler.config.k8s.io/v1"
 _KIND = "KubeSchedulerConfiguration"

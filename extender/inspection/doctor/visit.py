@@ -17,13 +17,13 @@ from extender.inspection.doctor.scheduler_config import Config, Setting, check_c
 from extender.kube.api import ApiError, NotFound
 from extender.kube.client import KubeClient
 from extender.kube.kinds import PODS, MirroredKind
-from extender.kube.one_look import connected, read_cluster
+from extender.kube.read_once import connected, read_cluster
 from extender.kube.snapshot import Snapshot
-from extender.model.documents import Json, decode_text, parse_documents, read_file
 from extender.model.errors import InvalidInput
-from extender.model.incoming import read_incoming
+from extender.model.parsing.documents import Json, decode_text, parse_documents, read_file
+from extender.model.parsing.validation import validated
+from extender.model.pod.info import read_incoming
 from extender.model.policy import Policy
-from extender.model.validation import validated
 from extender.placement.engine import Engine
 
 _MAX_FILE_MIB = 1

@@ -5,9 +5,9 @@ from collections.abc import Callable
 from typing import ClassVar, Literal, TypeAlias
 
 from extender.cluster.arrays import Mask
-from extender.rebalance.arguments import Arguments
-from extender.rebalance.residents import Resident
-from extender.rebalance.turn import Turn
+from extender.rebalance.planning.turn import Turn
+from extender.rebalance.policy.arguments import Arguments
+from extender.rebalance.state.residents import Resident
 
 Welcome: TypeAlias = Callable[[Resident], Mask | None]
 

@@ -9,13 +9,13 @@ import numpy as np
 
 from extender.cluster.arrays import Ints, Slots, zeros
 from extender.cluster.transaction import Transaction
-from extender.model.pods import Pod, real_demand
+from extender.model.pod.record import Pod, real_demand
+from extender.placement.preemption.victims import choose_victims, shortfall
 from extender.placement.steps import complete
-from extender.placement.victims import choose_victims, shortfall
-from extender.rebalance.draft import Step
-from extender.rebalance.residents import Resident
+from extender.rebalance.planning.draft import Step
+from extender.rebalance.planning.turn import Goal, Turn
+from extender.rebalance.state.residents import Resident
 from extender.rebalance.strategies.covering import Cost, cheapest_cover, cost_of
-from extender.rebalance.turn import Goal, Turn
 
 # Nodes are tried in order of their least possible cost, so the best is nearly always among the first.
 MAX_NODES_TRIED = 32

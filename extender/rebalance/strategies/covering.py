@@ -4,8 +4,8 @@ from bisect import bisect_left
 from itertools import accumulate
 from typing import NamedTuple
 
-from extender.model.demand import Amounts
-from extender.rebalance.residents import Resident, eviction_order
+from extender.model.pod.demand import Amounts
+from extender.rebalance.state.residents import Resident, eviction_order
 
 # The problem is NP-hard. The first descent is the greedy answer, and nearly always ends the search.
 _MAX_BRANCHES = 200

@@ -5,15 +5,15 @@ from functools import partial
 import numpy as np
 
 from extender.cluster.arrays import Mask
-from extender.model.fields import Count, CountOrZero
-from extender.model.pods import JOB
-from extender.rebalance.arguments import Scoped
-from extender.rebalance.residents import Mark, Resident
+from extender.model.parsing.fields import Count, CountOrZero
+from extender.model.pod.record import JOB
+from extender.rebalance.planning.turn import Turn
+from extender.rebalance.policy.arguments import Scoped
+from extender.rebalance.state.residents import Mark, Resident
 from extender.rebalance.strategies.base import Strategy, Welcome
 from extender.rebalance.strategies.clearing import Clearings
 from extender.rebalance.strategies.gpu_nodes import GpuNodes, free_whole_nodes
 from extender.rebalance.strategies.pending_pods import serve_pending_pods
-from extender.rebalance.turn import Turn
 
 
 class DefragmentGPUs(Strategy, Scoped):

@@ -7,10 +7,10 @@ from itertools import chain
 import numpy as np
 
 from extender.placement.hosts import possible_hosts
-from extender.rebalance.arguments import Choice
-from extender.rebalance.residents import Resident, eviction_order
+from extender.rebalance.planning.turn import Goal, Turn
+from extender.rebalance.policy.arguments import Choice
+from extender.rebalance.state.residents import Resident, eviction_order
 from extender.rebalance.strategies.base import Strategy
-from extender.rebalance.turn import Goal, Turn
 
 
 class RemoveDuplicates(Strategy):

@@ -5,12 +5,12 @@ from collections.abc import Callable
 import numpy as np
 
 from extender.cluster.arrays import Ints, Mask, zeros
-from extender.model.pods import Pod
-from extender.placement.gpu_room import gpu_resources_of
-from extender.rebalance.draft import Draft
-from extender.rebalance.residents import Resident
+from extender.model.pod.record import Pod
+from extender.placement.packing.gpu_room import gpu_resources_of
+from extender.rebalance.planning.draft import Draft
+from extender.rebalance.planning.turn import Goal, Turn
+from extender.rebalance.state.residents import Resident
 from extender.rebalance.strategies.covering import cost_of
-from extender.rebalance.turn import Goal, Turn
 
 
 class GpuNodes:

@@ -5,13 +5,13 @@ from typing import Literal, Self
 
 from pydantic import model_validator
 
-from extender.model.documents import Json
-from extender.model.fields import Count, CountOrZero, Integer, LabelValue
-from extender.model.times import timestamp
-from extender.model.validation import Settings
-from extender.rebalance.arguments import Choice, Scoped
+from extender.model.parsing.documents import Json
+from extender.model.parsing.fields import Count, CountOrZero, Integer, LabelValue
+from extender.model.parsing.times import timestamp
+from extender.model.parsing.validation import Settings
+from extender.rebalance.planning.turn import Turn
+from extender.rebalance.policy.arguments import Choice, Scoped
 from extender.rebalance.strategies.base import Strategy
-from extender.rebalance.turn import Turn
 
 _State = Literal[
     "Running",

@@ -3,13 +3,13 @@
 from typing import Literal
 
 from extender.cluster.arrays import Mask
-from extender.model.pods import real_demand
-from extender.rebalance.draft import Step
-from extender.rebalance.residents import Resident
+from extender.model.pod.record import real_demand
+from extender.rebalance.planning.draft import Step
+from extender.rebalance.planning.turn import Goal, Turn
+from extender.rebalance.state.residents import Resident
 from extender.rebalance.strategies.base import Welcome
 from extender.rebalance.strategies.loads import Loads
 from extender.rebalance.strategies.utilization import ByUtilization
-from extender.rebalance.turn import Goal, Turn
 
 _ORDINARY_RESOURCES = frozenset(("cpu", "memory", "pods"))
 

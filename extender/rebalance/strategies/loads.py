@@ -6,8 +6,8 @@ import numpy as np
 
 from extender.cluster.arrays import Floats, Mask
 from extender.kube.usage import METRIC_RESOURCE, Usage
-from extender.rebalance.draft import Draft, Step
-from extender.rebalance.residents import Resident
+from extender.rebalance.planning.draft import Draft, Step
+from extender.rebalance.state.residents import Resident
 
 Levels = Mapping[str, float]
 _ROUNDING = 1e-9

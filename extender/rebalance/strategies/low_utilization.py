@@ -9,13 +9,13 @@ from pydantic import Field, model_validator
 
 from extender.cluster.arrays import Mask
 from extender.kube.usage import METRIC_RESOURCE
-from extender.model.fields import CountOrZero, Percent
-from extender.model.validation import Settings
-from extender.rebalance.residents import Resident
+from extender.model.parsing.fields import CountOrZero, Percent
+from extender.model.parsing.validation import Settings
+from extender.rebalance.planning.turn import Goal, Turn
+from extender.rebalance.state.residents import Resident
 from extender.rebalance.strategies.base import Welcome
 from extender.rebalance.strategies.loads import Levels, Loads, MeasuredLoads
 from extender.rebalance.strategies.utilization import ByUtilization
-from extender.rebalance.turn import Goal, Turn
 
 Source = Literal["KubernetesMetrics", "Prometheus"]
 

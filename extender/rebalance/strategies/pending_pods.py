@@ -5,15 +5,15 @@ from collections.abc import Hashable
 import numpy as np
 
 from extender.cluster.arrays import Mask
-from extender.model.incoming import Incoming
-from extender.model.neighbours import NO_FOOTPRINT
-from extender.model.pods import Pod, real_demand
-from extender.placement.unevaluated import not_evaluated
-from extender.rebalance.draft import Draft
-from extender.rebalance.plan import Beneficiary
-from extender.rebalance.residents import Mark, Resident
+from extender.model.pod.footprint import NO_FOOTPRINT
+from extender.model.pod.info import Incoming
+from extender.model.pod.record import Pod, real_demand
+from extender.placement.filters.unevaluated import not_evaluated
+from extender.rebalance.planning.draft import Draft
+from extender.rebalance.planning.plan import Beneficiary
+from extender.rebalance.planning.turn import Turn
+from extender.rebalance.state.residents import Mark, Resident
 from extender.rebalance.strategies.clearing import Clearings
-from extender.rebalance.turn import Turn
 
 # Pods that totals alone show to be beyond help do not count, or a long queue of them would starve the rest.
 MAX_SEARCHES = 100

@@ -7,15 +7,15 @@ from typing import Literal
 import numpy as np
 
 from extender.cluster.arrays import Mask
-from extender.model.incoming import Incoming
+from extender.model.pod.info import Incoming
+from extender.model.pod.spread_constraints import Constraint
 from extender.model.selectors import matches
-from extender.model.spread import Constraint
-from extender.placement.native_spread import pods_by_domain
-from extender.placement.question import Question
-from extender.rebalance.arguments import Scoped
-from extender.rebalance.residents import Mark, Resident, eviction_order
+from extender.placement.cycle_state import Question
+from extender.placement.topology.native_spread import pods_by_domain
+from extender.rebalance.planning.turn import Goal, Turn
+from extender.rebalance.policy.arguments import Scoped
+from extender.rebalance.state.residents import Mark, Resident, eviction_order
 from extender.rebalance.strategies.base import Strategy, Welcome
-from extender.rebalance.turn import Goal, Turn
 
 
 class RemovePodsViolatingTopologySpreadConstraint(Strategy, Scoped):

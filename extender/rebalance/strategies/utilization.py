@@ -4,11 +4,11 @@ import numpy as np
 from pydantic import Field
 
 from extender.cluster.arrays import Mask
-from extender.model.fields import CountOrZero, LabelValue, Percent
-from extender.model.validation import Settings
-from extender.rebalance.residents import Resident, eviction_order
+from extender.model.parsing.fields import CountOrZero, LabelValue, Percent
+from extender.model.parsing.validation import Settings
+from extender.rebalance.planning.turn import Turn
+from extender.rebalance.state.residents import Resident, eviction_order
 from extender.rebalance.strategies.base import Strategy
-from extender.rebalance.turn import Turn
 
 
 class _Exclusions(Settings):

@@ -11,18 +11,18 @@ from pydantic import Field, model_validator
 from extender.cluster.arrays import Mask
 from extender.cluster.pods import PodQuery, in_namespaces
 from extender.model.errors import excerpt
-from extender.model.neighbours import PREFERRED, REQUIRED, AffinityTerm
+from extender.model.pod.footprint import PREFERRED, REQUIRED, AffinityTerm
 from extender.model.selectors import unknown_operator
 from extender.model.taints import Taint, untolerated
-from extender.placement.node_match import matches_required_affinity
-from extender.placement.pod_affinity import repelled_by_own_terms
-from extender.placement.question import Question
-from extender.placement.stock_scores import preferred_weights
-from extender.rebalance.arguments import Scoped
-from extender.rebalance.draft import Draft
-from extender.rebalance.residents import Mark, Resident, eviction_order
+from extender.placement.cycle_state import Question
+from extender.placement.filters.node_match import matches_required_affinity
+from extender.placement.scoring.stock_scores import preferred_weights
+from extender.placement.topology.pod_affinity import repelled_by_own_terms
+from extender.rebalance.planning.draft import Draft
+from extender.rebalance.planning.turn import Goal, Turn
+from extender.rebalance.policy.arguments import Scoped
+from extender.rebalance.state.residents import Mark, Resident, eviction_order
 from extender.rebalance.strategies.base import Strategy
-from extender.rebalance.turn import Goal, Turn
 
 
 class RemovePodsViolatingNodeAffinity(Strategy, Scoped):

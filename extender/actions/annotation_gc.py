@@ -1,0 +1,24 @@
+"""The serving leader's care of reservations and departures, whoever wrote them."""
+
+import asyncio
+
+from extender.actions.annotation_writer import NoteWriter
+from extender.actions.leadership import Leadership
+from extender.actions.reserver import Reserver
+from extender.actions.steerer import Steerer
+from extender.kube.api import Api
+from extender.kube.cache import Cache
+from extender.placement.engine import Engine
+
+_ROUND_SECONDS = 0.25
+
+
+async def tend_notes(engine: Engine, api: Api, cache: Cache, leadership: Leadership) -> None:
+    writer = NoteWriter(api)
+    reserver, steerer = Reserver(writer, engine.cluster), Steerer(writer, engine.cluster)
+    while True:
+        await asyncio.sleep(_ROUND_SECONDS)
+        if not leadership.active or not cache.synced or cache.stale:
+            continue
+        await steerer.tend(steers=engine.policy.enforcement == "active")
+        await reserver.sweep()

@@ -1,0 +1,1 @@
+"""Lookups and running totals, so that no request walks all pods."""

@@ -1,0 +1,1 @@
+"""GPU vendors, cards and shares of a card."""

@@ -1,0 +1,72 @@
+"""What a GPU pod has in common with those like it. The score learns the workload from these."""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+import orjson
+
+from extender.model.gpu import shares
+from extender.model.parsing.documents import Json
+from extender.model.pod.demand import Amounts
+from extender.model.pod.footprint import REQUIRED
+
+MEMORY_ALIAS = "training.example.com/min-gpu-memory-mib"
+# Everything by which a pod can insist on some cards and not others.
+_INSISTING = frozenset(
+    (
+        "kube-extender.io/gpu-models",
+        "kube-extender.io/min-gpu-memory",
+        "kube-extender.io/min-compute-capability",
+        MEMORY_ALIAS,
+        *shares.SELECTORS,
+    )
+)
+# Room for a hundred requirements. Each one that the score learns from is paid for by other pods.
+_MAX_INSISTING_BYTES = 8192
+
+
+class Size(NamedTuple):
+    cpu: int
+    memory: int
+    cards: int
+    # Of each card, if it is shared.
+    card_memory: int = 0
+    card_percent: int = 0
+    card_cores: int = 0
+
+    @property
+    def is_share(self) -> bool:
+        return bool(self.card_memory or self.card_percent or self.card_cores)
+
+
+class PodShape(NamedTuple):
+    resource: str
+    size: Size
+    insists: bytes  # a pod, as JSON, with only what restricts its nodes; empty if nothing does
+
+
+def read_shape(metadata: Json, spec: Json, demand: Amounts) -> PodShape | None:
+    """Any extended resource may be a GPU. Which are is for the policy to say, later."""
+    devices = [name for name, n in demand.items() if n and "/" in name and name not in shares.SHARE_RESOURCES]
+    if not devices:
+        return None
+    resource = next((name for name in devices if "gpu" in name or "mig" in name or "nps" in name), devices[0])
+    size = Size(demand.get("cpu", 0), demand.get("memory", 0), demand[resource])
+    if resource == shares.CARDS and not demand.keys().isdisjoint(shares.SHARE_RESOURCES):
+        ask = max(shares.read_asks(spec))
+        size = size._replace(card_memory=ask.memory, card_percent=ask.percent, card_cores=ask.cores)
+    annotations = {key: value for key, value in metadata.get("annotations", {}).items() if key in _INSISTING}
+    selector, required = (
+        spec.get("nodeSelector"),
+        spec.get("affinity", {}).get("nodeAffinity", {}).get(REQUIRED),
+    )
+    if not (annotations or selector or required):
+        return _shared(PodShape(resource, size, b""))
+    restricting = {"nodeSelector": selector or {}, "affinity": {"nodeAffinity": {REQUIRED: required}}}
+    insists = orjson.dumps({"metadata": {"annotations": annotations}, "spec": restricting})
+    return _shared(PodShape(resource, size, insists if len(insists) <= _MAX_INSISTING_BYTES else b""))
+
+
+@lru_cache(maxsize=2048)
+def _shared(shape: PodShape) -> PodShape:
+    return shape

@@ -1,0 +1,1 @@
+"""The records that we store in node annotations, so that they survive a restart."""

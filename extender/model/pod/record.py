@@ -1,0 +1,138 @@
+"""The small record that is kept for every pod of the cluster."""
+
+import sys
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import TypeVar
+
+from extender.model.gpu.pod_shapes import PodShape, read_shape
+from extender.model.gpu.shares import ALLOCATED, SHARE_RESOURCES, Shares, read_shares
+from extender.model.jobs import read_job
+from extender.model.parsing import limits
+from extender.model.parsing.documents import Json
+from extender.model.parsing.stand_ins import SET_ASIDE
+from extender.model.pod.demand import Amounts, count_resources, pod_demand
+from extender.model.pod.footprint import NO_FOOTPRINT, Footprint, read_footprint
+from extender.model.selectors import Labels
+
+# Kept among a pod's labels, so that the label index also finds a controller's or a job's pods.
+# No real label key has brackets.
+CONTROLLER = "(controller)"
+JOB = "(job)"
+# Kept among its demand in the same way: how many volume claims it mounts.
+CLAIMS = "(claims)"
+DEFAULT_SCHEDULER = "default-scheduler"
+FINISHED_PHASES = ("Succeeded", "Failed")
+# The API server takes any 64-bit number, and a date cannot hold one. This is 68 years.
+_MAX_GRACE_SECONDS = 2**31
+
+_Value = TypeVar("_Value")
+
+
+@dataclass(slots=True, eq=False)
+class Pod:
+    """`labels` and `demand` are shared between replicas: never change them in place."""
+
+    uid: str
+    namespace: str
+    name: str
+    resource_version: str
+    node: str
+    labels: Labels
+    demand: Amounts
+    priority: int = 0
+    terminating: bool = False
+    finished: bool = False
+    uses_claims: bool = False  # DRA's resource claims, not volume claims
+    footprint: Footprint = NO_FOOTPRINT
+    shape: PodShape | None = None
+    shares: Shares | None = None
+    grace_seconds: int = 30
+
+    @property
+    def full_name(self) -> str:
+        return f"{self.namespace}/{self.name}"
+
+    def counts_as(self, other: "Pod") -> bool:
+        """Whether swapping one for the other would leave every total and index as it is."""
+        return (
+            self.node == other.node
+            and self.demand == other.demand
+            and self.labels == other.labels
+            and self.terminating == other.terminating
+            and self.footprint == other.footprint
+            and self.shape == other.shape
+            and self.shares == other.shares
+        )
+
+
+def read_pod(raw: Json) -> Pod:
+    metadata, spec, status = raw.get("metadata", {}), raw.get("spec", {}), raw.get("status", {})
+    namespace, name = sys.intern(namespace_of(metadata)), metadata.get("name", "")
+    labels = list(metadata.get("labels", {}).items())
+    limits.POD_LABELS.check(len(labels))
+    for owner in metadata.get("ownerReferences", ()):
+        if owner.get("controller"):
+            labels.append((CONTROLLER, f"{owner.get('kind', '')}/{owner.get('name', '')}"))
+    if job := read_job(metadata, spec):
+        labels.append((JOB, job.name))
+    footprint, demand = read_footprint(namespace, name, spec), pod_demand(spec, status)
+    annotations = metadata.get("annotations", {})
+    limits.RUNNING_RESOURCES.check(count_resources(demand))
+    if SET_ASIDE in annotations:
+        demand[SET_ASIDE] = 1
+    if footprint.claims:
+        demand[CLAIMS] = len(footprint.claims)
+    return Pod(
+        uid=metadata.get("uid") or stand_in_uid(namespace, name),
+        namespace=namespace,
+        name=name,
+        resource_version=metadata.get("resourceVersion", ""),
+        node=sys.intern(spec.get("nodeName", "")),
+        labels=_shared(tuple(labels)),
+        demand=_shared(tuple(demand.items())),
+        priority=spec.get("priority", 0),
+        terminating="deletionTimestamp" in metadata,
+        finished=status.get("phase") in FINISHED_PHASES,
+        uses_claims=bool(spec.get("resourceClaims") or status.get("extendedResourceClaimStatus")),
+        footprint=footprint,
+        shape=read_shape(metadata, spec, demand),
+        shares=read_shares(annotations, spec, status) if ALLOCATED in annotations else None,
+        grace_seconds=min(max(spec.get("terminationGracePeriodSeconds", 30), 0), _MAX_GRACE_SECONDS),
+    )
+
+
+def namespace_of(metadata: Json) -> str:
+    """Hand-written objects may name none."""
+    return metadata.get("namespace") or "default"
+
+
+def belongs_to_its_node(pod: Pod) -> bool:
+    """A DaemonSet's pod, or a static one."""
+    return pod.labels.get(CONTROLLER, "").startswith(("DaemonSet/", "Node/"))
+
+
+def scheduler_of(raw: Json) -> str:
+    name: str = raw.get("spec", {}).get("schedulerName", DEFAULT_SCHEDULER)
+    return name
+
+
+def real_demand(pod: Pod) -> Amounts:
+    """What counts against a node's allocatable resources."""
+    return {
+        name: n for name, n in pod.demand.items() if n and name[:1] != "(" and name not in SHARE_RESOURCES
+    }
+
+
+def real_labels(pod: Pod) -> Labels:
+    return {key: value for key, value in pod.labels.items() if key not in (CONTROLLER, JOB)}
+
+
+def stand_in_uid(namespace: str, name: str) -> str:
+    """Hand-written pods have no UID."""
+    return f"{namespace}/{name}"
+
+
+@lru_cache(maxsize=4096)
+def _shared(items: tuple[tuple[str, _Value], ...]) -> dict[str, _Value]:
+    return {sys.intern(key): value for key, value in items}

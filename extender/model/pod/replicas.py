@@ -1,0 +1,42 @@
+"""Pods come in bursts of replicas, which differ only in who they are. One parse serves them all."""
+
+from dataclasses import replace
+
+from extender.model.parsing.documents import Json
+from extender.model.pod.info import Incoming, read_incoming
+from extender.model.policy import Policy
+
+_IDENTITY = ("name", "uid", "resourceVersion", "creationTimestamp")
+
+
+class ReplicaReader:
+    def __init__(self) -> None:
+        self._last: tuple[object, Policy, Incoming] | None = None
+
+    def read(self, pod: Json, policy: Policy) -> Incoming:
+        """As `read_incoming`, for a pod that has been through `conform`."""
+        metadata, template = pod.get("metadata", {}), (template_of(pod), pod.get("status"))
+        if self._last and self._last[1] is policy and self._last[0] == template and metadata.get("uid"):
+            like = self._last[2]
+            name, version = metadata.get("name", ""), metadata.get("resourceVersion", "")
+            record = replace(like.pod, uid=metadata["uid"], name=name, resource_version=version)
+            return replace(like, pod=record, created=metadata.get("creationTimestamp", ""))
+        incoming = read_incoming(pod, policy)
+        self._last = None if is_personal(incoming) else (template, policy, incoming)
+        return incoming
+
+
+def is_personal(incoming: Incoming) -> bool:
+    """Claims can be named after their pod, and a rule can relax with its age."""
+    return bool(incoming.own_claims) or any(
+        each.rule.relax_after is not None for each in incoming.spread_rules
+    )
+
+
+def template_of(pod: Json) -> Json:
+    """What a conformed pod has in common with its replicas."""
+    metadata = {key: value for key, value in pod.get("metadata", {}).items() if key not in _IDENTITY}
+    spec = pod.get("spec", {})
+    # The volume of the service account's token has a random name, and nothing else that we read.
+    volumes = [volume for volume in spec.get("volumes", ()) if volume.keys() - {"name"}]
+    return {"metadata": metadata, "spec": spec | {"volumes": volumes}}

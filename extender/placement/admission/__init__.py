@@ -1,0 +1,1 @@
+"""Whether a pod may start at all, asked before any node is looked at."""

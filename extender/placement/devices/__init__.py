@@ -1,0 +1,1 @@
+"""Fitting a pod onto the shared cards of a node."""

@@ -1,0 +1,1 @@
+"""Rules that refuse a node for what it is or has left."""

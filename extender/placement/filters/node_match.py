@@ -1,0 +1,79 @@
+"""Node selectors, node affinity and taints, over columns.
+
+A search for victims asks the same about one node again and again, so answers are kept until a node changes.
+"""
+
+import numpy as np
+
+from extender.cluster.arrays import Ints, Mask, Slots, zeros
+from extender.cluster.indexes.traits import Trait
+from extender.cluster.nodes import NodeTable
+from extender.model.pod.info import Incoming
+from extender.model.selectors import NodeTerm, Selector
+from extender.model.taints import Taint, are_in_doubt, untolerated
+
+
+def selects(nodes: NodeTable, selector: Selector, slots: Slots) -> Mask:
+    if not selector:
+        return nodes.present[slots]
+    return nodes.remembered(("selector", selector), lambda: nodes.mask_of(nodes.selected(selector)))[slots]
+
+
+def matches_any_term(nodes: NodeTable, terms: tuple[NodeTerm, ...], slots: Slots) -> Mask:
+    def compute() -> Mask:
+        matched = np.zeros(nodes.capacity, dtype=np.bool_)
+        for term in terms:
+            matched[_matching(nodes, term)] = True
+        return matched
+
+    return nodes.remembered(("any term", terms), compute)[slots]
+
+
+def matched_weights(nodes: NodeTable, terms: tuple[tuple[int, NodeTerm], ...], slots: Slots) -> Ints:
+    def compute() -> Ints:
+        weights = zeros(nodes.capacity)
+        for weight, term in terms:
+            weights[_matching(nodes, term)] += weight
+        return weights
+
+    return nodes.remembered(("weights", terms), compute)[slots]
+
+
+def matches_required_affinity(nodes: NodeTable, incoming: Incoming, slots: Slots) -> Mask:
+    matched = selects(nodes, incoming.node_selector, slots)
+    if incoming.required_terms is not None:
+        matched &= matches_any_term(nodes, incoming.required_terms, slots)
+    return matched
+
+
+def untolerated_count(nodes: NodeTable, incoming: Incoming, effects: tuple[str, ...], slots: Slots) -> Ints:
+    def compute() -> Ints:
+        return _taints(nodes).numbers(
+            lambda found: len(untolerated(found or (), incoming.tolerations, effects)),
+            np.arange(nodes.capacity),
+        )
+
+    return nodes.remembered(("untolerated", incoming.tolerations, effects), compute)[slots]
+
+
+def taints_in_doubt(nodes: NodeTable, incoming: Incoming, slots: Slots) -> Mask:
+    def compute() -> Mask:
+        return _taints(nodes).where(
+            lambda found: are_in_doubt(found or (), incoming.tolerations), np.arange(nodes.capacity)
+        )
+
+    return nodes.remembered(("taints in doubt", incoming.tolerations), compute)[slots]
+
+
+def _taints(nodes: NodeTable) -> Trait[tuple[Taint, ...]]:
+    return nodes.trait("taints", lambda node: node.taints or None)
+
+
+def _matching(nodes: NodeTable, term: NodeTerm) -> Slots:
+    if not term.requirements:
+        return zeros(0)
+    slots = nodes.selected(term.labels)
+    for requirement in term.names:
+        named = nodes.mask_of(nodes.slots_of(list(requirement.values)))[slots]
+        slots = slots[named if requirement.operator == "In" else ~named]
+    return slots

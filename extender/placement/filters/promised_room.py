@@ -1,0 +1,52 @@
+"""Room that is being freed for one pod is kept from the others."""
+
+from dataclasses import replace
+from itertools import chain
+
+import numpy as np
+
+from extender.cluster.arrays import Mask
+from extender.model.pod.record import Pod
+from extender.placement.cycle_state import Question
+from extender.placement.devices.card_fit import shared_cards
+from extender.placement.filters import stock_rules
+from extender.placement.rule import Refusal, Refusals, Rule, Scope, Status, rule
+from extender.placement.topology import native_spread, pod_affinity, spread_rules
+
+_ON_ITS_NODE = (stock_rules.resources, stock_rules.host_ports, shared_cards)
+_IN_ITS_DOMAINS = (pod_affinity.required_terms, native_spread.hard_spread, spread_rules.hard_rules)
+
+
+@rule(Scope.OURS)
+def reservations(question: Question) -> Refusals:
+    if promised := question.cluster.holds.reserved_against(question.incoming.pod):
+        reason = "room on the node is reserved for another pod"
+        yield Refusal(reason, Status.CURABLE), _crowded_out(question, promised)
+
+
+@rule(Scope.NOWHERE)
+def nominations(question: Question) -> Refusals:
+    """For `top`. A scheduler judges again beside the nominees instead, for each rule's own reason."""
+    if promised := question.cluster.holds.nominated_against(question.incoming.pod):
+        reason = "room on the node is kept for a nominated pod"
+        yield Refusal(reason, Status.CURABLE), _crowded_out(question, promised)
+
+
+def _crowded_out(question: Question, promised: list[Pod]) -> Mask:
+    """Where the pod could not run beside the promised ones. They repel it, but never attract it."""
+    cluster = question.cluster
+    rows = np.flatnonzero(np.isin(question.slots, cluster.nodes.slots_of([pod.node for pod in promised])))
+    refused_anyway = _refused(question, _IN_ITS_DOMAINS)
+    with cluster.what_if(beside=promised):
+        crowded = _refused(question, _IN_ITS_DOMAINS) & ~refused_anyway
+        crowded[rows] |= _refused(replace(question, slots=question.slots[rows]), _ON_ITS_NODE)
+    return crowded
+
+
+def _refused(question: Question, rules: tuple[Rule, ...]) -> Mask:
+    """For reasons that other pods are the cause of."""
+    found = ~question.everywhere()
+    for refusal, refused in chain.from_iterable(each(question) for each in rules):
+        if refusal.curable:
+            found |= refused
+    return found

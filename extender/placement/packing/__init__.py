@@ -1,0 +1,1 @@
+"""The measure of GPU fragmentation behind the packing score."""

@@ -1,0 +1,111 @@
+"""What is left on GPU nodes, and how much of it a pod of a given size could use."""
+
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from extender.cluster.arrays import Ints, zeros
+from extender.cluster.cards import CONTAINERS, CORES, MEMORY
+from extender.cluster.nodes import NodeTable
+from extender.model.gpu import shares
+from extender.model.gpu.vendors import vendor_of
+from extender.model.policy import Policy
+from extender.placement.cycle_state import Question
+
+Singles: TypeAlias = NDArray[np.float32]
+
+# A pod can be fed half as much again as an even split of the node suggests, because its neighbours
+# will differ from it. Of the GPUs beyond that, half count as lost.
+_FEEDING_SLACK = 1.5
+_UNFED_LOSS = 0.5
+_ROUNDING = 1e-5
+_UNLIMITED = 1e30
+
+
+class Room(NamedTuple):
+    """One row per node."""
+
+    cpu: Singles
+    memory: Singles
+    whole: Singles  # idle cards
+    partial: Singles  # the free fraction of each card that is partly in use; 0 for the others
+
+    def rows(self, rows: Ints) -> "Room":
+        return Room(self.cpu[rows], self.memory[rows], self.whole[rows], self.partial[rows])
+
+    def free(self) -> Singles:
+        free: Singles = self.whole + self.partial.sum(axis=1)
+        return free
+
+
+class Sizes(NamedTuple):
+    """One column per pod size."""
+
+    per_cpu: Singles  # 1 / millicores
+    per_byte: Singles
+    cards: Singles
+
+
+def gpu_resources(question: Question) -> list[str]:
+    return gpu_resources_of(question.cluster.nodes, question.policy)
+
+
+def gpu_resources_of(nodes: NodeTable, policy: Policy) -> list[str]:
+    extra = policy.gpu.resources
+    return nodes.remembered(
+        ("GPUs", extra), lambda: [name for name in nodes.allocatable if vendor_of(name, extra)]
+    )
+
+
+def installed_gpus(question: Question) -> Ints:
+    installed, cards = zeros(len(question.slots)), question.cluster.nodes.cards
+    for resource in gpu_resources(question):
+        installed += question.allocatable(resource)
+    return (
+        np.where(cards.shared[question.slots], cards.usable[question.slots], installed)
+        if cards.width
+        else installed
+    )
+
+
+def room_on(question: Question) -> Room:
+    table, whole = question.cluster.nodes.cards, zeros(len(question.slots))
+    for resource in gpu_resources(question):
+        free = np.maximum(question.allocatable(resource) - question.requested(resource), 0)
+        whole += free * ~table.shared[question.slots] if resource == shares.CARDS else free
+    cpu, memory = (_free(question, resource) for resource in ("cpu", "memory"))
+    if not table.width:
+        return Room(cpu, memory, whole.astype(np.float32), np.zeros((len(whole), 0), np.float32))
+    limits, use = table.limits.take(question.slots, axis=1), question.card_use()
+    open_cards = use[CONTAINERS] < limits[CONTAINERS]
+    idle = open_cards & (use[CONTAINERS] == 0)
+    taken = np.maximum(use[MEMORY] / np.maximum(limits[MEMORY], 1), use[CORES] / np.maximum(limits[CORES], 1))
+    partial = np.maximum(1 - taken, 0) * (open_cards & ~idle)
+    return Room(cpu, memory, (whole + idle.sum(axis=1)).astype(np.float32), partial.astype(np.float32))
+
+
+def usable(room: Room, sizes: Sizes, fractions: Singles) -> Singles:
+    """GPUs that each size could use on each node. `fractions` is its part of one card there.
+
+    With one idle card and 0.3 of another free, a 0.25 share could use 1.3, a 0.5 share 1, and a
+    two-card pod none. With CPU for only one such 0.5 share, 0.75 is fed and it counts 0.875.
+    """
+    gpus: Singles = room.whole[:, None] * (room.whole[:, None] >= sizes.cards)
+    if room.partial.size:
+        pieces = np.sort(room.partial, axis=1)
+        pieces = pieces[:, pieces.max(axis=0) > 0]
+        large_enough = pieces[:, :, None] >= (fractions - _ROUNDING)[:, None, :]
+        gpus += (pieces[:, None, :] @ large_enough.astype(np.float32))[:, 0]
+    pods = np.minimum(room.cpu[:, None] * sizes.per_cpu, room.memory[:, None] * sizes.per_byte)
+    unfed = np.maximum(gpus - pods * fractions * (sizes.cards * _FEEDING_SLACK), 0)
+    result: Singles = (gpus - _UNFED_LOSS * unfed) * (pods >= 1 - _ROUNDING)
+    return result
+
+
+def _free(question: Question, resource: str) -> Singles:
+    """One more than is left, so that a pod that asks for none fits a node that has none left."""
+    allocatable = question.allocatable(resource)
+    return np.where(allocatable > 0, allocatable - question.requested(resource) + 1, _UNLIMITED).astype(
+        np.float32
+    )

@@ -1,0 +1,251 @@
+"""What a free GPU is worth, learned from the GPU pods that are on the cluster now.
+
+Each pod shape values the GPUs that it could use. A shape counts for more the commoner it is, the
+smaller its share of a card (only such pods can fill slivers), and the less room is left for it.
+"""
+
+from collections import Counter
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+import orjson
+
+from extender.cluster.arrays import Floats, Ints, Mask, zeros
+from extender.cluster.cards import MEMORY
+from extender.model.errors import InvalidInput
+from extender.model.gpu import shares
+from extender.model.gpu.pod_shapes import PodShape, Size
+from extender.model.pod.info import read_incoming
+from extender.model.policy import Policy
+from extender.placement.cycle_state import Question
+from extender.placement.devices.card_fit import eligible_cards
+from extender.placement.filters import gpu_rules, stock_rules
+from extender.placement.memos import Memos
+from extender.placement.packing.gpu_room import (
+    Room,
+    Singles,
+    Sizes,
+    gpu_resources,
+    installed_gpus,
+    room_on,
+    usable,
+)
+
+MAX_SIZES = 64
+MAX_RESTRICTIONS = 32
+MAX_NODE_TYPES = 16
+# Learned again after a tenth of the GPU pods have come or gone, or this many.
+MAX_TURNOVER = 400
+
+# Before any large pod has come, room for one is worth keeping. So we imagine a few pods that each
+# want a whole node, and a few that want one card of it, with most of the CPU and memory that go with it.
+_IMAGINED_PODS = 6
+_IMAGINED_SHARE = 0.9
+_SMALLEST_FRACTION = 0.1
+_SIZE_SCARCITY = 0.8
+_MODEL_SCARCITY = 1.5
+# Added to every supply, as a share of all GPUs, so that the last few do not become priceless.
+_CUSHION = 0.008
+
+
+class _Restriction(NamedTuple):
+    resource: str
+    is_share: bool
+    insists: bytes = b""
+
+
+@dataclass
+class Mix:
+    sizes: Sizes
+    node_class: Ints  # per slot: nodes of one class admit the same shapes and have cards of one size
+    card_memory: Ints  # per class
+    fractions: Singles  # per class and size
+    weights: Singles  # per class and size
+    premium: Floats  # per class: what pods that insist on it add to its worth
+    memos: Memos
+
+    def worth(self, room: Room, classes: Ints) -> Floats:
+        worth: Floats = (usable(room, self.sizes, self.fractions[classes]) * self.weights[classes]).sum(
+            axis=1, dtype=np.float64
+        )
+        return worth
+
+
+class _Learned(NamedTuple):
+    mix: Mix
+    policy: Policy
+    node_writes: int
+    until_turnover: int
+
+
+def current_mix(question: Question) -> Mix:
+    cluster = question.cluster
+    known: _Learned | None = cluster.derived.get(_Learned)
+    # A slot claimed for a node that we have yet to see grows the columns without a write.
+    unchanged = (
+        known
+        and len(known.mix.node_class) == cluster.nodes.capacity
+        and known.policy is question.policy
+        and known.node_writes == cluster.nodes.writes
+    )
+    if not (known and unchanged and cluster.gpu_turnover < known.until_turnover):
+        patience = min(sum(cluster.firm.shapes.values()) // 10 + 1, MAX_TURNOVER)
+        known = _Learned(
+            _learn(question), question.policy, cluster.nodes.writes, cluster.gpu_turnover + patience
+        )
+        cluster.derived[_Learned] = known
+    return known.mix
+
+
+def fraction_of_card(size: Size, card_memory: Ints) -> Floats:
+    memory = (
+        size.card_memory / np.maximum(card_memory, 1)
+        if size.card_memory
+        else (size.card_percent or 100) / 100
+    )
+    return np.where(card_memory > 0, np.maximum(memory, size.card_cores / 100), 1.0)
+
+
+def fingerprints(question: Question, node_class: Ints) -> Ints:
+    """Equal for nodes whose room is worth the same, short of a collision of 64-bit hashes."""
+    prints = node_class[question.slots]
+    for resource in ("cpu", "memory", *gpu_resources(question)):
+        prints = prints * 0x5851F42D4C957F2D + (question.allocatable(resource) - question.requested(resource))
+    return prints + question.card_prints() if question.cluster.nodes.cards.width else prints
+
+
+def _learn(asked: Question) -> Mix:
+    nodes = asked.cluster.nodes
+    question = replace(asked, slots=nodes.all_slots(), counts_guesses=False)
+    question.slots = question.slots[installed_gpus(question) > 0]
+    card_memory = nodes.cards.limits[MEMORY][question.slots].max(axis=1, initial=0)
+    typical_card = np.array([int(np.median(card_memory[card_memory > 0])) if card_memory.any() else 0])
+    counts = _shape_counts(question, typical_card)
+    sizes = list(dict.fromkeys(size for _, size in counts))
+    restrictions = list(dict.fromkeys(each for r, _ in counts for each in (r, r._replace(insists=b""))))
+    node_class, class_memory, class_admits = _classes(question, restrictions, card_memory)
+    fractions = np.ones((len(class_memory), len(sizes)), dtype=np.float32)
+    for column, size in enumerate(sizes):
+        fractions[:, column] = fraction_of_card(size, class_memory)
+    unpriced = fractions * 0, np.zeros(len(class_memory))
+    mix = Mix(_as_columns(sizes), node_class, class_memory, fractions, *unpriced, Memos(nodes.capacity))
+    common = np.zeros((len(restrictions), len(sizes)))
+    rows, column_of = {r: n for n, r in enumerate(restrictions)}, {s: n for n, s in enumerate(sizes)}
+    for (restriction, size), count in counts.items():
+        fraction = float(fraction_of_card(size, typical_card)[0]) if size.is_share else 1.0
+        common[rows[restriction], column_of[size]] = count / min(max(fraction, _SMALLEST_FRACTION), 1)
+    unrestricted = [rows[each._replace(insists=b"")] for each in restrictions]
+    _price(question, mix, common / max(common.sum(), 1e-9), class_admits, unrestricted)
+    return mix
+
+
+def _classes(
+    question: Question, restrictions: list[_Restriction], card_memory: Ints
+) -> tuple[Ints, Ints, Mask]:
+    """Each slot's class; each class's card memory; and which classes admit each restriction."""
+    nodes = question.cluster.nodes
+    admitted = np.zeros((len(restrictions), len(question.slots)), dtype=np.bool_)
+    for row, restriction in enumerate(restrictions):
+        admitted[row] = _admitted(question, restriction)
+    # Nodes whose cards differ in size, number or health can look alike by their free totals.
+    layouts = nodes.cards.kind_codes[question.slots] @ (31 ** np.arange(nodes.cards.width, dtype=np.int64))
+    signature = 3 ** np.arange(len(restrictions), dtype=np.int64) @ admitted + layouts * 0x2545F4914F6CDD1D
+    _, first, classes = np.unique(signature, return_index=True, return_inverse=True)
+    node_class = zeros(nodes.capacity)
+    node_class[question.slots] = classes + 1  # class 0 is for nodes with no GPUs
+    return node_class, np.append(0, card_memory[first]), np.pad(admitted[:, first], ((0, 0), (1, 0)))
+
+
+def _as_columns(sizes: list[Size]) -> Sizes:
+    rows = [(1 / max(size.cpu, 1), 1 / max(size.memory, 1), size.cards) for size in sizes]
+    return Sizes(*np.array(rows, np.float32).reshape(-1, 3).T.copy())
+
+
+def _price(question: Question, mix: Mix, common: Floats, admits: Mask, unrestricted: list[int]) -> None:
+    """`common` is per restriction and size, `admits` per restriction and class."""
+    _, first, copies = np.unique(
+        fingerprints(question, mix.node_class), return_index=True, return_counts=True
+    )
+    distinct = replace(question, slots=question.slots[first])
+    room, classes = room_on(distinct), mix.node_class[distinct.slots]
+    nodes_admitting = admits[:, classes] * copies.astype(np.float32)
+    cushion = max(_CUSHION * int(installed_gpus(question).sum()), 1)
+    supply = nodes_admitting @ usable(room, mix.sizes, mix.fractions[classes]) + cushion
+    free = (nodes_admitting @ room.free() + cushion)[unrestricted, None]
+    by_size = common * (free / supply[unrestricted]) ** _SIZE_SCARCITY
+    by_model = (supply[unrestricted] / supply) ** _MODEL_SCARCITY
+    mix.weights = (admits.T @ (by_size * by_model)).astype(np.float32)
+    mix.premium = admits.T @ (common * (by_model - 1)).sum(axis=1)
+
+
+def _shape_counts(question: Question, typical_card: Ints) -> dict[tuple[_Restriction, Size], float]:
+    resources = set(gpu_resources(question))
+    seen = {shape: n for shape, n in question.cluster.firm.shapes.items() if shape.resource in resources}
+    by_size: Counter[Size] = Counter()
+    by_restriction: Counter[_Restriction] = Counter()
+    for shape, count in seen.items():
+        by_size[shape.size] += count
+        by_restriction[_restriction(question, shape)] += count
+
+    def gpus_taken(size: Size) -> float:
+        return (
+            by_size[size]
+            * size.cards
+            * (float(fraction_of_card(size, typical_card)[0]) if size.is_share else 1)
+        )
+
+    sizes = set(sorted(sorted(by_size), key=gpus_taken, reverse=True)[:MAX_SIZES])
+    kept = {restriction for restriction, _ in by_restriction.most_common(MAX_RESTRICTIONS)}
+    counts = _imagined(question)
+    for shape, count in seen.items():
+        if shape.size in sizes:
+            restriction = _restriction(question, shape)
+            key = restriction if restriction in kept else restriction._replace(insists=b""), shape.size
+            counts[key] = counts.get(key, 0) + count
+    return counts
+
+
+def _restriction(question: Question, shape: PodShape) -> _Restriction:
+    return _Restriction(shape.resource, shape.size.is_share and question.cluster.shared_gpus, shape.insists)
+
+
+def _imagined(question: Question) -> dict[tuple[_Restriction, Size], float]:
+    types: list[tuple[int, int, int, str]] = []
+    cpu, memory, installed = (
+        question.allocatable("cpu"),
+        question.allocatable("memory"),
+        installed_gpus(question),
+    )
+    # Machines of one type differ a little in what they report.
+    steps = [(np.log1p(column) * 20).astype(np.int64) for column in (cpu, memory)]
+    for resource in gpu_resources(question):
+        cards = np.minimum(question.allocatable(resource), installed)
+        _, first = np.unique(((cards * 1024) + steps[0]) * 1024 + steps[1], return_index=True)
+        types += [(int(cards[n]), int(cpu[n]), int(memory[n]), resource) for n in first if cards[n] > 1]
+    types = sorted(types, reverse=True)[:MAX_NODE_TYPES]
+    counts: dict[tuple[_Restriction, Size], float] = {}
+    for gpus, node_cpu, node_memory, resource in types:
+        for wanted in (gpus, 1):
+            part = _IMAGINED_SHARE * wanted / gpus
+            key = _Restriction(resource, False), Size(int(node_cpu * part), int(node_memory * part), wanted)
+            counts[key] = counts.get(key, 0) + _IMAGINED_PODS / len(types)
+    return counts
+
+
+def _admitted(question: Question, restriction: _Restriction) -> Mask:
+    shared = question.cluster.nodes.cards.shared[question.slots]
+    admitted = (question.allocatable(restriction.resource) > 0) & (shared | (not restriction.is_share))
+    if not restriction.insists:
+        return admitted
+    raw = orjson.loads(restriction.insists)
+    raw["spec"]["containers"] = [{"resources": {"limits": {restriction.resource: "1"}}}]
+    try:
+        typical = replace(question, incoming=read_incoming(raw, question.policy))
+    except InvalidInput:
+        return admitted
+    for _, refused in (*stock_rules.node_affinity(typical), *gpu_rules.card_requirements(typical)):
+        admitted &= ~refused
+    if restriction.resource == shares.CARDS:
+        admitted &= ~shared | eligible_cards(typical).any(axis=1)
+    return admitted

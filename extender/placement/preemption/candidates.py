@@ -1,0 +1,145 @@
+"""Revises kube-scheduler's preemption candidates, so that nobody dies for a node that we would refuse."""
+
+from collections.abc import Iterable
+from itertools import compress
+from typing import NamedTuple
+
+from extender.cluster.state import Cluster
+from extender.model.pod.info import Incoming
+from extender.model.pod.record import JOB, Pod
+from extender.placement import rules
+from extender.placement.engine import Engine
+from extender.placement.preemption.eviction_search import ENOUGH_ANSWERS
+from extender.placement.preemption.victims import (
+    LOWEST_PRIORITY,
+    broken_jobs,
+    budget_breakers,
+    choose_victims,
+    evictable_below,
+)
+from extender.placement.steps import Steps
+from extender.placement.topology.pod_affinity import required_terms
+
+# Choosing victims costs about a millisecond a node, and the scheduler waits for the answer.
+MAX_NODES_EXTENDED = 200
+
+
+class Candidate(NamedTuple):
+    node: str
+    victims: list[Pod]  # highest priority first
+    violations: int
+
+    @property
+    def harm(self) -> tuple[int, int]:
+        """What kube-scheduler compares first."""
+        return self.violations, self.victims[0].priority if self.victims else LOWEST_PRIORITY
+
+
+def revise(
+    engine: Engine, incoming: Incoming, offered: list[Candidate], may_add: bool
+) -> Steps[list[Candidate]]:
+    """A candidate that there is no time for is dropped."""
+    cluster, offered = engine.cluster, _already_short(engine, incoming, offered)
+    verdict = engine.judge(incoming, cluster.nodes.slots_of([candidate.node for candidate in offered]))
+    kept, short = [], []
+    for candidate, passing, curable in zip(offered, verdict.passing, verdict.curable(), strict=True):
+        if passing or (curable and _fits_without(engine, incoming, candidate.node, candidate.victims)):
+            kept.append(_with_victims(cluster, candidate, []))
+        elif curable and may_add:
+            short.append(candidate)
+        if (yield):
+            break
+    # A candidate with no victims fails kube-scheduler's whole preemption.
+    kept = [candidate for candidate in kept if candidate.victims]
+    for candidate in sorted(short, key=lambda each: (each.harm, len(each.victims)))[:MAX_NODES_EXTENDED]:
+        # More victims can only add to its harm, and kube-scheduler takes the least.
+        if sum(each.harm <= candidate.harm for each in kept) >= ENOUGH_ANSWERS:
+            break
+        if added := (yield from _more_victims(engine, incoming, candidate)):
+            kept.append(_with_victims(cluster, candidate, added))
+    return _fewest_broken_jobs(cluster, kept)
+
+
+def _already_short(engine: Engine, incoming: Incoming, offered: list[Candidate]) -> list[Candidate]:
+    """Those on which Kubernetes' own rules call for victims.
+
+    Newer schedulers also offer, with no victims, the nodes that only we refuse. To name victims there
+    would be to evict for our own rules, which is for `--preempt-shares` alone to do.
+    """
+    empty = [candidate.node for candidate in offered if not candidate.victims]
+    stock = tuple(rule for rule in engine.profile.filters if rule not in rules.OWN)
+    if not (empty and stock):
+        return [candidate for candidate in offered if candidate.victims]
+    curable = engine.judge(incoming, engine.cluster.nodes.slots_of(empty), stock).curable()
+    short = set(compress(empty, curable))
+    return [candidate for candidate in offered if candidate.victims or candidate.node in short]
+
+
+def still_of_use(engine: Engine, incoming: Incoming, offered: list[Candidate]) -> Steps[list[Candidate]]:
+    """For when we are switched off: no victim is added, and no candidate is preferred."""
+    kept = []
+    for candidate in offered:
+        if candidate.victims and _fits_without(engine, incoming, candidate.node, candidate.victims):
+            kept.append(candidate)
+        if (yield):
+            break
+    return kept
+
+
+def revise_blind(cluster: Cluster, incoming: Incoming, offered: list[Candidate]) -> list[Candidate]:
+    """A preempt request carries no Nodes. With no cluster to ask, a rule of ours cannot be checked."""
+    wishes, now = incoming.wishes, cluster.wall_clock()
+    has_hard_rule = wishes.constrains_cards or any(each.is_hard_at(now) for each in incoming.spread_rules)
+    if has_hard_rule or incoming.bad_annotation or incoming.too_large:
+        return []
+    return _fewest_broken_jobs(
+        cluster, [_with_victims(cluster, each, []) for each in offered if each.victims]
+    )
+
+
+def _fits_without(engine: Engine, incoming: Incoming, node: str, victims: Iterable[Pod]) -> bool:
+    with engine.cluster.what_if(without=[pod.uid for pod in victims]):
+        return engine.refusal_on(incoming, node) is None
+
+
+def _more_victims(engine: Engine, incoming: Incoming, candidate: Candidate) -> Steps[list[Pod] | None]:
+    cluster = engine.cluster
+    with cluster.what_if(without=[pod.uid for pod in candidate.victims]):
+        slot = cluster.nodes.slot_of(candidate.node)
+        lower = evictable_below(cluster, incoming.pod, slot)
+        added = yield from choose_victims(
+            cluster,
+            incoming.pod,
+            slot,
+            lower,
+            fits=lambda: engine.refusal_on(incoming, candidate.node) is None,
+            already_chosen=candidate.victims,
+        )
+        if not added or not incoming.pod.footprint.terms:
+            return added
+        # A victim that we add may be the very pod that this one has to run beside.
+        with cluster.what_if(without=[pod.uid for pod in added]):
+            verdict = engine.judge(incoming, cluster.nodes.slots_of([candidate.node]), (required_terms,))
+        return added if verdict.passing[0] or verdict.curable()[0] else None
+
+
+def _with_victims(cluster: Cluster, candidate: Candidate, added: list[Pod]) -> Candidate:
+    victims = sorted(candidate.victims + added, key=lambda pod: -pod.priority)
+    # Some schedulers send 0 whatever the truth, and our budgets may lag theirs: believe the higher count.
+    before = len(budget_breakers(cluster, candidate.victims))
+    after = len(budget_breakers(cluster, victims))
+    return Candidate(candidate.node, victims, max(candidate.violations, before) + max(after - before, 0))
+
+
+def _fewest_broken_jobs(cluster: Cluster, candidates: list[Candidate]) -> list[Candidate]:
+    """Among candidates that kube-scheduler would call tied."""
+    # Taken together, since with no cluster the other candidates are all that shows a job to have more pods.
+    multi_pod = broken_jobs(cluster, (pod for candidate in candidates for pod in candidate.victims))
+    broken = [
+        len({(pod.namespace, pod.labels.get(JOB)) for pod in candidate.victims} & multi_pod)
+        for candidate in candidates
+    ]
+    fewest: dict[tuple[int, int], int] = {}
+    for candidate, count in zip(candidates, broken, strict=True):
+        fewest[candidate.harm] = min(count, fewest.get(candidate.harm, count))
+    return [each for each, count in zip(candidates, broken, strict=True) if count == fewest[each.harm]]

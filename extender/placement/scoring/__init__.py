@@ -1,0 +1,1 @@
+"""Scores that rank the nodes which pass the rules."""

@@ -1,0 +1,70 @@
+"""Scores that keep GPUs usable, 0 to 100."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from extender.cluster.arrays import Floats, Ints, Mask
+from extender.placement.cycle_state import Question
+from extender.placement.filters.gpu_rules import cards_of, model_rank
+from extender.placement.packing import fragmentation
+from extender.placement.packing.gpu_room import installed_gpus, room_on
+
+# Cards sold under one size report slightly different amounts: 81559 and 81920 MiB are both "80GB".
+_SAME_SIZE = 1.1
+# In GPUs: a card counts as sought after when it is worth this much more than another on offer.
+_SOUGHT_AFTER = 1.0
+
+
+def model_order(question: Question) -> Ints | None:
+    wanted = question.incoming.wishes.models
+    if len(wanted) < 2:
+        return None
+
+    def score(rank: int | None) -> int:
+        return 0 if rank is None else 100 * (len(wanted) - rank) // len(wanted)
+
+    cards = cards_of(question, next(iter(question.incoming.gpus), None))
+    return cards.numbers(lambda card: score(card and model_rank(card, wanted)), question.slots)
+
+
+def smallest_card(question: Question, viable: Mask) -> Floats | None:
+    """100 for the smallest card that serves; under 50 for the others, so that packing cannot outvote it.
+
+    A small card is no bargain when other pods insist on it and it is running out.
+    """
+    cards = cards_of(question, next(iter(question.incoming.gpus)))
+    known = [card.memory_mib for card in cards.values if card and card.memory_mib]
+    if not known or max(known) <= min(known) * _SAME_SIZE or not np.count_nonzero(viable):
+        return None
+    sizes = cards.numbers(lambda card: (card and card.memory_mib) or 0, question.slots)
+    premiums = fragmentation.premiums(question)
+    sought_after = premiums > premiums[viable].min() + _SOUGHT_AFTER
+    if not len(on_offer := sizes[viable & (sizes > 0) & ~sought_after]):
+        return None
+    smallest = int(on_offer.min())
+    points = np.where(sizes <= smallest * _SAME_SIZE, 100.0, 50 * smallest / np.maximum(sizes, 1))
+    return np.where(sought_after, 0.0, points)
+
+
+def packing(question: Question, viable: Mask) -> Floats:
+    """100 where the pod destroys least worth, 50 for one GPU's worth more, 33 for two."""
+    losses = fragmentation.losses(question)
+    least = losses[viable].min() if np.count_nonzero(viable) else losses.min()
+    points: Floats = 100 / (1 + np.maximum(losses - least, 0))
+    return points
+
+
+def gpu_spreading(question: Question) -> Floats:
+    """The share of the node's GPUs that is free."""
+    points: Floats = 100.0 * room_on(question).free() / np.maximum(installed_gpus(question), 1)
+    return points
+
+
+def off_gpu_nodes(question: Question, has_gpus: Mask) -> Floats | None:
+    """For a pod with no GPUs: 100 on a node that has none, at most 50 on the others."""
+    if not np.count_nonzero(has_gpus):
+        return None
+    points, on_gpu_nodes = np.full(len(has_gpus), 100.0), replace(question, slots=question.slots[has_gpus])
+    points[has_gpus] = packing(on_gpu_nodes, on_gpu_nodes.everywhere()) / 2
+    return points

@@ -1,0 +1,167 @@
+"""Pod affinity and anti-affinity, with the semantics of kube-scheduler's InterPodAffinity plugin."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator
+from functools import partial
+
+import numpy as np
+
+from extender.cluster.arrays import Ints, Mask, zeros
+from extender.cluster.pods import NAMESPACE, PodQuery
+from extender.cluster.state import Cluster
+from extender.model.pod.footprint import AffinityTerm
+from extender.model.selectors import Requirement, Selector, matches, unknown_operator
+from extender.placement import diagnostics
+from extender.placement.cycle_state import Question
+from extender.placement.rule import Refusal, Refusals, Scope, Status, Wakes, rule, when
+from extender.placement.topology.domains import count_by_domain, domains_of
+from extender.placement.topology.namespaces import namespaces_matching
+
+# What another pod's required affinity for this one is worth, against preferred weights of 1 to 100.
+_REQUIRED_WEIGHT = 1
+
+
+def lacks_namespaces(question: Question, required_only: bool = False) -> bool:
+    """Whether a term of this pod, or one about it, selects namespaces by labels that we cannot read."""
+    if question.cluster.catalog.namespace_labels.listed:
+        return False
+    own, others = question.incoming.pod.footprint.terms, [term for term, _ in _terms_selecting(question)]
+    if required_only:
+        terms = [*own, *(term for term in others if term.repels)]
+        return any(term.namespace_selector and term.weight is None for term in terms)
+    return any(term.namespace_selector for term in (*own, *others))
+
+
+def _wakes(question: Question) -> Wakes:
+    pod = question.incoming.pod
+    own, about_it = (
+        pod.footprint.terms,
+        (term for term, _ in question.cluster.firm.terms.selecting(pod.labels)),
+    )
+    return (
+        when(any(term.weight is None for term in (*own, *about_it)), Wakes.OTHER_NODES)
+        | when(any(term.weight is None and not term.repels for term in own), Wakes.POD_PLACED)
+        | when(own, Wakes.CATALOG)
+    )
+
+
+@rule(Scope.STOCK, wakes=_wakes)
+def required_terms(question: Question) -> Refusals:
+    required = list(filter(_is_enforced, question.incoming.pod.footprint.terms))
+    if attracting := [term for term in required if not term.repels]:
+        yield Refusal("node(s) didn't match pod affinity rules"), _without_company(question, attracting) > 0
+    for term in required:
+        if term.repels:
+            reason = "node(s) didn't match pod anti-affinity rules"
+            yield _repels(question, reason, term.key, _selected_nearby(question, term))
+    for key, nearby in _holders_nearby(question, lambda term: int(term.repels and _is_enforced(term))):
+        yield _repels(question, "node(s) didn't satisfy existing pods anti-affinity rules", key, nearby)
+
+
+def _is_enforced(term: AffinityTerm) -> bool:
+    """A term with an unknown operator is reported as not evaluated instead."""
+    return term.weight is None and not unknown_operator(term.requirements)
+
+
+def repelled_by_own_terms(question: Question) -> Mask:
+    repelled = ~question.everywhere()
+    for term in question.incoming.pod.footprint.terms:
+        if term.repels and term.weight is None:
+            repelled |= _selected_nearby(question, term) > 0
+    return repelled
+
+
+def preferred_terms(question: Question) -> Ints | None:
+    """Each pod in the domain adds or takes away the term's weight, in both directions. Scaled to 0 to 100."""
+    pulls = [
+        _signed_weight(term) * _selected_nearby(question, term)
+        for term in question.incoming.pod.footprint.terms
+        if term.weight is not None
+    ]
+    pulls += [nearby for _, nearby in _holders_nearby(question, _signed_weight)]
+    if not pulls:
+        return None
+    pull = np.sum(pulls, axis=0)
+    points: Ints = (100 * ((pull - pull.min()) / max(np.ptp(pull), 1))).astype(np.int64)
+    return points
+
+
+def _repels(question: Question, reason: str, key: str, nearby: Ints) -> tuple[Refusal, Mask]:
+    detail = partial(diagnostics.repelled, question, key, nearby)
+    return Refusal(reason, Status.CURABLE, detail=detail), nearby > 0
+
+
+def _signed_weight(term: AffinityTerm) -> int:
+    if term.weight is None:
+        return 0 if term.repels else _REQUIRED_WEIGHT
+    return -term.weight if term.repels else term.weight
+
+
+def _without_company(question: Question, terms: list[AffinityTerm]) -> Ints:
+    """How many terms each candidate fails. Only a pod that matches every term at once is company."""
+    namespaces = tuple(each for term in terms for each in _namespaces(question.cluster, term))
+    selector = tuple(requirement for term in terms for requirement in term.selector)
+    query = PodQuery(namespaces, selector, counts_terminating=True)
+    everywhere, pod = question.cluster.nodes.all_slots(), question.incoming.pod
+    counts = [count_by_domain(question, term.key, query, everywhere) for term in terms]
+    # The first pod of a group that attracts itself has to go somewhere.
+    is_first = not any(by_domain[1:].any() for by_domain in counts) and query.finds(pod)
+    failed = zeros(len(question.slots))
+    for term, by_domain in zip(terms, counts, strict=True):
+        domains = domains_of(question, term.key, question.slots)
+        failed += (domains == 0) | ((by_domain[domains] == 0) & (not is_first))
+    return failed
+
+
+def _selected_nearby(question: Question, term: AffinityTerm) -> Ints:
+    query = PodQuery(_namespaces(question.cluster, term), term.selector, counts_terminating=True)
+    counts = count_by_domain(question, term.key, query, question.cluster.nodes.all_slots())
+    counts[0] = 0
+    return counts[domains_of(question, term.key, question.slots)]
+
+
+def _holders_nearby(question: Question, weigh: Callable[[AffinityTerm], int]) -> Iterator[tuple[str, Ints]]:
+    """For each topology key, what the terms about this pod weigh in each candidate's domain."""
+    nodes, by_key = question.cluster.nodes, defaultdict[str, dict[int, int]](dict)
+    for term, holders in _terms_about(question):
+        if nodes.has_label(term.key) and (weight := weigh(term)):
+            by_slot = by_key[term.key]
+            for slot, pods in holders.items():
+                by_slot[slot] = by_slot.get(slot, 0) + weight * pods
+    for key, by_slot in by_key.items():
+        label = nodes.label(key)
+        domains = label.codes[np.fromiter(by_slot, np.int64, len(by_slot))]
+        weights = np.bincount(domains, list(by_slot.values()), len(label.values))
+        weights[0] = 0
+        yield key, weights[label.codes[question.slots]].astype(np.int64)
+
+
+def _terms_selecting(question: Question) -> Iterator[tuple[AffinityTerm, Counter[int]]]:
+    for ledger in question.ledgers:
+        if ledger.terms:
+            yield from ledger.terms.selecting(question.incoming.pod.labels)
+
+
+def _terms_about(question: Question) -> Iterator[tuple[AffinityTerm, Counter[int]]]:
+    namespace = question.incoming.pod.namespace
+    return (each for each in _terms_selecting(question) if _covers(question.cluster, each[0], namespace))
+
+
+def _covers(cluster: Cluster, term: AffinityTerm, namespace: str) -> bool:
+    if namespace in term.namespaces:
+        return True
+    labels = cluster.catalog.namespace_labels.get(namespace) or {}
+    return term.namespace_selector is not None and matches(term.namespace_selector, labels)
+
+
+def _namespaces(cluster: Cluster, term: AffinityTerm) -> Selector:
+    """For the pod being placed, kube-scheduler also tries the selector on no labels at all.
+
+    One made only of NotIn and DoesNotExist therefore covers every namespace.
+    """
+    if (selector := term.namespace_selector) is None:
+        return (Requirement(NAMESPACE, "In", term.namespaces),)
+    if matches(selector, {}):
+        return ()
+    matching = namespaces_matching(cluster, selector)
+    return (matching._replace(values=matching.values | term.namespaces) if term.namespaces else matching,)

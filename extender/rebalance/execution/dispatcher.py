@@ -1,0 +1,136 @@
+"""Carries out a plan: which moves may run side by side, and which stop when another goes wrong."""
+
+import asyncio
+import contextlib
+from collections import defaultdict
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterable
+from functools import partial
+from typing import Any, TypeVar
+
+from extender.actions.waiting import comes_true
+from extender.kube.api import ApiError, Conflict, TooManyRequests
+from extender.rebalance.execution.move_records import is_shutting_down
+from extender.rebalance.execution.mover import Mover, Outcome, Pace, Result, Tools, takes_turns
+from extender.rebalance.execution.revalidate import reason_to_skip
+from extender.rebalance.planning.plan import Batch, Beneficiary, Move, Plan
+
+_Value = TypeVar("_Value")
+
+
+class Dispatcher:
+    """For one round."""
+
+    def __init__(
+        self, tools: Tools, pace: Pace, grace_seconds: int | None, tell: Callable[[Outcome], None]
+    ) -> None:
+        self._tools = tools
+        self._cluster = tools.engine.cluster
+        self._mover = Mover(tools, pace, grace_seconds)
+        self._tell = tell
+        self._turns: dict[object, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._parallel = asyncio.Semaphore(pace.parallel_moves)
+        self._halted: dict[object, str] = {}  # workloads and batches, with the reason
+
+    async def carry_out(self, plan: Plan) -> list[Outcome]:
+        batches = await _side_by_side(map(self._carry_out_batch, plan.batches))
+        return [outcome for outcomes in batches for outcome in outcomes]
+
+    async def _carry_out_batch(self, batch: Batch) -> list[Outcome]:
+        if refused := await self._rehearse(batch):
+            outcomes = [refused._replace(move=move) for move in batch.moves]
+        elif batch.beneficiary:
+            outcomes = await self._clear_for(batch.beneficiary, batch)
+        else:
+            return await _side_by_side(self._move_and_tell(move, batch) for move in batch.moves)
+        for outcome in outcomes:
+            self._tell(outcome)
+        return outcomes
+
+    async def _rehearse(self, batch: Batch) -> Outcome | None:
+        """Nobody goes for a clearing that the API server would stop half way."""
+        for move in batch.moves if len(batch.moves) > 1 else ():
+            try:
+                await self._tools.evictor.evict(move.pod, dry_run=True)
+            except ApiError as error:
+                is_budget = isinstance(error, TooManyRequests)
+                if is_budget and any(self._turns[key].locked() for key in self._budget_keys(move)):
+                    continue  # another move has the allowance, and will give it back
+                result: Result = "skipped" if is_budget or isinstance(error, Conflict) else "failed"
+                return Outcome(move, result, f"{move.pod.full_name} cannot go: {error}")
+        return None
+
+    async def _move_and_tell(self, move: Move, batch: Batch) -> Outcome:
+        self._tell(outcome := await self._move(move, batch))
+        return outcome
+
+    async def _move(self, move: Move, batch: Batch) -> Outcome:
+        async with self._turn_of(move):
+            outcome = await self._mover.make(
+                move, batch.beneficiary, partial(self._reason_to_skip, move, batch)
+            )
+            if outcome.result != "moved":
+                reason = f"{move.pod.full_name} did not move, and they only help together"
+                self._halted.setdefault(id(batch), reason)
+            if outcome.result not in ("moved", "skipped") and takes_turns(move):
+                self._halted[move.resident.workload] = f"the move of {move.pod.full_name} went wrong"
+        return outcome
+
+    @contextlib.asynccontextmanager
+    async def _turn_of(self, move: Move) -> AsyncIterator[None]:
+        """One pod at a time for each workload and each budget. Always taken in that order, so no deadlock."""
+        async with contextlib.AsyncExitStack() as turns:
+            for key in (move.resident.workload, *self._budget_keys(move)) if takes_turns(move) else ():
+                await turns.enter_async_context(self._turns[key])
+            async with self._parallel:
+                yield
+
+    def _budget_keys(self, move: Move) -> list[object]:
+        return [
+            ("budget", each.namespace, each.name) for each in self._cluster.budgets.charged_for(move.pod)[:1]
+        ]
+
+    def _reason_to_skip(self, move: Move, batch: Batch) -> str | None:
+        return (
+            self._halted.get(id(batch))
+            or self._halted.get(move.resident.workload)
+            or reason_to_skip(self._tools.engine, self._tools.census, move, batch)
+        )
+
+    async def _clear_for(self, beneficiary: Beneficiary, batch: Batch) -> list[Outcome]:
+        """A clearing that stops half way keeps its room, for a later round to finish the job."""
+        keeps_room = False
+        try:
+            outcomes = await _side_by_side(self._move(move, batch) for move in batch.moves)
+            if all(outcome.result == "moved" for outcome in outcomes):
+                return await self._see_served(beneficiary, outcomes)
+            # Unless a replacement has no other place than the one that it left.
+            evicted = [outcome for outcome in outcomes if outcome.move.pod.uid in self._mover.evicted]
+            keeps_room = bool(evicted) and all(outcome.landed_on for outcome in evicted)
+            return outcomes
+        finally:
+            if is_shutting_down():
+                keeps_room = any(move.pod.uid in self._mover.evicted for move in batch.moves)
+            if not keeps_room:
+                await self._tools.notes.release(beneficiary)
+
+    async def _see_served(self, beneficiary: Beneficiary, outcomes: list[Outcome]) -> list[Outcome]:
+        pod, pods = beneficiary.placed, self._cluster.pods
+        patience = max(self._mover.patience(outcome.move) for outcome in outcomes)
+        if await comes_true(lambda: pod.uid not in pods or pods[pod.uid].node, patience):
+            if pod.uid in pods and pods[pod.uid].node == pod.node:
+                message = f"Moved {len(outcomes)} pod(s) off {pod.node} to make room"
+                self._tools.reporter.event(pod, "Defragmented", message)
+            return outcomes
+        if self._tools.cache.stale:
+            detail = f"the cache went stale before it showed {pod.full_name} bound"
+            return [outcome._replace(result="unready", detail=detail) for outcome in outcomes]
+        await self._tools.notes.remember(outcomes[0].move, beneficiary)
+        detail = f"{pod.full_name} is still Pending"
+        return [outcome._replace(result="unhelpful", detail=detail) for outcome in outcomes]
+
+
+async def _side_by_side(work: Iterable[Coroutine[Any, Any, _Value]]) -> list[_Value]:
+    """Unlike `gather`, it leaves nothing running after a fault, and lets each tidy up on a shutdown."""
+    async with asyncio.TaskGroup() as group:
+        tasks = [group.create_task(each) for each in work]
+    return [task.result() for task in tasks]

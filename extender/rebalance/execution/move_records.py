@@ -1,0 +1,125 @@
+"""What the rebalancer writes on nodes: before a move, and after one that did not help."""
+
+import asyncio
+import contextlib
+import logging
+from collections.abc import Awaitable
+
+from extender.actions.annotation_writer import NoteWriter
+from extender.actions.evictor import CalledOff
+from extender.actions.reserver import Reserver
+from extender.actions.steerer import Steerer
+from extender.actions.waiting import comes_true
+from extender.cluster.state import Cluster
+from extender.kube.api import ApiError
+from extender.model.node_annotations.departures import Departure
+from extender.model.node_annotations.record_list import expiry
+from extender.model.node_annotations.reservations import reserve
+from extender.rebalance.planning.plan import Beneficiary, Move
+from extender.rebalance.state.census import Census
+
+log = logging.getLogger(__name__)
+
+_WATCH_SECONDS = 10.0
+_SHUTDOWN_SECONDS = 5.0
+_NO_ACKNOWLEDGEMENT = (
+    "no kube-extender acknowledged the move: it must be serving, with enforcement active "
+    "and the right to patch nodes"
+)
+
+
+class MoveNotes:
+    """For one round."""
+
+    def __init__(
+        self,
+        writer: NoteWriter,
+        cluster: Cluster,
+        census: Census,
+        acknowledge_seconds: float,
+        remember_seconds: float,
+    ) -> None:
+        self._cluster = cluster
+        self._census = census
+        self._acknowledge_seconds = acknowledge_seconds
+        self._remember_seconds = remember_seconds
+        self._reserver = Reserver(writer, cluster)
+        self._steerer = Steerer(writer, cluster)
+        self._announced: set[str] = set()
+        self._reserved_for: set[str] = set()
+        self._is_unheard = False  # once one move has waited in vain, the others need not
+
+    async def announce(self, move: Move, beneficiary: Beneficiary | None, seconds: float) -> None:
+        """Returns once the serving extender will steer the replacement, and keep the room."""
+        if not move.steered:
+            return
+        if self._is_unheard:
+            raise CalledOff(_NO_ACKNOWLEDGEMENT)
+        lasts = seconds + self._acknowledge_seconds
+        if beneficiary:
+            self._reserved_for.add(beneficiary.placed.uid)
+            until = self._cluster.wall_clock() + lasts + seconds  # and the wait for the next move's turn
+            await self._reserver.reserve(move.pod.node, reserve(beneficiary.placed, until))
+        self._announced.add(move.pod.uid)
+        departure = self._departure(move, beneficiary, lasts)
+        if not await self._steerer.begin(move.pod.node, departure, self._acknowledge_seconds):
+            self._is_unheard = True
+            raise CalledOff(_NO_ACKNOWLEDGEMENT)
+
+    async def withdraw(self, move: Move) -> None:
+        if move.pod.uid in self._announced:
+            await _tidy(self._steerer.end(move.pod.node, move.pod.uid))
+
+    def is_reserved(self, beneficiary: Beneficiary) -> bool:
+        return self._reserver.node_reserved_for(beneficiary.placed.uid) == beneficiary.placed.node
+
+    async def release(self, beneficiary: Beneficiary) -> None:
+        if (pod := beneficiary.placed).uid in self._reserved_for:
+            await _tidy(self._reserver.cancel(pod.node, {pod.uid}))
+
+    async def remember(
+        self, move: Move, beneficiary: Beneficiary | None = None, unreplaced: bool = False
+    ) -> None:
+        """Returns once the next round is sure to know of it."""
+        census, node = self._census, move.pod.node
+        note = self._departure(move, beneficiary, self._remember_seconds, unreplaced)
+        try:
+            await self._steerer.remember_unhelpful(node, note)
+            if await comes_true(lambda: note in census.unhelpful_moves.get(node, ()), _WATCH_SECONDS):
+                return
+        except ApiError as error:
+            log.warning("cannot record an unhelpful move", extra={"node": node, "error": str(error)})
+        census.keep_in_mind(note)
+
+    async def forget_expired(self) -> None:
+        """The extender removes departures too, but there may be none."""
+        now = self._cluster.wall_clock()
+        with contextlib.suppress(ApiError):  # what has expired has no effect
+            await self._steerer.tend(steers=False)
+            for node, moves in list(self._census.unhelpful_moves.items()):
+                if not all(move.holds_at(now) for move in moves):
+                    await self._steerer.forget_expired(node)
+
+    def _departure(
+        self, move: Move, beneficiary: Beneficiary | None, seconds: float, unreplaced: bool = False
+    ) -> Departure:
+        return Departure(
+            expires=expiry(self._cluster.wall_clock() + seconds),
+            namespace=move.pod.namespace,
+            controller=move.resident.controller,
+            uid=move.pod.uid,
+            to=move.to or "",
+            beneficiary=beneficiary.placed.uid if beneficiary else "",
+            unreplaced=unreplaced,
+        )
+
+
+def is_shutting_down() -> bool:
+    task = asyncio.current_task()
+    return bool(task and task.cancelling())
+
+
+async def _tidy(removal: Awaitable[None]) -> None:
+    """Notes expire by themselves, so they are no reason to hold up a shutdown."""
+    with contextlib.suppress(TimeoutError):
+        await asyncio.wait_for(removal, _SHUTDOWN_SECONDS if is_shutting_down() else None)

@@ -1,0 +1,170 @@
+"""Makes one move: announce it, evict, and see the replacement Ready."""
+
+import asyncio
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from extender.actions.evictor import Evictor
+from extender.actions.reporter import Reporter
+from extender.actions.waiting import comes_true
+from extender.kube.api import ApiError, Conflict, NoAnswer, TooManyRequests
+from extender.kube.cache import Cache
+from extender.placement.engine import Engine
+from extender.rebalance.execution.move_records import MoveNotes, is_shutting_down
+from extender.rebalance.execution.replacements import Successors
+from extender.rebalance.planning.plan import Beneficiary, Move
+from extender.rebalance.state.census import Census
+
+_BUDGET_ATTEMPTS = 10
+_RETRY_SECONDS = 0.5
+# For a write, or a controller's answer to it, to come back through the watch.
+_ECHO_SECONDS = 10.0
+
+Result = Literal["moved", "skipped", "failed", "unready", "unhelpful"]
+
+
+class Outcome(NamedTuple):
+    move: Move
+    result: Result
+    detail: str = ""
+    landed_on: str | None = None
+
+
+class Pace(NamedTuple):
+    parallel_moves: int
+    ready_seconds: float  # for a replacement, beyond the old pod's grace period
+    remember_seconds: float
+    acknowledge_seconds: float
+
+
+@dataclass
+class Tools:
+    engine: Engine
+    census: Census
+    cache: Cache
+    evictor: Evictor
+    notes: MoveNotes
+    reporter: Reporter
+
+
+class _Skipped(Exception):
+    """The move no longer holds."""
+
+
+class Mover:
+    """For one round."""
+
+    def __init__(self, tools: Tools, pace: Pace, grace_seconds: int | None) -> None:
+        self.evicted: set[str] = set()  # UIDs, from the moment at which the API server may have the request
+        self._tools = tools
+        self._pace = pace
+        self._grace_seconds = grace_seconds
+
+    def patience(self, move: Move) -> float:
+        """How long after the eviction its room must be free, and its replacement bound."""
+        grace = move.pod.grace_seconds if self._grace_seconds is None else self._grace_seconds
+        return min(grace, 2**31) + self._pace.ready_seconds
+
+    async def make(
+        self, move: Move, beneficiary: Beneficiary | None, reason_to_skip: Callable[[], str | None]
+    ) -> Outcome:
+        def look_again() -> None:
+            self._tools.evictor.check()
+            if reason := reason_to_skip():
+                raise _Skipped(reason)
+
+        def last_look() -> None:
+            look_again()
+            if beneficiary and not self._tools.notes.is_reserved(beneficiary):
+                raise _Skipped("the room is no longer reserved")
+
+        try:
+            look_again()
+            return await self._announce_and_make(move, beneficiary, last_look)
+        except (_Skipped, TooManyRequests) as refusal:
+            return Outcome(move, "skipped", str(refusal))
+        except ApiError as error:
+            return Outcome(move, "failed", str(error))
+
+    async def _announce_and_make(
+        self, move: Move, beneficiary: Beneficiary | None, last_look: Callable[[], None]
+    ) -> Outcome:
+        notes = self._tools.notes
+        try:
+            await notes.announce(move, beneficiary, self.patience(move))
+            successors = await self._evict(move, last_look)
+            self._tools.reporter.event(move.pod, "Rebalanced", f"Evicted by {move.plugin}: {move.reason}")
+            if not await self._expects_replacement(move, successors):
+                return Outcome(move, "moved")
+            node = await successors.node(self.patience(move))
+        finally:
+            # After a shutdown, the replacement of an evicted pod still has to be steered.
+            if not (is_shutting_down() and move.pod.uid in self.evicted):
+                await notes.withdraw(move)
+        return await self._judge(move, successors, node)
+
+    async def _evict(self, move: Move, last_look: Callable[[], None]) -> Successors:
+        """A budget's status follows the last replacement by a moment, so its refusal is not final at once."""
+        attempts_left = _BUDGET_ATTEMPTS
+        while True:
+            last_look()
+            successors = Successors(self._tools.census, move.resident)
+            self.evicted.add(move.pod.uid)
+            try:
+                await self._send_eviction(move)
+                return successors
+            except (_Skipped, ApiError) as error:
+                self.evicted.remove(move.pod.uid)
+                attempts_left -= 1
+                if not (isinstance(error, TooManyRequests) and attempts_left):
+                    raise
+            await asyncio.sleep(_RETRY_SECONDS)
+
+    async def _send_eviction(self, move: Move) -> None:
+        try:
+            if not await self._tools.evictor.evict(move.pod, grace_seconds=self._grace_seconds):
+                raise _Skipped("the pod is already gone")
+        except Conflict as error:  # such as another pod under the same name
+            raise _Skipped(str(error)) from None
+        except NoAnswer:
+            if not await comes_true(lambda: self._tools.census.is_going(move.pod), _ECHO_SECONDS):
+                raise
+
+    async def _expects_replacement(self, move: Move, successors: Successors) -> bool:
+        if not takes_turns(move):
+            return False
+        if move.resident.is_replaced_elsewhere:
+            return True
+        # A DaemonSet makes another once this one is gone, and only if the node still suits it.
+        residents = self._tools.census.residents
+        if not await comes_true(lambda: move.pod.uid not in residents, self.patience(move)):
+            return True
+        return await comes_true(successors.exist, min(_ECHO_SECONDS, self._pace.ready_seconds))
+
+    async def _judge(self, move: Move, successors: Successors, node: str | None) -> Outcome:
+        if node is None:
+            return await self._judge_unplaced(move, successors)
+        if move.helps_on and not move.helps_on(node):
+            await self._tools.notes.remember(move)
+            return Outcome(move, "unhelpful", f"the replacement went to {node}", node)
+        if await successors.is_ready(self._pace.ready_seconds):
+            return Outcome(move, "moved", "", node)
+        return Outcome(move, "unready", "the replacement was not Ready in time", node)
+
+    async def _judge_unplaced(self, move: Move, successors: Successors) -> Outcome:
+        if self._tools.cache.stale:
+            return Outcome(move, "unready", "the cache went stale before it showed a replacement")
+        if not successors.exist():
+            await self._tools.notes.remember(move, unreplaced=True)
+            return Outcome(move, "unhelpful", "its controller made no replacement in time")
+        if move.helps_on:
+            await self._tools.notes.remember(move)
+        return Outcome(
+            move, "unhelpful" if move.helps_on else "unready", "the replacement found no node in time"
+        )
+
+
+def takes_turns(move: Move) -> bool:
+    """A pod that has finished, or that has no controller, is not replaced."""
+    return bool(move.resident.controller) and not move.pod.finished

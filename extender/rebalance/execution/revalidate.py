@@ -1,0 +1,56 @@
+"""A plan ages while it is carried out, so each move is checked again just before its eviction."""
+
+from extender.model.pod.info import Incoming
+from extender.placement import rules
+from extender.placement.engine import Engine
+from extender.rebalance.planning.plan import Batch, Beneficiary, Move
+from extender.rebalance.state.cautions import risk_to_availability
+from extender.rebalance.state.census import Census, is_recovering, unreplaced_controllers
+
+
+def reason_to_skip(engine: Engine, census: Census, move: Move, batch: Batch) -> str | None:
+    problem = _pod_problem(census, move) or _controller_problem(engine, census, move)
+    if not problem and move.replacement and (move.helps_on or move.resident.ready):
+        problem = _lost_place(engine, move, move.replacement)
+    if not problem and batch.beneficiary:
+        problem = _beneficiary_problem(engine, batch, batch.beneficiary)
+    return problem
+
+
+def _pod_problem(census: Census, move: Move) -> str | None:
+    if census.is_going(move.pod) or (now := census.residents[move.pod.uid]).pod.finished != move.pod.finished:
+        return "the pod is already going"
+    opts_out_longer = now.opts_out_until > move.resident.opts_out_until
+    if opts_out_longer or now.marks != move.resident.marks or now.pod.labels != move.pod.labels:
+        return "the pod's labels or annotations have changed"
+    # The planner asked less of it: perhaps neither a place nor an allowance.
+    return "the pod has become Ready" if now.ready and not move.resident.ready else None
+
+
+def _controller_problem(engine: Engine, census: Census, move: Move) -> str | None:
+    now = census.residents[move.pod.uid]
+    unreplaced = unreplaced_controllers(census.remembered_moves(), engine.cluster.wall_clock())
+    return risk_to_availability(
+        now, unreplaced, lambda workload: is_recovering(census.pods_of(workload).values())
+    )
+
+
+def _lost_place(engine: Engine, move: Move, replacement: Incoming) -> str | None:
+    nodes = engine.cluster.nodes
+    slots = nodes.slots_of([move.to or ""]) if move.helps_on else nodes.all_slots()
+    verdict = engine.judge(replacement, slots, move.applied)
+    if verdict.passing.any():
+        return None
+    reason = verdict.refusals[0][0].reason if verdict.refusals else "there is no node"
+    return f"its replacement has lost its place ({reason})"
+
+
+def _beneficiary_problem(engine: Engine, batch: Batch, beneficiary: Beneficiary) -> str | None:
+    cluster, pod = engine.cluster, beneficiary.placed
+    waiting = cluster.pods.get(pod.uid)
+    if not waiting or waiting.node or waiting.terminating:
+        return f"{pod.full_name} no longer waits"
+    leaving = [each.uid for each in cluster.firm.pods_on(cluster.nodes.slot_of(pod.node)) if each.terminating]
+    with cluster.what_if(without=[*leaving, *(move.pod.uid for move in batch.moves)]):
+        refusal = engine.refusal_on(beneficiary.incoming, pod.node, rules.WITHOUT_VOLUMES)
+    return f"{pod.full_name} would no longer fit ({refusal.reason})" if refusal else None

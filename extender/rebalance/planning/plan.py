@@ -1,0 +1,46 @@
+"""What the planner returns."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from extender.model.pod.info import Incoming
+from extender.model.pod.record import Pod
+from extender.placement.rule import Rule
+from extender.rebalance.state.residents import Resident
+
+
+class Move(NamedTuple):
+    resident: Resident
+    replacement: Incoming | None  # None if nothing needs a place
+    to: str | None
+    plugin: str
+    reason: str
+    applied: tuple[Rule, ...]  # by the scheduler that will place the replacement
+    steered: bool = False
+    # Whether the replacement would serve the move's purpose on a given node. None: anywhere does.
+    helps_on: Callable[[str], bool] | None = None
+
+    @property
+    def pod(self) -> Pod:
+        return self.resident.pod
+
+
+class Beneficiary(NamedTuple):
+    incoming: Incoming
+    placed: Pod  # as it will be on the node that is cleared for it
+
+
+class Batch(NamedTuple):
+    """Moves that are of use only together."""
+
+    moves: list[Move]
+    beneficiary: Beneficiary | None = None
+
+
+class Plan(NamedTuple):
+    batches: list[Batch]
+    notes: list[str]  # why pods stay, or why nothing is to be done
+
+    @property
+    def moves(self) -> list[Move]:
+        return [move for batch in self.batches for move in batch.moves]

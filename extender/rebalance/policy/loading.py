@@ -1,0 +1,167 @@
+"""A `descheduler/v1alpha2` DeschedulerPolicy: bare, in its ConfigMap, or in its chart's values."""
+
+import difflib
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from extender.kube.snapshot import objects_in
+from extender.model.errors import InvalidInput, excerpt
+from extender.model.parsing.documents import parse_documents, read_documents
+from extender.model.parsing.validation import validated
+from extender.model.policy import MAX_POLICY_MIB
+from extender.rebalance.policy.arguments import Arguments, stray_namespaces
+from extender.rebalance.policy.file_format import KIND, VERSION, Document, ProfileEntry, unknown_keys
+from extender.rebalance.policy.protections import DefaultEvictor
+from extender.rebalance.strategies import health, violations
+from extender.rebalance.strategies.base import Strategy
+from extender.rebalance.strategies.defragment import DefragmentGPUs
+from extender.rebalance.strategies.duplicates import RemoveDuplicates
+from extender.rebalance.strategies.high_utilization import HighNodeUtilization
+from extender.rebalance.strategies.low_utilization import LowNodeUtilization
+from extender.rebalance.strategies.topology_spread import RemovePodsViolatingTopologySpreadConstraint
+
+_KNOWN: tuple[type[Arguments], ...] = (
+    DefaultEvictor,
+    DefragmentGPUs,
+    HighNodeUtilization,
+    LowNodeUtilization,
+    RemoveDuplicates,
+    RemovePodsViolatingTopologySpreadConstraint,
+    health.PodLifeTime,
+    health.RemoveFailedPods,
+    health.RemovePodsHavingTooManyRestarts,
+    violations.RemovePodsViolatingInterPodAntiAffinity,
+    violations.RemovePodsViolatingNodeAffinity,
+    violations.RemovePodsViolatingNodeTaints,
+)
+PLUGINS = {plugin.__name__: plugin for plugin in _KNOWN}
+_MAX_PROBLEMS_SHOWN = 20
+# A ConfigMap's other keys may hold anything, such as prose that mentions the kind.
+_STATES_THE_KIND = re.compile(rf"kind\W+{KIND}", re.IGNORECASE)
+
+
+class Enabled(NamedTuple):
+    strategy: Strategy
+    evictor: DefaultEvictor  # of its profile
+
+    @property
+    def name(self) -> str:
+        return type(self.strategy).__name__
+
+
+class RebalancePolicy(NamedTuple):
+    settings: Document
+    enabled: list[Enabled]  # in the order in which they run
+    warnings: list[str]
+
+    @property
+    def usage_queries(self) -> set[str]:
+        lows = (each.strategy for each in self.enabled if isinstance(each.strategy, LowNodeUtilization))
+        return {low.metrics_utilization.query for low in lows if low.metrics_utilization}
+
+
+def read_rebalance_policy(path: Path) -> RebalancePolicy:
+    documents = read_documents(path, MAX_POLICY_MIB, as_typed=True)
+    try:
+        found = list(_policies_in(documents))
+        if len(found) != 1:
+            raise InvalidInput(
+                f"expected one {KIND}, bare, in a ConfigMap or in Helm values; found {len(found)}"
+            )
+        return _Reader(validated(Document, found[0])).policy()
+    except InvalidInput as error:
+        raise InvalidInput(f"{path}: {error}") from None
+
+
+def _policies_in(documents: list[Any]) -> Iterator[Any]:
+    if len(documents) == 1 and isinstance(only := documents[0], dict):
+        if isinstance(policy := only.get("deschedulerPolicy"), dict):  # the chart adds the two missing keys
+            yield {"apiVersion": only.get("deschedulerPolicyAPIVersion", VERSION), "kind": KIND} | policy
+            return
+        if "kind" not in only:
+            raise InvalidInput(f"kind: is required, and must be {KIND} or ConfigMap")
+    for kind, raw in objects_in(documents):
+        if kind == KIND.lower():
+            yield raw
+        elif kind == "configmap" and isinstance(raw.get("data"), dict):
+            for key, text in raw["data"].items():
+                if isinstance(text, str) and _STATES_THE_KIND.search(text):
+                    yield from _embedded(key, text)
+
+
+def _embedded(key: object, text: str) -> list[Any]:
+    try:
+        return parse_documents(text.replace("\ufeff", ""), as_typed=True)
+    except InvalidInput as error:
+        raise InvalidInput(f"ConfigMap key {excerpt(key)}: {error}") from None
+
+
+def _listed(problems: list[str]) -> str:
+    shown = problems[:_MAX_PROBLEMS_SHOWN]
+    if hidden := len(problems) - len(shown):
+        shown.append(f"and {hidden} more")
+    return "\n  ".join(shown if len(shown) == 1 else ["these need mending:", *shown])
+
+
+class _Reader:
+    """Gathers every problem, so that one run shows them all."""
+
+    def __init__(self, document: Document) -> None:
+        self._document = document
+        self._problems: list[str] = []
+        self._warnings = [f"{path}: unknown key, ignored" for path in unknown_keys(document)]
+
+    def policy(self) -> RebalancePolicy:
+        enabled = [
+            each
+            for number, profile in enumerate(self._document.profiles)
+            for each in self._profile(profile, f"profiles.{number}")
+        ]
+        policy = RebalancePolicy(self._document, enabled, self._warnings)
+        for query in sorted(policy.usage_queries):
+            if not self._document.provides(source := "Prometheus" if query else "KubernetesMetrics"):
+                self._problems.append(f"metricsUtilization: metricsProviders has no source {source}")
+        if self._problems:
+            raise InvalidInput(_listed(list(dict.fromkeys(self._problems))))
+        enabled.sort(key=lambda each: each.strategy.point == "balance")
+        return policy
+
+    def _profile(self, profile: ProfileEntry, path: str) -> Iterator[Enabled]:
+        configured: dict[str, Arguments | None] = {}
+        for number, entry in enumerate(profile.plugin_config):
+            if plugin := self._plugin(entry.name, f"{path}.pluginConfig.{number}"):
+                configured.setdefault(entry.name, self._arguments(plugin, entry.args, path))
+        evictor = configured.get(DefaultEvictor.__name__)
+        for point, names in profile.plugins.enabled().items():
+            for name in dict.fromkeys(names):
+                if not (plugin := self._plugin(name, where := f"{path}.plugins.{point}")):
+                    continue
+                points = (plugin.point,) if issubclass(plugin, Strategy) else ("filter", "preevictionfilter")
+                if point not in points:
+                    self._problems.append(f"{where}: {name} belongs under {points[0]}")
+                elif isinstance(strategy := configured.get(name), Strategy):
+                    yield Enabled(
+                        strategy, evictor if isinstance(evictor, DefaultEvictor) else DefaultEvictor()
+                    )
+                elif name not in configured and plugin is not DefaultEvictor:
+                    self._problems.append(f"{where}: {name} has no entry in pluginConfig")
+
+    def _plugin(self, name: str, path: str) -> type[Arguments] | None:
+        if name not in PLUGINS:
+            closest = difflib.get_close_matches(name[:100], PLUGINS, n=1)
+            hint = f" (did you mean {closest[0]}?)" if closest else ""
+            self._problems.append(f"{path}: unknown plugin {excerpt(name)}{hint}")
+        return PLUGINS.get(name)
+
+    def _arguments(self, plugin: type[Arguments], args: Any, profile: str) -> Arguments | None:
+        path = f"{profile}.{plugin.__name__}.args"
+        try:
+            parsed = validated(plugin, {} if args is None else args, path)
+        except InvalidInput as error:
+            self._problems.append(str(error))
+            return None
+        own = parsed.warnings() if isinstance(parsed, Strategy | DefaultEvictor) else []
+        self._warnings += [f"{path}.{warning}" for warning in (*own, *stray_namespaces(parsed))]
+        return parsed

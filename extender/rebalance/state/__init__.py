@@ -1,0 +1,1 @@
+"""What the rebalancer knows of the cluster beyond what placement does."""

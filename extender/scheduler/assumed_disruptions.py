@@ -1,0 +1,40 @@
+"""Charges our victims to their disruption budgets at once. A budget's own status follows only later."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from extender.cluster.state import Cluster
+from extender.model.budgets import Budget
+from extender.model.pod.record import Pod
+
+# A status never changes if the deletion fails or the victim was not ready, so a debit has to lapse.
+DEBIT_SECONDS = 30.0
+
+
+class _Debit(NamedTuple):
+    watched: Budget
+    lowered: Budget | None
+    until: float
+
+
+class Debits:
+    """The next version that the watch delivers replaces a lowered budget, and so settles its debit."""
+
+    def __init__(self, cluster: Cluster) -> None:
+        self._cluster = cluster
+        self._open: dict[tuple[str, str], _Debit] = {}
+
+    def charge(self, victims: Sequence[Pod]) -> None:
+        until = self._cluster.clock() + DEBIT_SECONDS
+        for victim in victims:
+            for before in self._cluster.budgets.spend([victim]):
+                earlier = self._open.get(key := (before.namespace, before.name))
+                watched = earlier.watched if earlier and earlier.lowered is before else before
+                self._open[key] = _Debit(watched, self._cluster.budgets.get(*key), until)
+
+    def lapse(self) -> None:
+        for (namespace, name), debit in list(self._open.items()):
+            if debit.until <= self._cluster.clock():
+                del self._open[namespace, name]
+                if self._cluster.budgets.get(namespace, name) is debit.lowered:
+                    self._cluster.budgets.put(debit.watched)

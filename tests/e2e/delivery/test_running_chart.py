@@ -1,0 +1,133 @@
+"""The chart installed on the real control plane, with its pods run as processes."""
+
+from dataclasses import dataclass
+
+import pytest
+import yaml
+
+from tests.e2e.delivery.node import Kubelet, ServiceProxy, redirected, selected
+from tests.e2e.delivery.support import Release
+from tests.harness import builders as build
+from tests.harness.api import Api
+from tests.harness.tools import ROOT
+
+NAME = "scheduler-extender"
+NAMESPACE = "scheduler-lab"
+VALUES = {"fullnameOverride": NAME}
+SMALL_CARD_REFUSED = {"kube-extender.io/min-gpu-memory": "40Gi"}
+
+
+@dataclass
+class Installation:
+    api: Api
+    release: Release
+    kubelet: Kubelet
+
+    def replicas(self):
+        return set(selected(self.api, self.release.get("Service", f"{NAME}-metrics")))
+
+    def leaders(self):
+        return selected(self.api, self.release.get("Service", NAME))
+
+    def rolled_out(self, name):
+        deployment = self.release.get("Deployment", name)
+        counts = {deployment["status"].get(key) for key in ("replicas", "updatedReplicas", "readyReplicas")}
+        current = deployment["status"].get("observedGeneration") == deployment["metadata"]["generation"]
+        return current and counts == {2}
+
+    def settle(self):
+        def settled():
+            deployments = self.rolled_out(NAME) and self.rolled_out(f"{NAME}-scheduler")
+            return deployments and len(self.replicas()) == 2 and len(self.leaders()) == 1
+
+        self.kubelet.until(settled, "both Deployments to be ready, with one leader")
+
+    def submit(self, name, scheduler="kube-extender"):
+        """A pod that the stock scheduler would put on the roomier node with the small cards."""
+        self.api.create(
+            build.pod(name, gpus=1, cpu=1, annotations=SMALL_CARD_REFUSED, schedulerName=scheduler)
+        )
+
+    def node_of(self, name):
+        return self.kubelet.until(
+            lambda: self.api.get("Pod", name)["spec"].get("nodeName"),
+            lambda: f"{name} to be bound: {self.api.refusal(name)}",
+        )
+
+
+@pytest.fixture(scope="module")
+def installed(helm, control_plane):
+    api = control_plane.api
+    api.create_all([build.gpu_node("small-cards", card="T4", cpu=256), build.gpu_node("large-cards", cpu=16)])
+    stock = [control_plane.start_controller_manager(), control_plane.start_scheduler()]
+    try:
+        with (
+            Release(helm, control_plane, "lab", NAMESPACE) as release,
+            Kubelet(control_plane, NAMESPACE) as kubelet,
+        ):
+            release.install(VALUES)
+            with ServiceProxy(api, kubelet, release.get("Service", NAME)) as proxy:
+                kubelet.extender_url = proxy.url
+                installation = Installation(api, release, kubelet)
+                installation.settle()
+                yield installation
+    finally:
+        for process in stock:
+            process.kill()
+        control_plane.reset()
+
+
+def test_the_rendered_pods_pass_their_probes_and_schedule_a_pod_with_their_own_rights(installed):
+    installed.submit("first")
+
+    assert installed.node_of("first") == "large-cards"
+    assert [pod.passes_all() for pod in installed.kubelet.pods.values()] == [True] * 4
+    assert installed.kubelet.refusals() == []
+
+
+def test_the_service_selects_the_holder_of_the_lease(installed):
+    (leader,) = installed.leaders()
+
+    assert installed.release.get("Lease", NAME)["spec"]["holderIdentity"].startswith(leader)
+
+
+def test_a_hand_written_config_reaches_the_chart_by_its_service_name(installed, control_plane):
+    client = installed.kubelet.mount({"secret": {"secretName": f"{NAME}-client-tls"}})
+    text = (ROOT / "examples/scheduler/custom-scheduler.yaml").read_text()
+    config = yaml.safe_load(text.replace("/etc/extender-client", str(client)))
+    port = installed.release.get("Service", NAME)["spec"]["ports"][0]["port"]
+    assert config["extenders"][0]["urlPrefix"] == f"https://{NAME}.{NAMESPACE}.svc:{port}"
+
+    scheduler = control_plane.start_scheduler(redirected(config, installed.kubelet.extender_url))
+    try:
+        installed.submit("by-hand", scheduler="custom-scheduler")
+        assert installed.node_of("by-hand") == "large-cards"
+    finally:
+        scheduler.kill()
+
+
+def test_it_recovers_unaided_when_every_extender_pod_is_deleted(installed):
+    before = installed.replicas()
+    for name in before:
+        installed.kubelet.pods.pop(name).process.stop()
+        installed.api.delete("Pod", name, NAMESPACE)
+    installed.submit("in-the-outage")
+    installed.api.wait_refused("in-the-outage", containing="/filter")
+
+    installed.settle()
+
+    assert installed.replicas().isdisjoint(before)
+    assert installed.node_of("in-the-outage") == "large-cards"
+
+
+def test_a_rolling_upgrade_completes_and_the_running_scheduler_trusts_the_new_pods(installed):
+    before = installed.replicas()
+    schedulers = set(installed.kubelet.pods) - before
+
+    installed.release.upgrade(VALUES | {"mode": "decide"})
+    installed.settle()
+    installed.submit("after-the-upgrade")
+
+    assert installed.replicas().isdisjoint(before)
+    assert set(installed.kubelet.pods) - installed.replicas() == schedulers
+    assert installed.node_of("after-the-upgrade") == "large-cards"

@@ -1,0 +1,124 @@
+"""What the extender believes is free, as pods and nodes change under it."""
+
+import math
+
+import pytest
+
+from tests.e2e.extender.stack import NUDGED, capped, refusals, wishes
+from tests.harness.builders import GPU, gpu_node, pod
+from tests.harness.waiting import wait_until
+
+WEB = {"app": "web"}
+
+
+def test_a_pod_that_is_filtered_but_never_bound_refuses_nobody_and_is_forgotten(rechecking):
+    abandoned, other, _ = rechecking.given(pod("abandoned", gpus=8), pod("other", gpus=8), gpu_node("gpu"))
+
+    rechecking.extender.filter(abandoned, ["gpu"])
+
+    assert rechecking.extender.metric("holds", state="guess") == 1
+    assert rechecking.extender.filter(other, ["gpu"])["NodeNames"] == ["gpu"]
+    rechecking.wait_no_holds()
+
+
+def test_a_terminating_pod_holds_its_gpus_across_a_restart_until_it_has_finished(rechecking):
+    waiting, *_ = rechecking.given(pod("waiting", gpus=1), gpu_node("gpu"), pod("slow", gpus=8, node="gpu"))
+    rechecking.api.delete("Pod", "slow", grace=3600)
+
+    rechecking.extender.restart()
+
+    assert list(rechecking.extender.filter(waiting, ["gpu"])["FailedNodes"]) == ["gpu"]
+    rechecking.api.patch("Pod", "slow", {"status": {"phase": "Succeeded"}}, subresource="status")
+    rechecking.wait_passes(waiting, "gpu")
+
+
+def test_gpus_that_die_or_register_late_are_followed(rechecking):
+    def set_gpus(name, count):
+        room = {GPU: str(count)}
+        status = {"capacity": room, "allocatable": room}
+        rechecking.api.patch("Node", name, {"status": status}, subresource="status")
+
+    trainer, *_ = rechecking.given(
+        pod("trainer", gpus=1),
+        gpu_node("failing"),
+        gpu_node("late", gpus=0),
+        pod("six", gpus=6, node="failing"),
+        pod("two", gpus=2, node="failing"),
+    )
+    assert sorted(refusals(rechecking.extender.filter(trainer, ["failing", "late"]))) == ["failing", "late"]
+    rechecking.start_scheduler()
+    rechecking.api.wait_refused("trainer")
+
+    set_gpus("failing", 6)
+    set_gpus("late", 8)
+    assert rechecking.api.wait_bound("trainer") == "late"
+
+    # These two would be free if the node still had eight.
+    rechecking.stop_scheduler()
+    rechecking.api.delete("Pod", "two")
+    gpu_pod, cpu_pod = rechecking.given(pod("next", gpus=1), pod("cpu-only"))
+    assert list(refusals(rechecking.extender.filter(gpu_pod, ["failing", "late"]))) == ["failing"]
+    assert rechecking.extender.filter(cpu_pod, ["failing"])["NodeNames"] == ["failing"]
+
+
+def test_pods_that_share_a_dra_claim_do_not_block_their_node(rechecking):
+    if not rechecking.api.answers("/apis/resource.k8s.io/v1"):
+        pytest.skip("dynamic resource allocation is stable from Kubernetes 1.34")
+
+    def dra(kind, name, **spec):
+        return {"apiVersion": "resource.k8s.io/v1", "kind": kind, "metadata": {"name": name}, "spec": spec}
+
+    def sharer(name):
+        built = pod(name, resourceClaims=[{"name": "card", "resourceClaimName": "shared"}])
+        built["spec"]["containers"][0]["resources"]["claims"] = [{"name": "card"}]
+        return built
+
+    pool = {"name": "gpu", "generation": 1, "resourceSliceCount": 1}
+    request = {"name": "card", "exactly": {"deviceClassName": "cards"}}
+    rechecking.given(
+        gpu_node("gpu", gpus=1),
+        dra("DeviceClass", "cards"),
+        dra(
+            "ResourceSlice",
+            "gpu",
+            driver="gpu.nvidia.com",
+            nodeName="gpu",
+            pool=pool,
+            devices=[{"name": "a"}],
+        ),
+        dra("ResourceClaim", "shared", devices={"requests": [request]}),
+    )
+    rechecking.start_scheduler()
+
+    assert [rechecking.place(each) for each in (sharer("one"), sharer("two"), pod("cpu-only"))] == ["gpu"] * 3
+
+
+def test_a_pod_refused_on_a_stale_view_is_nudged_when_the_view_catches_up(stack):
+    stack.given(gpu_node("only"), pod("old", node="only", labels=WEB), pod("new", **capped(WEB, 1)))
+    tap = stack.start_tapped_scheduler()
+    stack.api.wait_refused("new")
+
+    # The deletion is the scheduler's one cue to retry, and it is spent on an extender that has not seen it.
+    stack.proxy.faults.watch_delay = math.inf
+    tries = len(tap.calls("filter"))
+    stack.api.delete("Pod", "old")
+    wait_until(lambda: len(tap.calls("filter")) > tries, "the scheduler to retry")
+    assert list(refusals(tap.calls("filter")[-1].reply)) == ["only"]
+    stack.proxy.heal()
+
+    assert stack.api.wait_bound("new") == "only"
+    assert NUDGED in stack.api.get("Pod", "new")["metadata"]["annotations"]
+
+
+def test_a_refused_pod_is_nudged_when_only_the_policy_changes(new_stack):
+    stack = new_stack().prepare()
+    unusual = gpu_node("gpu", labels={"example.com/card-mib": "81920"})
+    for label in [key for key in unusual["metadata"]["labels"] if key.startswith("nvidia.com/")]:
+        del unusual["metadata"]["labels"][label]
+    stack.given(unusual, pod("trainer", gpus=1, **wishes(min_gpu_memory="40Gi")))
+    stack.start_scheduler()
+    stack.api.wait_refused("trainer", "nvidia.com/gpu.memory")
+
+    stack.extender.write_policy({"gpu": {"memoryLabels": ["example.com/card-mib"]}})
+
+    assert stack.api.wait_bound("trainer") == "gpu"

@@ -1,0 +1,31 @@
+"""Two rebalancers under one Lease."""
+
+from tests.e2e.rebalance.rebalancer import logged_moves, policy
+from tests.e2e.rebalance.scene import DEPARTURES, app, paused, small_nodes
+from tests.harness.waiting import wait_until
+
+
+def test_sigterm_in_the_middle_of_a_move_hands_the_rest_to_the_standby(scene, rebalancer, controllers):
+    emptying = policy("HighNodeUtilization", {"thresholds": {"cpu": 25}})
+    scene.given(small_nodes("busy"), app("web", {"busy": 4, "thin": 2}, cpu=1))
+    both = [rebalancer.start(emptying) for _ in range(2)]
+    wait_until(lambda: all(meters.read("cache_synced") for _, meters in both), "both to start")
+    wait_until(lambda: any(meters.read("leader") for _, meters in both), "a leader")
+    (standby, standby_meters), (leader, meters) = sorted(both, key=lambda each: each[1].read("leader"))
+    meters.wait_for_rounds(5)
+    assert standby_meters.read("leader") == standby_meters.read("rebalance_rounds_total") == 0
+
+    with paused(controllers):
+        scene.api.create(*small_nodes("thin"))
+        (first,) = wait_until(scene.evicted, "the first eviction")
+        assert leader.stop() == 0
+        assert scene.events("Rebalanced").keys() == {first}
+        standby_meters.wait_for_rounds(3)
+        assert (scene.evicted(), scene.notes().keys()) == ([first], {("thin", DEPARTURES)})
+    scene.wait_all_ready()
+    assert scene.spread("web") == {"busy": 5, "thin": 1}  # steered, though its rebalancer is gone
+
+    scene.expire_notes()
+    (second,) = wait_until(lambda: logged_moves(standby), "the standby to go on")
+    assert second["result"] == "moved"
+    assert (len(scene.evicted()), scene.spread("web"), scene.notes()) == (2, {"busy": 6}, {})

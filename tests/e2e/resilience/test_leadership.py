@@ -1,0 +1,69 @@
+"""Two replicas, one writer."""
+
+import asyncio
+from concurrent.futures import ThreadPoolExecutor
+
+from extender.kube.api import Conflict
+from extender.kube.lease import Lease
+from tests.e2e.extender.stack import capped
+from tests.e2e.resilience.scene import assert_stands_by, binds_sent_by, post, wait_leads
+from tests.harness.builders import node, pod
+from tests.harness.waiting import wait_until
+
+ONE_PER_NODE = capped({"app": "web"}, 1)
+
+
+def test_a_standby_is_ready_but_answers_no_verb_and_takes_over_when_the_leader_is_stopped(new_scene):
+    # The waits below are shorter than this Lease, so only its release can explain the handover.
+    scene = new_scene(lease_seconds=40)
+    leader, standby = scene.replicas["a"], scene.replicas["b"]
+    first, rival, _ = leader.given(pod("first", **ONE_PER_NODE), pod("rival", **ONE_PER_NODE), node("only"))
+    scene.wait_label_on(leader)
+    assert standby.extender.probe("/readyz") == 200
+    for verb in ("filter", "prioritize", "bind", "preempt"):
+        reply = post(standby.extender, verb, {"PodName": "rival", "Node": "only"})
+        assert (reply.status_code, reply.headers["Connection"]) == (503, "close")
+    assert binds_sent_by(standby) == 0
+
+    leader.proxy.faults.write_delay = 1
+    with ThreadPoolExecutor() as pool:
+        under_way = pool.submit(leader.extender.bind, first, "only")
+        wait_until(lambda: binds_sent_by(leader), "the bind to be under way")
+        assert leader.extender.process.stop() == 0
+        assert under_way.result() == ""
+
+    wait_until(lambda: standby.extender.metric("leader"), "the handover", timeout=25)
+    assert "maxPerDomain" in standby.extender.bind(rival, "only")
+    scene.wait_label_on(standby)
+
+
+def test_a_leader_that_cannot_renew_stops_answering_and_loses_the_label(new_scene):
+    scene = new_scene(lease_seconds=3)
+    old = scene.leader()
+    new = scene.other_than(old)
+    scene.wait_label_on(old)
+
+    old.proxy.faults.throttle = 10**6
+
+    wait_leads(new)
+    assert_stands_by(old)
+    scene.wait_label_on(new)
+
+
+def test_the_lease_is_released_even_if_a_last_renewal_overtakes_the_release():
+    class OvertakingApi:
+        holder, overtaken = "us", False
+
+        async def call(self, method, _path, body, _seconds):
+            if method == "PUT" and not self.overtaken:
+                self.overtaken = True
+                raise Conflict("renewed meanwhile")
+            if method == "PUT":
+                self.holder = body["spec"]["holderIdentity"]
+            return {"metadata": {"resourceVersion": "1"}, "spec": {"holderIdentity": self.holder}}
+
+    api = OvertakingApi()
+
+    asyncio.run(Lease(api, "default", "lease", "us", 15).release())
+
+    assert api.holder == ""

@@ -1,0 +1,59 @@
+from contextlib import ExitStack
+
+import pytest
+
+from tests.e2e.extender.stack import Stack, stopped_afterwards
+from tests.e2e.scheduler.support import PRIORITIES, SCHEDULING
+from tests.harness.builders import priority_class
+from tests.harness.waiting import wait_until
+
+POD_GROUPS = {
+    "apiVersion": "apiextensions.k8s.io/v1",
+    "kind": "CustomResourceDefinition",
+    "metadata": {"name": "podgroups.scheduling.x-k8s.io"},
+    "spec": {
+        "group": "scheduling.x-k8s.io",
+        "scope": "Namespaced",
+        "names": {"plural": "podgroups", "kind": "PodGroup"},
+        "versions": [
+            {
+                "name": "v1alpha1",
+                "served": True,
+                "storage": True,
+                "schema": {
+                    "openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
+                },
+            }
+        ],
+    },
+}
+
+
+@pytest.fixture(scope="session")
+def session_stack(control_plane, certs):
+    api = control_plane.api
+    api.create_all([POD_GROUPS, *(priority_class(f"priority-{value}", value) for value in PRIORITIES)])
+    wait_until(lambda: api.answers("/apis/scheduling.x-k8s.io/v1alpha1/podgroups"), "PodGroups to be served")
+    with Stack(control_plane, certs, *SCHEDULING) as stack:
+        yield stack
+
+
+@pytest.fixture(scope="module")
+def shared_stack(session_stack):
+    with stopped_afterwards(session_stack):
+        yield session_stack
+
+
+@pytest.fixture
+def stack(shared_stack, control_plane):
+    """An empty cluster with the built-in scheduler and no kube-scheduler."""
+    yield shared_stack.prepare()
+    shared_stack.tidy()
+
+
+@pytest.fixture
+def own_stack(shared_stack, control_plane, certs, api):
+    """Starts an extender with other flags. The shared one is stopped, or it would take the pods."""
+    shared_stack.extender.process.kill()
+    with ExitStack() as made:
+        yield lambda *flags: made.enter_context(Stack(control_plane, certs, *flags)).prepare()

@@ -1,0 +1,127 @@
+"""A pod's cost does not grow with the cluster's pods, and does not fall on other pods. Counted in steps."""
+
+import itertools
+import random
+
+import numpy as np
+import pytest
+
+from extender.cluster.indexes.labels import LabelTable
+from extender.model.selectors import Requirement, matches
+from extender.placement import rules
+from extender.placement.devices import card_fit
+from tests.harness.builders import gpu_node, pod
+from tests.harness.share_builders import share, shared_node, tenant
+from tests.integration.extremes import objects
+from tests.integration.extremes.steps import lines_run
+from tests.unit.site import Site
+
+COSTLY = [
+    (objects.spread_rules, 16),
+    (objects.preferred_anti_affinity, 50),
+    (objects.node_affinity_keys, 300),
+    (objects.resources, 2000),
+]
+_serial = itertools.count()
+
+
+def site_with(nodes, pods):
+    """No two pods have the same labels."""
+    site = Site(*(gpu_node(f"n{n}", zone="abc"[n % 3], cpu=10_000) for n in range(nodes)))
+    site.add(
+        *(pod(f"p{n}", node=f"n{n % nodes}", labels={"app": f"a{n % 9}", "id": str(n)}) for n in range(pods))
+    )
+    return site
+
+
+def ask(site, raw):
+    incoming, slots = site.read(raw), site.cluster.nodes.all_slots()
+    site.engine.judge(incoming, slots, rules.WITHOUT_VOLUMES)
+    site.engine.score(incoming, slots)
+
+
+def come_and_go(site):
+    """A plain pod with a resource of its own, from its first request until it ends."""
+    plain = pod(name := f"plain-{next(_serial)}", gpus=1, labels={"app": "plain"})
+    ask(site, plain)
+    site.start(plain, "n1")
+    site.cluster.remove_pod(name)
+
+
+def by_name(each):
+    return getattr(each, "__name__", each)
+
+
+@pytest.mark.parametrize(("grow", "size"), COSTLY[:3], ids=by_name)
+def test_the_first_request_for_a_costly_pod_walks_neither_the_pods_nor_the_nodes(grow, size):
+    def steps(site):
+        ask(site, pod("plain", gpus=1))
+        return lines_run(lambda: ask(site, objects.grown("Pod", grow, size)))
+
+    steps(site_with(3, 3))
+    assert steps(site_with(300, 3000)) < 1.1 * steps(site_with(30, 300))
+
+
+@pytest.mark.parametrize(("grow", "size"), COSTLY, ids=by_name)
+def test_a_costly_pod_that_was_asked_about_and_runs_adds_little_to_a_plain_one(grow, size):
+    site = site_with(100, 100)
+    come_and_go(site)
+    alone = lines_run(lambda: come_and_go(site))
+
+    ask(site, objects.grown("Pod", grow, size))
+    site.add(objects.grown("Pod", grow, size, node="n0", namespace="other"))
+    come_and_go(site)
+
+    # Each term that selects the plain pod has to be looked at, which takes a few dozen steps.
+    about_it = size * 100 if grow is objects.preferred_anti_affinity else 0
+    assert lines_run(lambda: come_and_go(site)) < 1.1 * alone + about_it
+
+
+def test_resource_names_that_a_running_pod_invents_get_no_column():
+    site = site_with(100, 0)
+    site.add(objects.grown("Pod", objects.resources, 2000, node="n0"))
+    come_and_go(site)
+
+    assert len(site.cluster.firm._requested._columns) < 10
+    assert site.cluster.firm.requested("example.com/r7").sum() == 1
+
+
+def test_the_search_for_cards_is_bounded_over_all_nodes_and_goes_on_at_the_next_request():
+    """Nine containers of 7000 MiB need five cards. Each node has four, in a state of its own."""
+    names = [f"n{n}" for n in range(12)]
+    site = Site(*(shared_node(name, 4) for name in names), shared_node("roomy", 5))
+    site.add(*(tenant(f"t{n}", f"{name}-0", 1 + n) for n, name in enumerate(names)))
+    incoming = site.read(pod("odd", containers=[share(f"c{n}", mib=7000) for n in range(9)]))
+
+    def untried():
+        verdict = site.engine.judge(incoming, site.cluster.nodes.all_slots())
+        assert np.count_nonzero(verdict.passing) == 1
+        return sum(
+            refused.sum() for refusal, refused in verdict.refusals if "not been tried" in refusal.reason
+        )
+
+    a_request = card_fit.MAX_TRIES_IN_ALL // card_fit.MAX_TRIES
+    assert [untried() for _ in range(3)] == [12 - a_request, 12 - 2 * a_request, 0]
+
+
+def test_label_columns_select_what_the_selector_does():
+    dice, table, rows, size = random.Random(0), LabelTable(0, max_columns=2), {}, 0
+    keys, values = "abcd", [str(n) for n in range(200)]
+    for _ in range(3000):
+        if (row := dice.randrange(40)) >= size:
+            table.grow(size := row + 1)
+        table.remove(row, rows.pop(row, {}))
+        if dice.random() < 0.8:
+            rows[row] = {
+                key: dice.choice(values[: dice.choice((2, 200))]) for key in keys if dice.random() < 0.6
+            }
+            table.add(row, rows[row])
+        operators = dice.choices(("In", "NotIn", "Exists", "DoesNotExist", "Gt"), k=dice.randrange(3))
+        selector = tuple(
+            Requirement(
+                dice.choice("aaaaabcdz"), each, frozenset(dice.sample(values[:3], 1 if each == "Gt" else 2))
+            )
+            for each in operators
+        )
+        selected = table.selected(selector, np.isin(np.arange(size), list(rows)))
+        assert selected.tolist() == sorted(row for row, labels in rows.items() if matches(selector, labels))

@@ -1,0 +1,129 @@
+"""Long work lets others run, hides its what-if from them, and is not misled by what they change."""
+
+import asyncio
+
+import pytest
+
+from extender.actions import pacing
+from extender.server import preempting
+from tests.e2e.extender.stack import capped
+from tests.e2e.scheduler.support import member
+from tests.harness.builders import GPU, disruption_budget, gpu_node, pod
+from tests.harness.in_process import InProcess
+from tests.unit.built_in import BuiltIn
+from tests.unit.site import Site
+
+WEB = {"app": "web"}
+
+
+@pytest.fixture(autouse=True)
+def a_pause_after_each_step(monkeypatch):
+    monkeypatch.setattr(pacing, "SLICE_SECONDS", -1)
+    monkeypatch.setattr(pacing, "_REDO_FACTOR", -1e9)
+
+
+async def beside(work, meanwhile):
+    """Calls `meanwhile` in each turn of the event loop that the work leaves free."""
+    task, turns = asyncio.ensure_future(work), 0
+    while not task.done() and turns < 100_000:
+        await asyncio.sleep(0)
+        meanwhile(turns := turns + 1)
+    return await task, turns
+
+
+def test_a_suspended_what_if_shows_the_real_state_and_is_made_again_over_what_changed():
+    budget = disruption_budget("web", WEB) | {"status": {"disruptionsAllowed": 2}}
+    site = Site(gpu_node("a"), budget, *(pod(name, gpus=2, node="a", labels=WEB) for name in "xy"))
+    cluster, extra = site.cluster, site.engine.placed_on(site.read(pod("extra", gpus=1)), "a")
+
+    def seen():
+        return int(cluster.firm.requested(GPU).sum()), cluster.budgets.get("default", "web").allowed
+
+    with cluster.what_if(without=["x"]), cluster.what_if(beside=[extra, extra]) as inner:
+        inner.evict([cluster.pods["y"]])
+        assert seen() == (1, 1)
+        with cluster.transactions.suspended():
+            assert seen() == (4, 2)
+            cluster.remove_pod("x")
+            site.add(pod("z", gpus=4, node="a"), pod("extra", gpus=1, node="a"))
+        assert seen() == (5, 1)
+    assert seen() == (7, 2)
+
+
+def crowded_rig(nodes):
+    rig = InProcess()
+    for n in range(nodes):
+        rig.api.put(gpu_node(f"n{n}"))
+        rig.api.put(pod(f"rival-{n}", node=f"n{n}", labels=WEB))
+    hogs = {f"n{n}": rig.api.put(pod(f"hog-{n}", gpus=8, node=f"n{n}")) for n in range(nodes)}
+    victims = {name: {"Pods": [{"UID": hog["metadata"]["uid"]}]} for name, hog in hogs.items()}
+    asyncio.run(rig.watch())
+    return rig, {"Pod": pod("urgent", gpus=8, priority=9, **capped(WEB, 1)), "NodeNameToMetaVictims": victims}
+
+
+def test_preempt_lets_others_run_and_stops_at_enough_answers():
+    rig, request = crowded_rig(50)
+    sizes = set()
+
+    (_, reply), turns = asyncio.run(
+        beside(rig.post("preempt", request), lambda _: sizes.add(rig.cluster.firm.size))
+    )
+
+    assert turns > 50
+    assert sizes == {100}
+    assert [len(each["Pods"]) for each in reply["NodeNameToMetaVictims"].values()] == [2] * 20
+
+
+def test_preempt_drops_the_candidates_that_it_has_no_time_for(monkeypatch):
+    monkeypatch.setattr(preempting, "VERB_SECONDS", -1)
+    rig, request = crowded_rig(50)
+    assert asyncio.run(rig.post("preempt", request)) == (200, {"NodeNameToMetaVictims": {}})
+    assert rig.cluster.firm.size == 100
+
+
+@pytest.mark.parametrize("turn", range(2, 40, 3))
+def test_a_gang_is_never_bound_into_room_that_was_taken_while_it_was_planned(turn):
+    scene = BuiltIn(*(gpu_node(f"n{n}") for n in range(8)))
+    taken = []
+
+    def take_a_node(now):
+        """As the bind verb would: a node that no pod holds."""
+        if now == turn:
+            free = (name for name in scene.node_names if not scene.gpus_on(name))
+            if name := next(free, None):
+                scene.bench.add(pod("rival", gpus=8, node=name))
+                taken.append(name)
+
+    scene.create(*(member("train", n, 8, gpus=8) for n in range(8)))
+    _, turns = asyncio.run(beside(scene.settle(), take_a_node))
+
+    assert turns > 8
+    assert len(scene.bound) == (0 if taken else 8)
+    assert max(map(scene.gpus_on, scene.node_names)) == 8
+    assert len(scene.cluster.holds.assumed) == len(scene.bound)
+
+
+def test_a_gang_is_bound_although_the_cluster_changes_in_every_pause():
+    scene = BuiltIn(*(gpu_node(f"n{n}") for n in range(8)))
+    scene.create(*(member("train", n, 8, gpus=8) for n in range(8)))
+
+    def churn(now):
+        if now < 50:
+            scene.bench.add(pod(f"small-{now}", node="n0"))
+
+    asyncio.run(beside(scene.settle(), churn))
+
+    assert sorted(scene.bound.values()) == scene.node_names
+
+
+def test_a_gang_that_loses_a_member_while_it_is_planned_binds_none():
+    scene = BuiltIn(*(gpu_node(f"n{n}") for n in range(8)))
+    scene.create(*(member("train", n, 8, gpus=8) for n in range(8)))
+
+    def delete(_):
+        if scene.plans == 1:
+            scene.cluster.remove_pod("train-3")
+
+    asyncio.run(beside(scene.settle(), delete))
+
+    assert (scene.bound, scene.cluster.holds.assumed) == ({}, {})

@@ -1,0 +1,118 @@
+"""Sends one object through the watch, the verbs, the scheduling cycle and the rebalancer's planner."""
+
+import asyncio
+import random
+
+from extender.cluster.state import Cluster
+from extender.inspection.gpu_map import Appetite, map_gpus
+from extender.kube import decoding
+from extender.kube.informer import Informer
+from extender.model.pod.info import read_incoming
+from extender.model.policy import Policy
+from extender.placement.cycle import Cycle
+from extender.placement.steps import complete
+from extender.rebalance.planning.deletion_costs import cost_changes
+from extender.rebalance.planning.destinations import Steerable
+from extender.rebalance.planning.planner import Scheduling, plan_round
+from extender.rebalance.state.census import Census
+from extender.scheduler.intake import Intake
+from extender.telemetry.metrics import Metrics
+from tests.e2e.extender.stack import capped
+from tests.harness.builders import gpu_node, pod
+from tests.harness.in_process import InProcess
+from tests.harness.share_builders import share_pod, shared_node, tenant
+from tests.integration.extremes import objects
+from tests.unit.rebalance.worlds import policy_of
+
+NAMES = ["whole", "shared", "odd", "untouched"]
+WEB = {"app": "web"}
+_REBALANCING = {
+    "DefragmentGPUs": {},
+    "RemovePodsViolatingInterPodAntiAffinity": {},
+    "RemovePodsViolatingNodeTaints": {},
+    "RemovePodsViolatingTopologySpreadConstraint": {},
+    "RemoveDuplicates": {},
+}
+
+
+class Trial:
+    """A small cluster that shares GPUs. Nothing that is sent can be on the node `untouched`."""
+
+    def __init__(self, recheck=False):
+        self.rig = InProcess(Policy.model_validate({"recheckStockRules": recheck}), shared_gpus=True)
+        self.cluster, self.engine = self.rig.cluster, self.rig.service.engine
+        self.cluster.pending = Intake(self.engine, {"default-scheduler"}, lambda name: True)
+        self.census = Census(mirror := Cluster(shared_gpus=True))
+        self._mirrors = {
+            kind.name: Informer(None, kind, mirror, Metrics(), 30) for kind in self.census.kinds()
+        }
+        waiting = pod("waiting", gpus=8)
+        waiting["metadata"]["uid"] = "waiting"
+        self._setting = [
+            *(
+                gpu_node("whole", zone="a"),
+                shared_node("shared", 2, zone="a"),
+                gpu_node("untouched", card="T4", zone="b"),
+            ),
+            *(pod("web", node="whole", labels=WEB, gpus=4), tenant("tenant", "shared-0", 9000), waiting),
+        ]
+
+    async def store(self, *sent):
+        """Returns the last as the API server has it."""
+        for each in sent:
+            stored = self.rig.api.put(each)
+            self._mirrors[each["kind"]].put(decoding.decode(objects.as_json(stored)))
+        await self.rig.watch()
+        return stored
+
+    async def ask_about(self, raw):
+        """Every verb, in both wire forms. Returns the nodes that filter passed."""
+        rig, nodes = self.rig, list(self.rig.api.objects["Node"].values())
+        for verb in ("filter", "prioritize"):
+            await self._post(verb, {"Pod": raw, "Nodes": {"items": nodes}})
+        passed = (await self._post("filter", {"Pod": raw, "NodeNames": NAMES}))["NodeNames"]
+        await self._post("prioritize", {"Pod": raw, "NodeNames": NAMES})
+        bound = [each for each in rig.api.objects["Pod"].values() if "nodeName" in each["spec"]]
+        await self._post(
+            "preempt",
+            {"Pod": raw, "NodeNameToVictims": {p["spec"]["nodeName"]: {"Pods": [p]} for p in bound}},
+        )
+        victims = {each["spec"]["nodeName"]: {"Pods": [{"UID": each["metadata"]["uid"]}]} for each in bound}
+        await self._post("preempt", {"Pod": raw, "NodeNameToMetaVictims": victims})
+        complete(Cycle(self.engine).plan([read_incoming(raw, self.engine.policy)], 1, may_preempt=True))
+        await rig.pass_time(1)
+        return passed
+
+    async def try_object(self, obj):
+        """Afterwards an ordinary pod must still have the node that the object has nothing to do with."""
+        stored = await self.store(*self._setting, obj)
+        if obj["kind"] == "Pod" and "nodeName" not in obj["spec"]:
+            passed = await self.ask_about(stored)
+            await self.rig.bind(stored, passed[0] if passed and passed[0] != "untouched" else "whole")
+            await self.rig.watch()
+        for ordinary in (pod("plain", gpus=1), pod("urgent", gpus=8, priority=9, **capped(WEB, 1))):
+            assert "untouched" in await self.ask_about(await self.store(ordinary))
+        await self.ask_about(await self.store(share_pod("part", 12000, gpus=2, priority=9)))
+        scheduling = Scheduling(self.engine.policy, Steerable(("default-scheduler",)))
+        plan_round(survey := self.census.survey(), policy_of(_REBALANCING), scheduling)
+        cost_changes(survey, self.engine.policy)
+        map_gpus(self.engine, Appetite(1000, 2**30))
+        self.rig.api.delete(obj["kind"], obj["metadata"]["name"])
+        await self.rig.watch()
+
+    async def _post(self, verb, body):
+        status, reply = await self.rig.post(verb, objects.as_json(body))
+        error = reply.get("Error") if isinstance(reply, dict) else ""
+        assert (status, error or "") == (200, ""), f"{verb}: {status} {error}"
+        return reply
+
+
+def generated(seed):
+    dice = random.Random(seed)
+    kind = dice.choices(list(objects.SIZES), weights=(7, 2, 1))[0]
+    where = {"node": dice.choice((None, None, "whole", "shared")), "priority": dice.choice((0, 5))}
+    return objects.extreme(kind, "odd", dice, **(where if kind == "Pod" else {}))
+
+
+def run(obj, recheck=False):
+    asyncio.run(Trial(recheck).try_object(obj))

@@ -1,0 +1,77 @@
+"""Which cluster a command reaches from inside a pod."""
+
+import contextvars
+import sys
+
+import pytest
+from kubernetes.aio.config import incluster_config
+
+from extender.cli import kubectl
+from tests.harness.process import LOOPBACK
+from tests.integration.kubeconfig.support import NODE, TOKEN, edit, read_node
+
+
+@pytest.fixture
+def pod_cluster(other, monkeypatch, tmp_path):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("KUBECONFIG", "")
+    monkeypatch.setenv("KUBERNETES_SERVICE_HOST", LOOPBACK)
+    monkeypatch.setenv("KUBERNETES_SERVICE_PORT", str(other.port))
+    monkeypatch.setattr(incluster_config, "SERVICE_TOKEN_FILENAME", str(other.folder / "token"))
+    monkeypatch.setattr(incluster_config, "SERVICE_CERT_FILENAME", str(other.folder / "ca" / "tls.crt"))
+    return other
+
+
+@pytest.fixture
+def kubectl_extender_top(monkeypatch):
+    def run():
+        monkeypatch.setattr(sys, "argv", ["kubectl-extender", "top"])
+        monkeypatch.setattr(sys, "excepthook", sys.excepthook)
+        with pytest.raises(SystemExit) as ended:
+            contextvars.copy_context().run(kubectl.main)
+        return ended.value.code
+
+    return run
+
+
+@pytest.mark.parametrize("source", ["$KUBECONFIG", "~/.kube/config"])
+def test_for_the_kubectl_plugin_a_file_wins(server, pod_cluster, kubectl_extender_top, monkeypatch, source):
+    kubeconfig = server.config(TOKEN, {"certificate-authority": str(server.folder / "ca" / "tls.crt")})
+    if source == "$KUBECONFIG":
+        monkeypatch.setenv("KUBECONFIG", str(kubeconfig))
+    else:
+        (usual := server.folder.parent / ".kube").mkdir()
+        kubeconfig.rename(usual / "config")
+    assert kubectl_extender_top() == 0
+    assert set(server.tokens) == {"inline"}
+    assert pod_cluster.seen == []
+
+
+@pytest.mark.parametrize("name", ["", "absent"])
+def test_with_no_file_the_kubectl_plugin_uses_the_pod(pod_cluster, kubectl_extender_top, monkeypatch, name):
+    monkeypatch.setenv("KUBECONFIG", name and str(pod_cluster.folder / name))
+    assert kubectl_extender_top() == 0
+    assert set(pod_cluster.tokens) == {"from-file"}
+
+
+def test_a_broken_file_does_not_lead_to_the_pod(server, pod_cluster, kubectl_extender_top, monkeypatch):
+    monkeypatch.setenv("KUBECONFIG", str(edit(server.config(), lambda file: file.pop("clusters"))))
+    assert kubectl_extender_top() == 2
+    assert pod_cluster.seen == []
+
+
+def test_serve_and_the_rebalancer_keep_the_service_account(server, pod_cluster, monkeypatch, caplog):
+    monkeypatch.setenv("KUBECONFIG", str(server.config(TOKEN)))
+    assert read_node(None) == NODE
+    assert (pod_cluster.tokens, server.seen) == (["from-file"], [])
+    assert "not $KUBECONFIG" in caplog.text
+
+
+def test_the_flag_wins_over_the_pod(server, pod_cluster):
+    assert read_node(server.config(TOKEN)) == NODE
+    assert (server.tokens, pod_cluster.seen) == (["inline"], [])
+
+
+def test_a_broken_entry_that_is_not_used_does_no_harm(server):
+    broken = {"name": "old", "user": {"auth-provider": {"name": "gcp"}}}
+    assert read_node(edit(server.config(TOKEN), lambda file: file["users"].insert(0, broken))) == NODE

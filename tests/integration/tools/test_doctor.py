@@ -1,0 +1,127 @@
+"""`doctor` on files, and on a running extender."""
+
+import shutil
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from extender.inspection.doctor.certificates import FILES, Expected, check_certificates
+from extender.install.certificates import write_certificates
+from extender.install.scheduler_config import SchedulerConfig
+from extender.model.errors import InvalidInput
+from tests.harness.builders import GPU, gpu_node, node, pod
+from tests.harness.process import free_port
+from tests.integration.tools.support import answer, invoke, said, wishes
+
+URL = "https://kube-extender.kube-extender.svc:8443"
+
+
+def config(entry=None, **settings):
+    document = SchedulerConfig(**{"url": URL} | settings).document()
+    document["extenders"][0] |= entry or {}
+    return document
+
+
+@pytest.fixture
+def cluster(saved):
+    return saved(gpu_node("a"), pod("picky", gpus=1, annotations=wishes(gpu_models="A100")))
+
+
+def test_what_a_snapshot_cannot_show_is_unchecked_and_no_fault(cluster):
+    checks = answer("doctor", "--snapshot", cluster)["checks"]
+    assert [name for name, (only,) in checks.items() if only["status"] != "unchecked"] == ["gpu-labels"]
+    assert invoke("doctor", "--snapshot", cluster).exit_code == 0
+
+
+def test_nodes_that_do_not_describe_their_cards_are_named(saved):
+    cluster = saved(gpu_node("good"), node("bare", resources={GPU: 1}), gpu_node("no-plugin", gpus=0))
+    report = answer("doctor", "--snapshot", cluster)
+    assert said(report, "fault").count("avoid them: bare") == 2
+    assert "no allocatable GPU: no-plugin" in said(report, "warning")
+    assert invoke("doctor", "--snapshot", cluster).exit_code == 1
+
+
+@pytest.mark.parametrize("settings", [{}, {"profile": "default-scheduler", "gpu_pods_only": True}])
+def test_a_recommended_configuration_passes(cluster, saved, settings):
+    report = answer("doctor", "--snapshot", cluster, "--scheduler-config", saved(config(**settings)))
+    assert [each["status"] for each in report["checks"]["scheduler-config"]] == ["ok"]
+
+
+@pytest.mark.parametrize(
+    ("document", "status", "text"),
+    [
+        (config({"tlsConfig": {"certFile": "c"}}), "fault", "no CA"),
+        (config({"tlsConfig": {"caFile": "c"}}), "fault", "no client certificate"),
+        (config(ignorable=True), "fault", "1 pod(s) have: default/picky"),
+        (config(weight=1), "fault", "weight 1,"),
+        (config(weight=50), "warning", "weight 50,"),
+        (config(profile="default-scheduler"), "fault", "self-deadlock"),
+        (config(profile="default-scheduler", url="https://127.0.0.1:1"), "warning", "self-deadlock"),
+        (config(full_nodes=True), "warning", "nodeCacheCapable"),
+        (config(percentage_of_nodes_to_score=0), "warning", "sample"),
+        (config({"filterVerb": None}), "fault", "filter is never called"),
+        (config() | {"extenders": None}, "fault", "no entry"),
+        (config() | {"apiVersion": "kubescheduler.config.k8s.io/v1beta3"}, "fault", "apiVersion"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_risky_configuration_is_reported(cluster, saved, document, status, text):
+    assert text in said(
+        answer("doctor", "--snapshot", cluster, "--scheduler-config", saved(document)), status
+    )
+
+
+@pytest.mark.parametrize("ignored", [True, False])
+def test_shares_must_be_ignored_by_kube_scheduler(cluster, saved, ignored):
+    flags = "--shared-gpus", "--scheduler-config", saved(config(shared_gpus=ignored))
+    assert (
+        "refuses every share" in said(answer("doctor", "--snapshot", cluster, *flags), "fault")
+    ) != ignored
+
+
+@pytest.mark.parametrize(
+    ("document", "message"),
+    [
+        (node("a"), "found 0"),
+        (config({"weight": "high"}), "extenders.0.weight"),
+        (config({"urlPrefix": "x"}), "URL"),
+    ],
+)
+def test_an_unreadable_configuration_names_its_fault(cluster, saved, document, message):
+    with pytest.raises(InvalidInput, match=message):
+        invoke("doctor", "--snapshot", cluster, "--scheduler-config", saved(document))
+
+
+@pytest.mark.parametrize(
+    ("replaced", "fault"),
+    [
+        ("client/ca.crt", "the client does not trust the server's certificate"),
+        ("server/ca.crt", "the server does not trust the client's certificate"),
+        ("server/tls.key", "the server's key is not that of its certificate"),
+    ],
+)
+def test_a_file_from_another_issue_of_certificates_is_found(cluster, tmp_path, replaced, fault):
+    for name in "ours", "other":
+        write_certificates(tmp_path / name, [])
+    shutil.copy(tmp_path / "other" / replaced, tmp_path / "ours" / replaced)
+    assert said(answer("doctor", "--snapshot", cluster, "--certs", tmp_path / "ours"), "fault") == fault
+
+
+def test_the_server_certificate_must_cover_the_host_that_is_dialled(cluster, saved, certs):
+    report = answer("doctor", "--snapshot", cluster, "--certs", certs, "--scheduler-config", saved(config()))
+    assert "does not cover kube-extender.kube-extender.svc" in said(report, "fault")
+
+
+@pytest.mark.parametrize(("days", "status"), [(-2, "fault"), (1, "ok"), (85, "warning"), (91, "fault")])
+def test_certificates_are_judged_by_their_dates(tmp_path, days, status):
+    write_certificates(tmp_path, [], days=90)
+    ends = {
+        end: {name: (tmp_path / end / name).read_bytes() for name in FILES} for end in ("server", "client")
+    }
+    findings = check_certificates(ends, Expected(None, []), datetime.now(UTC) + timedelta(days))
+    assert {each.status for each in findings} == {status}
+
+
+def test_an_ops_port_that_does_not_answer_is_a_fault(cluster):
+    report = answer("doctor", "--snapshot", cluster, "--ops-url", f"http://127.0.0.1:{free_port()}")
+    assert "does not answer" in said(report, "fault")

@@ -1,0 +1,98 @@
+"""`doctor` against a real API server."""
+
+import pytest
+
+from extender.kube.client import KubeClient
+from tests.e2e.delivery.support import Helm, Release
+from tests.harness.builders import gpu_node, pod
+from tests.harness.extender import Extender
+from tests.integration.tools.support import answer, invoke, said
+
+NAME = "kube-extender"
+
+
+@pytest.fixture
+def doctor(control_plane):
+    return lambda *flags: answer("doctor", "--kubeconfig", control_plane.kubeconfig, *flags)
+
+
+@pytest.fixture
+def release(request, tools, control_plane, api, tmp_path):
+    api.create(gpu_node("a"))
+    with Release(Helm(tools.path("helm"), tmp_path), control_plane, NAME, request.param) as release:
+        yield release
+
+
+def test_an_extender_that_kube_scheduler_never_calls_is_found_out(control_plane, api, certs, doctor):
+    api.create(gpu_node("a"))
+    with Extender(
+        control_plane.new_path("extender", ".log"), certs, "--kubeconfig", control_plane.kubeconfig
+    ) as served:
+        flags = "--ops-url", served.ops_url
+        forgetful = served.scheduler_config() | {"extenders": []}
+        for name, config, called in ("first", forgetful, False), ("second", served.scheduler_config(), True):
+            scheduler = control_plane.start_scheduler(config)
+            try:
+                api.create(pod(name, gpus=1, schedulerName=NAME))
+                api.wait_bound(name)
+            finally:
+                scheduler.kill()
+            assert ("no call has arrived" in said(doctor(*flags), "fault")) != called
+            assert invoke("doctor", "--kubeconfig", control_plane.kubeconfig, *flags).exit_code == (
+                not called
+            )
+
+
+@pytest.mark.parametrize("release", ["examined"], indirect=True)
+def test_the_chart_passes_until_parts_of_it_are_broken(release, control_plane, api, doctor):
+    where = release.namespace
+    release.install({"sharedGpus": {"enabled": True, "preemption": True}})
+    report = doctor("-n", where)
+    assert said(report, "fault") == "no call can arrive: no pod of the extender is running"
+    assert said(report, "warning") == said(report, "unchecked") == ""
+
+    rules = api.get("ClusterRole", f"{NAME}:{where}")["rules"]
+    kept = [rule for rule in rules if rule["resources"] != ["pods/binding"]]
+    api.patch("ClusterRole", f"{NAME}:{where}", {"rules": kept})
+    api.delete("Secret", f"{NAME}-client-tls", where)
+    text = release.get("ConfigMap", f"{NAME}-scheduler")["data"]["config.yaml"].replace(
+        "weight: 100", "weight: 2"
+    )
+    api.patch("ConfigMap", f"{NAME}-scheduler", {"data": {"config.yaml": text}}, where)
+    api.delete("ConfigMap", f"{NAME}-policy", where)
+    report = doctor("-n", where)
+    assert "the policy was not read" in said(report, "unchecked")
+    faults = said(report, "fault")
+    assert f"{where}/{NAME} may not create pods/binding\n" in faults
+    assert f'"{NAME}-client-tls" not found' in faults
+    assert "weight 2," in faults
+
+    # The extender's own account may read pods and nodes, but no Secret and no Deployment.
+    limited = control_plane.write_kubeconfig(token=api.token_for(NAME, where))
+    report = answer("doctor", "--kubeconfig", limited, "--service-account", f"{where}/{NAME}")
+    assert said(report, "fault") == ""
+    assert len(said(report, "unchecked").splitlines()) == 4
+
+
+@pytest.mark.parametrize("release", ["proxied"], indirect=True)
+def test_calls_are_read_from_each_running_pod(release, api, doctor, monkeypatch):
+    release.install()
+    template = release.get("Deployment", NAME)["spec"]["template"]
+    for name in "one", "two":
+        metadata = template["metadata"] | {"name": name, "namespace": release.namespace}
+        api.create({"kind": "Pod", "metadata": metadata, "spec": template["spec"]})
+        api.mark_ready(name, release.namespace)
+    # The pods have no address, so the real proxy fails.
+    assert "cannot reach the pods" in said(doctor("-n", release.namespace), "unchecked")
+
+    pages = {}
+
+    async def read_text(_client, path, _seconds):
+        name = path.removeprefix("/api/v1/namespaces/proxied/pods/").removesuffix(":8080/proxy/metrics")
+        leader, last = pages[name]
+        return f"kube_extender_leader {leader}\nkube_extender_last_request_timestamp_seconds {last}\n"
+
+    monkeypatch.setattr(KubeClient, "read_text", read_text)
+    for second, status in ((0, 0), "unchecked"), ((1, 0), "fault"), ((1, 1.7e9), "ok"):
+        pages |= {"one": (0, 0), "two": second}
+        assert doctor("-n", release.namespace)["checks"]["calls"][0]["status"] == status

@@ -1,1 +1,0 @@
-"""The rebalancer at work, with the real schedulers and controllers."""

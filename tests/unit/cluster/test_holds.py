@@ -1,0 +1,103 @@
+"""Room that is promised to a pod, however it was promised."""
+
+import json
+import time
+
+import pytest
+
+from extender.model.node_annotations.reservations import RESERVATIONS, reserve
+from extender.model.pod.footprint import REQUIRED
+from extender.model.pod.record import read_pod
+from tests.harness.builders import GPU, ZONE, gpu_node, pod
+from tests.integration.tools.support import answer
+from tests.unit.bench import Bench, terminating, wishes, with_uid
+
+WEB = {"app": "web"}
+ONE_A_ZONE = {"topologyKey": ZONE, "maxPerDomain": 1, "labelSelector": {"matchLabels": WEB}}
+SHUNS_WEB = {"podAntiAffinity": {REQUIRED: [{"topologyKey": ZONE, "labelSelector": {"matchLabels": WEB}}]}}
+SEEKS_WEB = {"podAffinity": SHUNS_WEB["podAntiAffinity"]}
+every_kind = pytest.mark.parametrize("kinds", ["nominated", "reserved", "nominated and reserved"])
+
+
+def promised(kinds, **options):
+    """Node a, and the waiting pod that its room is for."""
+    first, waiting = gpu_node("a", zone="near"), with_uid(pod("first", priority=9, **options))
+    if "nominated" in kinds:
+        waiting["status"] = {"nominatedNodeName": "a"}
+    if "reserved" in kinds:
+        reservation = reserve(read_pod(waiting), time.time() + 600)
+        first["metadata"]["annotations"] = RESERVATIONS.as_annotation((reservation,))
+    return first, waiting
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def save(*objects):
+        (path := tmp_path / "cluster.json").write_text(json.dumps(objects))
+        return path
+
+    return save
+
+
+@pytest.fixture
+def fitting(saved):
+    """How many nodes the pod named rival fits."""
+    return lambda *objects: answer("explain", "rival", "--snapshot", saved(*objects))["pods"][0]["fitting"]
+
+
+@every_kind
+@pytest.mark.parametrize(("gpus", "priority", "nodes"), [(4, 9, 1), (5, 9, 0), (5, 10, 1)])
+def test_a_promised_pod_counts_once_and_only_against_pods_that_do_not_outrank_it(
+    fitting, kinds, gpus, priority, nodes
+):
+    assert fitting(*promised(kinds, gpus=4), pod("rival", gpus=gpus, priority=priority)) == nodes
+
+
+@every_kind
+def test_its_host_ports_are_kept(fitting, kinds):
+    (first, waiting), rival = promised(kinds), pod("rival")
+    for each in (waiting, rival):
+        each["spec"]["containers"][0]["ports"] = [{"containerPort": 80, "hostPort": 80}]
+
+    assert fitting(first, waiting, rival) == 0
+
+
+@every_kind
+@pytest.mark.parametrize(
+    ("theirs", "rivals"),
+    [
+        ({"affinity": SHUNS_WEB}, {"labels": WEB}),
+        ({"labels": WEB}, {"affinity": SHUNS_WEB}),
+        ({"labels": WEB}, {"labels": WEB, **wishes(spread=json.dumps(ONE_A_ZONE))}),
+    ],
+)
+def test_it_repels_pods_from_its_whole_zone(fitting, kinds, theirs, rivals):
+    others = gpu_node("b", zone="near"), gpu_node("c", zone="far")
+
+    assert fitting(*promised(kinds, **theirs), *others, pod("rival", **rivals)) == 1
+
+
+@every_kind
+def test_it_attracts_no_pod(fitting, kinds):
+    assert fitting(*promised(kinds, labels=WEB), pod("rival", affinity=SEEKS_WEB)) == 0
+
+
+@every_kind
+def test_top_does_not_show_its_cards_as_free(saved, kinds):
+    (model,) = answer("top", "--snapshot", saved(*promised(kinds, gpus=6)))["models"]
+
+    assert (model["free"], model["stranded"]) == (2, 6)
+
+
+def test_a_nomination_follows_the_watch_and_is_in_no_total():
+    first, waiting = promised("nominated", gpus=8)
+    bench = Bench(first, waiting)
+    nominated = bench.cluster.holds.nominated
+    assert (nominated["first"].node, bench.cluster.firm.requested(GPU).sum()) == ("a", 0)
+
+    bound = waiting | {"spec": waiting["spec"] | {"nodeName": "a"}}
+    for ending in (waiting | {"status": {}}, terminating(waiting), bound):
+        bench.add(waiting)
+        assert nominated
+        bench.add(ending)
+        assert not nominated

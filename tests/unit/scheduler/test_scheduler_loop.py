@@ -1,0 +1,100 @@
+"""The built-in scheduler's loop, in process."""
+
+import asyncio
+
+import pytest
+
+from extender.placement.cycle import Cycle
+from extender.scheduler.assumed_disruptions import DEBIT_SECONDS, Debits
+from extender.scheduler.loop import Scheduler, SchedulerOptions
+from tests.harness.builders import disruption_budget, gpu_node, node, pod
+from tests.unit.bench import Bench
+
+WEB = {"app": "web"}
+
+
+async def schedule_until(done, bench, *pods):
+    service = bench.service
+    parts = service.cache, service.binder, service.leadership, service.metrics
+    scheduler = Scheduler(SchedulerOptions("default-scheduler"), service.engine, bench.api, *parts)
+    for raw in pods:
+        bench.add(raw | {"metadata": raw["metadata"] | {"resourceVersion": "1"}, "status": {}})
+    async with asyncio.timeout(30), asyncio.TaskGroup() as tasks:
+        running = tasks.create_task(scheduler.run())
+        await done.wait()
+        running.cancel()
+
+
+def budget(allowed):
+    return disruption_budget("web", WEB) | {"status": {"disruptionsAllowed": allowed}}
+
+
+def guarded_bench(allowed):
+    """Three full nodes. The pods on two of them are the cheaper victims, and share a budget."""
+    web = [pod(f"web-{name}", gpus=8, node=name, labels=WEB) for name in "ab"]
+    return Bench(*map(gpu_node, "abc"), *web, pod("batch", gpus=8, node="c", priority=1), budget(allowed))
+
+
+def test_a_fault_in_planning_one_pod_is_reported_on_it_and_stops_no_other(monkeypatch):
+    bench, messages, plan, reported = Bench(node("a")), {}, Cycle.plan, asyncio.Event()
+
+    def faulty_plan(self, members, *rest):
+        if members[0].pod.name == "odd":
+            raise OverflowError
+        return plan(self, members, *rest)
+
+    async def create(kind, namespace, event):
+        messages[event["involvedObject"]["name"]] = event["message"]
+        if len(messages) == 2:
+            reported.set()
+
+    async def patch_status(name, namespace, changes):
+        bench.api.objects["Pod", name]["status"] = changes["status"]
+
+    monkeypatch.setattr(Cycle, "plan", faulty_plan)
+    bench.api.create, bench.api.patch_status = create, patch_status
+    asyncio.run(schedule_until(reported, bench, pod("odd", priority=1), pod("plain")))
+
+    assert bench.api.bindings == [("plain", "a")]
+    assert messages["odd"] == "kube-extender failed with OverflowError; see its log"
+    assert bench.api.objects["Pod", "odd"]["status"]["conditions"][0]["reason"] == "SchedulerError"
+
+
+@pytest.mark.parametrize(
+    ("gpus", "expected"),
+    [(8, ["web-a", "batch"]), (4, ["web-a", "web-a"])],
+    ids=["a victim each", "one victim makes room for both"],
+)
+def test_two_preemptions_do_not_spend_one_allowance_twice(gpus, expected):
+    bench, deleted, both = guarded_bench(allowed=1), [], asyncio.Event()
+
+    async def delete_pod(name, *_):
+        deleted.append(name)
+        if len(deleted) == 2:
+            both.set()
+
+    async def ignore(*_):
+        pass
+
+    bench.api.delete_pod, bench.api.create, bench.api.patch_status = delete_pod, ignore, ignore
+    asyncio.run(schedule_until(both, bench, *(pod(name, gpus=gpus, priority=9) for name in ("p", "q"))))
+
+    assert deleted == expected
+
+
+@pytest.mark.parametrize(("reported", "in_the_end"), [(None, 2), (0, 0)])
+def test_a_debit_lapses_unless_the_budget_has_reported_since(reported, in_the_end):
+    bench = guarded_bench(allowed=2)
+    debits = Debits(bench.cluster)
+
+    def allowed_at(now):
+        bench.now = now
+        debits.lapse()
+        return bench.cluster.budgets.get("default", "web").allowed
+
+    for name in ("web-a", "web-b"):
+        debits.charge([bench.cluster.pods[name]])
+    assert allowed_at(DEBIT_SECONDS - 1) == 0
+    if reported is not None:
+        bench.add(budget(reported))
+    assert allowed_at(DEBIT_SECONDS) == in_the_end
