@@ -16,7 +16,7 @@ test: $(VENV)/.dev
 	$(BIN)/pytest --numprocesses $(TEST_WORKERS) --dist worksteal $(PYTEST_ARGS)
 
 quick: lint
-	$(MAKE) test PYTEST_ARGS="tests/unit tests/rebalance tests/release"
+	$(MAKE) test PYTEST_ARGS="tests/unit tests/release"
 
 test-long:
 	$(MAKE) test PYTEST_ARGS="-m long"

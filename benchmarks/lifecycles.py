@@ -32,10 +32,10 @@ async def live(rig, number):
     """Of five pods, one is refused, one is never bound, one fails to bind and two are bound."""
     fate, labels = number % 5, {"job": f"job-{number}", f"key-{number}": "x"}
     rule = {"topologyKey": HOSTNAME, "maxPerDomain": 1, "labelSelector": {"matchLabels": labels}}
-    wishes = {"kube-extender.io/spread": json.dumps(rule)}
+    annotations = {"kube-extender.io/spread": json.dumps(rule)}
     if fate == 0:
-        wishes["kube-extender.io/gpu-models"] = f"X{number % MISSING_MODELS}"
-    options = {"labels": labels, "annotations": wishes, "namespace": f"team-{number}"}
+        annotations["kube-extender.io/gpu-models"] = f"X{number % MISSING_MODELS}"
+    options = {"labels": labels, "annotations": annotations, "namespace": f"team-{number}"}
     soft = [spread_constraint(labels, key=HOSTNAME, hard=False)]
     new = rig.api.put(pod(f"pod-{number}", gpus=1, topologySpreadConstraints=soft, **options))
     await rig.watch()

@@ -41,7 +41,7 @@ def scheduling(plane, arm):
 def until_full(workload, pods):
     asked = 0
     for count, pod in enumerate(pods, 1):
-        asked += pod.shape.gpu_milli
+        asked += pod.pod_type.gpu_milli
         if 100 * asked >= FULL * workload.gpu_milli:
             return pods[:count]
     return pods
@@ -67,7 +67,7 @@ def replay(plane, arm, pods):
     with scheduling(plane, arm):
         for start in range(0, len(pods), BATCH):
             for number, request in enumerate(pods[start : start + BATCH], start):
-                pod = pod_object(f"pod-{number}", request.shape)
+                pod = pod_object(f"pod-{number}", request.pod_type)
                 pod["spec"]["schedulerName"] = PROFILE
                 plane.api.create(pod)
             drop_refused(plane.api)

@@ -2,7 +2,7 @@
 
 import asyncio
 
-from extender.actions.annotation_writer import NoteWriter
+from extender.actions.annotation_writer import AnnotationWriter
 from extender.actions.leadership import Leadership
 from extender.actions.reserver import Reserver
 from extender.actions.steerer import Steerer
@@ -13,8 +13,8 @@ from extender.placement.engine import Engine
 _ROUND_SECONDS = 0.25
 
 
-async def tend_notes(engine: Engine, api: Api, cache: Cache, leadership: Leadership) -> None:
-    writer = NoteWriter(api)
+async def collect_garbage(engine: Engine, api: Api, cache: Cache, leadership: Leadership) -> None:
+    writer = AnnotationWriter(api)
     reserver, steerer = Reserver(writer, engine.cluster), Steerer(writer, engine.cluster)
     while True:
         await asyncio.sleep(_ROUND_SECONDS)

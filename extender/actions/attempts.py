@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from extender.model.pod.info import Incoming
+from extender.model.pod.info import PodInfo
 
 MAX_ATTEMPTS = 10_000
 # How long our watch may take to show that the victims of a preemption have begun to go.
@@ -18,7 +18,7 @@ VictimsByNode: TypeAlias = dict[str, tuple[str, ...]]
 
 @dataclass(slots=True)
 class Attempt:
-    incoming: Incoming
+    pod_info: PodInfo
     # kube-scheduler clears a pod's nomination when we answer with an Error.
     nominated_node: str = ""
     shadow_choice: str | None = None
@@ -38,11 +38,11 @@ class Attempts:
     def get(self, uid: str) -> Attempt | None:
         return self._by_uid.get(uid)
 
-    def record(self, incoming: Incoming) -> Attempt:
-        uid = incoming.pod.uid
-        attempt = self._by_uid.pop(uid, None) or Attempt(incoming)
-        attempt.incoming = incoming
-        attempt.nominated_node = incoming.nominated_node or attempt.nominated_node
+    def record(self, pod_info: PodInfo) -> Attempt:
+        uid = pod_info.pod.uid
+        attempt = self._by_uid.pop(uid, None) or Attempt(pod_info)
+        attempt.pod_info = pod_info
+        attempt.nominated_node = pod_info.nominated_node or attempt.nominated_node
         self._by_uid[uid] = attempt
         if len(self._by_uid) > MAX_ATTEMPTS:
             self._by_uid.popitem(last=False)

@@ -15,7 +15,7 @@ from extender.kube.kinds import PODS
 from extender.model.errors import InvalidInput
 from extender.model.gpu import shares
 from extender.model.gpu.shares import bind_annotations
-from extender.model.pod.info import Incoming, read_incoming
+from extender.model.pod.info import PodInfo, read_pod_info
 from extender.model.pod.record import Pod
 from extender.placement.devices.card_choice import cards_still_fit
 from extender.placement.engine import Engine
@@ -45,7 +45,7 @@ class _Progress:
     awaits_lock: bool = False
     lock: str = ""  # the node lock, once we have written it
     # Set for the built-in scheduler, which has judged and held the pod already.
-    assumed: Incoming | None = None
+    assumed: PodInfo | None = None
     may_write: Callable[[], bool] = lambda: True
 
 
@@ -76,11 +76,11 @@ class Binder:
         """Safe to repeat: the same pod on the same node is a success."""
         await self._bind_within(self._seconds, _Progress(target))
 
-    async def bind_assumed(self, incoming: Incoming, node: str, may_write: Callable[[], bool]) -> None:
-        pod = incoming.pod
+    async def bind_assumed(self, pod_info: PodInfo, node: str, may_write: Callable[[], bool]) -> None:
+        pod = pod_info.pod
         target = Binding(pod.namespace, pod.name, pod.uid, node)
         await self._bind_within(
-            _ASSUMED_BIND_SECONDS, _Progress(target, assumed=incoming, may_write=may_write)
+            _ASSUMED_BIND_SECONDS, _Progress(target, assumed=pod_info, may_write=may_write)
         )
 
     async def _bind_within(self, seconds: float, progress: _Progress) -> None:
@@ -98,7 +98,7 @@ class Binder:
         except (ApiError, InvalidInput) as error:
             raise BindFailed(f"cannot bind {target.namespace}/{target.name}: {error}") from None
         finally:
-            self._cluster.drop_guess(target.uid)
+            self._cluster.drop_expected(target.uid)
             self._metrics.binds.labels(outcome).inc()
         if progress.lock:
             await self._label(progress.target)
@@ -138,75 +138,75 @@ class Binder:
         return outcome
 
     async def _bind(self, progress: _Progress) -> str:
-        incoming, fault = progress.assumed or self._remembered(progress.target), None
+        pod_info, fault = progress.assumed or self._remembered(progress.target), None
         for _ in range(_MAX_WRITES):
-            incoming = incoming or await self._read(progress)
-            if incoming.pod.node:
-                return self._already_bound(incoming, progress, ours=isinstance(fault, NoAnswer))
+            pod_info = pod_info or await self._read(progress)
+            if pod_info.pod.node:
+                return self._already_bound(pod_info, progress, ours=isinstance(fault, NoAnswer))
             if not progress.assumed:
-                self._check_no_write_elsewhere(incoming, progress)
-                await self._recheck_and_hold(incoming, progress)
+                self._check_no_write_elsewhere(pod_info, progress)
+                await self._recheck_and_hold(pod_info, progress)
             try:
-                await self._write(incoming, progress)
+                await self._write(pod_info, progress)
             except (Conflict, NoAnswer) as error:
-                incoming, fault = None, error
+                pod_info, fault = None, error
             else:
                 return "bound"
         raise ApiError(str(fault))
 
-    def _remembered(self, target: Binding) -> Incoming | None:
+    def _remembered(self, target: Binding) -> PodInfo | None:
         """The pod as filter saw it. The write names its version, so a changed pod is judged again."""
         attempt = self._attempts.get(target.uid)
         if not attempt or self._engine.offline or self._cluster.placed(target.uid):
             return None
-        pod, cached = attempt.incoming.pod, self._cluster.pods.get(target.uid)
+        pod, cached = attempt.pod_info.pod, self._cluster.pods.get(target.uid)
         current = is_at_least(pod.resource_version, (cached or pod).resource_version)
         named = (pod.namespace, pod.name) == (target.namespace, target.name)
-        return attempt.incoming if current and named and not pod.node else None
+        return attempt.pod_info if current and named and not pod.node else None
 
-    async def _read(self, progress: _Progress) -> Incoming:
+    async def _read(self, progress: _Progress) -> PodInfo:
         target = progress.target
-        incoming = read_incoming(
+        pod_info = read_pod_info(
             await self._api.read(PODS, target.name, target.namespace), self._engine.policy
         )
-        if target.uid not in ("", incoming.pod.uid):
+        if target.uid not in ("", pod_info.pod.uid):
             progress.unsettled_version = None
             raise BindFailed(f"{target.namespace}/{target.name} now has another UID: it was recreated")
-        progress.target = target._replace(uid=incoming.pod.uid)
-        return incoming
+        progress.target = target._replace(uid=pod_info.pod.uid)
+        return pod_info
 
-    def _already_bound(self, incoming: Incoming, progress: _Progress, ours: bool) -> str:
-        pod = incoming.pod
+    def _already_bound(self, pod_info: PodInfo, progress: _Progress, ours: bool) -> str:
+        pod = pod_info.pod
         progress.unsettled_version, progress.is_bound = None, True
         self._cluster.hold(pod, pod.node)
         if pod.node != progress.target.node:
             raise BindFailed(f"{pod.full_name} is already bound to {pod.node}")
         return "bound" if ours else "repeated"
 
-    def _check_no_write_elsewhere(self, incoming: Incoming, progress: _Progress) -> None:
+    def _check_no_write_elsewhere(self, pod_info: PodInfo, progress: _Progress) -> None:
         """Moving the hold would free room that the earlier write can still take."""
-        hold = self._cluster.holds.assumed.get(incoming.pod.uid)
-        may_land = progress.unsettled_version == incoming.pod.resource_version
+        hold = self._cluster.holds.assumed.get(pod_info.pod.uid)
+        may_land = progress.unsettled_version == pod_info.pod.resource_version
         if hold and may_land and hold.pod.node != progress.target.node:
             # kube-scheduler records this on the pod, and that new version voids the earlier write.
             raise BindFailed(f"an earlier bind to {hold.pod.node} may still take effect")
 
-    async def _recheck_and_hold(self, incoming: Incoming, progress: _Progress) -> None:
+    async def _recheck_and_hold(self, pod_info: PodInfo, progress: _Progress) -> None:
         engine, node = self._engine.for_verbs, progress.target.node
-        if engine.concerns(incoming):
+        if engine.concerns(pod_info):
             if not self._cache.synced:
                 raise BindFailed(NOT_SYNCED)
             if not self._cluster.nodes.get(node):
                 await self._cache.read_through([node])
-            if refusal := engine.refusal_on(incoming, node):
+            if refusal := engine.refusal_on(pod_info, node):
                 raise _Refused(f"{node} does not suit the pod: {refusal.reason}")
-        held = self._cluster.holds.assumed.get(incoming.pod.uid)
+        held = self._cluster.holds.assumed.get(pod_info.pod.uid)
         # An earlier write that may still land names the cards of the hold, so those must not change.
         # Any other hold may come from annotations that were copied from another pod.
         may_land = progress.unsettled_version is not None
         if not (may_land and held and held.pod.node == node and held.pod.shares):
-            placed = engine.placed_on(incoming, node)
-            if not placed.shares and engine.needs_cards(incoming, node):
+            placed = engine.placed_on(pod_info, node)
+            if not placed.shares and engine.needs_cards(pod_info, node):
                 raise _Refused(f"{node} does not suit the pod: its free cards are reserved for another")
             self._cluster.hold(placed, node)
 
@@ -234,8 +234,8 @@ class Binder:
                 changes = {"metadata": {"uid": target.uid, "labels": {shares.NODE: target.node}}}
                 await self._api.patch(PODS, target.name, target.namespace, changes)
 
-    async def _write(self, incoming: Incoming, progress: _Progress) -> None:
-        version, earlier = incoming.pod.resource_version, progress.unsettled_version
+    async def _write(self, pod_info: PodInfo, progress: _Progress) -> None:
+        version, earlier = pod_info.pod.resource_version, progress.unsettled_version
         judged_in = self._leadership.term if self._leadership.active else None
 
         def check() -> None:
@@ -249,7 +249,7 @@ class Binder:
             check()
             progress.unsettled_version = version
 
-        annotations = await self._lock_cards(incoming.pod, progress, check)
+        annotations = await self._lock_cards(pod_info.pod, progress, check)
         try:
             await self._api.bind(
                 progress.target._replace(resource_version=version, annotations=annotations), before_sending

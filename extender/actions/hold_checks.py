@@ -34,7 +34,7 @@ class HoldChecks:
 
     async def sweep(self) -> None:
         cluster = self._cluster
-        cluster.expire_guesses()
+        cluster.expire_expected()
         self.unsettled = {
             uid: version for uid, version in self.unsettled.items() if uid in cluster.holds.assumed
         }

@@ -13,7 +13,7 @@ from extender.actions.pacing import rest_after
 from extender.kube.api import Api, ApiError, NoAnswer, TooManyRequests
 from extender.kube.kinds import PODS
 from extender.model.pod.annotations import NUDGED
-from extender.model.pod.info import Incoming
+from extender.model.pod.info import PodInfo
 from extender.model.policy import Policy
 from extender.placement import rules
 from extender.placement.engine import Engine
@@ -34,7 +34,7 @@ _UNSEEN_POD_SECONDS = 60.0
 
 @dataclass(slots=True)
 class _Waiting:
-    incoming: Incoming
+    pod_info: PodInfo
     policy: Policy
     refused_at: float
     looked_at_revision: int = -1
@@ -55,17 +55,17 @@ class Nudger:
     def __len__(self) -> int:
         return len(self._waiting)
 
-    def note(self, incoming: Incoming, refused: bool) -> None:
+    def track(self, pod_info: PodInfo, refused: bool) -> None:
         """Filter's answer: whether it left the pod with no node."""
         if not refused:
-            self._waiting.pop(incoming.pod.uid, None)
+            self._waiting.pop(pod_info.pod.uid, None)
             return
-        waiting = _Waiting(incoming, self._engine.policy, self._engine.cluster.clock())
+        waiting = _Waiting(pod_info, self._engine.policy, self._engine.cluster.clock())
         # From a moment ago, in case a rule turned soft between the verdict and now.
-        waiting.relaxes_at = incoming.next_relaxation(self._engine.cluster.wall_clock() - 1)
-        if earlier := self._waiting.get(incoming.pod.uid):
+        waiting.relaxes_at = pod_info.next_relaxation(self._engine.cluster.wall_clock() - 1)
+        if earlier := self._waiting.get(pod_info.pod.uid):
             waiting.nudges, waiting.not_before = earlier.nudges, earlier.not_before
-        self._waiting[incoming.pod.uid] = waiting
+        self._waiting[pod_info.pod.uid] = waiting
         if len(self._waiting) > MAX_WAITING:
             self._waiting.popitem(last=False)
 
@@ -88,16 +88,16 @@ class Nudger:
                 looks += 1
                 self._waiting.move_to_end(uid)
                 waiting.looked_at_revision = cluster.revision
-                waiting.relaxes_at = waiting.incoming.next_relaxation(cluster.wall_clock())
+                waiting.relaxes_at = waiting.pod_info.next_relaxation(cluster.wall_clock())
                 began = time.perf_counter()
-                if waiting.policy is not self._engine.policy or self._has_a_node(waiting.incoming):
+                if waiting.policy is not self._engine.policy or self._has_a_node(waiting.pod_info):
                     due.append(waiting)
                 await asyncio.sleep(rest_after(time.perf_counter() - began))
         await asyncio.gather(*map(self._nudge, due))
 
     def _has_left(self, waiting: _Waiting) -> bool:
         cluster = self._engine.cluster
-        pod = cluster.pods.get(waiting.incoming.pod.uid)
+        pod = cluster.pods.get(waiting.pod_info.pod.uid)
         return bool(pod.node) if pod else cluster.clock() - waiting.refused_at > _UNSEEN_POD_SECONDS
 
     def _is_worth_a_look(self, waiting: _Waiting) -> bool:
@@ -108,20 +108,20 @@ class Nudger:
         ) or cluster.wall_clock() >= waiting.relaxes_at
         return waiting.armed and is_due
 
-    def _has_a_node(self, incoming: Incoming) -> bool:
+    def _has_a_node(self, pod_info: PodInfo) -> bool:
         engine = self._engine
         slots = engine.cluster.nodes.all_slots()
         try:
-            return bool(engine.judge(incoming, slots, rules.WITHOUT_VOLUMES).passing.any())
+            return bool(engine.filter(pod_info, slots, rules.WITHOUT_VOLUMES).passing.any())
         except Exception:
             # Judging changes nothing, and a restart would only meet the same pod again.
-            log.exception("cannot judge a pod", extra={"pod": incoming.pod.full_name})
+            log.exception("cannot judge a pod", extra={"pod": pod_info.pod.full_name})
             return False
 
     async def _nudge(self, waiting: _Waiting) -> None:
         if not self._leadership.active:
             return
-        pod = waiting.incoming.pod
+        pod = waiting.pod_info.pod
         waiting.armed, waiting.nudges = False, waiting.nudges + 1
         interval = min(2 ** min(max(waiting.nudges - QUICK_NUDGES, 0), 10), MAX_INTERVAL)
         waiting.not_before = self._engine.cluster.clock() + interval

@@ -30,9 +30,9 @@ class Preemptor:
         """Returns once the watch shows the victims going. Planning again before that would pick more."""
         write_status = self._reporter.write_status
         await _together(
-            partial(write_status, each.incoming.pod, waiting_for_victims(each.node)) for each in placements
+            partial(write_status, each.pod_info.pod, waiting_for_victims(each.node)) for each in placements
         )
-        victims = {v: each.incoming.pod for each in placements for v in each.victims if not v.terminating}
+        victims = {v: each.pod_info.pod for each in placements for v in each.victims if not v.terminating}
         await _together(partial(self._delete, victim, pod, may_write) for victim, pod in victims.items())
         await comes_true(lambda: all(map(self._is_going, victims)), _WATCH_SECONDS)
 

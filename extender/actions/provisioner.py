@@ -7,7 +7,7 @@ from extender.actions.binder import BindFailed
 from extender.cluster.state import Cluster
 from extender.kube.api import Api, ApiError
 from extender.kube.catalog_kinds import CLAIMS
-from extender.model.pod.info import Incoming
+from extender.model.pod.info import PodInfo
 from extender.model.pod.record import Pod
 from extender.model.storage import SELECTED_NODE, Claim, read_claim
 from extender.placement.engine import Engine
@@ -18,9 +18,9 @@ _POLL_SECONDS = 0.1
 
 
 async def provision(
-    api: Api, engine: Engine, incoming: Incoming, node: str, may_write: Callable[[], bool]
+    api: Api, engine: Engine, pod_info: PodInfo, node: str, may_write: Callable[[], bool]
 ) -> None:
-    cluster, pod = engine.cluster, incoming.pod
+    cluster, pod = engine.cluster, pod_info.pod
     if not (names := volumes.claims_to_provision(cluster, pod)):
         return
     try:
@@ -32,7 +32,7 @@ async def provision(
         raise BindFailed(f"its volumes were not provisioned within {PROVISION_SECONDS:g} s") from None
     except ApiError as error:
         raise BindFailed(f"cannot provision its volumes: {error}") from None
-    if refusals := engine.judge(incoming, cluster.nodes.slots_of([node]), (volumes.claims,)).refusals:
+    if refusals := engine.filter(pod_info, cluster.nodes.slots_of([node]), (volumes.claims,)).refusals:
         raise BindFailed(f"its new volumes do not suit {node}: {refusals[0][0].reason}")
 
 

@@ -3,7 +3,7 @@
 import contextlib
 from functools import partial
 
-from extender.actions.annotation_writer import NoteWriter
+from extender.actions.annotation_writer import AnnotationWriter
 from extender.actions.waiting import comes_true
 from extender.cluster.state import Cluster
 from extender.kube.api import ApiError
@@ -13,7 +13,7 @@ _WATCH_SECONDS = 10.0
 
 
 class Reserver:
-    def __init__(self, writer: NoteWriter, cluster: Cluster) -> None:
+    def __init__(self, writer: AnnotationWriter, cluster: Cluster) -> None:
         self._writer = writer
         self._cluster = cluster
 

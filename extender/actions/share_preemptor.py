@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from cachetools import TTLCache
 
-from extender.actions.annotation_writer import NoteWriter
+from extender.actions.annotation_writer import AnnotationWriter
 from extender.actions.evictor import CalledOff, Evictor
 from extender.actions.leadership import Leadership
 from extender.actions.pacing import VERB_SECONDS, in_slices
@@ -18,7 +18,7 @@ from extender.kube.api import ApiError
 from extender.kube.cache import Cache
 from extender.kube.client import KubeClient
 from extender.model.node_annotations.reservations import reserve
-from extender.model.pod.info import Incoming
+from extender.model.pod.info import PodInfo
 from extender.model.pod.record import Pod
 from extender.placement import rules
 from extender.placement.engine import Engine
@@ -41,7 +41,7 @@ _MAX_TRIES = 8
 
 
 class _Plan(NamedTuple):
-    incoming: Incoming
+    pod_info: PodInfo
     pod: Pod  # as it will be on its node
     victims: list[Pod]
     nodes: list[str]  # those to choose from again if a victim is refused
@@ -56,7 +56,7 @@ class SharePreemptor:
         self._evictor = Evictor(client, cache, leadership)
         self._cache = cache
         self._metrics = metrics
-        self._reserver = Reserver(NoteWriter(client), engine.cluster)
+        self._reserver = Reserver(AnnotationWriter(client), engine.cluster)
         self._reporter = Reporter(client, engine.cluster, lambda _: leadership.active)
         self._plans: dict[str, _Plan] = {}
         self._refused = TTLCache[str, bool](_MAX_REFUSED, _REFUSED_SECONDS, engine.cluster.clock)
@@ -66,12 +66,12 @@ class SharePreemptor:
         """Where room is being made for this pod, if it is."""
         return self._plans[uid].pod.node if uid in self._plans else self._reserver.node_reserved_for(uid)
 
-    async def consider(self, incoming: Incoming, refused: Slots) -> None:
+    async def consider(self, pod_info: PodInfo, refused: Slots) -> None:
         """For a pod with no node. `refused` are those that passed kube-scheduler's filters and not ours."""
         nodes = self._engine.cluster.nodes
-        if incoming.may_preempt and incoming.share_request:
+        if pod_info.may_preempt and pod_info.share_request:
             shared = [nodes.names[slot] for slot in refused[nodes.cards.shared[refused]].tolist()]
-            await self._plan(incoming, shared, _MAX_TRIES)
+            await self._plan(pod_info, shared, _MAX_TRIES)
 
     async def run(self) -> None:
         async with asyncio.TaskGroup() as tasks:
@@ -79,23 +79,23 @@ class SharePreemptor:
             while True:
                 tasks.create_task(self._see_through(await self._new_plans.get()))
 
-    async def _plan(self, incoming: Incoming, nodes: list[str], tries: int) -> None:
+    async def _plan(self, pod_info: PodInfo, nodes: list[str], tries: int) -> None:
         engine, cluster = self._engine, self._engine.cluster
 
         def may_plan() -> bool:
-            return not (self._cache.stale or self.node_for(incoming.pod.uid) or len(self._plans) >= MAX_PLANS)
+            return not (self._cache.stale or self.node_for(pod_info.pod.uid) or len(self._plans) >= MAX_PLANS)
 
         def busy() -> set[str]:
             """A node that is already being cleared would offer the same victims twice."""
             return {plan.pod.node for plan in self._plans.values()}
 
         def fits_on(node: str) -> bool:
-            return engine.refusal_on(incoming, node, rules.WITHOUT_VOLUMES) is None
+            return engine.refusal_on(pod_info, node, rules.WITHOUT_VOLUMES) is None
 
         if not may_plan():
             return
         slots = cluster.nodes.slots_of(list(filterfalse(busy().__contains__, nodes)))
-        search = cheapest_eviction(engine, incoming, slots, fits_on, self._may_evict)
+        search = cheapest_eviction(engine, pod_info, slots, fits_on, self._may_evict)
         found = await in_slices(cluster, search, VERB_SECONDS)
         # The Eviction API refuses to break a budget, and the victims before that one would die in vain.
         if not found or harm_of(cluster, found.victims).broken_budgets:
@@ -103,9 +103,9 @@ class SharePreemptor:
         if may_plan() and found.node not in busy():
             with cluster.what_if(without=[pod.uid for pod in found.victims]):
                 plan = _Plan(
-                    incoming, engine.placed_on(incoming, found.node), found.victims, nodes, tries - 1
+                    pod_info, engine.placed_on(pod_info, found.node), found.victims, nodes, tries - 1
                 )
-            self._plans[incoming.pod.uid] = plan
+            self._plans[pod_info.pod.uid] = plan
             self._new_plans.put_nowait(plan)
 
     def _may_evict(self, pod: Pod) -> bool:
@@ -129,7 +129,7 @@ class SharePreemptor:
                 del self._plans[pod.uid]
             # Nothing would make kube-scheduler ask about the pod again, so we try others ourselves.
             if plan.tries_left and any(victim.uid in self._refused for victim in plan.victims):
-                await self._plan(plan.incoming, plan.nodes, plan.tries_left)
+                await self._plan(plan.pod_info, plan.nodes, plan.tries_left)
         except Exception:
             # A restart would only meet the same pods again.
             log.exception("cannot preempt for a pod", extra={"pod": pod.full_name})
@@ -163,5 +163,5 @@ class SharePreemptor:
         """Until the reservation was in, nothing kept others from the room that was already free."""
         engine = self._engine
         with engine.cluster.what_if(without=[victim.uid for victim in plan.victims]):
-            refusal = engine.refusal_on(plan.incoming, plan.pod.node, rules.WITHOUT_VOLUMES)
+            refusal = engine.refusal_on(plan.pod_info, plan.pod.node, rules.WITHOUT_VOLUMES)
         return refusal is None and self._reserver.node_reserved_for(plan.pod.uid) == plan.pod.node

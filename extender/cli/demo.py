@@ -84,12 +84,12 @@ class _Tour:
         self._console.print(f"\n{pod['metadata']['name']}: {story}", style="bold")
         offered = {node: {"Pods": [{"UID": uid} for uid in uids]} for node, uids in _OFFERED_VICTIMS.items()}
         reply = await self._call("preempt", {"Pod": pod, "NodeNameToMetaVictims": offered})
-        engine, incoming = self._service.engine, self._service.read_pod(pod)
+        engine, pod_info = self._service.engine, self._service.read_pod(pod)
         table = Table("node", "offered", "preempt", "why", box=None)
         for node, uids in _OFFERED_VICTIMS.items():
             victims = [each["UID"] for each in reply["NodeNameToMetaVictims"].get(node, {}).get("Pods", ())]
             with engine.cluster.what_if(without=uids):
-                refusal = engine.refusal_on(incoming, node)
+                refusal = engine.refusal_on(pod_info, node)
             why = f"without {self._pod_names(uids)}: {refusal.reason}" if refusal else ""
             table.add_row(node, self._pod_names(uids), self._pod_names(victims) or "dropped", why)
         self._console.print(table)

@@ -15,7 +15,7 @@ from extender.inspection.explanation import Explanation
 from extender.kube.kinds import PODS, MirroredKind
 from extender.model.errors import InvalidInput, excerpt
 from extender.model.parsing.documents import Json
-from extender.model.pod.info import read_incoming
+from extender.model.pod.info import read_pod_info
 from extender.model.pod.record import CONTROLLER, namespace_of, read_pod, scheduler_of
 from extender.placement.admission.gangs import gang_key
 from extender.placement.engine import Engine
@@ -67,7 +67,7 @@ def _explain(engine: Engine, pods: list[Json], best: int, exists: bool) -> Expla
     if bound_to:
         engine.cluster.remove_pod(read_pod(first).uid)
         pods = [first | {"spec": spec | {"nodeName": ""}}]
-    members = [read_incoming(raw, engine.policy) for raw in pods]
+    members = [read_pod_info(raw, engine.policy) for raw in pods]
     found = explanation.explain(engine, members, best)
     found.bound_to = bound_to
     if gates := spec.get("schedulingGates"):
@@ -81,15 +81,15 @@ def _explain(engine: Engine, pods: list[Json], best: int, exists: bool) -> Expla
 def _by_workload(engine: Engine, pods: list[Json]) -> list[list[Json]]:
     workloads: dict[object, list[Json]] = {}
     for raw in pods:
-        incoming = read_incoming(raw, engine.policy)
-        owner = incoming.pod.namespace, incoming.pod.labels.get(CONTROLLER, incoming.pod.uid)
-        workloads.setdefault(gang_key(incoming) or owner, []).append(raw)
+        pod_info = read_pod_info(raw, engine.policy)
+        owner = pod_info.pod.namespace, pod_info.pod.labels.get(CONTROLLER, pod_info.pod.uid)
+        workloads.setdefault(gang_key(pod_info) or owner, []).append(raw)
     return list(workloads.values())
 
 
 def _with_gang(engine: Engine, pod: Json, pending: Pending) -> list[Json]:
     def gang_of(raw: Json) -> object:
-        return gang_key(read_incoming(raw, engine.policy))
+        return gang_key(read_pod_info(raw, engine.policy))
 
     gang, uid = gang_of(pod), read_pod(pod).uid
     return [

@@ -2,7 +2,7 @@
 
 from extender.cli.terminal import columns, plain, show
 from extender.model.parsing.documents import Json
-from extender.rebalance.execution.mover import Outcome
+from extender.rebalance.execution.mover import MoveResult
 from extender.rebalance.planning.plan import Move, Plan
 
 _STYLES = {"moved": "green", "skipped": "yellow"}
@@ -18,7 +18,7 @@ def move_fields(move: Move) -> Json:
     }
 
 
-def outcome_fields(outcome: Outcome) -> Json:
+def outcome_fields(outcome: MoveResult) -> Json:
     ending = {"result": outcome.result, "detail": outcome.detail, "landedOn": outcome.landed_on}
     return move_fields(outcome.move) | ending
 
@@ -36,7 +36,7 @@ def show_plan(plan: Plan, applies: bool) -> None:
         show(plain(""), plain("Moving:" if applies else "Nothing was evicted. --apply makes these moves."))
 
 
-def show_outcome(outcome: Outcome) -> None:
+def show_outcome(outcome: MoveResult) -> None:
     detail = outcome.detail or (
         f"the replacement is Ready on {outcome.landed_on}" if outcome.landed_on else "evicted"
     )

@@ -17,7 +17,7 @@ from extender.kube.snapshot import Snapshot
 from extender.model.errors import InvalidInput
 from extender.model.parsing.times import seconds_in
 from extender.model.selectors import Selector, selector_from_text
-from extender.rebalance.execution.mover import Outcome, Pace
+from extender.rebalance.execution.mover import MoveResult, Pace
 from extender.rebalance.planning.destinations import Steerable
 from extender.rebalance.planning.plan import Plan
 from extender.rebalance.planning.planner import Scheduling, plan_round
@@ -114,7 +114,7 @@ def rebalance(
 
 def _once(settings: RebalanceSettings, snapshot: Path | None, as_json: bool) -> None:
     show = _ignore if as_json else partial(show_plan, applies=settings.applies)
-    outcomes: list[Outcome] = []
+    outcomes: list[MoveResult] = []
     if snapshot:
         show(plan := _plan_for(snapshot, settings))
     else:

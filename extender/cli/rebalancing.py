@@ -23,7 +23,7 @@ from extender.kube.lease import Lease
 from extender.kube.read_once import check_access, connected
 from extender.model.errors import InvalidInput
 from extender.placement.plugin_host import load_policy
-from extender.rebalance.execution.mover import Outcome
+from extender.rebalance.execution.mover import MoveResult
 from extender.rebalance.planning.plan import Plan
 from extender.rebalance.policy.loading import read_rebalance_policy
 from extender.rebalance.rounds import Rounds, RoundSettings
@@ -62,8 +62,8 @@ class _Live(NamedTuple):
 
 
 async def run_once(
-    settings: RebalanceSettings, show: Callable[[Plan], None], tell: Callable[[Outcome], None]
-) -> tuple[Plan, list[Outcome]]:
+    settings: RebalanceSettings, show: Callable[[Plan], None], tell: Callable[[MoveResult], None]
+) -> tuple[Plan, list[MoveResult]]:
     async with until_signalled(), _live(settings, Metrics(), None) as live:
         if not await comes_true(lambda: live.cache.synced, _SYNC_SECONDS):
             raise InvalidInput(f"could not read the cluster within {_SYNC_SECONDS} s")

@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from extender.actions.annotation_gc import tend_notes
+from extender.actions.annotation_gc import collect_garbage
 from extender.actions.attempts import Attempts
 from extender.actions.binder import BIND_SECONDS, Binder
 from extender.actions.leadership import Alone, Election
@@ -146,7 +146,7 @@ async def _connect(settings: ServeSettings, service: Service, stack: contextlib.
         loops.append(
             Scheduler(options, engine, client, cache, service.binder, service.leadership, metrics).run
         )
-    steward = partial(tend_notes, engine, client, cache, service.leadership)
+    steward = partial(collect_garbage, engine, client, cache, service.leadership)
     return [*loops, service.binder.run, service.nudger.run, steward]
 
 

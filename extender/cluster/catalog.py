@@ -12,7 +12,7 @@ from extender.model.storage import Claim, StorageClass, Volume
 _Record = TypeVar("_Record")
 
 
-class Shelf(Generic[_Record]):
+class Store(Generic[_Record]):
     """The objects of one kind. Those without a namespace are under the empty one.
 
     While its watch is failing it shows no objects, so that no rule can rely on old ones.
@@ -66,7 +66,7 @@ class Shelf(Generic[_Record]):
         if not records:
             self._by_namespace.pop(namespace, None)
 
-    def copy(self) -> "Shelf[_Record]":
+    def copy(self) -> "Store[_Record]":
         twin = copy.copy(self)
         twin._by_namespace = {namespace: dict(records) for namespace, records in self._by_namespace.items()}
         return twin
@@ -74,20 +74,20 @@ class Shelf(Generic[_Record]):
 
 class Catalog:
     def __init__(self) -> None:
-        self.namespace_labels = Shelf[Labels]()
-        self.service_selectors = Shelf[Labels]()
-        self.claims = Shelf[Claim]()
-        self.volumes = Shelf[Volume]()
-        self.storage_classes = Shelf[StorageClass]()
-        self.attach_limits = Shelf[dict[str, int]]()  # by node, then driver
-        self.tracks_capacity = Shelf[bool]()  # by driver
-        self.gang_sizes = {COSCHEDULING: Shelf[int](), VOLCANO: Shelf[int]()}
-        self.priority_classes = Shelf[Json]()
+        self.namespace_labels = Store[Labels]()
+        self.service_selectors = Store[Labels]()
+        self.claims = Store[Claim]()
+        self.volumes = Store[Volume]()
+        self.storage_classes = Store[StorageClass]()
+        self.attach_limits = Store[dict[str, int]]()  # by node, then driver
+        self.tracks_capacity = Store[bool]()  # by driver
+        self.gang_sizes = {COSCHEDULING: Store[int](), VOLCANO: Store[int]()}
+        self.priority_classes = Store[Json]()
 
     def copy(self) -> "Catalog":
         twin = Catalog()
         vars(twin).update(
-            {name: shelf.copy() for name, shelf in vars(self).items() if isinstance(shelf, Shelf)}
+            {name: store.copy() for name, store in vars(self).items() if isinstance(store, Store)}
         )
-        twin.gang_sizes = {group: shelf.copy() for group, shelf in self.gang_sizes.items()}
+        twin.gang_sizes = {group: store.copy() for group, store in self.gang_sizes.items()}
         return twin

@@ -176,12 +176,12 @@ class NodeTable:
             self._labels.add(slot, node.labels if node else {})
         if self.shared_gpus and (old.cards if old else ()) != (node.cards if node else ()):
             self.cards.write(slot, node.cards if node else ())
-        self._index_notes(self.names[slot], node)
+        self._index_records(self.names[slot], node)
         self._count_images(old.images if old else {}, node.images if node else {})
         for trait, read in self._traits.values():
             trait.set(slot, read(node) if node else None)
 
-    def _index_notes(self, name: str, node: Node | None) -> None:
+    def _index_records(self, name: str, node: Node | None) -> None:
         self.reservations.pop(name, None)
         self.departures.pop(name, None)
         if node and node.reservations:

@@ -18,8 +18,8 @@ from extender.model.nodes import Node
 from extender.model.pod.record import Pod
 from extender.model.selectors import Selector
 
-GUESS_SECONDS = 10.0
-MAX_GUESSES = 4096
+EXPECTED_SECONDS = 10.0
+MAX_EXPECTED = 4096
 _MAX_DEPARTED = 5000
 
 
@@ -31,12 +31,12 @@ class Cluster:
         self.wall_clock: Callable[[], float] = time.time  # only for times that other processes read
         self.clock = clock
         self.nodes = NodeTable(pool, shared_gpus)
-        self.firm = Ledger(self.nodes)  # bound and held
-        self.guessed = Ledger(self.nodes)
+        self.assumed = Ledger(self.nodes)  # bound and held
+        self.expected = Ledger(self.nodes)
         self.pods: dict[str, Pod] = {}  # by UID, pending ones too
         self.holds = Holds(self.nodes, self.pods, lambda: self.wall_clock())
         self.budgets = Budgets()
-        self.transactions = Transactions(self.nodes, self.firm, self.budgets)
+        self.transactions = Transactions(self.nodes, self.assumed, self.budgets)
         self.device_classes: dict[str, str] = {}  # name -> the extended resource that it serves
         self.knows_pods = False  # False until a whole list of pods has been applied
         self.on_pool_joined: Callable[[str], None] = lambda name: None
@@ -54,7 +54,7 @@ class Cluster:
         """Rises with every change that could alter a verdict."""
         return sum(self.changes.values())
 
-    def note(self, change: Change, node: str = "") -> None:
+    def changed(self, change: Change, node: str = "") -> None:
         """With no node, the change may matter on any."""
         self.changes[change] += 1
         self.on_change(change, node)
@@ -64,13 +64,13 @@ class Cluster:
         if changed := old != node:
             self._write_node(node.name, node)
             if not old or replace(old, images=node.images) != node:  # no rule looks at images
-                self.note(Change.NODE, node.name)
+                self.changed(Change.NODE, node.name)
         return changed
 
     def remove_node(self, name: str) -> None:
         if self.nodes.get(name):
             self._write_node(name, None)
-            self.note(Change.NODE, name)
+            self.changed(Change.NODE, name)
 
     def set_pod(self, pod: Pod) -> bool:
         """Whether any total changed. A terminating pod keeps its room until it is gone or finished."""
@@ -81,23 +81,23 @@ class Cluster:
             old.resource_version = pod.resource_version
             return False
         if old and old.node:
-            self._unplace(self.firm, old)
-            self.note(Change.POD_LEFT, old.node)
+            self._unplace(self.assumed, old)
+            self.changed(Change.POD_LEFT, old.node)
         self.pods[pod.uid] = pod
         if pod.node:
             self._end_wait(pod.uid, pod.node)
-            self._place(self.firm, pod)
-            self.note(Change.POD_PLACED, pod.node)
-            self.gpu_turnover += pod.shape is not None
+            self._place(self.assumed, pod)
+            self.changed(Change.POD_PLACED, pod.node)
+            self.gpu_turnover += pod.gpu_request is not None
         return bool(pod.node)
 
     def remove_pod(self, uid: str) -> bool:
         self._end_wait(uid, "")
         old = self.pods.pop(uid, None)
         if old and old.node:
-            self._unplace(self.firm, old)
-            self.note(Change.POD_LEFT, old.node)
-            self.gpu_turnover += old.shape is not None
+            self._unplace(self.assumed, old)
+            self.changed(Change.POD_LEFT, old.node)
+            self.gpu_turnover += old.gpu_request is not None
         return bool(old and old.node)
 
     def set_device_class(self, name: str, resource: str | None) -> None:
@@ -105,7 +105,7 @@ class Cluster:
             self.device_classes[name] = resource
         else:
             self.device_classes.pop(name, None)
-        self.note(Change.NODE)
+        self.changed(Change.NODE)
 
     def placed(self, uid: str) -> Pod | None:
         """The pod as it counts on its node, if it is bound or held."""
@@ -118,8 +118,8 @@ class Cluster:
         self.release(pod.uid)
         if not self.placed(pod.uid):
             self.holds.assumed[pod.uid] = hold = Hold(replace(pod, node=node), self.clock())
-            self._place(self.firm, hold.pod)
-            self.note(Change.POD_PLACED, node)
+            self._place(self.assumed, hold.pod)
+            self.changed(Change.POD_PLACED, node)
 
     def nominate(self, pod: Pod, node: str) -> None:
         """With no node, the nomination ends. A pod from the watch keeps the cards that we chose."""
@@ -132,30 +132,30 @@ class Cluster:
             cards = pod.shares if pod.node else kept
             self.holds.nominated[pod.uid] = replace(pod, node=node, shares=cards)
 
-    def guess(self, pod: Pod, node: str) -> None:
-        self.drop_guess(pod.uid)
+    def expect(self, pod: Pod, node: str) -> None:
+        self.drop_expected(pod.uid)
         if not self.placed(pod.uid):
-            self.holds.expected[pod.uid] = guess = Hold(replace(pod, node=node), self.clock())
-            self._place(self.guessed, guess.pod)
+            self.holds.expected[pod.uid] = expected = Hold(replace(pod, node=node), self.clock())
+            self._place(self.expected, expected.pod)
 
     def release(self, uid: str, bound_to: str = "") -> None:
-        self.drop_guess(uid)
+        self.drop_expected(uid)
         if hold := self.holds.assumed.pop(uid, None):
-            self._unplace(self.firm, hold.pod)
+            self._unplace(self.assumed, hold.pod)
             if hold.pod.node != bound_to:
-                self.note(Change.POD_LEFT, hold.pod.node)
+                self.changed(Change.POD_LEFT, hold.pod.node)
 
-    def drop_guess(self, uid: str) -> None:
-        if guess := self.holds.expected.pop(uid, None):
-            self._unplace(self.guessed, guess.pod)
+    def drop_expected(self, uid: str) -> None:
+        if expected := self.holds.expected.pop(uid, None):
+            self._unplace(self.expected, expected.pod)
 
-    def expire_guesses(self) -> None:
-        oldest_kept = self.clock() - GUESS_SECONDS
+    def expire_expected(self) -> None:
+        oldest_kept = self.clock() - EXPECTED_SECONDS
         while self.holds.expected:
-            uid, guess = next(iter(self.holds.expected.items()))
-            if guess.since > oldest_kept and len(self.holds.expected) < MAX_GUESSES:
+            uid, expected = next(iter(self.holds.expected.items()))
+            if expected.since > oldest_kept and len(self.holds.expected) < MAX_EXPECTED:
                 break
-            self.drop_guess(uid)
+            self.drop_expected(uid)
 
     def what_if(self, without: Iterable[str] = (), beside: Iterable[Pod] = ()) -> Transaction:
         """For a `with` block in which the pods with these UIDs are gone, and those others on their nodes."""
@@ -180,8 +180,8 @@ class Cluster:
         old = self.nodes.records[slot]
         self.nodes.write(slot, node)
         if self.shared_gpus and (old and old.cards) != (node and node.cards):
-            self.firm.recount_cards(slot)
-            self.guessed.recount_cards(slot)
+            self.assumed.recount_cards(slot)
+            self.expected.recount_cards(slot)
         self._release_if_unused(name)
 
     def _end_wait(self, uid: str, bound_to: str) -> None:
@@ -192,7 +192,7 @@ class Cluster:
 
     def _unnominate(self, uid: str) -> None:
         if self.holds.nominated.pop(uid, None):
-            self.note(Change.POD_LEFT)  # anywhere: it may have kept pods out of its whole zone
+            self.changed(Change.POD_LEFT)  # anywhere: it may have kept pods out of its whole zone
 
     def _place(self, ledger: Ledger, pod: Pod) -> None:
         self._claim(pod.node)
@@ -206,11 +206,11 @@ class Cluster:
         slot = self.nodes.slot_of(name)
         if slot == UNKNOWN:
             slot = self.nodes.claim(name)
-            self.firm.follow_growth()
-            self.guessed.follow_growth()
+            self.assumed.follow_growth()
+            self.expected.follow_growth()
         return slot
 
     def _release_if_unused(self, name: str) -> None:
         slot = self.nodes.slot_of(name)
-        if not (self.nodes.records[slot] or self.firm.pods_on(slot) or self.guessed.pods_on(slot)):
+        if not (self.nodes.records[slot] or self.assumed.pods_on(slot) or self.expected.pods_on(slot)):
             self.nodes.release(slot)

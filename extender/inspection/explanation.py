@@ -7,11 +7,11 @@ import numpy as np
 
 from extender.cluster.arrays import Mask, Slots
 from extender.cluster.nodes import NodeTable
-from extender.model.pod.info import Incoming
+from extender.model.pod.info import PodInfo
 from extender.placement import rules
 from extender.placement.admission.gangs import quorum
 from extender.placement.cycle import Cycle
-from extender.placement.cycle_state import Question
+from extender.placement.cycle_state import CycleState
 from extender.placement.diagnostics import listed
 from extender.placement.engine import Engine
 from extender.placement.filters.unevaluated import evaluated
@@ -68,7 +68,7 @@ class Explanation:
     notes: list[str] = field(default_factory=list)
 
 
-def explain(engine: Engine, members: Sequence[Incoming], best: int) -> Explanation:
+def explain(engine: Engine, members: Sequence[PodInfo], best: int) -> Explanation:
     """Of a workload's or a gang's pods, the first that does not fit beside the others; else the first."""
     cluster, subject = engine.cluster, members[0]
     # A scheduler must refuse what it cannot evaluate. An explanation names that, and judges the rest.
@@ -82,15 +82,15 @@ def explain(engine: Engine, members: Sequence[Incoming], best: int) -> Explanati
     slots = cluster.nodes.all_slots()
     found = Explanation(subject.pod.full_name, len(slots), replicas=len(members), blocked=blocked)
     found.replicas_fitting = len(placements)
-    if own := next((each for each in placements if each.incoming is subject), None):
+    if own := next((each for each in placements if each.pod_info is subject), None):
         found.node, found.victims = own.node, [victim.full_name for victim in own.victims]
     ahead = cluster.holds.nominated_against(subject.pod)
     gone = [victim.uid for each in earlier for victim in each.victims]
     with cluster.what_if(without=gone, beside=[each.pod for each in earlier]):
-        verdict = cycle.judge(subject, ahead, slots)
+        verdict = cycle.filter(subject, ahead, slots)
         found.best = _ranked(engine, subject, slots[verdict.passing])[:best]
         with cluster.what_if(beside=ahead):
-            _add_refusals(found, Question(cluster, engine.policy, subject, slots), verdict)
+            _add_refusals(found, CycleState(cluster, engine.policy, subject, slots), verdict)
     if found.fitting and not found.node and not blocked:
         found.blocked = plan.refused[0][1]
     if ahead:
@@ -103,9 +103,9 @@ def explain(engine: Engine, members: Sequence[Incoming], best: int) -> Explanati
     return found
 
 
-def _absent_domains(nodes: NodeTable, incoming: Incoming) -> Iterator[str]:
+def _absent_domains(nodes: NodeTable, pod_info: PodInfo) -> Iterator[str]:
     """Not an error, since a pool may be scaled to zero, but more often a misspelling."""
-    for each in incoming.spread_rules:
+    for each in pod_info.spread_rules:
         key, ratio = each.rule.topology_key, each.rule.ratio or {}
         present = {node.labels[key] for node in nodes if key in node.labels}
         if absent := [value for value, weight in ratio.items() if weight and value not in present]:
@@ -113,29 +113,29 @@ def _absent_domains(nodes: NodeTable, incoming: Incoming) -> Iterator[str]:
             yield f"the spread ratio names {listed(absent)}, which no node has as its {key}; {others}"
 
 
-def _add_refusals(found: Explanation, question: Question, verdict: rules.Verdict) -> None:
-    names = question.cluster.nodes.names
+def _add_refusals(found: Explanation, state: CycleState, verdict: rules.Verdict) -> None:
+    names = state.cluster.nodes.names
     found.fitting = int(np.count_nonzero(verdict.passing))
     for refusal, refused in verdict.refusals:
         if refused.any():
-            nodes = sorted(names[slot] for slot in question.slots[refused])
-            found.refusals.append(Group(**vars(_obstacle(question, refusal, refused)), nodes=nodes))
+            nodes = sorted(names[slot] for slot in state.slots[refused])
+            found.refusals.append(Group(**vars(_obstacle(state, refusal, refused)), nodes=nodes))
     found.refusals.sort(key=lambda group: -len(group.nodes))
-    every = [each for rule in rules.ALL for each in rule(question) if each[1].any()]
+    every = [each for rule in rules.ALL for each in rule(state) if each[1].any()]
     unevaluated = [refusal.reason for refusal, _ in every if refusal.unevaluated]
     found.not_evaluated = [reason.removesuffix("; use kube-scheduler") for reason in unevaluated]
     if not found.fitting:
-        found.nearest_miss = _nearest_miss(question, [e for e in every if e[0].reason not in unevaluated])
+        found.nearest_miss = _nearest_miss(state, [e for e in every if e[0].reason not in unevaluated])
 
 
-def _nearest_miss(question: Question, every: list[tuple[Refusal, Mask]]) -> list[Obstacle]:
+def _nearest_miss(state: CycleState, every: list[tuple[Refusal, Mask]]) -> list[Obstacle]:
     """Every obstacle on the node with the fewest, where one that waiting cannot cure outweighs the rest."""
     if not every:
         return []
-    every.sort(key=lambda each: each[0].curable)
+    every.sort(key=lambda each: each[0].resolvable)
     distinct: dict[tuple[str, bool], Mask] = {}  # several rules can give one refusal
     for refusal, refused in every:
-        key = refusal.reason, refusal.curable
+        key = refusal.reason, refusal.resolvable
         distinct[key] = refused | distinct.get(key, False)
     cost = np.sum(
         [refused * (1 if curable else len(every)) for (_, curable), refused in distinct.items()], axis=0
@@ -147,7 +147,7 @@ def _nearest_miss(question: Question, every: list[tuple[Refusal, Mask]]) -> list
     obstacles: list[Obstacle] = []
     for refusal, refused in every:
         if (refused & only).any():
-            new = _obstacle(question, refusal, only)
+            new = _obstacle(state, refusal, only)
             # Two rules can state one fact, and a node that is too small is also too full.
             if not any(
                 new.reason == old.reason or (new.detail and new.detail == old.detail) for old in obstacles
@@ -156,15 +156,15 @@ def _nearest_miss(question: Question, every: list[tuple[Refusal, Mask]]) -> list
     return obstacles
 
 
-def _obstacle(question: Question, refusal: Refusal, among: Mask) -> Obstacle:
+def _obstacle(state: CycleState, refusal: Refusal, among: Mask) -> Obstacle:
     row, fact, fix = refusal.detail(among) if refusal.detail else (int(among.argmax()), None, None)
     return Obstacle(
-        refusal.reason, refusal.curable, question.cluster.nodes.names[question.slots[row]], fact, fix
+        refusal.reason, refusal.resolvable, state.cluster.nodes.names[state.slots[row]], fact, fix
     )
 
 
-def _ranked(engine: Engine, incoming: Incoming, slots: Slots) -> list[Ranked]:
-    if not (parts := engine.score_parts(incoming, slots)):
+def _ranked(engine: Engine, pod_info: PodInfo, slots: Slots) -> list[Ranked]:
+    if not (parts := engine.score_parts(pod_info, slots)):
         return []
     totals = scores.total(parts, len(slots))
     return [

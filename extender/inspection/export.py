@@ -40,7 +40,7 @@ class Export:
         self._items: dict[object, Json] = {}
 
     def add(self, kind: MirroredKind, raw: Json) -> None:
-        item = conform(raw, kind.shape, kind.name)
+        item = conform(raw, kind.schema, kind.name)
         metadata = item["metadata"]
         annotations = metadata.pop("annotations", {})
         if kept := {k: value for k, value in annotations.items() if k in self._kept or k.startswith(PREFIX)}:

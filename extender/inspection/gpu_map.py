@@ -9,9 +9,9 @@ import numpy as np
 from extender.cluster.arrays import Ints, Slots, zeros
 from extender.model.gpu.shares import CARDS
 from extender.model.parsing.quantity import MAX_AMOUNT
-from extender.model.pod.info import Incoming, read_incoming
+from extender.model.pod.info import PodInfo, read_pod_info
 from extender.model.taints import Toleration
-from extender.placement.cycle_state import Question
+from extender.placement.cycle_state import CycleState
 from extender.placement.devices.card_fit import shared_cards
 from extender.placement.engine import Engine
 from extender.placement.filters import stock_rules
@@ -67,14 +67,14 @@ class Model:
 
 def map_gpus(engine: Engine, appetite: Appetite) -> list[Model]:
     everywhere = engine.cluster.nodes.all_slots()
-    whole = Question(engine.cluster, engine.policy, read_incoming({}, engine.policy), everywhere)
+    whole = CycleState(engine.cluster, engine.policy, read_pod_info({}, engine.policy), everywhere)
     models = []
     for resource in gpu_resources(whole):
         slots = everywhere[whole.allocatable(resource) > 0]
-        question = Question(engine.cluster, engine.policy, whole.incoming, slots)
-        cards = cards_of(question, resource)
+        state = CycleState(engine.cluster, engine.policy, whole.pod_info, slots)
+        cards = cards_of(state, resource)
         by_model: dict[tuple[str | None, int | None], list[NodeCards]] = {}
-        for slot, node in zip(slots, _nodes(engine, question, resource, appetite), strict=True):
+        for slot, node in zip(slots, _nodes(engine, state, resource, appetite), strict=True):
             card = cards.values[cards.codes[slot]]
             key = (" + ".join(card.models) or None, card.memory_mib) if card else (None, None)
             by_model.setdefault(key, []).append(node)
@@ -92,15 +92,15 @@ def _model(name: str | None, resource: str, memory: int | None, nodes: list[Node
     )
 
 
-def _nodes(engine: Engine, question: Question, resource: str, appetite: Appetite) -> Iterator[NodeCards]:
+def _nodes(engine: Engine, state: CycleState, resource: str, appetite: Appetite) -> Iterator[NodeCards]:
     def left(name: str) -> Ints:
-        return (question.allocatable(name) - question.requested(name)).clip(min=0)
+        return (state.allocatable(name) - state.requested(name)).clip(min=0)
 
-    slots, nodes = question.slots, engine.cluster.nodes
-    installed, idle, partly = question.allocatable(resource), left(resource), zeros(len(slots))
+    slots, nodes = state.slots, engine.cluster.nodes
+    installed, idle, partly = state.allocatable(resource), left(resource), zeros(len(slots))
     if resource == CARDS and (shared := nodes.cards.shared[slots]).any():
-        room = room_on(question)
-        installed = np.where(shared, installed_gpus(question), installed)
+        room = room_on(state)
+        installed = np.where(shared, installed_gpus(state), installed)
         idle = np.where(shared, room.whole.astype(np.int64), idle)
         partly = np.count_nonzero(room.partial, axis=1)
     free, reasons = _largest_pods(engine, slots, idle, resource, appetite)
@@ -132,7 +132,7 @@ def _largest_pods(
         middle = (fits + at_most + 1) // 2
         for cards in np.unique(middle[unsettled]).tolist():
             rows = np.flatnonzero(unsettled & (middle == cards))
-            verdict = engine.judge(_probe(engine, resource, cards, appetite, tolerated), slots[rows], _RULES)
+            verdict = engine.filter(_probe(engine, resource, cards, appetite, tolerated), slots[rows], _RULES)
             fits[rows[verdict.passing]] = cards
             for refusal, refused in verdict.refusals:
                 at_most[rows[refused]] = cards - 1
@@ -140,9 +140,9 @@ def _largest_pods(
     return fits, reasons
 
 
-def _probe(engine: Engine, resource: str, cards: int, appetite: Appetite, tolerated: list[str]) -> Incoming:
+def _probe(engine: Engine, resource: str, cards: int, appetite: Appetite, tolerated: list[str]) -> PodInfo:
     millicores, memory = (min(each * cards, MAX_AMOUNT) for each in appetite)
     limits = {resource: str(cards), "cpu": f"{millicores}m", "memory": str(memory)}
-    probe = read_incoming({"spec": {"containers": [{"resources": {"limits": limits}}]}}, engine.policy)
+    probe = read_pod_info({"spec": {"containers": [{"resources": {"limits": limits}}]}}, engine.policy)
     # Added afterwards, since a cluster may have more taints than a pod may have tolerations.
     return replace(probe, tolerations=tuple(Toleration(key, "Exists", "", "") for key in tolerated))

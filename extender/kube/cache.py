@@ -142,7 +142,7 @@ class LiveCache:
     def _list_pods_on(self, node: str) -> None:
         def admit() -> None:
             self._cluster.joining.discard(node)
-            self._cluster.note(Change.NODE, node)
+            self._cluster.changed(Change.NODE, node)
 
         self._cluster.joining.add(node)
         self._pods.backfill(f"spec.nodeName={node}", admit)

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from extender.cluster.catalog import Catalog, Shelf
+from extender.cluster.catalog import Catalog, Store
 from extender.cluster.changes import Change
 from extender.cluster.state import Cluster
 from extender.kube.kinds import BUDGETS, DEVICE_CLASSES, NODES, PODS, Kind, MirroredKind
@@ -17,38 +17,38 @@ _Record = TypeVar("_Record")
 _STORAGE = "storage.k8s.io/v1"
 
 
-def _shelved(
+def _stored(
     kind: Kind,
-    shape: object_schema.Shape,
-    shelf: Callable[[Catalog], Shelf[_Record]],
+    schema: object_schema.Schema,
+    store: Callable[[Catalog], Store[_Record]],
     read: Callable[[Json], _Record],
 ) -> MirroredKind:
     def key(metadata: Json) -> tuple[str, str]:
         return namespace_of(metadata) if kind.namespaced else "", metadata["name"]
 
     def put(cluster: Cluster, raw: Json) -> bool:
-        changed = shelf(cluster.catalog).put(*key(raw["metadata"]), read(raw))
+        changed = store(cluster.catalog).put(*key(raw["metadata"]), read(raw))
         if changed:
-            cluster.note(Change.CATALOG)
+            cluster.changed(Change.CATALOG)
         return changed
 
     def drop(cluster: Cluster, name: Any) -> None:
-        shelf(cluster.catalog).drop(*name)
-        cluster.note(Change.CATALOG)
+        store(cluster.catalog).drop(*name)
+        cluster.changed(Change.CATALOG)
 
     def mark_listed(cluster: Cluster) -> None:
-        shelf(cluster.catalog).mark_listed()
-        cluster.note(Change.CATALOG)
+        store(cluster.catalog).mark_listed()
+        cluster.changed(Change.CATALOG)
 
     def mark_stale(cluster: Cluster, stale: bool) -> None:
-        shelf(cluster.catalog).mark_stale(stale)
-        cluster.note(Change.CATALOG)
+        store(cluster.catalog).mark_stale(stale)
+        cluster.changed(Change.CATALOG)
 
     return MirroredKind(
         **vars(kind),
-        shape=shape,
+        schema=schema,
         key=key,
-        keys=lambda cluster: shelf(cluster.catalog).names(),
+        keys=lambda cluster: store(cluster.catalog).names(),
         put=put,
         drop=drop,
         mark_listed=mark_listed,
@@ -58,7 +58,7 @@ def _shelved(
 
 
 def _pod_groups(api_group: str, version: str) -> MirroredKind:
-    return _shelved(
+    return _stored(
         Kind("PodGroup", "podgroups", f"{api_group}/{version}"),
         object_schema.POD_GROUP,
         lambda catalog: catalog.gang_sizes[api_group],
@@ -66,49 +66,49 @@ def _pod_groups(api_group: str, version: str) -> MirroredKind:
     )
 
 
-NAMESPACES = _shelved(
+NAMESPACES = _stored(
     Kind("Namespace", "namespaces", namespaced=False),
     object_schema.NAMESPACE,
     lambda catalog: catalog.namespace_labels,
     lambda raw: {"kubernetes.io/metadata.name": raw["metadata"]["name"], **raw["metadata"].get("labels", {})},
 )
-SERVICES = _shelved(
+SERVICES = _stored(
     Kind("Service", "services"),
     object_schema.SERVICE,
     lambda catalog: catalog.service_selectors,
     lambda raw: raw.get("spec", {}).get("selector", {}),
 )
-CLAIMS = _shelved(
+CLAIMS = _stored(
     Kind("PersistentVolumeClaim", "persistentvolumeclaims"),
     object_schema.CLAIM,
     lambda catalog: catalog.claims,
     storage.read_claim,
 )
-VOLUMES = _shelved(
+VOLUMES = _stored(
     Kind("PersistentVolume", "persistentvolumes", namespaced=False),
     object_schema.VOLUME,
     lambda catalog: catalog.volumes,
     storage.read_volume,
 )
-STORAGE_CLASSES = _shelved(
+STORAGE_CLASSES = _stored(
     Kind("StorageClass", "storageclasses", _STORAGE, namespaced=False),
     object_schema.STORAGE_CLASS,
     lambda catalog: catalog.storage_classes,
     storage.read_storage_class,
 )
-CSI_NODES = _shelved(
+CSI_NODES = _stored(
     Kind("CSINode", "csinodes", _STORAGE, namespaced=False),
     object_schema.CSI_NODE,
     lambda catalog: catalog.attach_limits,
     storage.read_attach_limits,
 )
-CSI_DRIVERS = _shelved(
+CSI_DRIVERS = _stored(
     Kind("CSIDriver", "csidrivers", _STORAGE, namespaced=False),
     object_schema.CSI_DRIVER,
     lambda catalog: catalog.tracks_capacity,
     lambda raw: raw.get("spec", {}).get("storageCapacity", False),
 )
-PRIORITY_CLASSES = _shelved(
+PRIORITY_CLASSES = _stored(
     Kind("PriorityClass", "priorityclasses", "scheduling.k8s.io/v1", namespaced=False),
     object_schema.PRIORITY_CLASS,
     lambda catalog: catalog.priority_classes,

@@ -30,7 +30,7 @@ class Kind:
 
 @dataclass(frozen=True, kw_only=True)
 class MirroredKind(Kind):
-    shape: object_schema.Shape
+    schema: object_schema.Schema
     key: Callable[[Json], Hashable]  # from the object's metadata
     keys: Callable[[Cluster], Collection[Any]]
     put: Callable[[Cluster, Json], bool | None]  # True if it changed what placement sees
@@ -115,7 +115,7 @@ NODES = MirroredKind(
     "Node",
     "nodes",
     namespaced=False,
-    shape=object_schema.NODE,
+    schema=object_schema.NODE,
     key=lambda metadata: metadata["name"],
     keys=lambda cluster: [node.name for node in cluster.nodes],
     put=_put_node,
@@ -125,7 +125,7 @@ NODES = MirroredKind(
 PODS = MirroredKind(
     "Pod",
     "pods",
-    shape=object_schema.POD,
+    schema=object_schema.POD,
     key=_pod_key,
     keys=lambda cluster: cluster.pods,
     put=_put_pod,
@@ -138,7 +138,7 @@ BUDGETS = MirroredKind(
     "PodDisruptionBudget",
     "poddisruptionbudgets",
     "policy/v1",
-    shape=object_schema.BUDGET,
+    schema=object_schema.BUDGET,
     key=_namespaced_name,
     keys=lambda cluster: [(budget.namespace, budget.name) for budget in cluster.budgets],
     put=lambda cluster, raw: cluster.budgets.put(read_budget(raw)),
@@ -150,7 +150,7 @@ DEVICE_CLASSES = MirroredKind(
     "deviceclasses",
     "resource.k8s.io/v1",
     namespaced=False,
-    shape=object_schema.DEVICE_CLASS,
+    schema=object_schema.DEVICE_CLASS,
     key=lambda metadata: metadata["name"],
     keys=lambda cluster: cluster.device_classes,
     put=lambda cluster, raw: cluster.set_device_class(

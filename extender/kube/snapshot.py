@@ -73,7 +73,7 @@ def load_objects(
         if earlier := loaded.get(key):  # two outputs were joined; the later one is the newer
             kind.drop(cluster, kind.key(earlier["metadata"]))
         try:
-            loaded[key] = conform(sent, kind.shape, kind.name)
+            loaded[key] = conform(sent, kind.schema, kind.name)
             kept = _put(cluster, kind, loaded[key])
         except InvalidInput as error:
             raise InvalidInput(f"{kind.name} {excerpt(metadata['name'])}: {error}") from None

@@ -7,7 +7,7 @@ from typing import Literal
 from pydantic import Field, field_validator
 
 from extender.model.errors import InvalidInput
-from extender.model.gpu.pod_shapes import MEMORY_ALIAS
+from extender.model.gpu.requests import MEMORY_ALIAS
 from extender.model.parsing.documents import read_documents
 from extender.model.parsing.validation import Settings, validated
 from extender.model.pod.spread_rules import SpreadDefault

@@ -54,7 +54,7 @@ class Claim(NamedTuple):
         return "ReadWriteOncePod" in self.access_modes
 
 
-class Offer(NamedTuple):
+class FreeVolume(NamedTuple):
     """What a volume that no claim has yet can give."""
 
     storage_class: str
@@ -77,7 +77,7 @@ class Volume(NamedTuple):
     zones: tuple[tuple[str, frozenset[str]], ...]
     driver: str
     handle: str
-    offer: Offer | None
+    offer: FreeVolume | None
     unevaluated: str | None
 
 
@@ -156,9 +156,9 @@ def _migrated(terms: tuple[NodeTerm, ...], labels: Labels, driver_zone: str) -> 
     )
 
 
-def _offer(spec: Json) -> Offer:
+def _offer(spec: Json) -> FreeVolume:
     claim = spec.get("claimRef")
-    return Offer(
+    return FreeVolume(
         storage_class=spec.get("storageClassName", ""),
         access_modes=frozenset(spec.get("accessModes", ())),
         size=_size(spec.get("capacity", {})),

@@ -9,10 +9,10 @@ import numpy as np
 
 from extender.cluster.arrays import Slots
 from extender.model.gpu.shares import Shares
-from extender.model.pod.info import Incoming
+from extender.model.pod.info import PodInfo
 from extender.model.pod.record import Pod
 from extender.placement import rules
-from extender.placement.cycle_state import Question
+from extender.placement.cycle_state import CycleState
 from extender.placement.devices.card_choice import cards_still_fit
 from extender.placement.engine import Engine
 from extender.placement.preemption.eviction_search import cheapest_eviction
@@ -25,19 +25,19 @@ _MIN_NODES_TO_SCORE = 100
 
 
 class Placement(NamedTuple):
-    incoming: Incoming
+    pod_info: PodInfo
     node: str
     victims: Sequence[Pod] = ()  # the pod has to wait until these are gone
     shares: Shares | None = None
 
     @property
     def pod(self) -> Pod:
-        return replace(self.incoming.pod, node=self.node, shares=self.shares)
+        return replace(self.pod_info.pod, node=self.node, shares=self.shares)
 
 
-class Plan(NamedTuple):
+class Decision(NamedTuple):
     placements: list[Placement]
-    refused: list[tuple[Incoming, str]]
+    refused: list[tuple[PodInfo, str]]
 
     @property
     def needs_victims(self) -> bool:
@@ -51,7 +51,7 @@ class Cycle:
         self._cluster = engine.cluster
         self._next_node = 0
 
-    def plan(self, members: Sequence[Incoming], quorum: int, may_preempt: bool) -> Steps[Plan]:
+    def plan(self, members: Sequence[PodInfo], quorum: int, may_preempt: bool) -> Steps[Decision]:
         """Places at least `quorum` of the members, or none.
 
         If the cluster changes between its steps, the plan needs to be confirmed.
@@ -69,17 +69,17 @@ class Cycle:
         reason = plan.refused[0][1]
         if not alone:
             reason = f"the pod group needs {quorum} pods at once; {len(plan.placements)} fit, then {reason}"
-        return Plan([], [(incoming, reason) for incoming in members])
+        return Decision([], [(pod_info, reason) for pod_info in members])
 
-    def confirm(self, plan: Plan, settle: Callable[[Placement], None]) -> Steps[bool]:
+    def confirm(self, plan: Decision, settle: Callable[[Placement], None]) -> Steps[bool]:
         """Whether each placement still holds beside those before it. Each that does goes to `settle`."""
-        cluster, uids = self._cluster, {each.incoming.pod.uid for each in plan.placements}
+        cluster, uids = self._cluster, {each.pod_info.pod.uid for each in plan.placements}
         with cluster.what_if() as what_if:
             for placement in plan.placements:
                 yield
                 what_if.evict(placement.victims)
-                ahead = self._ahead_of(placement.incoming, uids)
-                if not self._fits_on(placement.incoming, ahead, placement.node):
+                ahead = self._ahead_of(placement.pod_info, uids)
+                if not self._fits_on(placement.pod_info, ahead, placement.node):
                     return False
                 with cluster.what_if(beside=[*ahead, placement.pod]):
                     if not cards_still_fit(cluster, placement.pod):
@@ -88,18 +88,18 @@ class Cycle:
                 what_if.add(placement.pod)
         return True
 
-    def _try(self, members: Sequence[Incoming], quorum: int, may_preempt: bool) -> Steps[Plan]:
-        plan, uids = Plan([], []), {incoming.pod.uid for incoming in members}
+    def _try(self, members: Sequence[PodInfo], quorum: int, may_preempt: bool) -> Steps[Decision]:
+        plan, uids = Decision([], []), {pod_info.pod.uid for pod_info in members}
         promised = {pod.uid: pod.node for pod in self._cluster.holds.nominated.values() if pod.uid in uids}
         with self._cluster.what_if() as what_if:
-            for count, incoming in enumerate(members, 1):
-                ahead = self._ahead_of(incoming, uids)
-                preempts = may_preempt and incoming.may_preempt and len(plan.placements) < quorum
+            for count, pod_info in enumerate(members, 1):
+                ahead = self._ahead_of(pod_info, uids)
+                preempts = may_preempt and pod_info.may_preempt and len(plan.placements) < quorum
                 placement = yield from self._place(
-                    incoming, ahead, promised.get(incoming.pod.uid, ""), preempts
+                    pod_info, ahead, promised.get(pod_info.pod.uid, ""), preempts
                 )
                 if placement is None:
-                    plan.refused.append((incoming, self._why_not(incoming, ahead)))
+                    plan.refused.append((pod_info, self._why_not(pod_info, ahead)))
                     if len(members) - len(plan.refused) < quorum:
                         break
                 else:
@@ -112,53 +112,53 @@ class Cycle:
         return plan
 
     def _place(
-        self, incoming: Incoming, ahead: list[Pod], promised: str, preempts: bool
+        self, pod_info: PodInfo, ahead: list[Pod], promised: str, preempts: bool
     ) -> Steps[Placement | None]:
         engine, nodes = self._engine, self._cluster.nodes
         if promised and nodes.get(promised):
-            if self._fits_on(incoming, ahead, promised):
-                return Placement(incoming, promised)
-            if preempts and (leaving := self._enough_are_leaving(incoming, ahead, promised)):
-                return Placement(incoming, promised, leaving)
+            if self._fits_on(pod_info, ahead, promised):
+                return Placement(pod_info, promised)
+            if preempts and (leaving := self._enough_are_leaving(pod_info, ahead, promised)):
+                return Placement(pod_info, promised, leaving)
         slots = nodes.all_slots()
-        verdict = self.judge(incoming, ahead, slots)
+        verdict = self.filter(pod_info, ahead, slots)
         if len(feasible := self._sample(slots[verdict.passing], len(slots))):
-            totals = engine.score_feasible(incoming, feasible) if len(feasible) > 1 else np.zeros(1)
-            return Placement(incoming, nodes.names[feasible[totals.argmax()]])
+            totals = engine.score_feasible(pod_info, feasible) if len(feasible) > 1 else np.zeros(1)
+            return Placement(pod_info, nodes.names[feasible[totals.argmax()]])
         if not preempts:
             return None
         with self._cluster.what_if(beside=ahead):
-            fits_on = partial(self._fits_on, incoming, [])
+            fits_on = partial(self._fits_on, pod_info, [])
             found = yield from cheapest_eviction(
-                engine, incoming, self._rotated(slots[verdict.curable()]), fits_on
+                engine, pod_info, self._rotated(slots[verdict.resolvable()]), fits_on
             )
-        return found and Placement(incoming, *found)
+        return found and Placement(pod_info, *found)
 
     def _with_cards(self, placement: Placement, ahead: list[Pod]) -> Placement:
-        if not self._engine.needs_cards(placement.incoming, placement.node):
+        if not self._engine.needs_cards(placement.pod_info, placement.node):
             return placement
         with self._cluster.what_if(without=[pod.uid for pod in placement.victims], beside=ahead):
             return placement._replace(
-                shares=self._engine.placed_on(placement.incoming, placement.node).shares
+                shares=self._engine.placed_on(placement.pod_info, placement.node).shares
             )
 
-    def judge(self, incoming: Incoming, ahead: list[Pod], slots: Slots) -> rules.Verdict:
-        verdict = self._engine.judge(incoming, slots, self._applied)
+    def filter(self, pod_info: PodInfo, ahead: list[Pod], slots: Slots) -> rules.Verdict:
+        verdict = self._engine.filter(pod_info, slots, self._applied)
         if not ahead:
             return verdict
         # A nominee takes room but may never arrive, so it cannot be what satisfies an affinity.
         with self._cluster.what_if(beside=ahead):
-            crowded = self._engine.judge(incoming, slots, self._applied)
+            crowded = self._engine.filter(pod_info, slots, self._applied)
         further = [(refusal, refused & verdict.passing) for refusal, refused in crowded.refusals]
         return rules.Verdict(verdict.passing & crowded.passing, verdict.refusals + further)
 
-    def _fits_on(self, incoming: Incoming, ahead: list[Pod], node: str) -> bool:
-        return bool(self.judge(incoming, ahead, self._cluster.nodes.slots_of([node])).passing[0])
+    def _fits_on(self, pod_info: PodInfo, ahead: list[Pod], node: str) -> bool:
+        return bool(self.filter(pod_info, ahead, self._cluster.nodes.slots_of([node])).passing[0])
 
-    def _enough_are_leaving(self, incoming: Incoming, ahead: list[Pod], node: str) -> list[Pod]:
-        leaving = leaving_below(self._cluster, incoming.pod, self._cluster.nodes.slot_of(node))
+    def _enough_are_leaving(self, pod_info: PodInfo, ahead: list[Pod], node: str) -> list[Pod]:
+        leaving = leaving_below(self._cluster, pod_info.pod, self._cluster.nodes.slot_of(node))
         with self._cluster.what_if(without=[pod.uid for pod in leaving]):
-            return leaving if leaving and self._fits_on(incoming, ahead, node) else []
+            return leaving if leaving and self._fits_on(pod_info, ahead, node) else []
 
     def _sample(self, feasible: Slots, nodes: int) -> Slots:
         wanted = max(
@@ -173,15 +173,15 @@ class Cycle:
         self._next_node += 1
         return np.roll(slots, -(self._next_node % max(len(slots), 1)))
 
-    def _why_not(self, incoming: Incoming, ahead: list[Pod]) -> str:
-        question = Question(self._cluster, self._engine.policy, incoming, self._cluster.nodes.all_slots())
-        return why_not(question, ahead)
+    def _why_not(self, pod_info: PodInfo, ahead: list[Pod]) -> str:
+        state = CycleState(self._cluster, self._engine.policy, pod_info, self._cluster.nodes.all_slots())
+        return why_not(state, ahead)
 
-    def _ahead_of(self, incoming: Incoming, planned: Collection[str]) -> list[Pod]:
+    def _ahead_of(self, pod_info: PodInfo, planned: Collection[str]) -> list[Pod]:
         """The nominees whose room it may not take. The plan itself says where its own pods go."""
-        return [pod for pod in self._cluster.holds.nominated_against(incoming.pod) if pod.uid not in planned]
+        return [pod for pod in self._cluster.holds.nominated_against(pod_info.pod) if pod.uid not in planned]
 
 
-def _size(incoming: Incoming) -> tuple[int, int, int]:
-    demand = incoming.pod.demand
-    return sum(incoming.gpus.values()), demand.get("cpu", 0), demand.get("memory", 0)
+def _size(pod_info: PodInfo) -> tuple[int, int, int]:
+    demand = pod_info.pod.demand
+    return sum(pod_info.gpus.values()), demand.get("cpu", 0), demand.get("memory", 0)

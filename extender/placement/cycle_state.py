@@ -8,25 +8,27 @@ from extender.cluster.arrays import Ints, Mask, Slots
 from extender.cluster.indexes.ledger import Ledger
 from extender.cluster.pods import PodQuery
 from extender.cluster.state import Cluster
-from extender.model.pod.info import Incoming
+from extender.model.pod.info import PodInfo
 from extender.model.policy import Policy
 
 
 @dataclass(slots=True)
-class Question:
+class CycleState:
     cluster: Cluster
     policy: Policy
-    incoming: Incoming
+    pod_info: PodInfo
     slots: Slots
-    counts_guesses: bool = False
+    counts_expected: bool = False
 
     @property
     def ledgers(self) -> tuple[Ledger, ...]:
-        return (self.cluster.firm, self.cluster.guessed) if self.counts_guesses else (self.cluster.firm,)
+        return (
+            (self.cluster.assumed, self.cluster.expected) if self.counts_expected else (self.cluster.assumed,)
+        )
 
     @property
     def packs(self) -> bool:
-        return (self.incoming.wishes.gpu_policy or self.policy.gpu.default_policy) == "pack"
+        return (self.pod_info.annotations.gpu_policy or self.policy.gpu.default_policy) == "pack"
 
     def everywhere(self) -> Mask:
         return np.ones(len(self.slots), dtype=np.bool_)
@@ -37,28 +39,28 @@ class Question:
 
     def requested(self, resource: str) -> Ints:
         """Per candidate."""
-        requested = self.cluster.firm.requested(resource)[self.slots]
-        if self.counts_guesses and self.cluster.guessed.size:
-            requested += self.cluster.guessed.requested(resource)[self.slots]
+        requested = self.cluster.assumed.requested(resource)[self.slots]
+        if self.counts_expected and self.cluster.expected.size:
+            requested += self.cluster.expected.requested(resource)[self.slots]
         return requested
 
     def card_use(self) -> Ints:
         """Memory, cores and containers, per candidate and shared card."""
-        use = self.cluster.firm.card_use.take(self.slots, axis=1)
-        if self.counts_guesses and self.cluster.guessed.size:
-            use += self.cluster.guessed.card_use.take(self.slots, axis=1)
+        use = self.cluster.assumed.card_use.take(self.slots, axis=1)
+        if self.counts_expected and self.cluster.expected.size:
+            use += self.cluster.expected.card_use.take(self.slots, axis=1)
         return use
 
     def card_prints(self) -> Ints:
         """A hash of each candidate's `card_use`."""
-        prints = self.cluster.firm.card_prints[self.slots]
-        if self.counts_guesses and self.cluster.guessed.size:
-            prints += self.cluster.guessed.card_prints[self.slots]
+        prints = self.cluster.assumed.card_prints[self.slots]
+        if self.counts_expected and self.cluster.expected.size:
+            prints += self.cluster.expected.card_prints[self.slots]
         return prints
 
     def count(self, query: PodQuery) -> Ints:
         """Per slot of the whole cluster, since a domain reaches beyond the candidates."""
-        counts = self.cluster.firm.count(query)
-        if self.counts_guesses and self.cluster.guessed.size:
-            return counts + self.cluster.guessed.count(query)
+        counts = self.cluster.assumed.count(query)
+        if self.counts_expected and self.cluster.expected.size:
+            return counts + self.cluster.expected.count(query)
         return counts

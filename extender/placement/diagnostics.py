@@ -13,7 +13,7 @@ from extender.model.parsing.quantity import amount_text
 from extender.model.pod.annotations import PREFIX
 from extender.model.selectors import Requirement
 from extender.model.taints import HARD_EFFECTS, untolerated
-from extender.placement.cycle_state import Question
+from extender.placement.cycle_state import CycleState
 from extender.placement.rule import Miss
 
 _MAX_LISTED = 6
@@ -30,8 +30,8 @@ def listed(words: Iterable[str]) -> str:
     return ", ".join(distinct[:_MAX_LISTED]) + (f" and {more} more" if more > 0 else "")
 
 
-def too_small(question: Question, resource: str, amount: int, among: Mask) -> Miss:
-    allocatable = question.allocatable(resource)
+def too_small(state: CycleState, resource: str, amount: int, among: Mask) -> Miss:
+    allocatable = state.allocatable(resource)
     row = least(-allocatable, among)
     asks, has = (
         f"asks {amount_text(resource, amount)} {resource}",
@@ -42,9 +42,9 @@ def too_small(question: Question, resource: str, amount: int, among: Mask) -> Mi
     return Miss(row, f"{asks}; the node has {has} in all", f"ask for at most {has}, or add a larger node")
 
 
-def too_full(question: Question, resource: str, amount: int, among: Mask) -> Miss:
-    allocatable = question.allocatable(resource)
-    free = allocatable - question.requested(resource)
+def too_full(state: CycleState, resource: str, amount: int, among: Mask) -> Miss:
+    allocatable = state.allocatable(resource)
+    free = allocatable - state.requested(resource)
     row = least(-free, among)
     asks, left, whole, short = (
         amount_text(resource, int(each))
@@ -54,28 +54,28 @@ def too_full(question: Question, resource: str, amount: int, among: Mask) -> Mis
     return Miss(row, f"asks {asks} {resource}; {left} of {whole} free, short by {short}", fix)
 
 
-def cordoned(question: Question, among: Mask) -> Miss:
+def cordoned(state: CycleState, among: Mask) -> Miss:
     row = int(among.argmax())
-    return Miss(row, "the node is cordoned", f"kubectl uncordon {_node(question, row).name}")
+    return Miss(row, "the node is cordoned", f"kubectl uncordon {_node(state, row).name}")
 
 
-def tainted(question: Question, count: Ints, among: Mask) -> Miss:
+def tainted(state: CycleState, count: Ints, among: Mask) -> Miss:
     row = least(count, among)
-    taints = untolerated(_node(question, row).taints, question.incoming.tolerations, HARD_EFFECTS)
+    taints = untolerated(_node(state, row).taints, state.pod_info.tolerations, HARD_EFFECTS)
     names = listed(f"{taint.key}{'=' * bool(taint.value)}{taint.value}:{taint.effect}" for taint in taints)
     return Miss(row, f"does not tolerate {names}", "add a toleration, or remove the taint")
 
 
-def mismatched(question: Question, among: Mask) -> Miss:
-    incoming = question.incoming
+def mismatched(state: CycleState, among: Mask) -> Miss:
+    pod_info = state.pod_info
 
     def unmet(row: int) -> list[str]:
-        node = _node(question, row)
+        node = _node(state, row)
         by_term = [
             _unmet(term.labels, node.labels.get) + _unmet(term.names, lambda _: node.name)
-            for term in incoming.required_terms or ()
+            for term in pod_info.required_terms or ()
         ]
-        return _unmet(incoming.node_selector, node.labels.get) + min(by_term, key=len, default=[])
+        return _unmet(pod_info.node_selector, node.labels.get) + min(by_term, key=len, default=[])
 
     row = min(np.flatnonzero(among).tolist(), key=lambda row: len(unmet(row)))
     fact = "needs " + (listed(unmet(row)) or "a node affinity term that is not empty")
@@ -90,30 +90,31 @@ def port_taken(port: str, among: Mask) -> Miss:
     return Miss(int(among.argmax()), f"host port {port} is in use", "use another hostPort, or none")
 
 
-def wrong_model(question: Question, cards: Trait[Card], among: Mask) -> Miss:
-    found = [cards.values[code] for code in np.unique(cards.codes[question.slots[among]])]
+def wrong_model(state: CycleState, cards: Trait[Card], among: Mask) -> Miss:
+    found = [cards.values[code] for code in np.unique(cards.codes[state.slots[among]])]
     models = listed(model for card in found if card for model in card.models) or "no model label"
-    wanted = " or ".join(question.incoming.wishes.models)
+    wanted = " or ".join(state.pod_info.annotations.models)
     return Miss(int(among.argmax()), f"asks for {wanted}; found {models}", f"widen {PREFIX}gpu-models")
 
 
-def small_card(question: Question, cards: Trait[Card], among: Mask) -> Miss:
-    sizes = cards.numbers(lambda card: (card and card.memory_mib) or 0, question.slots)
-    row, asks = least(-sizes, among), f"asks {question.incoming.wishes.min_memory_mib} MiB"
+def small_card(state: CycleState, cards: Trait[Card], among: Mask) -> Miss:
+    sizes = cards.numbers(lambda card: (card and card.memory_mib) or 0, state.slots)
+    row, asks = least(-sizes, among), f"asks {state.pod_info.annotations.min_memory_mib} MiB"
     if not sizes[row]:
         return Miss(row, f"{asks}; no label gives the size of the cards", "label the node")
     fix = f"set {PREFIX}min-gpu-memory to {sizes[row]} or less"
     return Miss(row, f"{asks}; the largest card has {sizes[row]}", fix)
 
 
-def old_card(question: Question, cards: Trait[Card], among: Mask) -> Miss:
+def old_card(state: CycleState, cards: Trait[Card], among: Mask) -> Miss:
     def capability(row: int) -> tuple[int, int]:
-        card = cards.values[cards.codes[question.slots[row]]]
+        card = cards.values[cards.codes[state.slots[row]]]
         return (card and card.capability) or (0, 0)
 
     row = max(np.flatnonzero(among).tolist(), key=capability)
     asks, has = (
-        "{}.{}".format(*each) for each in (question.incoming.wishes.min_capability or (0, 0), capability(row))
+        "{}.{}".format(*each)
+        for each in (state.pod_info.annotations.min_capability or (0, 0), capability(row))
     )
     if not any(capability(row)):
         return Miss(row, f"asks capability {asks}; no label gives that of the cards", "label the node")
@@ -122,10 +123,10 @@ def old_card(question: Question, cards: Trait[Card], among: Mask) -> Miss:
     )
 
 
-def full_cards(question: Question, among: Mask) -> Miss:
-    request = question.incoming.share_request
+def full_cards(state: CycleState, among: Mask) -> Miss:
+    request = state.pod_info.share_request
     ask = max(request.asks if request else (), key=lambda each: (each.cards, each.memory, each.percent))
-    limits, use = question.cluster.nodes.cards.limits.take(question.slots, axis=1), question.card_use()
+    limits, use = state.cluster.nodes.cards.limits.take(state.slots, axis=1), state.card_use()
     free = np.maximum(limits - use, 0) * (use[CONTAINERS] < limits[CONTAINERS])
     row = least(-free[MEMORY].max(axis=1), among)
     card = free[MEMORY, row].argmax()
@@ -137,39 +138,39 @@ def full_cards(question: Question, among: Mask) -> Miss:
     return Miss(row, fact, "ask for a smaller share, or free a card")
 
 
-def skewed(question: Question, key: str, counts: Ints, fewest: int, max_skew: int, among: Mask) -> Miss:
+def skewed(state: CycleState, key: str, counts: Ints, fewest: int, max_skew: int, among: Mask) -> Miss:
     """`counts` is by the label's codes, as `count_by_domain` gives it."""
-    label = question.cluster.nodes.label(key)
-    domains = label.codes[question.slots]
+    label = state.cluster.nodes.label(key)
+    domains = label.codes[state.slots]
     row = least(counts[domains], among)
     fact = f"{label.values[domains[row]]} has {counts[domains[row]]} against a minimum of {fewest}"
     fix = "make room in the emptiest domain, raise maxSkew, or use ScheduleAnyway"
-    return Miss(row, f"{fact}, with maxSkew {max_skew} ({_by_domain(question, key, counts)})", fix)
+    return Miss(row, f"{fact}, with maxSkew {max_skew} ({_by_domain(state, key, counts)})", fix)
 
 
-def over_limit(question: Question, key: str, counts: Ints, excess: Ints, among: Mask) -> Miss:
-    label = question.cluster.nodes.label(key)
-    domains = label.codes[question.slots]
+def over_limit(state: CycleState, key: str, counts: Ints, excess: Ints, among: Mask) -> Miss:
+    label = state.cluster.nodes.label(key)
+    domains = label.codes[state.slots]
     code = domains[row := least(excess[domains], among)]
-    fact = f"{label.values[code]} would have {excess[code]} too many ({_by_domain(question, key, counts)})"
+    fact = f"{label.values[code]} would have {excess[code]} too many ({_by_domain(state, key, counts)})"
     return Miss(row, fact, f"make room in another domain, or loosen {PREFIX}spread (see relaxAfter)")
 
 
-def repelled(question: Question, key: str, nearby: Ints, among: Mask) -> Miss:
+def repelled(state: CycleState, key: str, nearby: Ints, among: Mask) -> Miss:
     row = least(nearby, among)
-    fact = f"{nearby[row]} conflicting pod(s) in {key}={_node(question, row).labels.get(key)}"
+    fact = f"{nearby[row]} conflicting pod(s) in {key}={_node(state, row).labels.get(key)}"
     return Miss(row, fact, "add a node in another domain, or make the anti-affinity preferred")
 
 
-def _by_domain(question: Question, key: str, counts: Ints) -> str:
-    label = question.cluster.nodes.label(key)
-    codes = set(label.codes[question.slots].tolist()) - {0}
+def _by_domain(state: CycleState, key: str, counts: Ints) -> str:
+    label = state.cluster.nodes.label(key)
+    codes = set(label.codes[state.slots].tolist()) - {0}
     ordered = sorted((counts[code], label.values[code]) for code in codes)
     return "pods: " + listed(f"{domain}={count}" for count, domain in ordered)
 
 
-def _node(question: Question, row: int) -> Node:
-    return question.cluster.nodes.records[question.slots[row]] or Node("", {}, {})
+def _node(state: CycleState, row: int) -> Node:
+    return state.cluster.nodes.records[state.slots[row]] or Node("", {}, {})
 
 
 def _unmet(requirements: Iterable[Requirement], value_of: Callable[[str], str | None]) -> list[str]:

@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 from extender.cluster.arrays import Floats, Slots
 from extender.cluster.state import Cluster
 from extender.model.gpu.shares import CARDS
-from extender.model.pod.info import Incoming
+from extender.model.pod.info import PodInfo
 from extender.model.pod.record import Pod
 from extender.model.policy import Policy
 from extender.placement import profiles, rules
-from extender.placement.cycle_state import Question
+from extender.placement.cycle_state import CycleState
 from extender.placement.devices.card_choice import choose_cards
 from extender.placement.devices.card_fit import sharing_nodes
 from extender.placement.filters.promised_room import reservations
@@ -36,62 +36,62 @@ class Engine:
             return profiles.SWITCHED_OFF
         return profiles.RECHECKING if self.offline or self.policy.recheck_stock_rules else profiles.EXTENDER
 
-    def concerns(self, incoming: Incoming) -> bool:
+    def concerns(self, pod_info: PodInfo) -> bool:
         """If not, the pod passes with no look at the cluster, even while that cannot be read."""
-        return not self.switched_off or bool(self.cluster.shared_gpus and incoming.share_request)
+        return not self.switched_off or bool(self.cluster.shared_gpus and pod_info.share_request)
 
-    def judge(self, incoming: Incoming, slots: Slots, applied: tuple[Rule, ...] | None = None) -> Verdict:
-        question = Question(self.cluster, self.policy, self.profile.view_of(incoming), slots)
-        with self.cluster.what_if(without=[incoming.pod.uid]):  # a pod never competes with itself
-            return rules.judge(question, applied or self.profile.filters)
+    def filter(self, pod_info: PodInfo, slots: Slots, applied: tuple[Rule, ...] | None = None) -> Verdict:
+        state = CycleState(self.cluster, self.policy, self.profile.view_of(pod_info), slots)
+        with self.cluster.what_if(without=[pod_info.pod.uid]):  # a pod never competes with itself
+            return rules.run_filters(state, applied or self.profile.filters)
 
     def refusal_on(
-        self, incoming: Incoming, node: str, applied: tuple[Rule, ...] | None = None
+        self, pod_info: PodInfo, node: str, applied: tuple[Rule, ...] | None = None
     ) -> Refusal | None:
-        refusals = self.judge(incoming, self.cluster.nodes.slots_of([node]), applied).refusals
+        refusals = self.filter(pod_info, self.cluster.nodes.slots_of([node]), applied).refusals
         return refusals[0][0] if refusals else None
 
-    def score(self, incoming: Incoming, slots: Slots) -> Floats | None:
+    def score(self, pod_info: PodInfo, slots: Slots) -> Floats | None:
         """A total per candidate, higher being better. None when kube-scheduler should choose alone."""
-        parts = self.score_parts(incoming, slots)
+        parts = self.score_parts(pod_info, slots)
         return scores.total(parts, len(slots)) if parts else None
 
-    def score_parts(self, incoming: Incoming, slots: Slots) -> list[scores.Part]:
-        self.cluster.expire_guesses()
-        self.cluster.drop_guess(incoming.pod.uid)
-        question = Question(self.cluster, self.policy, incoming, slots, counts_guesses=True)
-        if not len(slots) or not scores.has_opinion(question):
+    def score_parts(self, pod_info: PodInfo, slots: Slots) -> list[scores.Part]:
+        self.cluster.expire_expected()
+        self.cluster.drop_expected(pod_info.pod.uid)
+        state = CycleState(self.cluster, self.policy, pod_info, slots, counts_expected=True)
+        if not len(slots) or not scores.has_opinion(state):
             return []
-        with self.cluster.what_if(without=[incoming.pod.uid]):
-            return scores.score_parts(question, has_room=rules.judge(question, rules.RECHECKED).passing)
+        with self.cluster.what_if(without=[pod_info.pod.uid]):
+            return scores.score_parts(state, has_room=rules.run_filters(state, rules.RECHECKED).passing)
 
-    def score_feasible(self, incoming: Incoming, slots: Slots) -> Floats:
+    def score_feasible(self, pod_info: PodInfo, slots: Slots) -> Floats:
         """For nodes that have passed every rule, with no kube-scheduler to leave the choice to."""
-        question = Question(self.cluster, self.policy, incoming, slots, counts_guesses=True)
-        return scores.total(scores.score_parts(question, question.everywhere()), len(slots))
+        state = CycleState(self.cluster, self.policy, pod_info, slots, counts_expected=True)
+        return scores.total(scores.score_parts(state, state.everywhere()), len(slots))
 
-    def placed_on(self, incoming: Incoming, node: str, counts_guesses: bool = False) -> Pod:
+    def placed_on(self, pod_info: PodInfo, node: str, counts_expected: bool = False) -> Pod:
         """The pod as it would count on that node, with its cards if the node shares them."""
-        cluster, incoming, shares = self.cluster, self.profile.view_of(incoming), None
-        if self.needs_cards(incoming, node):
-            question = Question(
-                cluster, self.policy, incoming, cluster.nodes.slots_of([node]), counts_guesses
+        cluster, pod_info, shares = self.cluster, self.profile.view_of(pod_info), None
+        if self.needs_cards(pod_info, node):
+            state = CycleState(
+                cluster, self.policy, pod_info, cluster.nodes.slots_of([node]), counts_expected
             )
             kept = (
-                cluster.holds.reserved_against(incoming.pod) if reservations in self.profile.filters else ()
+                cluster.holds.reserved_against(pod_info.pod) if reservations in self.profile.filters else ()
             )
-            with cluster.what_if([incoming.pod.uid], kept):
-                shares = choose_cards(question)
-        return replace(incoming.pod, node=node, shares=shares)
+            with cluster.what_if([pod_info.pod.uid], kept):
+                shares = choose_cards(state)
+        return replace(pod_info.pod, node=node, shares=shares)
 
-    def needs_cards(self, incoming: Incoming, node: str) -> bool:
+    def needs_cards(self, pod_info: PodInfo, node: str) -> bool:
         nodes = self.cluster.nodes
-        if CARDS not in incoming.gpus or not nodes.cards.shared[nodes.slot_of(node)]:
+        if CARDS not in pod_info.gpus or not nodes.cards.shared[nodes.slot_of(node)]:
             return False
-        return bool(sharing_nodes(Question(self.cluster, self.policy, incoming, nodes.slots_of([node])))[0])
+        return bool(sharing_nodes(CycleState(self.cluster, self.policy, pod_info, nodes.slots_of([node])))[0])
 
-    def expect(self, incoming: Incoming, node: str) -> None:
+    def expect(self, pod_info: PodInfo, node: str) -> None:
         """The next filter can overtake this pod's bind, so count it on its likely node meanwhile."""
         if self.cluster.knows_pods:
-            self.cluster.drop_guess(incoming.pod.uid)
-            self.cluster.guess(self.placed_on(incoming, node, counts_guesses=True), node)
+            self.cluster.drop_expected(pod_info.pod.uid)
+            self.cluster.expect(self.placed_on(pod_info, node, counts_expected=True), node)

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from extender.cluster.arrays import Slots
-from extender.placement.cycle_state import Question
+from extender.placement.cycle_state import CycleState
 from extender.placement.devices.card_fit import shared_cards
 from extender.placement.filters import gpu_rules, stock_rules
 
@@ -20,27 +20,27 @@ _RULES = (
 )
 
 
-def possible_hosts(question: Question) -> Slots:
+def possible_hosts(state: CycleState) -> Slots:
     """Replicas ask the same, so the answer is kept until a node changes."""
-    cluster, incoming, wishes = question.cluster, question.incoming, question.incoming.wishes
+    cluster, pod_info, annotations = state.cluster, state.pod_info, state.pod_info.annotations
     key = (
-        (possible_hosts, question.policy.gpu, *cluster.device_classes.values()),
-        (*incoming.pod.demand.items(), incoming.share_request),
-        (incoming.node_selector, incoming.required_terms, incoming.tolerations, incoming.required_features),
-        (wishes.models, wishes.min_memory_mib, wishes.min_capability),
+        (possible_hosts, state.policy.gpu, *cluster.device_classes.values()),
+        (*pod_info.pod.demand.items(), pod_info.share_request),
+        (pod_info.node_selector, pod_info.required_terms, pod_info.tolerations, pod_info.required_features),
+        (annotations.models, annotations.min_memory_mib, annotations.min_capability),
     )
-    hosts, doubtful = cluster.nodes.remembered(key, lambda: _certain_and_doubtful(question))
+    hosts, doubtful = cluster.nodes.remembered(key, lambda: _certain_and_doubtful(state))
     # A node that we cannot evaluate counts when kube-scheduler, which can, has offered it.
-    return np.union1d(hosts, np.intersect1d(doubtful, question.slots)) if len(doubtful) else hosts
+    return np.union1d(hosts, np.intersect1d(doubtful, state.slots)) if len(doubtful) else hosts
 
 
-def _certain_and_doubtful(question: Question) -> tuple[Slots, Slots]:
-    everywhere = replace(question, slots=question.cluster.nodes.all_slots())
+def _certain_and_doubtful(state: CycleState) -> tuple[Slots, Slots]:
+    everywhere = replace(state, slots=state.cluster.nodes.all_slots())
     possible, in_doubt = everywhere.everywhere(), ~everywhere.everywhere()
     for refusal, refused in (each for rule in _RULES for each in rule(everywhere)):
         if refusal.unevaluated:
             in_doubt |= refused
-        elif not refusal.curable:
+        elif not refusal.resolvable:
             possible &= ~refused
     slots, certain = everywhere.slots, possible & ~in_doubt
     return slots if certain.all() else slots[certain], slots[possible & in_doubt]

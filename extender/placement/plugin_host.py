@@ -14,7 +14,7 @@ from extender.cluster.arrays import Floats, Ints
 from extender.model.errors import InvalidInput, excerpt
 from extender.model.pod.record import real_demand, real_labels
 from extender.model.policy import Policy, read_policy
-from extender.placement.cycle_state import Question
+from extender.placement.cycle_state import CycleState
 from extender.placement.rule import Refusal, Refusals, Scope, Status, Wakes, rule, when
 
 log = logging.getLogger(__name__)
@@ -48,66 +48,64 @@ def load_policy(path: Path) -> Policy:
     return policy
 
 
-@rule(Scope.OURS, wakes=lambda question: when(question.policy.plugins, Wakes.OTHER_NODES))
-def plugin_rules(question: Question) -> Refusals:
-    for name in question.policy.plugins:
+@rule(Scope.OURS, wakes=lambda state: when(state.policy.plugins, Wakes.OTHER_NODES))
+def plugin_rules(state: CycleState) -> Refusals:
+    for name in state.policy.plugins:
         if isinstance(plugin := load_plugin(name), plugins.Rule):
             try:
-                if (refused := _ask(plugin.refuses, question)) is not None:
+                if (refused := _ask(plugin.refuses, state)) is not None:
                     yield (
-                        Refusal(plugin.reason, Status.CURABLE if plugin.curable else Status.INCURABLE),
+                        Refusal(plugin.reason, Status.RESOLVABLE if plugin.curable else Status.UNRESOLVABLE),
                         refused != 0,
                     )
             except Exception as error:
                 # Passing the pod would break a hard rule that we could not check.
                 log.exception("a plugin failed", extra={"plugin": name})
-                yield Refusal(f"plugin {name} failed with {type(error).__name__}"), question.everywhere()
+                yield Refusal(f"plugin {name} failed with {type(error).__name__}"), state.everywhere()
 
 
-def plugin_scores(question: Question) -> Iterator[tuple[str, float, Floats]]:
-    for name in question.policy.plugins:
+def plugin_scores(state: CycleState) -> Iterator[tuple[str, float, Floats]]:
+    for name in state.policy.plugins:
         if isinstance(score := load_plugin(name), plugins.Score):
             try:
-                if (points := _ask(score.points, question)) is not None:
+                if (points := _ask(score.points, state)) is not None:
                     yield name, float(score.weight), np.nan_to_num(points).clip(0, 100)
             except Exception:
                 log.exception("a plugin failed", extra={"plugin": name})
 
 
 def _ask(
-    function: Callable[[plugins.Pod, plugins.Nodes], ArrayLike | None], question: Question
+    function: Callable[[plugins.Pod, plugins.Nodes], ArrayLike | None], state: CycleState
 ) -> Floats | None:
-    pod = question.incoming.pod
+    pod = state.pod_info.pod
     view = plugins.Pod(
         namespace=pod.namespace,
         name=pod.name,
         labels=real_labels(pod),
-        annotations=dict(question.incoming.annotations),
+        annotations=dict(state.pod_info.raw_annotations),
         requests=real_demand(pod),
         priority=pod.priority,
     )
-    answer = function(view, _Candidates(question))
-    return (
-        None if answer is None else np.broadcast_to(np.asarray(answer, dtype=np.float64), len(question.slots))
-    )
+    answer = function(view, _Candidates(state))
+    return None if answer is None else np.broadcast_to(np.asarray(answer, dtype=np.float64), len(state.slots))
 
 
 class _Candidates:
-    def __init__(self, question: Question) -> None:
-        self._question = question
+    def __init__(self, state: CycleState) -> None:
+        self._state = state
 
     def __len__(self) -> int:
-        return len(self._question.slots)
+        return len(self._state.slots)
 
     def names(self) -> Sequence[str]:
-        return [self._question.cluster.nodes.names[slot] for slot in self._question.slots.tolist()]
+        return [self._state.cluster.nodes.names[slot] for slot in self._state.slots.tolist()]
 
     def label(self, key: str) -> NDArray[np.object_]:
-        label = self._question.cluster.nodes.label(key)
-        return np.array(label.values, dtype=np.object_)[label.codes[self._question.slots]]
+        label = self._state.cluster.nodes.label(key)
+        return np.array(label.values, dtype=np.object_)[label.codes[self._state.slots]]
 
     def allocatable(self, resource: str) -> Ints:
-        return self._question.allocatable(resource)
+        return self._state.allocatable(resource)
 
     def requested(self, resource: str) -> Ints:
-        return self._question.requested(resource)
+        return self._state.requested(resource)

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from extender.model.pod.info import Incoming
+from extender.model.pod.info import PodInfo
 from extender.placement import rules
 from extender.placement.rule import Rule
 
@@ -11,8 +11,8 @@ class Profile(NamedTuple):
     filters: tuple[Rule, ...]
     reads_annotations: bool = True
 
-    def view_of(self, incoming: Incoming) -> Incoming:
-        return incoming if self.reads_annotations else incoming.without_wishes()
+    def view_of(self, pod_info: PodInfo) -> PodInfo:
+        return pod_info if self.reads_annotations else pod_info.without_annotations()
 
 
 # The verbs, behind a kube-scheduler that has applied its own rules.

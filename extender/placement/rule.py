@@ -6,12 +6,12 @@ from enum import Enum, Flag, auto
 from typing import NamedTuple, TypeAlias
 
 from extender.cluster.arrays import Mask
-from extender.placement.cycle_state import Question
+from extender.placement.cycle_state import CycleState
 
 
 class Status(Enum):
-    INCURABLE = auto()
-    CURABLE = auto()  # by removing pods
+    UNRESOLVABLE = auto()
+    RESOLVABLE = auto()  # by removing pods
     NOT_EVALUATED = auto()  # we do not know, which does not mean that the pod does not fit
 
 
@@ -27,13 +27,13 @@ class Refusal(NamedTuple):
     """kube-scheduler lists each distinct reason in the pod's event, so a reason never varies by node."""
 
     reason: str
-    status: Status = Status.INCURABLE
+    status: Status = Status.UNRESOLVABLE
     # The nearest miss among some of the refused candidates. Call it before the cluster changes.
     detail: Callable[[Mask], Miss] | None = None
 
     @property
-    def curable(self) -> bool:
-        return self.status is Status.CURABLE
+    def resolvable(self) -> bool:
+        return self.status is Status.RESOLVABLE
 
     @property
     def unevaluated(self) -> bool:
@@ -66,20 +66,20 @@ class Wakes(Flag):
 
 @dataclass(frozen=True, eq=False)
 class Rule:
-    refusals: Callable[[Question], Refusals]
+    refusals: Callable[[CycleState], Refusals]
     scope: Scope
-    wakes: Callable[[Question], Wakes]
+    wakes: Callable[[CycleState], Wakes]
     needs_catalog: bool  # so a process that watches only nodes and pods must leave it out
 
-    def __call__(self, question: Question) -> Refusals:
-        return self.refusals(question)
+    def __call__(self, state: CycleState) -> Refusals:
+        return self.refusals(state)
 
 
 def rule(
     scope: Scope,
-    wakes: Callable[[Question], Wakes] = lambda question: Wakes.NOTHING_ELSE,
+    wakes: Callable[[CycleState], Wakes] = lambda state: Wakes.NOTHING_ELSE,
     needs_catalog: bool = False,
-) -> Callable[[Callable[[Question], Refusals]], Rule]:
+) -> Callable[[Callable[[CycleState], Refusals]], Rule]:
     return lambda refusals: Rule(refusals, scope, wakes, needs_catalog)
 
 

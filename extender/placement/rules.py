@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from extender.cluster.arrays import Mask
-from extender.placement.cycle_state import Question
+from extender.placement.cycle_state import CycleState
 from extender.placement.devices.card_fit import shared_cards
 from extender.placement.filters import gpu_rules, stock_rules, unreadable, volumes
 from extender.placement.filters.promised_room import reservations
@@ -58,9 +58,9 @@ ALL = _within(Scope.STOCK | Scope.OURS)
 WITHOUT_VOLUMES = tuple(each for each in ALL if not each.needs_catalog)
 
 
-def wakes(question: Question) -> Wakes:
+def wakes(state: CycleState) -> Wakes:
     """What may help the pod, whichever rule refused it."""
-    return reduce(or_, (each.wakes(question) for each in ALL))
+    return reduce(or_, (each.wakes(state) for each in ALL))
 
 
 class Verdict(NamedTuple):
@@ -69,19 +69,19 @@ class Verdict(NamedTuple):
     passing: Mask
     refusals: list[tuple[Refusal, Mask]]
 
-    def curable(self) -> Mask:
-        curable = np.zeros(len(self.passing), dtype=np.bool_)
+    def resolvable(self) -> Mask:
+        resolvable = np.zeros(len(self.passing), dtype=np.bool_)
         for refusal, refused in self.refusals:
-            if refusal.curable:
-                curable |= refused
-        return curable
+            if refusal.resolvable:
+                resolvable |= refused
+        return resolvable
 
 
-def judge(question: Question, rules: tuple[Rule, ...]) -> Verdict:
-    found = [each for rule in rules for each in rule.refusals(question) if np.count_nonzero(each[1])]
-    passing = question.everywhere()
+def run_filters(state: CycleState, rules: tuple[Rule, ...]) -> Verdict:
+    found = [each for rule in rules for each in rule.refusals(state) if np.count_nonzero(each[1])]
+    passing = state.everywhere()
     refusals = []
-    for refusal, refused in sorted(found, key=lambda each: each[0].curable):
+    for refusal, refused in sorted(found, key=lambda each: each[0].resolvable):
         newly_refused = refused & passing
         if np.count_nonzero(newly_refused):
             refusals.append((refusal, newly_refused))

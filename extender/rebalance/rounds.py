@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import get_args
 
-from extender.actions.annotation_writer import NoteWriter
+from extender.actions.annotation_writer import AnnotationWriter
 from extender.actions.deletion_cost import set_deletion_cost
 from extender.actions.evictor import CalledOff, Evictor
 from extender.actions.leadership import Leadership
@@ -17,8 +17,8 @@ from extender.kube.cache import Cache
 from extender.kube.client import KubeClient
 from extender.placement.engine import Engine
 from extender.rebalance.execution.dispatcher import Dispatcher
-from extender.rebalance.execution.move_records import MoveNotes
-from extender.rebalance.execution.mover import Outcome, Pace, Result, Tools
+from extender.rebalance.execution.move_records import MoveRecords
+from extender.rebalance.execution.mover import MoveResult, Pace, Result, Tools
 from extender.rebalance.planning.deletion_costs import cost_changes, may_set_cost
 from extender.rebalance.planning.destinations import Steerable
 from extender.rebalance.planning.plan import Plan
@@ -75,8 +75,8 @@ class Rounds:
                 metrics.rebalance_moves.labels(name, result)
 
     async def run(
-        self, show: Callable[[Plan], None], tell: Callable[[Outcome], None]
-    ) -> tuple[Plan, list[Outcome]]:
+        self, show: Callable[[Plan], None], tell: Callable[[MoveResult], None]
+    ) -> tuple[Plan, list[MoveResult]]:
         policy = self._settings.policy  # a reload waits for the next round
         evictor = Evictor(self._client, self._cache, _OneTerm(self._leadership))
         show(plan := await self._plan(policy))
@@ -98,9 +98,9 @@ class Rounds:
         return plan
 
     async def _carry_out(
-        self, plan: Plan, policy: RebalancePolicy, evictor: Evictor, tell: Callable[[Outcome], None]
-    ) -> list[Outcome]:
-        def record(outcome: Outcome) -> None:
+        self, plan: Plan, policy: RebalancePolicy, evictor: Evictor, tell: Callable[[MoveResult], None]
+    ) -> list[MoveResult]:
+        def record(outcome: MoveResult) -> None:
             self._metrics.rebalance_moves.labels(outcome.move.plugin, outcome.result).inc()
             if (
                 outcome.result in ("failed", "skipped")
@@ -109,12 +109,12 @@ class Rounds:
                 self.reporter.event(outcome.move.pod, "EvictionFailed", outcome.detail, "Warning")
             tell(outcome)
 
-        pace, writer = self._settings.pace, NoteWriter(self._client)
-        notes = MoveNotes(
+        pace, writer = self._settings.pace, AnnotationWriter(self._client)
+        records = MoveRecords(
             writer, self._engine.cluster, self._census, pace.acknowledge_seconds, pace.remember_seconds
         )
-        await notes.forget_expired()
-        tools = Tools(self._engine, self._census, self._cache, evictor, notes, self.reporter)
+        await records.forget_expired()
+        tools = Tools(self._engine, self._census, self._cache, evictor, records, self.reporter)
         return await Dispatcher(tools, pace, policy.settings.grace_period_seconds, record).carry_out(plan)
 
     async def _update_deletion_costs(self, evictor: Evictor) -> None:

@@ -8,33 +8,33 @@ from extender.model.budgets import Budget
 from extender.model.pod.record import Pod
 
 # A status never changes if the deletion fails or the victim was not ready, so a debit has to lapse.
-DEBIT_SECONDS = 30.0
+ASSUMED_SECONDS = 30.0
 
 
-class _Debit(NamedTuple):
+class _Disruption(NamedTuple):
     watched: Budget
     lowered: Budget | None
     until: float
 
 
-class Debits:
+class AssumedDisruptions:
     """The next version that the watch delivers replaces a lowered budget, and so settles its debit."""
 
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
-        self._open: dict[tuple[str, str], _Debit] = {}
+        self._open: dict[tuple[str, str], _Disruption] = {}
 
     def charge(self, victims: Sequence[Pod]) -> None:
-        until = self._cluster.clock() + DEBIT_SECONDS
+        until = self._cluster.clock() + ASSUMED_SECONDS
         for victim in victims:
             for before in self._cluster.budgets.spend([victim]):
                 earlier = self._open.get(key := (before.namespace, before.name))
                 watched = earlier.watched if earlier and earlier.lowered is before else before
-                self._open[key] = _Debit(watched, self._cluster.budgets.get(*key), until)
+                self._open[key] = _Disruption(watched, self._cluster.budgets.get(*key), until)
 
     def lapse(self) -> None:
-        for (namespace, name), debit in list(self._open.items()):
-            if debit.until <= self._cluster.clock():
+        for (namespace, name), disruption in list(self._open.items()):
+            if disruption.until <= self._cluster.clock():
                 del self._open[namespace, name]
-                if self._cluster.budgets.get(namespace, name) is debit.lowered:
-                    self._cluster.budgets.put(debit.watched)
+                if self._cluster.budgets.get(namespace, name) is disruption.lowered:
+                    self._cluster.budgets.put(disruption.watched)

@@ -6,24 +6,24 @@ from collections.abc import Callable, Collection
 from extender.actions.reporter import Waiting
 from extender.model.parsing import object_schema
 from extender.model.parsing.documents import Json
-from extender.model.pod.info import read_incoming
+from extender.model.pod.info import read_pod_info
 from extender.model.pod.record import scheduler_of
 from extender.placement.admission.gangs import gang_key, queue_order
 from extender.placement.engine import Engine
 from extender.placement.steps import Steps
-from extender.scheduler.queue import Entry, Queue, State
+from extender.scheduler.queue import Queue, QueuedPod, State
 
 
 class Intake:
     def __init__(self, engine: Engine, names: Collection[str], is_ours: Callable[[str], bool]) -> None:
         """`names` are the schedulers whose pods we may ever take; `is_ours` says which we take now."""
-        self.queue = Queue(engine.cluster.clock, lambda entry: queue_order(engine.cluster, entry.incoming))
+        self.queue = Queue(engine.cluster.clock, lambda entry: queue_order(engine.cluster, entry.pod_info))
         self.arrived = asyncio.Event()
         self._engine = engine
         self._names = names
         self._is_ours = is_ours
-        self._entries: dict[str, Entry] = {}
-        self._gangs: dict[tuple[str, str], dict[str, Entry]] = {}
+        self._entries: dict[str, QueuedPod] = {}
+        self._gangs: dict[tuple[str, str], dict[str, QueuedPod]] = {}
 
     def saw(self, raw: Json) -> None:
         uid = raw["metadata"]["uid"]
@@ -41,9 +41,9 @@ class Intake:
             self._leave_gang(entry)
             self.queue.move(entry, None)
 
-    def companions(self, entry: Entry) -> list[Entry]:
+    def companions(self, entry: QueuedPod) -> list[QueuedPod]:
         """The entry, and the other members of its gang that are free to be tried."""
-        key = gang_key(entry.incoming)
+        key = gang_key(entry.pod_info)
         others = self._gangs[key].values() if key else ()
         return [entry, *(other for other in others if other.state not in (State.IN_FLIGHT, State.GATED))]
 
@@ -51,40 +51,40 @@ class Intake:
         """Judge every waiting pod afresh, after a change of leader, of policy or of what is ours."""
         for entry in list(self._entries.values()):
             yield
-            entry.incoming = read_incoming(entry.raw, self._engine.policy)
+            entry.pod_info = read_pod_info(entry.raw, self._engine.policy)
             if entry.state not in (State.IN_FLIGHT, None):
                 entry.reported = None
                 self.requeue(entry)
 
-    def requeue(self, entry: Entry) -> None:
+    def requeue(self, entry: QueuedPod) -> None:
         if self.may_try(entry):
             self.queue.activate(entry)
             self.arrived.set()
         else:
             self.queue.move(entry, State.GATED)
 
-    def may_try(self, entry: Entry) -> bool:
+    def may_try(self, entry: QueuedPod) -> bool:
         return not entry.raw["spec"].get("schedulingGates") and self._is_ours(scheduler_of(entry.raw))
 
-    def is_news(self, entry: Entry, status: Waiting) -> bool:
+    def is_news(self, entry: QueuedPod, status: Waiting) -> bool:
         earlier, entry.reported = entry.reported, status
         return earlier != status
 
-    def _admit(self, raw: Json, entry: Entry | None) -> None:
-        incoming = read_incoming(raw, self._engine.policy)
+    def _admit(self, raw: Json, entry: QueuedPod | None) -> None:
+        pod_info = read_pod_info(raw, self._engine.policy)
         changed = entry is None or _what_it_asks(entry.raw) != _what_it_asks(raw)
         if entry is None:
-            entry = self._entries[incoming.pod.uid] = Entry(raw, incoming)
+            entry = self._entries[pod_info.pod.uid] = QueuedPod(raw, pod_info)
         self._leave_gang(entry)
-        entry.raw, entry.incoming, entry.edits = raw, incoming, entry.edits + changed
-        if key := gang_key(incoming):
-            self._gangs.setdefault(key, {})[incoming.pod.uid] = entry
+        entry.raw, entry.pod_info, entry.edits = raw, pod_info, entry.edits + changed
+        if key := gang_key(pod_info):
+            self._gangs.setdefault(key, {})[pod_info.pod.uid] = entry
         if changed and entry.state is not State.IN_FLIGHT:
             self.requeue(entry)
 
-    def _leave_gang(self, entry: Entry) -> None:
-        if (key := gang_key(entry.incoming)) and key in self._gangs:
-            self._gangs[key].pop(entry.incoming.pod.uid, None)
+    def _leave_gang(self, entry: QueuedPod) -> None:
+        if (key := gang_key(entry.pod_info)) and key in self._gangs:
+            self._gangs[key].pop(entry.pod_info.pod.uid, None)
             if not self._gangs[key]:
                 del self._gangs[key]
 

@@ -16,16 +16,16 @@ from extender.actions.reporter import Reporter, Waiting
 from extender.cluster.changes import Change
 from extender.kube.cache import Cache
 from extender.kube.client import KubeClient
-from extender.model.pod.info import Incoming
+from extender.model.pod.info import PodInfo
 from extender.model.pod.record import scheduler_of
 from extender.placement.admission.gangs import quorum
-from extender.placement.cycle import Cycle, Placement, Plan
+from extender.placement.cycle import Cycle, Decision, Placement
 from extender.placement.engine import Engine
 from extender.placement.steps import Steps
-from extender.scheduler.assumed_disruptions import Debits
-from extender.scheduler.dispatch import Dispatch, Move
+from extender.scheduler.assumed_disruptions import AssumedDisruptions
+from extender.scheduler.dispatch import Assignment, Dispatch
 from extender.scheduler.intake import Intake
-from extender.scheduler.queue import Entry, State
+from extender.scheduler.queue import QueuedPod, State
 from extender.scheduler.rescue import Rescue, RescueSettings
 from extender.scheduler.unschedulable import Unschedulable
 from extender.telemetry.metrics import Metrics
@@ -63,7 +63,7 @@ class Scheduler:
         self._leadership = leadership
         self._metrics = metrics
         self._cycle = Cycle(engine)
-        self._debits = Debits(cluster)
+        self._disruptions = AssumedDisruptions(cluster)
         self._rescue = options.rescue and Rescue(client, options.rescue, cluster.clock)
         names = {name for name in (options.name, options.rescue and options.rescue.scheduler_name) if name}
         cluster.pending = self._intake = Intake(engine, names, self._is_ours)
@@ -112,7 +112,7 @@ class Scheduler:
             self._circumstances = circumstances
             self._unschedulable.forget()
             await in_slices(self._cluster, self._intake.restart())
-        self._debits.lapse()
+        self._disruptions.lapse()
         await self._unschedulable.wake()
         until, tried = time.perf_counter() + _TURN_SECONDS, False
         while self._is_ready and self._dispatch.binds_under_way < MAX_BINDS_UNDER_WAY:
@@ -123,36 +123,36 @@ class Scheduler:
             tried = True
         return tried
 
-    async def _attempt(self, entry: Entry, tasks: asyncio.TaskGroup) -> None:
+    async def _attempt(self, entry: QueuedPod, tasks: asyncio.TaskGroup) -> None:
         if not self._intake.may_try(entry):
             self._intake.requeue(entry)
             return
         members = self._intake.companions(entry)
-        if any(member.incoming.pod.uid in self._cluster.holds.assumed for member in members):
+        if any(member.pod_info.pod.uid in self._cluster.holds.assumed for member in members):
             self._queue.back_off(entry)  # an earlier bind may yet turn out to have landed
             return
-        is_nominated = entry.incoming.pod.uid in self._cluster.holds.nominated
+        is_nominated = entry.pod_info.pod.uid in self._cluster.holds.nominated
         if not is_nominated and (reason := self._unschedulable.join_replicas(entry)):
             self._report_refusal(entry, reason)
             return
-        needed, obstacle, retry_at = quorum(self._cluster, entry.incoming, len(members))
+        needed, obstacle, retry_at = quorum(self._cluster, entry.pod_info, len(members))
         if retry_at is not None:
             self._queue.retry_at(entry, self._cluster.clock() + retry_at - self._cluster.wall_clock())
             return
         await self._plan_and_follow(members, needed, obstacle, tasks)
 
     async def _plan_and_follow(
-        self, members: list[Entry], needed: int, obstacle: str | None, tasks: asyncio.TaskGroup
+        self, members: list[QueuedPod], needed: int, obstacle: str | None, tasks: asyncio.TaskGroup
     ) -> None:
         entry = members[0]
-        entries, may_write = {member.incoming: member for member in members}, self._fence(entry)
-        plan: Plan | None = Plan([], [(incoming, obstacle or "") for incoming in entries])
+        entries, may_write = {member.pod_info: member for member in members}, self._fence(entry)
+        plan: Decision | None = Decision([], [(pod_info, obstacle or "") for pod_info in entries])
         try:
             if not obstacle:
                 plan = await in_slices(self._cluster, self._plan(entries, needed, may_write))
         except Exception as error:
             # Planning changes nothing, and a restart would only meet the same pod again.
-            log.exception("cannot plan for a pod", extra={"pod": entry.incoming.pod.full_name})
+            log.exception("cannot plan for a pod", extra={"pod": entry.pod_info.pod.full_name})
             self._dispatch.failed(entry, f"kube-extender failed with {type(error).__name__}; see its log")
             return
         if plan:
@@ -161,8 +161,8 @@ class Scheduler:
             self._queue.back_off(entry)
 
     def _plan(
-        self, entries: dict[Incoming, Entry], needed: int, may_write: Callable[[], bool]
-    ) -> Steps[Plan | None]:
+        self, entries: dict[PodInfo, QueuedPod], needed: int, may_write: Callable[[], bool]
+    ) -> Steps[Decision | None]:
         """None if the plan was overtaken while it was being made."""
         cluster, held = self._cluster, []
         revision, edits = cluster.revision, [entry.edits for entry in entries.values()]
@@ -184,43 +184,49 @@ class Scheduler:
                 cluster.release(uid)
         return plan if stands else None
 
-    def _report_refusal(self, entry: Entry, reason: str) -> None:
+    def _report_refusal(self, entry: QueuedPod, reason: str) -> None:
         self._metrics.schedule_attempts.labels("unschedulable").inc()
         self._dispatch.report(entry, Waiting(reason))
 
     def _follow(
         self,
-        plan: Plan,
-        entries: dict[Incoming, Entry],
+        plan: Decision,
+        entries: dict[PodInfo, QueuedPod],
         may_write: Callable[[], bool],
         tasks: asyncio.TaskGroup,
     ) -> None:
         attempts = self._metrics.schedule_attempts
         if plan.refused:
             self._unschedulable.park([entries[each] for each, _ in plan.refused], plan.refused[0][1])
-        for incoming, reason in plan.refused:
-            self._report_refusal(entries[incoming], reason)
-        if not (moves := [Move(entries[placement.incoming], placement) for placement in plan.placements]):
+        for pod_info, reason in plan.refused:
+            self._report_refusal(entries[pod_info], reason)
+        if not (
+            assignments := [
+                Assignment(entries[placement.pod_info], placement) for placement in plan.placements
+            ]
+        ):
             return
         if plan.needs_victims:
-            attempts.labels("preempting").inc(len(moves))
-            self._await_victims(moves, may_write, tasks)
+            attempts.labels("preempting").inc(len(assignments))
+            self._await_victims(assignments, may_write, tasks)
             return
-        attempts.labels("scheduled").inc(len(moves))
-        for entry, placement in moves:
+        attempts.labels("scheduled").inc(len(assignments))
+        for entry, placement in assignments:
             self._queue.move(entry, State.IN_FLIGHT)
-            self._cluster.nominate(entry.incoming.pod, "")
+            self._cluster.nominate(entry.pod_info.pod, "")
             if placement.pod.uid not in self._cluster.holds.assumed:
                 self._cluster.hold(placement.pod, placement.node)
-        tasks.create_task(self._dispatch.bind(moves, may_write))
+        tasks.create_task(self._dispatch.bind(assignments, may_write))
 
     def _await_victims(
-        self, moves: list[Move], may_write: Callable[[], bool], tasks: asyncio.TaskGroup
+        self, assignments: list[Assignment], may_write: Callable[[], bool], tasks: asyncio.TaskGroup
     ) -> None:
-        all_leaving = all(victim.terminating for move in moves for victim in move.placement.victims)
-        for entry, placement in moves:
+        all_leaving = all(
+            victim.terminating for assignment in assignments for victim in assignment.placement.victims
+        )
+        for entry, placement in assignments:
             self._cluster.nominate(placement.pod, placement.node)
-            self._debits.charge(placement.victims)
+            self._disruptions.charge(placement.victims)
             if all_leaving:
                 self._dispatch.report(entry, waiting_for_victims(placement.node))
                 entry.failures = 0
@@ -229,9 +235,9 @@ class Scheduler:
                 entry.reported = waiting_for_victims(placement.node)
                 self._queue.move(entry, State.IN_FLIGHT)
         if not all_leaving:
-            tasks.create_task(self._dispatch.preempt(moves, may_write))
+            tasks.create_task(self._dispatch.preempt(assignments, may_write))
 
-    def _fence(self, entry: Entry) -> Callable[[], bool]:
+    def _fence(self, entry: QueuedPod) -> Callable[[], bool]:
         name, leadership, term = scheduler_of(entry.raw), self._leadership, self._leadership.term
         return lambda: (
             leadership.active and leadership.term == term and not self._cache.stale and self._is_ours(name)

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from extender.model.parsing.documents import Json
-from extender.model.pod.info import Incoming, read_incoming
+from extender.model.pod.info import PodInfo, read_pod_info
 from extender.model.pod.record import Pod
 from extender.placement.admission.gangs import gang_key, queue_order, quorum
-from extender.placement.cycle import Cycle, Plan
+from extender.placement.cycle import Cycle, Decision
 from extender.placement.engine import Engine
 from extender.placement.steps import complete
 
@@ -24,21 +24,21 @@ class Outcome(NamedTuple):
 def schedule_offline(engine: Engine, pods: list[Json]) -> list[Outcome]:
     """In queue order. Refused pods are tried again while others succeed, as a live queue would wake them."""
     cycle, cluster = Cycle(engine), engine.cluster
-    incoming = [
-        (read_incoming(raw, engine.policy), raw.get("spec", {}).get("schedulingGates")) for raw in pods
+    pod_info = [
+        (read_pod_info(raw, engine.policy), raw.get("spec", {}).get("schedulingGates")) for raw in pods
     ]
-    incoming.sort(key=lambda each: queue_order(cluster, each[0]))
-    outcomes = {each.pod.uid: Outcome(each.pod, None, [], _GATED) for each, _ in incoming}
-    waiting = [each for each, gates in incoming if not gates]
+    pod_info.sort(key=lambda each: queue_order(cluster, each[0]))
+    outcomes = {each.pod.uid: Outcome(each.pod, None, [], _GATED) for each, _ in pod_info}
+    waiting = [each for each, gates in pod_info if not gates]
     while waiting:
         for members in _units(waiting):
             needed, obstacle, _ = quorum(cluster, members[0], len(members))
-            plan = Plan([], [(each, obstacle) for each in members]) if obstacle else None
+            plan = Decision([], [(each, obstacle) for each in members]) if obstacle else None
             plan = plan or complete(cycle.plan(members, needed, may_preempt=True))
             for refused, reason in plan.refused:
                 outcomes[refused.pod.uid] = Outcome(refused.pod, None, [], reason)
             for placement in plan.placements:
-                placed, node, victims = placement.incoming, placement.node, placement.victims
+                placed, node, victims = placement.pod_info, placement.node, placement.victims
                 cluster.budgets.spend(victims)
                 for victim in victims:
                     cluster.remove_pod(victim.uid)
@@ -49,8 +49,8 @@ def schedule_offline(engine: Engine, pods: list[Json]) -> list[Outcome]:
     return list(outcomes.values())
 
 
-def _units(waiting: list[Incoming]) -> Iterator[list[Incoming]]:
-    units: dict[object, list[Incoming]] = {}
-    for incoming in waiting:
-        units.setdefault(gang_key(incoming) or incoming, []).append(incoming)
+def _units(waiting: list[PodInfo]) -> Iterator[list[PodInfo]]:
+    units: dict[object, list[PodInfo]] = {}
+    for pod_info in waiting:
+        units.setdefault(gang_key(pod_info) or pod_info, []).append(pod_info)
     return iter(units.values())

@@ -19,7 +19,7 @@ from typing import Any
 from extender.actions.reporter import Waiting
 from extender.cluster.changes import Change
 from extender.model.parsing.documents import Json
-from extender.model.pod.info import Incoming
+from extender.model.pod.info import PodInfo
 
 FIRST_BACKOFF = 0.5
 MAX_BACKOFF = 10.0
@@ -37,9 +37,9 @@ class State(Enum):
 
 
 @dataclass(slots=True, eq=False)
-class Entry:
+class QueuedPod:
     raw: Json
-    incoming: Incoming
+    pod_info: PodInfo
     state: State | None = None  # None when not in the queue
     edits: int = 0  # rises when the pod asks for something else, or no longer waits
     failures: int = 0
@@ -49,28 +49,28 @@ class Entry:
 
 
 class Queue:
-    def __init__(self, clock: Callable[[], float], order: Callable[[Entry], tuple[Any, ...]]) -> None:
+    def __init__(self, clock: Callable[[], float], order: Callable[[QueuedPod], tuple[Any, ...]]) -> None:
         self.sizes: Counter[State | None] = Counter()
         self._clock = clock
         self._order = order
         self._tickets = itertools.count(1)
-        self._active: list[tuple[Any, int, Entry]] = []
-        self._timers: list[tuple[Any, int, Entry]] = []
-        self._woken_by: dict[Change, set[Entry]] = {change: set() for change in Change}
+        self._active: list[tuple[Any, int, QueuedPod]] = []
+        self._timers: list[tuple[Any, int, QueuedPod]] = []
+        self._woken_by: dict[Change, set[QueuedPod]] = {change: set() for change in Change}
 
-    def activate(self, entry: Entry) -> None:
+    def activate(self, entry: QueuedPod) -> None:
         self.move(entry, State.ACTIVE)
         self._push(self._active, self._order(entry), entry)
 
-    def retry_at(self, entry: Entry, when: float) -> None:
+    def retry_at(self, entry: QueuedPod, when: float) -> None:
         self.move(entry, State.BACKOFF)
         self._push(self._timers, when, entry)
 
-    def back_off(self, entry: Entry) -> None:
+    def back_off(self, entry: QueuedPod) -> None:
         self._count_failure(entry)
         self.retry_at(entry, entry.not_before)
 
-    def park(self, entry: Entry, until: Iterable[Change], at_most: float = math.inf) -> None:
+    def park(self, entry: QueuedPod, until: Iterable[Change], at_most: float = math.inf) -> None:
         self._count_failure(entry)
         self.move(entry, State.UNSCHEDULABLE)
         self._push(
@@ -86,7 +86,7 @@ class Queue:
             for entry in list(self._woken_by[change]):
                 self.retry_at(entry, entry.not_before)
 
-    def pop(self) -> Entry | None:
+    def pop(self) -> QueuedPod | None:
         while self._timers and self._timers[0][0] <= self._clock():
             _, ticket, entry = heapq.heappop(self._timers)
             if ticket == entry.ticket:
@@ -98,7 +98,7 @@ class Queue:
                 return entry
         return None
 
-    def move(self, entry: Entry, state: State | None) -> None:
+    def move(self, entry: QueuedPod, state: State | None) -> None:
         if entry.state is State.UNSCHEDULABLE:
             for waiting in self._woken_by.values():
                 waiting.discard(entry)
@@ -106,11 +106,11 @@ class Queue:
         self.sizes[state] += 1
         entry.state, entry.ticket = state, next(self._tickets)
 
-    def _count_failure(self, entry: Entry) -> None:
+    def _count_failure(self, entry: QueuedPod) -> None:
         entry.not_before = self._clock() + min(FIRST_BACKOFF * 2 ** min(entry.failures, 10), MAX_BACKOFF)
         entry.failures += 1
 
-    def _push(self, heap: list[tuple[Any, int, Entry]], key: Any, entry: Entry) -> None:
+    def _push(self, heap: list[tuple[Any, int, QueuedPod]], key: Any, entry: QueuedPod) -> None:
         # A standby never pops, so void items have to be cleared on the way in.
         if len(heap) > 2 * sum(self.sizes[state] for state in State) + 100:
             heap[:] = [item for item in heap if item[1] == item[2].ticket]

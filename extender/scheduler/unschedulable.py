@@ -15,18 +15,18 @@ from extender.cluster.arrays import Mask, Slots, grown
 from extender.cluster.changes import Change
 from extender.cluster.state import Cluster
 from extender.model.pod.demand import Amounts
-from extender.model.pod.info import Incoming
+from extender.model.pod.info import PodInfo
 from extender.model.pod.record import real_demand
 from extender.model.pod.replicas import is_personal, template_of
 from extender.placement import rules
 from extender.placement.admission.gangs import Quorum, gang_key, quorum
-from extender.placement.cycle_state import Question
+from extender.placement.cycle_state import CycleState
 from extender.placement.engine import Engine
 from extender.placement.hosts import possible_hosts
 from extender.placement.preemption.victims import LOWEST_PRIORITY, room_for
 from extender.placement.rule import Wakes
 from extender.placement.steps import Steps
-from extender.scheduler.queue import MAX_UNSCHEDULABLE_SECONDS, Entry, Queue
+from extender.scheduler.queue import MAX_UNSCHEDULABLE_SECONDS, Queue, QueuedPod
 
 log = logging.getLogger(__name__)
 
@@ -37,7 +37,7 @@ _CHANGES = {Wakes.POD_PLACED: Change.POD_PLACED, Wakes.CATALOG: Change.CATALOG}
 class _Refused:
     """The replicas of one template, or the members of one gang."""
 
-    incoming: Incoming
+    pod_info: PodInfo
     reason: str
     until: float
     demands: list[Amounts]  # a gang's members may differ
@@ -48,9 +48,9 @@ class _Refused:
     quorum: Quorum
     # Nodes that no pod's leaving could open, as by their labels or their size.
     excluded: Mask
-    tickets: dict[Entry, int] = field(default_factory=dict)  # an entry with a newer one has moved on
+    tickets: dict[QueuedPod, int] = field(default_factory=dict)  # an entry with a newer one has moved on
 
-    def waiting(self) -> Iterator[Entry]:
+    def waiting(self) -> Iterator[QueuedPod]:
         return (entry for entry, ticket in self.tickets.items() if entry.ticket == ticket)
 
 
@@ -94,16 +94,18 @@ class Unschedulable:
     def forget(self) -> None:
         self._refused.clear()
 
-    def park(self, entries: list[Entry], reason: str) -> None:
+    def park(self, entries: list[QueuedPod], reason: str) -> None:
         """A pod, or the members of a gang."""
-        cluster, members = self._cluster, [entry.incoming for entry in entries]
+        cluster, members = self._cluster, [entry.pod_info for entry in entries]
         first, now = members[0], cluster.wall_clock()
         relaxes_in = min(each.next_relaxation(now - 1) for each in members) - now
         may_preempt = [each.pod.priority for each in members if each.may_preempt and self._preempts]
-        asked = (Question(cluster, self._engine.policy, each, cluster.nodes.all_slots()) for each in members)
+        asked = (
+            CycleState(cluster, self._engine.policy, each, cluster.nodes.all_slots()) for each in members
+        )
         wakes = reduce(or_, map(rules.wakes, asked))
         refused = _Refused(
-            incoming=first,
+            pod_info=first,
             reason=reason,
             until=cluster.clock() + min(relaxes_in, MAX_UNSCHEDULABLE_SECONDS),
             demands=[
@@ -127,7 +129,7 @@ class Unschedulable:
         for entry in entries:
             self._join(refused, entry)
 
-    def join_replicas(self, entry: Entry) -> str | None:
+    def join_replicas(self, entry: QueuedPod) -> str | None:
         """If they were refused and nothing has helped since, parks it with them and gives their reason."""
         refused = self._refused.get(self._template(entry)) if self._refused else None
         if not refused or self._cluster.clock() >= refused.until:
@@ -142,23 +144,25 @@ class Unschedulable:
             await in_slices(self._cluster, self._look(changed))
             self._next_look = (now := time.perf_counter()) + rest_after(now - began)
 
-    def _join(self, refused: _Refused, entry: Entry) -> None:
+    def _join(self, refused: _Refused, entry: QueuedPod) -> None:
         self._queue.park(entry, (), refused.until - self._cluster.clock())
         refused.tickets[entry] = entry.ticket
 
-    def _template(self, entry: Entry) -> bytes | None:
+    def _template(self, entry: QueuedPod) -> bytes | None:
         """Equal for pods that fare alike. None for one that may fare better than its replicas."""
-        incoming = entry.incoming
-        has_room = self._cluster.holds.nodes_reserved_for(incoming.pod.uid)
-        if has_room or incoming.gang or is_personal(incoming) or self._engine.policy.plugins:
+        pod_info = entry.pod_info
+        has_room = self._cluster.holds.nodes_reserved_for(pod_info.pod.uid)
+        if has_room or pod_info.gang or is_personal(pod_info) or self._engine.policy.plugins:
             return None
         return orjson.dumps(template_of(entry.raw))
 
-    def _excluded(self, incoming: Incoming) -> Mask:
+    def _excluded(self, pod_info: PodInfo) -> Mask:
         nodes = self._cluster.nodes
-        excluded = np.full(nodes.capacity, not incoming.gang)
-        if not incoming.gang:  # whose members may each want other nodes
-            hosts = possible_hosts(Question(self._cluster, self._engine.policy, incoming, nodes.all_slots()))
+        excluded = np.full(nodes.capacity, not pod_info.gang)
+        if not pod_info.gang:  # whose members may each want other nodes
+            hosts = possible_hosts(
+                CycleState(self._cluster, self._engine.policy, pod_info, nodes.all_slots())
+            )
             excluded[hosts] = False
         return excluded
 
@@ -171,19 +175,19 @@ class Unschedulable:
                     self._queue.retry_at(entry, entry.not_before)
 
     def _could_help(self, refused: _Refused, slots: Slots) -> bool:
-        cluster, incoming = self._cluster, refused.incoming
-        if incoming.gang:
-            now = quorum(cluster, incoming, refused.members)
+        cluster, pod_info = self._cluster, refused.pod_info
+        if pod_info.gang:
+            now = quorum(cluster, pod_info, refused.members)
             return now != refused.quorum or bool(len(slots) and not now.obstacle)
         if not len(slots):
             return False
         try:
-            verdict = self._engine.judge(incoming, slots, rules.ALL)
+            verdict = self._engine.filter(pod_info, slots, rules.ALL)
         except Exception:
-            log.exception("cannot judge a pod", extra={"pod": incoming.pod.full_name})
+            log.exception("cannot judge a pod", extra={"pod": pod_info.pod.full_name})
             return True  # its next attempt reports the fault on the pod
-        has_victims = cluster.firm.requested_below(refused.outranks, "pods")[slots] > 0
-        return bool(verdict.passing.any() or (verdict.curable() & has_victims).any())
+        has_victims = cluster.assumed.requested_below(refused.outranks, "pods")[slots] > 0
+        return bool(verdict.passing.any() or (verdict.resolvable() & has_victims).any())
 
 
 def _marked(cluster: Cluster, names: set[str]) -> Mask:

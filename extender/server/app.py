@@ -128,7 +128,7 @@ async def _answer(service: Service, verb: _Verb, request: Request, max_body_mib:
         if not service.leadership.active:
             # Only a failed status makes kube-scheduler reconnect, and so reach the leader.
             return "standby", JsonReply({"Error": "this replica is a standby"}, 503, _CLOSE)
-        reply = await verb.answer(service, service.last_call.parse(verb.request, body))
+        reply = await verb.answer(service, service.request_cache.parse(verb.request, body))
         return "error" if isinstance(reply, dict) and reply.get("Error") else "ok", JsonReply(reply)
     except _TooLarge:
         message = f"the body is larger than --max-body-mib, {max_body_mib} MiB"

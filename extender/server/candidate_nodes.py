@@ -12,7 +12,7 @@ from extender.model.parsing.documents import Json
 from extender.server.wire import ExtenderArgs
 
 
-class Offer:
+class CandidateNodes:
     def __init__(self, args: ExtenderArgs) -> None:
         if args.nodes is None and args.node_names is None:
             raise InvalidInput("the request has neither Nodes nor NodeNames")

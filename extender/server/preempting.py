@@ -8,7 +8,7 @@ from extender.kube.cache import NOT_SYNCED
 from extender.model.errors import InvalidInput
 from extender.model.parsing import object_schema
 from extender.model.parsing.documents import Json
-from extender.model.pod.info import Incoming
+from extender.model.pod.info import PodInfo
 from extender.model.pod.record import Pod, read_pod
 from extender.placement.preemption.candidates import Candidate, revise, revise_blind, still_of_use
 from extender.server.service import NAMES_NEED_A_CLUSTER, Service, Unavailable
@@ -17,26 +17,26 @@ from extender.server.wire import MetaVictims, PreemptionArgs, Victims
 
 async def preempt_pods(service: Service, args: PreemptionArgs) -> Json:
     engine, cluster = service.engine.for_verbs, service.engine.cluster
-    incoming, offered = service.read_pod(args.pod), _candidates(cluster, args)
-    if not engine.concerns(incoming):
+    pod_info, offered = service.read_pod(args.pod), _candidates(cluster, args)
+    if not engine.concerns(pod_info):
         kept = [candidate for candidate in offered if candidate.victims]
     elif not service.has_cluster:
         if args.node_name_to_meta_victims:
             raise InvalidInput(NAMES_NEED_A_CLUSTER)
-        kept = revise_blind(cluster, incoming, offered)
-    elif service.share_preemptor and service.share_preemptor.node_for(incoming.pod.uid):
+        kept = revise_blind(cluster, pod_info, offered)
+    elif service.share_preemptor and service.share_preemptor.node_for(pod_info.pod.uid):
         kept = []  # we are making room ourselves, and a second set of victims would die for nothing
     elif not service.cache.synced:
         raise Unavailable(NOT_SYNCED)
     else:
         await service.cache.read_through(each.node for each in offered if not cluster.nodes.get(each.node))
         revising = (
-            still_of_use(engine, incoming, offered)
+            still_of_use(engine, pod_info, offered)
             if engine.switched_off
-            else revise(engine, incoming, offered, may_add=not service.cache.stale)
+            else revise(engine, pod_info, offered, may_add=not service.cache.stale)
         )
         kept = await in_slices(cluster, revising, VERB_SECONDS)
-        _remember(service, incoming, kept)
+        _remember(service, pod_info, kept)
     return {
         "NodeNameToMetaVictims": {
             each.node: {
@@ -48,11 +48,11 @@ async def preempt_pods(service: Service, args: PreemptionArgs) -> Json:
     }
 
 
-def _remember(service: Service, incoming: Incoming, kept: list[Candidate]) -> None:
-    attempt = service.attempts.record(incoming)
+def _remember(service: Service, pod_info: PodInfo, kept: list[Candidate]) -> None:
+    attempt = service.attempts.record(pod_info)
     attempt.nominated_node = ""
     victims = {each.node: tuple(pod.uid for pod in each.victims) for each in kept}
-    service.attempts.remember_victims(incoming.pod.uid, victims)
+    service.attempts.remember_victims(pod_info.pod.uid, victims)
 
 
 def _candidates(cluster: Cluster, args: PreemptionArgs) -> list[Candidate]:

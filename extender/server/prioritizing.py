@@ -6,7 +6,7 @@ from extender.cluster.arrays import Ints, zeros
 from extender.model.errors import InvalidInput
 from extender.model.parsing.documents import Json
 from extender.placement.scoring.scores import levels
-from extender.server.candidate_nodes import Offer
+from extender.server.candidate_nodes import CandidateNodes
 from extender.server.service import NAMES_NEED_A_CLUSTER, Service
 from extender.server.wire import ExtenderArgs
 
@@ -15,26 +15,26 @@ MAX_LISTED = 100
 
 
 async def prioritize_nodes(service: Service, args: ExtenderArgs) -> list[Json]:
-    engine, offer = service.engine, Offer(args)
-    cluster, incoming = engine.cluster, service.read_pod(args.pod)
-    scores = zeros(len(offer.names))
+    engine, candidates = service.engine, CandidateNodes(args)
+    cluster, pod_info = engine.cluster, service.read_pod(args.pod)
+    scores = zeros(len(candidates.names))
     if engine.policy.enforcement == "active":
-        if offer.by_name and not service.has_cluster:
+        if candidates.by_name and not service.has_cluster:
             raise InvalidInput(NAMES_NEED_A_CLUSTER)
-        service.attempts.record(incoming)
-        with offer.seen_by(cluster):
-            ready = service.cache.synced or not offer.by_name
-            totals = engine.score(incoming, service.slots_of(offer.names)) if ready else None
+        service.attempts.record(pod_info)
+        with candidates.seen_by(cluster):
+            ready = service.cache.synced or not candidates.by_name
+            totals = engine.score(pod_info, service.slots_of(candidates.names)) if ready else None
         if totals is not None:
             # Blind to the pods, we would name the same winner every time: let kube-scheduler break ties.
             scores = levels(totals, single_winner=cluster.knows_pods)
-            engine.expect(incoming, offer.names[totals.argmax()])
+            engine.expect(pod_info, candidates.names[totals.argmax()])
     listed = _worth_listing(scores, cluster.knows_pods)
     ranked = [
-        {"Host": offer.names[position], "Score": score}
+        {"Host": candidates.names[position], "Score": score}
         for position, score in zip(listed.tolist(), scores[listed].tolist(), strict=True)
     ]
-    return ranked + [{"Host": name, "Score": 0} for name in offer.unreadable]
+    return ranked + [{"Host": name, "Score": 0} for name in candidates.unreadable]
 
 
 def _worth_listing(scores: Ints, has_winner: bool) -> Ints:

@@ -6,7 +6,7 @@ from extender.cluster.arrays import Slots
 from extender.cluster.nodes import NodeTable
 from extender.model.parsing import object_schema
 from extender.model.parsing.documents import MIB, Json
-from extender.model.pod.info import Incoming
+from extender.model.pod.info import PodInfo
 from extender.model.pod.replicas import ReplicaReader
 from extender.model.policy import Policy
 from extender.server import wire
@@ -14,10 +14,10 @@ from extender.server import wire
 _Args = TypeVar("_Args", bound=wire.Envelope)
 
 
-class LastCall:
+class RequestCache:
     def __init__(self) -> None:
         self._parsed: tuple[bytes, Any] = b"", None
-        self._pod: tuple[Json, Policy, Incoming] | None = None
+        self._pod: tuple[Json, Policy, PodInfo] | None = None
         self._replicas = ReplicaReader()
         self._nodes: tuple[list[str], int, Slots] | None = None
 
@@ -31,7 +31,7 @@ class LastCall:
         parsed: _Args = args
         return parsed
 
-    def read_pod(self, sent: Json, policy: Policy) -> Incoming:
+    def read_pod(self, sent: Json, policy: Policy) -> PodInfo:
         if not self._pod or self._pod[1] is not policy or not _is_same(self._pod[0], sent):
             self._pod = (
                 sent,

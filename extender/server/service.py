@@ -10,9 +10,9 @@ from extender.actions.share_preemptor import SharePreemptor
 from extender.cluster.arrays import Slots
 from extender.kube.cache import Cache
 from extender.model.parsing.documents import Json
-from extender.model.pod.info import Incoming
+from extender.model.pod.info import PodInfo
 from extender.placement.engine import Engine
-from extender.server.request_cache import LastCall
+from extender.server.request_cache import RequestCache
 from extender.telemetry.metrics import Metrics
 
 NAMES_NEED_A_CLUSTER = (
@@ -37,14 +37,14 @@ class Service:
     share_preemptor: SharePreemptor | None = None
     decides: bool = False
     calls: int = 0
-    last_call: LastCall = field(default_factory=LastCall)
+    request_cache: RequestCache = field(default_factory=RequestCache)
 
     @property
     def has_cluster(self) -> bool:
         return self.binder is not None
 
-    def read_pod(self, sent: Json) -> Incoming:
-        return self.last_call.read_pod(sent, self.engine.policy)
+    def read_pod(self, sent: Json) -> PodInfo:
+        return self.request_cache.read_pod(sent, self.engine.policy)
 
     def slots_of(self, names: list[str]) -> Slots:
-        return self.last_call.slots_of(names, self.engine.cluster.nodes)
+        return self.request_cache.slots_of(names, self.engine.cluster.nodes)

@@ -6,26 +6,26 @@ import numpy as np
 
 from extender.actions.attempts import Attempt
 from extender.kube.api import Binding
-from extender.server.candidate_nodes import Offer
+from extender.server.candidate_nodes import CandidateNodes
 from extender.server.service import Service
 
 log = logging.getLogger(__name__)
 
 
-def observe_filter(service: Service, attempt: Attempt, offer: Offer) -> None:
-    engine, incoming = service.engine, attempt.incoming
+def observe_filter(service: Service, attempt: Attempt, candidates: CandidateNodes) -> None:
+    engine, pod_info = service.engine, attempt.pod_info
     attempt.shadow_choice = None
-    can_judge = not offer.by_name or (service.has_cluster and service.cache.synced)
+    can_judge = not candidates.by_name or (service.has_cluster and service.cache.synced)
     if engine.policy.enforcement != "shadow" or not can_judge:
         return
-    with offer.seen_by(engine.cluster):
-        slots = engine.cluster.nodes.slots_of(offer.names)
-        verdict = engine.judge(incoming, slots)
+    with candidates.seen_by(engine.cluster):
+        slots = engine.cluster.nodes.slots_of(candidates.names)
+        verdict = engine.filter(pod_info, slots)
         kept = np.flatnonzero(verdict.passing)
-        totals = engine.score(incoming, slots[kept])
-    attempt.shadow_choice = "" if totals is None else offer.names[kept[totals.argmax()]]
+        totals = engine.score(pod_info, slots[kept])
+    attempt.shadow_choice = "" if totals is None else candidates.names[kept[totals.argmax()]]
     fields = {
-        "pod": incoming.pod.full_name,
+        "pod": pod_info.pod.full_name,
         "would_choose": attempt.shadow_choice or None,
         "would_refuse": {refusal.reason: int(refused.sum()) for refusal, refused in verdict.refusals},
     }
@@ -37,9 +37,9 @@ def observe_bind(service: Service, target: Binding) -> None:
     if attempt is None or attempt.shadow_choice is None:
         return
     ours, attempt.shadow_choice = attempt.shadow_choice or target.node, None
-    if engine.refusal_on(attempt.incoming, target.node):
+    if engine.refusal_on(attempt.pod_info, target.node):
         outcome = "refused"
     else:
-        totals = engine.score(attempt.incoming, engine.cluster.nodes.slots_of([target.node, ours]))
+        totals = engine.score(attempt.pod_info, engine.cluster.nodes.slots_of([target.node, ours]))
         outcome = "agreed" if totals is None or totals[0] >= totals[1] else "differed"
     service.metrics.shadow_decisions.labels(outcome).inc()

@@ -41,34 +41,34 @@ class Fill(NamedTuple):
 def arrival_order(workload: Workload, seed: int) -> list[Request]:
     """The list in random order, topped up with random copies or cut short so that it asks for 130 %."""
     dice, pods = random.Random(seed), list(workload.pods)
-    wanted, asked = workload.gpu_milli * OVERFULL // 100, sum(pod.shape.gpu_milli for pod in pods)
+    wanted, asked = workload.gpu_milli * OVERFULL // 100, sum(pod.pod_type.gpu_milli for pod in pods)
     if len(pods) * wanted > MAX_PODS * asked:
         raise InvalidInput(f"filling these nodes would take over {MAX_PODS:,} such pods; try --as-given")
     while asked < wanted:
         pods.append(dice.choice(workload.pods))
-        asked += pods[-1].shape.gpu_milli
+        asked += pods[-1].pod_type.gpu_milli
     dice.shuffle(pods)
-    while asked - pods[-1].shape.gpu_milli >= wanted:
-        asked -= pods.pop().shape.gpu_milli
+    while asked - pods[-1].pod_type.gpu_milli >= wanted:
+        asked -= pods.pop().pod_type.gpu_milli
     return pods
 
 
 def fill(workload: Workload, pods: list[Request], placer: Placer, report: Callable[[float], None]) -> Fill:
     spots = []
     for number, pod in enumerate(pods):
-        spots.append(placer.place(str(number), pod.shape))
+        spots.append(placer.place(str(number), pod.pod_type))
         report(number / len(pods))
     return Fill(*measure(workload, pods, [spot is not None for spot in spots]), spots)
 
 
 def measure(workload: Workload, pods: list[Request], was_placed: list[bool]) -> tuple[Figures, Curves]:
-    asked, placed = np.array([pod.shape.gpu_milli for pod in pods]), np.array(was_placed)
+    asked, placed = np.array([pod.pod_type.gpu_milli for pod in pods]), np.array(was_placed)
     arrival = 100 * asked.cumsum() / workload.gpu_milli
     allocated = 100 * (asked * placed).cumsum() / workload.gpu_milli
     # Each point is taken just after the pod that brings the arrival to it.
     points = arrival.searchsorted(np.arange(1, int(arrival[-1]) + 1))
     curve = [0.0, *allocated[points].tolist()]
-    is_largest = np.array([pod.shape.cards for pod in pods]) == workload.largest_pod
+    is_largest = np.array([pod.pod_type.cards for pod in pods]) == workload.largest_pod
     is_largest[arrival.searchsorted(FULL) + 1 :] = False
     refused_at = arrival[~placed & (asked > 0)]
     figures = Figures(

@@ -3,7 +3,7 @@
 import numpy as np
 
 from extender.cluster.arrays import Ints, Mask
-from extender.simulate.workload import CARD, Machine, Shape, Spot
+from extender.simulate.workload import CARD, Machine, PodType, Spot
 
 
 class Floor:
@@ -18,47 +18,47 @@ class Floor:
         self._models = np.array([machine.model for machine in machines])
         self._accepted: dict[tuple[str, ...], Mask] = {(): np.ones(len(machines), dtype=np.bool_)}
 
-    def accepted_by(self, shape: Shape) -> Mask:
-        if shape.models not in self._accepted:
-            self._accepted[shape.models] = np.isin(self._models, shape.models)
-        return self._accepted[shape.models]
+    def accepted_by(self, pod_type: PodType) -> Mask:
+        if pod_type.models not in self._accepted:
+            self._accepted[pod_type.models] = np.isin(self._models, pod_type.models)
+        return self._accepted[pod_type.models]
 
-    def fitting(self, shape: Shape) -> Ints:
-        has_cards = self.roomiest >= shape.per_card if shape.is_share else self.whole >= shape.cards
-        has_room = (self.cpu >= shape.cpu_milli) & (self.memory >= shape.memory_mib)
-        return np.flatnonzero(has_cards & has_room & self.accepted_by(shape))
+    def fitting(self, pod_type: PodType) -> Ints:
+        has_cards = self.roomiest >= pod_type.per_card if pod_type.is_share else self.whole >= pod_type.cards
+        has_room = (self.cpu >= pod_type.cpu_milli) & (self.memory >= pod_type.memory_mib)
+        return np.flatnonzero(has_cards & has_room & self.accepted_by(pod_type))
 
-    def fits_on(self, shape: Shape, machine: int) -> bool:
+    def fits_on(self, pod_type: PodType, machine: int) -> bool:
         return bool(
-            self.roomiest[machine] >= shape.per_card
-            and (shape.is_share or self.whole[machine] >= shape.cards)
-            and self.cpu[machine] >= shape.cpu_milli
-            and self.memory[machine] >= shape.memory_mib
-            and self.accepted_by(shape)[machine]
+            self.roomiest[machine] >= pod_type.per_card
+            and (pod_type.is_share or self.whole[machine] >= pod_type.cards)
+            and self.cpu[machine] >= pod_type.cpu_milli
+            and self.memory[machine] >= pod_type.memory_mib
+            and self.accepted_by(pod_type)[machine]
         )
 
-    def tightest(self, shape: Shape, machine: int) -> Spot:
+    def tightest(self, pod_type: PodType, machine: int) -> Spot:
         """The fullest cards that have room."""
         free = self.cards[machine].tolist()
-        usable = sorted((room, card) for card, room in enumerate(free) if room >= shape.per_card)
-        return Spot(machine, tuple(card for _, card in usable[: shape.cards]))
+        usable = sorted((room, card) for card, room in enumerate(free) if room >= pod_type.per_card)
+        return Spot(machine, tuple(card for _, card in usable[: pod_type.cards]))
 
-    def take(self, shape: Shape, spot: Spot) -> None:
-        roomy = {card for card in spot.cards if self.cards[spot.machine, card] >= shape.per_card}
-        if len(roomy) != shape.cards or not self.fits_on(shape, spot.machine):
-            raise RuntimeError(f"a policy put {shape} where it does not fit: {spot}")
-        self._charge(shape, spot, 1)
+    def take(self, pod_type: PodType, spot: Spot) -> None:
+        roomy = {card for card in spot.cards if self.cards[spot.machine, card] >= pod_type.per_card}
+        if len(roomy) != pod_type.cards or not self.fits_on(pod_type, spot.machine):
+            raise RuntimeError(f"a policy put {pod_type} where it does not fit: {spot}")
+        self._charge(pod_type, spot, 1)
 
-    def give_back(self, shape: Shape, spot: Spot) -> None:
-        self._charge(shape, spot, -1)
+    def give_back(self, pod_type: PodType, spot: Spot) -> None:
+        self._charge(pod_type, spot, -1)
 
-    def _charge(self, shape: Shape, spot: Spot, sign: int) -> None:
+    def _charge(self, pod_type: PodType, spot: Spot, sign: int) -> None:
         machine = spot.machine
-        self.cpu[machine] -= sign * shape.cpu_milli
-        self.memory[machine] -= sign * shape.memory_mib
-        self.gpu[machine] -= sign * shape.gpu_milli
-        self.allocated += sign * shape.gpu_milli
+        self.cpu[machine] -= sign * pod_type.cpu_milli
+        self.memory[machine] -= sign * pod_type.memory_mib
+        self.gpu[machine] -= sign * pod_type.gpu_milli
+        self.allocated += sign * pod_type.gpu_milli
         for card in spot.cards:
-            self.cards[machine, card] -= sign * shape.per_card
+            self.cards[machine, card] -= sign * pod_type.per_card
         free = self.cards[machine].tolist()
         self.whole[machine], self.roomiest[machine] = free.count(CARD), max(free)

@@ -2,7 +2,7 @@
 
 import random
 
-from extender.simulate.workload import CARD, Machine, Request, Shape, Workload
+from extender.simulate.workload import CARD, Machine, PodType, Request, Workload
 
 _GIB = 1024
 # How many in a hundred, cores, GiB, cards, model.
@@ -35,13 +35,13 @@ def generate(nodes: int) -> Workload:
     pods: list[Request] = []
     unclaimed = CARD * sum(machine.cards for machine in machines)
     while unclaimed > 0:
-        pods.append(Request(f"pod-{len(pods)}", _draw_shape(dice)))
-        unclaimed -= pods[-1].shape.gpu_milli
+        pods.append(Request(f"pod-{len(pods)}", _draw_type(dice)))
+        unclaimed -= pods[-1].pod_type.gpu_milli
     return Workload(machines, pods)
 
 
-def _draw_shape(dice: random.Random) -> Shape:
+def _draw_type(dice: random.Random) -> PodType:
     _, cards, per_card, cores, gib, models = dice.choices(_PODS, [kind[0] for kind in _PODS])[0]
     scale = max(cards, 1)
     cpu_milli, memory_mib = dice.choice(cores) * scale * 1000, dice.choice(gib) * scale * _GIB
-    return Shape(cpu_milli, memory_mib, cards, dice.choice(per_card), dice.choice(models))
+    return PodType(cpu_milli, memory_mib, cards, dice.choice(per_card), dice.choice(models))

@@ -4,7 +4,7 @@ import json
 from collections.abc import Collection
 
 from extender.model.parsing.documents import Json
-from extender.simulate.workload import CARD, Machine, Shape
+from extender.simulate.workload import CARD, Machine, PodType
 
 GPU = "nvidia.com/gpu"
 MODEL_LABEL = "nvidia.com/gpu.product"
@@ -33,18 +33,18 @@ def node_object(machine: Machine, shared: bool) -> Json:
     return {"apiVersion": "v1", "kind": "Node", "metadata": metadata, "status": status}
 
 
-def pod_object(name: str, shape: Shape, shared_models: Collection[str] = ()) -> Json:
+def pod_object(name: str, pod_type: PodType, shared_models: Collection[str] = ()) -> Json:
     """`shared_models` are the models of the cluster, if its nodes are shared."""
-    cards = {GPU: str(shape.cards)} if shape.cards else {}
-    if shape.is_share:
-        cards["nvidia.com/gpumem"] = str(shape.per_card)
-    resources = {"requests": _amounts(shape.cpu_milli, shape.memory_mib) | cards, "limits": cards}
+    cards = {GPU: str(pod_type.cards)} if pod_type.cards else {}
+    if pod_type.is_share:
+        cards["nvidia.com/gpumem"] = str(pod_type.per_card)
+    resources = {"requests": _amounts(pod_type.cpu_milli, pod_type.memory_mib) | cards, "limits": cards}
     metadata: Json = {"name": name, "namespace": "default"}
     spec: Json = {"containers": [{"name": "main", "image": "pause", "resources": resources}]}
-    if shape.cards and shape.models and _substrings_are_exact(shape.models, shared_models):
-        metadata["annotations"] = {"nvidia.com/use-gputype": ",".join(shape.models)}
-    elif shape.models:
-        term = {"matchExpressions": [{"key": MODEL_LABEL, "operator": "In", "values": list(shape.models)}]}
+    if pod_type.cards and pod_type.models and _substrings_are_exact(pod_type.models, shared_models):
+        metadata["annotations"] = {"nvidia.com/use-gputype": ",".join(pod_type.models)}
+    elif pod_type.models:
+        term = {"matchExpressions": [{"key": MODEL_LABEL, "operator": "In", "values": list(pod_type.models)}]}
         required = {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [term]}}
         spec["affinity"] = {"nodeAffinity": required}
     return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec}

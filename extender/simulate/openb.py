@@ -5,7 +5,7 @@ from pathlib import Path
 
 from extender.model.errors import InvalidInput, excerpt
 from extender.simulate.table import Row, read_table
-from extender.simulate.workload import CARD, MAX_CARDS, Machine, Request, Shape, Workload
+from extender.simulate.workload import CARD, MAX_CARDS, Machine, PodType, Request, Workload
 
 _MAX_AMOUNT = 2**31
 
@@ -34,12 +34,12 @@ def _read_pod(row: Row) -> Request:
     if not cards:
         if 0 < per_card < CARD:
             raise InvalidInput(f"gpu_milli is {per_card} but num_gpu is 0; a share needs num_gpu 1")
-        return Request(name, Shape(*amounts))
+        return Request(name, PodType(*amounts))
     if not per_card or (cards > 1 and per_card < CARD):
         allowed = "1000" if cards > 1 else "from 1 to 1000"
         raise InvalidInput(f"gpu_milli is {per_card}; with num_gpu {cards} it must be {allowed}")
     models = {model.strip() for model in re.split(r"[|,;]", row.text("gpu_spec").upper())} - {""}
-    return Request(name, Shape(*amounts, cards, per_card, tuple(sorted(models))))
+    return Request(name, PodType(*amounts, cards, per_card, tuple(sorted(models))))
 
 
 def _cpu_and_memory(row: Row) -> tuple[int, int]:

@@ -7,7 +7,7 @@ import numpy as np
 from extender.cluster.arrays import Floats, Ints
 from extender.model.policy import Policy
 from extender.simulate.floor import Floor
-from extender.simulate.workload import Shape, Spot, Workload
+from extender.simulate.workload import PodType, Spot, Workload
 
 
 class Placer(ABC):
@@ -15,16 +15,16 @@ class Placer(ABC):
         self.floor = Floor(workload.machines)
         self._dice = np.random.default_rng(seed)
 
-    def place(self, uid: str, shape: Shape) -> Spot | None:
-        if spot := self._choose(uid, shape):
-            self.floor.take(shape, spot)
+    def place(self, uid: str, pod_type: PodType) -> Spot | None:
+        if spot := self._choose(uid, pod_type):
+            self.floor.take(pod_type, spot)
         return spot
 
-    def remove(self, uid: str, shape: Shape, spot: Spot) -> None:
-        self.floor.give_back(shape, spot)
+    def remove(self, uid: str, pod_type: PodType, spot: Spot) -> None:
+        self.floor.give_back(pod_type, spot)
 
     @abstractmethod
-    def _choose(self, uid: str, shape: Shape) -> Spot | None:
+    def _choose(self, uid: str, pod_type: PodType) -> Spot | None:
         """The pod goes where this says."""
 
     def _any_best(self, candidates: Ints, points: Ints | Floats) -> int:

@@ -11,13 +11,13 @@ from extender.model.gpu.card_labels import card_labels, read_card
 from extender.model.gpu.vendors import vendor_of
 from extender.model.nodes import Node
 from extender.model.parsing.documents import MIB, Json, read_documents
-from extender.model.pod.info import Incoming, read_incoming
+from extender.model.pod.info import PodInfo, read_pod_info
 from extender.model.pod.record import Pod, belongs_to_its_node, read_pod
 from extender.model.policy import Policy
 from extender.placement.devices import card_fit
 from extender.placement.engine import Engine
 from extender.placement.filters import gpu_rules, stock_rules
-from extender.simulate.workload import CARD, MAX_CARDS, Machine, Request, Shape, Workload
+from extender.simulate.workload import CARD, MAX_CARDS, Machine, PodType, Request, Workload
 
 # What a pod asks of a node however full it is. The replay keeps this as a list of GPU models.
 _STANDING_RULES = (
@@ -51,7 +51,7 @@ def _is_replayed(pod: Pod) -> bool:
 def _machine(engine: Engine, node: Node) -> Machine:
     cluster, settings = engine.cluster, engine.policy.gpu
     staying = [
-        pod for pod in cluster.firm.pods_on(cluster.nodes.slot_of(node.name)) if belongs_to_its_node(pod)
+        pod for pod in cluster.assumed.pods_on(cluster.nodes.slot_of(node.name)) if belongs_to_its_node(pod)
     ]
 
     def room(resource: str) -> int:
@@ -76,27 +76,27 @@ def _requests(engine: Engine, machines: list[Machine], pods: list[Json]) -> list
     slots = nodes.slots_of([machine.name for machine in machines])
     card_sizes = {node.name: max(card.memory for card in node.cards) for node in nodes if node.cards}
     usual_size = median_low(card_sizes.values() or [0])
-    waiting = sorted((read_incoming(raw, engine.policy) for raw in pods), key=lambda each: each.created)
-    for incoming in waiting:
-        engine.cluster.remove_pod(incoming.pod.uid)
+    waiting = sorted((read_pod_info(raw, engine.policy) for raw in pods), key=lambda each: each.created)
+    for pod_info in waiting:
+        engine.cluster.remove_pod(pod_info.pod.uid)
     requests = []
-    for incoming in waiting:
-        shape = _shape(incoming, card_sizes.get(incoming.pod.node, usual_size))
-        passing = engine.judge(incoming, slots, _STANDING_RULES).passing
-        large_enough = {machine.model for machine in machines if machine.cards >= shape.cards}
+    for pod_info in waiting:
+        pod_type = _pod_type(pod_info, card_sizes.get(pod_info.pod.node, usual_size))
+        passing = engine.filter(pod_info, slots, _STANDING_RULES).passing
+        large_enough = {machine.model for machine in machines if machine.cards >= pod_type.cards}
         accepted = {machine.model for machine in compress(machines, passing)}
         if not accepted >= large_enough:
-            shape = shape._replace(models=tuple(sorted(accepted)) or ("none-of-these",))
-        requests.append(Request(incoming.pod.full_name, shape))
+            pod_type = pod_type._replace(models=tuple(sorted(accepted)) or ("none-of-these",))
+        requests.append(Request(pod_info.pod.full_name, pod_type))
     return requests
 
 
-def _shape(incoming: Incoming, card_mib: int) -> Shape:
+def _pod_type(pod_info: PodInfo, card_mib: int) -> PodType:
     """A share of one card keeps its part of a card of `card_mib`. Any other request takes whole cards."""
-    demand, cards = incoming.pod.demand, sum(incoming.gpus.values())
+    demand, cards = pod_info.pod.demand, sum(pod_info.gpus.values())
     per_card = CARD if cards else 0
-    if cards == 1 and card_mib and incoming.pod.shape:
-        size = incoming.pod.shape.size
+    if cards == 1 and card_mib and pod_info.pod.gpu_request:
+        size = pod_info.pod.gpu_request.size
         memory = -(-size.card_memory * CARD // card_mib) or size.card_percent * CARD // 100 or CARD
         per_card = min(max(memory, size.card_cores * CARD // 100), CARD)
-    return Shape(demand.get("cpu", 0), -(-demand.get("memory", 0) // MIB), cards, per_card)
+    return PodType(demand.get("cpu", 0), -(-demand.get("memory", 0) // MIB), cards, per_card)

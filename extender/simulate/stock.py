@@ -4,13 +4,13 @@ from dataclasses import replace
 
 from extender.cluster.state import Cluster
 from extender.model.nodes import read_node
-from extender.model.pod.info import Incoming, read_incoming
+from extender.model.pod.info import PodInfo, read_pod_info
 from extender.model.policy import Policy, ScoredResource, Scoring
-from extender.placement.cycle_state import Question
+from extender.placement.cycle_state import CycleState
 from extender.placement.scoring.resource_scores import balanced_allocation, resource_fit
 from extender.simulate.objects import GPU, node_object, pod_object
 from extender.simulate.placer import Placer
-from extender.simulate.workload import CARD, Shape, Spot, Workload
+from extender.simulate.workload import CARD, PodType, Spot, Workload
 
 
 class Stock(Placer):
@@ -27,25 +27,25 @@ class Stock(Placer):
             )
         self._names = [machine.name for machine in workload.machines]
         self._slots = self._cluster.nodes.slots_of(self._names)
-        self._parsed: dict[Shape, Incoming] = {}
+        self._parsed: dict[PodType, PodInfo] = {}
 
-    def remove(self, uid: str, shape: Shape, spot: Spot) -> None:
-        super().remove(uid, shape, spot)
+    def remove(self, uid: str, pod_type: PodType, spot: Spot) -> None:
+        super().remove(uid, pod_type, spot)
         self._cluster.remove_pod(uid)
 
-    def _choose(self, uid: str, shape: Shape) -> Spot | None:
-        if not len(fitting := self.floor.fitting(shape)):
+    def _choose(self, uid: str, pod_type: PodType) -> Spot | None:
+        if not len(fitting := self.floor.fitting(pod_type)):
             return None
-        if shape not in self._parsed:
-            in_thousandths = shape._replace(cards=shape.gpu_milli, per_card=CARD)
-            self._parsed[shape] = read_incoming(pod_object(uid, in_thousandths), self._policy)
-        question = Question(self._cluster, self._policy, self._parsed[shape], self._slots[fitting])
-        points = resource_fit(question)
-        if (balance := balanced_allocation(question)) is not None:
+        if pod_type not in self._parsed:
+            in_thousandths = pod_type._replace(cards=pod_type.gpu_milli, per_card=CARD)
+            self._parsed[pod_type] = read_pod_info(pod_object(uid, in_thousandths), self._policy)
+        state = CycleState(self._cluster, self._policy, self._parsed[pod_type], self._slots[fitting])
+        points = resource_fit(state)
+        if (balance := balanced_allocation(state)) is not None:
             points += balance
         machine = self._any_best(fitting, points)
-        self._cluster.set_pod(replace(question.incoming.pod, uid=uid, node=self._names[machine]))
-        return self.floor.tightest(shape, machine)
+        self._cluster.set_pod(replace(state.pod_info.pod, uid=uid, node=self._names[machine]))
+        return self.floor.tightest(pod_type, machine)
 
 
 class MostAllocated(Stock):

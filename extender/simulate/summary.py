@@ -10,17 +10,17 @@ from extender.model.parsing.documents import Json
 from extender.simulate.churn import Churn, Wait
 from extender.simulate.fill import Figures, Fill
 from extender.simulate.floor import Floor
-from extender.simulate.workload import CARD, Shape, Workload
+from extender.simulate.workload import CARD, PodType, Workload
 
 
 def describe(workload: Workload) -> Json:
-    empty, shapes = Floor(workload.machines), [pod.shape for pod in workload.pods]
-    impossible = {shape for shape in set(shapes) if not len(empty.fitting(shape))}
+    empty, pod_types = Floor(workload.machines), [pod.pod_type for pod in workload.pods]
+    impossible = {pod_type for pod_type in set(pod_types) if not len(empty.fitting(pod_type))}
     return {
         "nodes": len(workload.machines),
         "gpus": workload.gpu_milli // CARD,
-        "pods": len(shapes),
-        "pods_that_fit_no_node": sum(shape in impossible for shape in shapes),
+        "pods": len(pod_types),
+        "pods_that_fit_no_node": sum(pod_type in impossible for pod_type in pod_types),
         "largest_pod_gpus": workload.largest_pod,
     }
 
@@ -38,7 +38,7 @@ def summarize_churns(churns: list[Churn]) -> Json:
     by_size: defaultdict[tuple[float, str], list[Wait]] = defaultdict(list)
     for churn in churns:
         for wait in churn.waits:
-            by_size[_size(wait.shape)].append(wait)
+            by_size[_size(wait.pod_type)].append(wait)
     return {
         "allocated": _mean(churn.allocated for churn in churns),
         "waits": {label: _summarize_waits(waits) for (_, label), waits in sorted(by_size.items())},
@@ -55,10 +55,10 @@ def _summarize_waits(waits: list[Wait]) -> Json:
     }
 
 
-def _size(shape: Shape) -> tuple[float, str]:
-    if shape.is_share:
+def _size(pod_type: PodType) -> tuple[float, str]:
+    if pod_type.is_share:
         return 0.5, "share"
-    return shape.cards, {0: "no GPU", 1: "1 GPU"}.get(shape.cards, f"{shape.cards} GPUs")
+    return pod_type.cards, {0: "no GPU", 1: "1 GPU"}.get(pod_type.cards, f"{pod_type.cards} GPUs")
 
 
 def _mean(values: Iterable[float | None]) -> float | None:

@@ -17,7 +17,7 @@ class Machine(NamedTuple):
     model: str
 
 
-class Shape(NamedTuple):
+class PodType(NamedTuple):
     cpu_milli: int
     memory_mib: int
     cards: int = 0
@@ -35,7 +35,7 @@ class Shape(NamedTuple):
 
 class Request(NamedTuple):
     name: str
-    shape: Shape
+    pod_type: PodType
 
 
 class Spot(NamedTuple):
@@ -51,7 +51,7 @@ class Workload:
     def __post_init__(self) -> None:
         if not self.gpu_milli:
             raise InvalidInput("no node has a GPU, so there is nothing to measure")
-        if not any(pod.shape.cards for pod in self.pods):
+        if not any(pod.pod_type.cards for pod in self.pods):
             raise InvalidInput("no pod asks for a GPU, so there is nothing to measure")
 
     @property
@@ -60,16 +60,16 @@ class Workload:
 
     @property
     def has_shares(self) -> bool:
-        return any(pod.shape.is_share for pod in self.pods)
+        return any(pod.pod_type.is_share for pod in self.pods)
 
     @property
     def largest_pod(self) -> int:
         """In cards."""
-        return max(pod.shape.cards for pod in self.pods)
+        return max(pod.pod_type.cards for pod in self.pods)
 
     def in_whole_cards(self) -> "Workload":
         pods = [
-            Request(name, shape._replace(per_card=CARD) if shape.is_share else shape)
-            for name, shape in self.pods
+            Request(name, pod_type._replace(per_card=CARD) if pod_type.is_share else pod_type)
+            for name, pod_type in self.pods
         ]
         return Workload(self.machines, pods)

@@ -22,7 +22,7 @@ NAMES, OBJECTS = "names", "objects"
 _KINDS = {kind.name: kind for kind in FOR_WHAT_IFS}
 
 
-def wishes(**values):
+def annotations(**values):
     """Options for `pod`: `wishes(gpu_models="H100")`."""
     return {"annotations": {f"kube-extender.io/{k.replace('_', '-')}": v for k, v in values.items()}}
 
@@ -43,8 +43,8 @@ class Reply(NamedTuple):
 
 class Filtered(NamedTuple):
     passed: list
-    curable: dict
-    incurable: dict
+    resolvable: dict
+    unresolvable: dict
     error: str
 
 

@@ -26,7 +26,7 @@ class BuiltIn:
         return dict(self.bench.api.bindings)
 
     def gpus_on(self, node):
-        return int(self.cluster.firm.requested(GPU)[self.cluster.nodes.slot_of(node)])
+        return int(self.cluster.assumed.requested(GPU)[self.cluster.nodes.slot_of(node)])
 
     def create(self, *pods):
         self.bench.add(

@@ -2,7 +2,7 @@
 
 from extender.cluster.state import Cluster
 from extender.kube.catalog_kinds import FOR_WHAT_IFS
-from extender.model.pod.info import read_incoming
+from extender.model.pod.info import read_pod_info
 from extender.model.policy import Policy
 from extender.placement import rules
 from extender.placement.engine import Engine
@@ -24,14 +24,14 @@ class Site:
             _KINDS[raw["kind"]].put(self.cluster, raw)
 
     def read(self, pod):
-        return read_incoming(with_uid(pod), self.engine.policy)
+        return read_pod_info(with_uid(pod), self.engine.policy)
 
     def refusal(self, pod, node="a"):
         return self.engine.refusal_on(self.read(pod), node)
 
     def outcome(self, pod, node="a"):
         refusal = self.refusal(pod, node)
-        return "fits" if refusal is None else "full" if refusal.curable else "never"
+        return "fits" if refusal is None else "full" if refusal.resolvable else "never"
 
     def device_list(self, pod, node="a"):
         shares = self.engine.placed_on(self.read(pod), node).shares
@@ -42,9 +42,9 @@ class Site:
 
     def best(self, pod):
         """Every node that ties for the top score."""
-        incoming, slots = self.read(pod), self.cluster.nodes.all_slots()
-        slots = slots[self.engine.judge(incoming, slots, rules.WITHOUT_VOLUMES).passing]
-        totals = self.engine.score(incoming, slots)
+        pod_info, slots = self.read(pod), self.cluster.nodes.all_slots()
+        slots = slots[self.engine.filter(pod_info, slots, rules.WITHOUT_VOLUMES).passing]
+        totals = self.engine.score(pod_info, slots)
         return {self.cluster.nodes.names[slot] for slot in slots[totals == totals.max()]}
 
     def start(self, pod, node):

@@ -4,7 +4,7 @@ import json
 from collections import Counter
 
 from tests.harness.builders import ZONE, node, pod
-from tests.unit.bench import wishes
+from tests.unit.bench import annotations
 
 WEB = {"app": "web"}
 HARD = {"whenUnsatisfiable": "DoNotSchedule"}
@@ -16,7 +16,7 @@ def rule(**fields):
 
 
 def ruled(*rules, name="new", labels=WEB, **options):
-    return pod(name, labels=labels, **wishes(spread=json.dumps(rules)), **options)
+    return pod(name, labels=labels, **annotations(spread=json.dumps(rules)), **options)
 
 
 def owned(raw, owner):

@@ -10,7 +10,7 @@ from extender.cluster.indexes.terms import TermIndex
 from extender.cluster.indexes.totals import Totals
 from extender.cluster.nodes import NodeTable
 from extender.cluster.pods import PodQuery, PodTable
-from extender.model.gpu.pod_shapes import PodShape
+from extender.model.gpu.requests import GpuRequest
 from extender.model.gpu.shared_cards import MAX_CARDS
 from extender.model.pod.record import Pod
 
@@ -23,7 +23,7 @@ class Ledger:
         self.pods = PodTable()
         self.index = PodIndex()
         self.terms = TermIndex()
-        self.shapes: dict[PodShape, int] = {}
+        self.gpu_requests: dict[GpuRequest, int] = {}
         self.card_use: Ints = np.zeros_like(nodes.cards.limits)
         self.card_prints = zeros(nodes.capacity)  # per slot, a hash of `card_use` that adds up across ledgers
         self._nodes = nodes
@@ -88,10 +88,10 @@ class Ledger:
 
     def _charge(self, pod: Pod, slot: int, sign: int) -> None:
         self.size += sign
-        if pod.shape:
-            self.shapes[pod.shape] = self.shapes.get(pod.shape, 0) + sign
-            if not self.shapes[pod.shape]:
-                del self.shapes[pod.shape]
+        if pod.gpu_request:
+            self.gpu_requests[pod.gpu_request] = self.gpu_requests.get(pod.gpu_request, 0) + sign
+            if not self.gpu_requests[pod.gpu_request]:
+                del self.gpu_requests[pod.gpu_request]
         self._charge_cards(pod, slot, sign)
         for term in pod.footprint.terms:
             self.terms.charge(term, slot, sign)

@@ -15,7 +15,7 @@ from extender.kube.client import path_of
 from extender.kube.kinds import PODS
 from extender.model.parsing.documents import MIB
 
-_LAST_CALL = "kube_extender_last_request_timestamp_seconds"
+_REQUEST_CACHE = "kube_extender_last_request_timestamp_seconds"
 _LEADER = "kube_extender_leader"
 _TROUBLES: dict[str, tuple[Literal["fault", "warning"], str]] = {
     "kube_extender_cache_stale": ("fault", "the extender's view of the cluster is stale"),
@@ -74,10 +74,10 @@ def _findings(pages: list[str]) -> list[Finding]:
 
 
 def _judge(pages: list[dict[str, float]]) -> Finding:
-    replicas = [each for each in pages if _LAST_CALL in each]
+    replicas = [each for each in pages if _REQUEST_CACHE in each]
     if not replicas:
         return Finding("unchecked", "what answered is not the extender's ops port", _BY_HAND)
-    if last := max(each[_LAST_CALL] for each in replicas):
+    if last := max(each[_REQUEST_CACHE] for each in replicas):
         return Finding(
             "ok", f"the last call arrived at {datetime.fromtimestamp(last, UTC):%Y-%m-%d %H:%M:%S} UTC"
         )

@@ -2,9 +2,9 @@
 
 from extender.inspection.doctor.findings import Finding
 from extender.model.gpu.card_labels import card_labels
-from extender.model.pod.info import read_incoming
+from extender.model.pod.info import read_pod_info
 from extender.model.policy import Policy
-from extender.placement.cycle_state import Question
+from extender.placement.cycle_state import CycleState
 from extender.placement.diagnostics import listed
 from extender.placement.engine import Engine
 from extender.placement.filters.gpu_rules import cards_of
@@ -13,11 +13,11 @@ from extender.placement.packing.gpu_room import gpu_resources, installed_gpus
 
 def check_gpu_labels(engine: Engine) -> list[Finding]:
     nodes = engine.cluster.nodes
-    question = Question(engine.cluster, engine.policy, read_incoming({}, engine.policy), nodes.all_slots())
-    slots, has_gpus, findings = question.slots, installed_gpus(question) > 0, []
+    state = CycleState(engine.cluster, engine.policy, read_pod_info({}, engine.policy), nodes.all_slots())
+    slots, has_gpus, findings = state.slots, installed_gpus(state) > 0, []
     aliases = Policy().gpu.memory_labels
-    for resource in gpu_resources(question):
-        cards, keys = cards_of(question, resource), card_labels(resource, engine.policy.gpu)
+    for resource in gpu_resources(state):
+        cards, keys = cards_of(state, resource), card_labels(resource, engine.policy.gpu)
         facts = (
             ("model", "gpu-models", keys.model, cards.where(lambda card: card and card.models, slots)),
             (
@@ -28,14 +28,14 @@ def check_gpu_labels(engine: Engine) -> list[Finding]:
             ),
         )
         for fact, annotation, labels, known in facts:
-            if names := [nodes.names[slot] for slot in slots[(question.allocatable(resource) > 0) & ~known]]:
+            if names := [nodes.names[slot] for slot in slots[(state.allocatable(resource) > 0) & ~known]]:
                 text = f"{len(names)} node(s) with {resource} have no {fact} label"
                 label = next(key for key in labels if key not in aliases)
                 mend = f"run the vendor's feature discovery, or set {label}"
                 findings.append(
                     Finding("fault", f"{text}, so pods with {annotation} avoid them: {listed(names)}", mend)
                 )
-    labelled = cards_of(question, None).where(lambda card: card and card.models, slots)
+    labelled = cards_of(state, None).where(lambda card: card and card.models, slots)
     if names := [nodes.names[slot] for slot in slots[labelled & ~has_gpus]]:
         text = f"{len(names)} node(s) have a GPU label but no allocatable GPU: {listed(names)}"
         findings.append(Finding("warning", text, "unless DRA serves them, check the device plugin there"))

@@ -49,7 +49,7 @@ class _Resource(_Part):
     ignored_by_scheduler: bool = False
 
 
-class Entry(_Part):
+class ExtenderEntry(_Part):
     url_prefix: str
     filter_verb: str = ""
     prioritize_verb: str = ""
@@ -90,9 +90,9 @@ class Config(_Part):
     api_version: str = ""
     percentage_of_nodes_to_score: int = 0
     profiles: list[_Profile] = []
-    extenders: list[Entry] = []
+    extenders: list[ExtenderEntry] = []
 
-    def entry(self, service: str) -> Entry | None:
+    def entry(self, service: str) -> ExtenderEntry | None:
         """Ours: the only extender, or the one whose host is named after the Service."""
         named = [each for each in self.extenders if each.host.partition(".")[0] == service]
         return next(iter(self.extenders if len(self.extenders) == 1 else named), None)
@@ -135,7 +135,7 @@ def check_config(config: Config, setting: Setting) -> list[Finding]:
     return findings or [Finding("ok", f"kube-scheduler is set to call {entry.url_prefix}")]
 
 
-def _calls(config: Config, entry: Entry) -> Iterator[Finding]:
+def _calls(config: Config, entry: ExtenderEntry) -> Iterator[Finding]:
     if config.api_version != _API_VERSION:
         yield Finding("fault", f"kube-scheduler reads only apiVersion {_API_VERSION}", _REPRINT)
     if entry.filter_verb != "filter":
@@ -147,7 +147,7 @@ def _calls(config: Config, entry: Entry) -> Iterator[Finding]:
         yield Finding("warning", text, "set nodeCacheCapable: true")
 
 
-def _tls(entry: Entry) -> Iterator[Finding]:
+def _tls(entry: ExtenderEntry) -> Iterator[Finding]:
     tls = entry.tls_config
     if urlsplit(entry.url_prefix).scheme != "https":
         yield Finding("warning", "plain HTTP: whoever reaches the port can bind pods", "use an https:// URL")
@@ -169,7 +169,7 @@ def _tls(entry: Entry) -> Iterator[Finding]:
         )
 
 
-def _outages(config: Config, entry: Entry, setting: Setting) -> Iterator[Finding]:
+def _outages(config: Config, entry: ExtenderEntry, setting: Setting) -> Iterator[Finding]:
     if entry.ignorable:
         text, mend = (
             "ignorable is true, so a failed call or a refused bind skips hard rules",
@@ -196,7 +196,7 @@ def _outages(config: Config, entry: Entry, setting: Setting) -> Iterator[Finding
             yield Finding("warning", text, f"unless it runs outside the cluster or as a static pod, {mend}")
 
 
-def _scores(config: Config, entry: Entry) -> Iterator[Finding]:
+def _scores(config: Config, entry: ExtenderEntry) -> Iterator[Finding]:
     if entry.prioritize_verb != "prioritize":
         yield Finding(
             "fault", "prioritize is never called, so nothing is packed", "set prioritizeVerb: prioritize"
@@ -213,7 +213,7 @@ def _scores(config: Config, entry: Entry) -> Iterator[Finding]:
         yield Finding("warning", text, "set percentageOfNodesToScore: 100")
 
 
-def _shares(config: Config, entry: Entry) -> Iterator[Finding]:
+def _shares(config: Config, entry: ExtenderEntry) -> Iterator[Finding]:
     ignored = [each.name for each in entry.managed_resources if each.ignored_by_scheduler]
     ignored += [
         name for each in config.profiles for p in each.plugin_config for name in p.args.ignored_resources

@@ -22,7 +22,7 @@ from extender.kube.snapshot import Snapshot
 from extender.model.errors import InvalidInput
 from extender.model.parsing.documents import Json, decode_text, parse_documents, read_file
 from extender.model.parsing.validation import validated
-from extender.model.pod.info import read_incoming
+from extender.model.pod.info import read_pod_info
 from extender.model.policy import Policy
 from extender.placement.engine import Engine
 
@@ -103,9 +103,9 @@ class _Visit:
 
     async def read_cluster(self) -> None:
         if self._given.snapshot:
-            Snapshot(self._given.snapshot, self._engine.cluster, self._note_hard_rules)
+            Snapshot(self._given.snapshot, self._engine.cluster, self._index_hard_rules)
         else:
-            await read_cluster(self._given.kubeconfig, self._engine.cluster, self._note_hard_rules)
+            await read_cluster(self._given.kubeconfig, self._engine.cluster, self._index_hard_rules)
 
     async def rights(self) -> list[Finding]:
         if not self._client:
@@ -175,8 +175,8 @@ class _Visit:
             return [""]
         return self._release.flag(name) if self._release else []
 
-    def _note_hard_rules(self, kind: MirroredKind, raw: Json) -> None:
+    def _index_hard_rules(self, kind: MirroredKind, raw: Json) -> None:
         if kind is PODS:
-            incoming = read_incoming(raw, self._engine.policy)
-            if incoming.wishes.constrains_cards or any(each.rule.hard for each in incoming.spread_rules):
-                self._with_hard_rules.append(incoming.pod.full_name)
+            pod_info = read_pod_info(raw, self._engine.policy)
+            if pod_info.annotations.constrains_cards or any(each.rule.hard for each in pod_info.spread_rules):
+                self._with_hard_rules.append(pod_info.pod.full_name)

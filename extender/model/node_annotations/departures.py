@@ -1,9 +1,9 @@
 """What the rebalancer notes on the node that a pod leaves."""
 
-from extender.model.node_annotations.record_list import Note, NoteList
+from extender.model.node_annotations.record_list import Record, RecordList
 
 
-class Departure(Note):
+class Departure(Record):
     namespace: str
     controller: str  # Kind/name: the replacement has no name or UID yet
     uid: str = ""  # of the pod that leaves
@@ -13,5 +13,5 @@ class Departure(Note):
     unreplaced: bool = False  # for a move that did not help: its controller made no new pod
 
 
-DEPARTURES = NoteList("kube-extender.io/departures", Departure)
-UNHELPFUL_MOVES = NoteList("kube-extender.io/unhelpful-moves", Departure)
+DEPARTURES = RecordList("kube-extender.io/departures", Departure)
+UNHELPFUL_MOVES = RecordList("kube-extender.io/unhelpful-moves", Departure)

@@ -11,7 +11,7 @@ from extender.model.selectors import Labels
 _ENTRIES = TypeAdapter(list[Any])
 
 
-class Note(BaseModel):
+class Record(BaseModel):
     model_config = ConfigDict(frozen=True)  # unknown keys are ignored, for the sake of rolling upgrades
 
     version: Literal[1] = 1
@@ -21,30 +21,32 @@ class Note(BaseModel):
         return self.expires.timestamp() > now
 
 
-AnyNote = TypeVar("AnyNote", bound=Note)
+AnyRecord = TypeVar("AnyRecord", bound=Record)
 
 
-class NoteList(Generic[AnyNote]):
-    def __init__(self, key: str, kind: type[AnyNote]) -> None:
+class RecordList(Generic[AnyRecord]):
+    def __init__(self, key: str, kind: type[AnyRecord]) -> None:
         self.key = key
         self._kind = kind
 
-    def read(self, annotations: Labels) -> tuple[AnyNote, ...]:
+    def read(self, annotations: Labels) -> tuple[AnyRecord, ...]:
         """An entry that cannot be read costs only itself."""
-        notes = []
+        records = []
         for entry in self._entries(annotations):
             with contextlib.suppress(ValidationError):
-                notes.append(self._kind.model_validate(entry))
-        return tuple(notes)
+                records.append(self._kind.model_validate(entry))
+        return tuple(records)
 
-    def as_annotation(self, notes: tuple[AnyNote, ...], over: Labels | None = None) -> dict[str, str | None]:
+    def as_annotation(
+        self, records: tuple[AnyRecord, ...], over: Labels | None = None
+    ) -> dict[str, str | None]:
         """Of the annotations that it is written `over`, the entries of a later release are kept."""
         later = [
             each
             for each in self._entries(over or {})
             if isinstance(each, dict) and isinstance(each.get("version"), int) and each["version"] > 1
         ]
-        entries = [*(note.model_dump(mode="json") for note in notes), *later]
+        entries = [*(record.model_dump(mode="json") for record in records), *later]
         return {self.key: _ENTRIES.dump_json(entries).decode() if entries else None}
 
     def _entries(self, annotations: Labels) -> list[Any]:

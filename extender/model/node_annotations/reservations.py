@@ -6,7 +6,7 @@ from typing import Annotated
 from pydantic import BaseModel, Field
 
 from extender.model.gpu.shares import CardUse, Shares
-from extender.model.node_annotations.record_list import Note, NoteList, expiry
+from extender.model.node_annotations.record_list import Record, RecordList, expiry
 from extender.model.parsing.quantity import MAX_AMOUNT
 from extender.model.pod.record import Pod, real_demand
 
@@ -20,7 +20,7 @@ class _Card(BaseModel, frozen=True):
     containers: _Amount
 
 
-class Reservation(Note):
+class Reservation(Record):
     uid: str
     priority: int
     requests: dict[str, _Amount]
@@ -33,7 +33,7 @@ class Reservation(Note):
         return replace(waiting, node=node, demand=self.requests, priority=self.priority, shares=shares)
 
 
-RESERVATIONS = NoteList("kube-extender.io/reservations", Reservation)
+RESERVATIONS = RecordList("kube-extender.io/reservations", Reservation)
 
 
 def reserve(pod: Pod, until: float) -> Reservation:

@@ -11,33 +11,33 @@ from extender.model.errors import InvalidInput
 from extender.model.parsing.documents import Json
 from extender.model.storage import INLINE_DISKS, MIGRATED
 
-Shape: TypeAlias = Callable[[Any], Any]
+Schema: TypeAlias = Callable[[Any], Any]
 
-_OUTLINES: dict[Shape, Any] = {}
+_OUTLINES: dict[Schema, Any] = {}
 
 
-class _Misshapen(Exception):
+class _Mismatch(Exception):
     def __init__(self, expected: str) -> None:
         self.expected = expected
         self.path = ""
 
-    def inside(self, step: str) -> "_Misshapen":
+    def inside(self, step: str) -> "_Mismatch":
         self.path = step + self.path
         return self
 
 
-def conform(value: Any, shape: Shape, name: str) -> Json:
+def conform(value: Any, schema: Schema, name: str) -> Json:
     """A copy with only the known fields, spelled as the API server does, without nulls."""
     try:
-        conformed: Json = shape(value)
-    except _Misshapen as error:
+        conformed: Json = schema(value)
+    except _Mismatch as error:
         raise InvalidInput(f"{name}{error.path} must be {error.expected}") from None
     return conformed
 
 
-def outline_of(shape: Shape) -> Any:
+def outline_of(schema: Schema) -> Any:
     """A type that names the shape's fields and leaves their values open, so a decoder can skip the rest."""
-    return _OUTLINES.get(shape, Any)
+    return _OUTLINES.get(schema, Any)
 
 
 def _text(value: Any) -> str:
@@ -48,70 +48,70 @@ def _text(value: Any) -> str:
         return str(value).lower()
     if isinstance(value, int | float):
         return str(value)
-    raise _Misshapen("a string")
+    raise _Mismatch("a string")
 
 
 def _integer(value: Any) -> int:
     if type(value) is not int or abs(value) > 2**31:
-        raise _Misshapen("a 32-bit integer")
+        raise _Mismatch("a 32-bit integer")
     return value
 
 
 def _size(value: Any) -> int:
     if type(value) is not int or abs(value) > 2**63:
-        raise _Misshapen("a whole number")
+        raise _Mismatch("a whole number")
     return value
 
 
 def _flag(value: Any) -> bool:
     if type(value) is not bool:
-        raise _Misshapen("true or false")
+        raise _Mismatch("true or false")
     return value
 
 
 def _text_map(value: Any) -> dict[str, str]:
     if type(value) is not dict:
-        raise _Misshapen("a map of strings")
+        raise _Mismatch("a map of strings")
     for key, item in value.items():
         if type(item) is not str or type(key) is not str:
             return {_text(key): "" if item is None else _text(item) for key, item in value.items()}
     return value
 
 
-def _list(shape: Shape) -> Shape:
+def _list(schema: Schema) -> Schema:
     def conform_list(value: Any) -> list[Any]:
         if type(value) is not list:
-            raise _Misshapen("a list")
+            raise _Mismatch("a list")
         items: list[Any] = []
         try:
             for item in value:
                 if item is not None:
-                    items.append(shape(item))
-        except _Misshapen as error:
+                    items.append(schema(item))
+        except _Mismatch as error:
             raise error.inside(f"[{len(items)}]") from None
         return items
 
-    _OUTLINES[conform_list] = GenericAlias(list, outline_of(shape))
+    _OUTLINES[conform_list] = GenericAlias(list, outline_of(schema))
     return conform_list
 
 
-def _record(**fields: Shape) -> Shape:
+def _record(**fields: Schema) -> Schema:
     by_lower_case = {name.lower(): name for name in fields}
 
     def conform_record(value: Any) -> Json:
         if type(value) is not dict:
-            raise _Misshapen("an object")
+            raise _Mismatch("an object")
         record = {}
         try:
             for key, item in value.items():
                 name = key if key in fields else by_lower_case.get(str(key).lower())
                 if name is not None and item is not None:
                     record[name] = fields[name](item)
-        except _Misshapen as error:
+        except _Mismatch as error:
             raise error.inside(f".{name}") from None
         return record
 
-    outlines = {name: outline_of(shape) for name, shape in fields.items()}
+    outlines = {name: outline_of(schema) for name, schema in fields.items()}
     _OUTLINES[conform_record] = TypedDict("Record", outlines, total=False)  # type: ignore[operator]
     return conform_record
 

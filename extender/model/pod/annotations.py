@@ -28,7 +28,7 @@ _MODEL_SEPARATOR = re.compile(r"[,;|/\r\n]|\sor\s", re.IGNORECASE)
 
 
 @dataclass(frozen=True, slots=True)
-class Wishes:
+class PodAnnotations:
     models: tuple[str, ...] = ()
     min_memory_mib: int = 0
     min_capability: tuple[int, int] | None = None
@@ -42,7 +42,7 @@ class Wishes:
         return bool(self.models or self.min_memory_mib or self.min_capability)
 
 
-def read_wishes(annotations: Labels, settings: GpuSettings) -> Wishes:
+def read_annotations(annotations: Labels, settings: GpuSettings) -> PodAnnotations:
     aliases = settings.memory_annotations
     ours = tuple(
         (key, value)
@@ -56,7 +56,7 @@ def read_wishes(annotations: Labels, settings: GpuSettings) -> Wishes:
 
 
 @lru_cache(maxsize=512)
-def _read_ours(annotations: tuple[tuple[str, str], ...], memory_aliases: tuple[str, ...]) -> Wishes:
+def _read_ours(annotations: tuple[tuple[str, str], ...], memory_aliases: tuple[str, ...]) -> PodAnnotations:
     fields: dict[str, Any] = {}
     for key, typed in annotations:
         text = typed.replace("\ufeff", "")
@@ -72,7 +72,7 @@ def _read_ours(annotations: tuple[tuple[str, str], ...], memory_aliases: tuple[s
                 fields[field] = max(value, fields[field]) if field in fields else value
         except InvalidInput as error:
             raise InvalidInput(f"annotation {key}: {error}") from None
-    return Wishes(**fields)
+    return PodAnnotations(**fields)
 
 
 def _unquoted(text: str) -> str:

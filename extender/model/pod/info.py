@@ -11,7 +11,7 @@ from extender.model.parsing import limits
 from extender.model.parsing.documents import Json
 from extender.model.parsing.stand_ins import cause_of, pod_stand_in
 from extender.model.parsing.unknown_values import unknown_in_pod
-from extender.model.pod.annotations import SPREAD, Wishes, read_wishes
+from extender.model.pod.annotations import SPREAD, PodAnnotations, read_annotations
 from extender.model.pod.declared_features import required_features
 from extender.model.pod.demand import Amounts, containers_of, count_resources, pod_demand
 from extender.model.pod.footprint import PREFERRED, REQUIRED, claims_of
@@ -25,12 +25,12 @@ from extender.model.taints import Toleration
 
 
 @dataclass(slots=True, eq=False)
-class Incoming:
+class PodInfo:
     pod: Pod
     gpus: Amounts
     # NodeResourcesFit's score leaves out the pod-level resources of the pod that it is placing.
     scored_demand: Amounts
-    wishes: Wishes
+    annotations: PodAnnotations
     spread_rules: tuple[PodRule, ...]
     # A bad annotation is an answer for the pod's author, not a fault of the request.
     bad_annotation: str | None
@@ -48,7 +48,7 @@ class Incoming:
     gang: Gang | None
     may_preempt: bool
     unevaluated: str | None  # something that the pod needs and that only kube-scheduler can arrange
-    annotations: Labels  # kept for plugins alone
+    raw_annotations: Labels  # kept for plugins alone
     nominated_node: str
 
     def next_relaxation(self, after: float) -> float:
@@ -57,40 +57,40 @@ class Incoming:
             (each.relaxes_at for each in self.spread_rules if each.relaxes_at > after), default=math.inf
         )
 
-    def without_wishes(self) -> "Incoming":
-        return replace(self, wishes=Wishes(), spread_rules=(), bad_annotation=None)
+    def without_annotations(self) -> "PodInfo":
+        return replace(self, annotations=PodAnnotations(), spread_rules=(), bad_annotation=None)
 
 
-def read_incoming(raw: Json, policy: Policy) -> Incoming:
+def read_pod_info(raw: Json, policy: Policy) -> PodInfo:
     """For a pod beyond a limit, a stand-in that says so."""
     try:
         return _read_within_limits(raw, policy)
     except limits.OverLimit as error:
-        incoming = _read_within_limits(pod_stand_in(raw, str(error)), Policy())
-    incoming.pod.resource_version = raw["metadata"].get("resourceVersion", "") if "metadata" in raw else ""
+        pod_info = _read_within_limits(pod_stand_in(raw, str(error)), Policy())
+    pod_info.pod.resource_version = raw["metadata"].get("resourceVersion", "") if "metadata" in raw else ""
     containers = containers_of(raw.get("spec", {}))
     if any(CARDS in side for each in containers for side in each.get("resources", {}).values()):
         # Even when nothing else is enforced, it must not reach a shared node without its cards.
-        incoming.share_request = ShareRequest(mishandled=incoming.too_large)
-    return incoming
+        pod_info.share_request = ShareRequest(mishandled=pod_info.too_large)
+    return pod_info
 
 
-def _read_within_limits(raw: Json, policy: Policy) -> Incoming:
+def _read_within_limits(raw: Json, policy: Policy) -> PodInfo:
     limits.CONTAINERS.check(len(containers_of(raw.get("spec", {}))))
     pod, metadata, spec = read_pod(raw), raw.get("metadata", {}), raw.get("spec", {})
     limits.SPREAD_CONSTRAINTS.check(len(spec.get("topologySpreadConstraints", ())))
     try:
-        wishes = read_wishes(metadata.get("annotations", {}), policy.gpu)
-        spread_rules, bad_annotation = _spread_rules(metadata, wishes, pod, policy), None
+        annotations = read_annotations(metadata.get("annotations", {}), policy.gpu)
+        spread_rules, bad_annotation = _spread_rules(metadata, annotations, pod, policy), None
     except InvalidInput as error:
-        wishes, spread_rules, bad_annotation = Wishes(), (), str(error)
+        annotations, spread_rules, bad_annotation = PodAnnotations(), (), str(error)
     node_affinity = spec.get("affinity", {}).get("nodeAffinity", {})
     required = node_affinity.get(REQUIRED)
-    incoming = Incoming(
+    pod_info = PodInfo(
         pod=pod,
         gpus={name: n for name, n in pod.demand.items() if n and vendor_of(name, policy.gpu.resources)},
         scored_demand=pod_demand(spec | {"resources": {}}, {}) if spec.get("resources") else pod.demand,
-        wishes=wishes,
+        annotations=annotations,
         spread_rules=spread_rules,
         bad_annotation=bad_annotation,
         too_large=(cause := cause_of(metadata)) and f"kube-extender cannot take the pod: {cause}",
@@ -117,46 +117,46 @@ def _read_within_limits(raw: Json, policy: Policy) -> Incoming:
         gang=job.gang if (job := read_job(metadata, spec)) else None,
         may_preempt=spec.get("preemptionPolicy") != "Never",
         unevaluated=_unevaluated(pod, spec),
-        annotations=metadata.get("annotations", {}) if policy.plugins else {},
+        raw_annotations=metadata.get("annotations", {}) if policy.plugins else {},
         nominated_node=raw.get("status", {}).get("nominatedNodeName", ""),
     )
-    _check_limits(incoming)
+    _check_limits(pod_info)
     if unknown := unknown_in_pod(spec) or unknown_operator(
-        *_node_selectors(incoming), *_pod_selectors(incoming)
+        *_node_selectors(pod_info), *_pod_selectors(pod_info)
     ):
-        incoming.unevaluated = incoming.unevaluated or unknown
-        incoming.may_preempt = False  # nobody is deleted on a guess
+        pod_info.unevaluated = pod_info.unevaluated or unknown
+        pod_info.may_preempt = False  # nobody is deleted on a guess
         # The skew may depend on it, and we recheck hard constraints behind kube-scheduler.
-        incoming.constraints = tuple(each._replace(hard=False) for each in incoming.constraints)
-    return incoming
+        pod_info.constraints = tuple(each._replace(hard=False) for each in pod_info.constraints)
+    return pod_info
 
 
-def _check_limits(incoming: Incoming) -> None:
-    of_nodes = [each for selector in _node_selectors(incoming) for each in selector]
-    of_pods = [each for selector in _pod_selectors(incoming) for each in selector]
-    terms = len(incoming.required_terms or ()) + len(incoming.preferred_terms)
-    asks = incoming.share_request.asks if incoming.share_request else ()
-    limits.RESOURCES.check(count_resources(incoming.pod.demand))
-    limits.GPU_RESOURCES.check(len(incoming.gpus))
+def _check_limits(pod_info: PodInfo) -> None:
+    of_nodes = [each for selector in _node_selectors(pod_info) for each in selector]
+    of_pods = [each for selector in _pod_selectors(pod_info) for each in selector]
+    terms = len(pod_info.required_terms or ()) + len(pod_info.preferred_terms)
+    asks = pod_info.share_request.asks if pod_info.share_request else ()
+    limits.RESOURCES.check(count_resources(pod_info.pod.demand))
+    limits.GPU_RESOURCES.check(len(pod_info.gpus))
     limits.GPU_CONTAINERS.check(sum(bool(ask.cards) for ask in asks))
-    limits.CLAIMS.check(len(incoming.pod.footprint.claims))
-    limits.TOLERATIONS.check(len(incoming.tolerations))
+    limits.CLAIMS.check(len(pod_info.pod.footprint.claims))
+    limits.TOLERATIONS.check(len(pod_info.tolerations))
     limits.NODE_REQUIREMENTS.check(max(len(of_nodes), terms))  # a term may be empty
     limits.NODE_COMPARISONS.check(sum(each.operator in ("Gt", "Lt") for each in of_nodes))
     limits.POD_REQUIREMENTS.check(len(of_pods))
     limits.SELECTOR_VALUES.check(sum(len(each.values) for each in of_nodes + of_pods))
 
 
-def _node_selectors(incoming: Incoming) -> list[Selector]:
-    terms = [*(incoming.required_terms or ()), *(term for _, term in incoming.preferred_terms)]
-    return [incoming.node_selector, *(term.requirements for term in terms)]
+def _node_selectors(pod_info: PodInfo) -> list[Selector]:
+    terms = [*(pod_info.required_terms or ()), *(term for _, term in pod_info.preferred_terms)]
+    return [pod_info.node_selector, *(term.requirements for term in terms)]
 
 
-def _pod_selectors(incoming: Incoming) -> list[Selector]:
+def _pod_selectors(pod_info: PodInfo) -> list[Selector]:
     return [
-        *(constraint.selector for constraint in incoming.constraints),
-        *(term.requirements for term in incoming.pod.footprint.terms),
-        *(each.selector + (each.namespace_selector or ()) for each in incoming.spread_rules),
+        *(constraint.selector for constraint in pod_info.constraints),
+        *(term.requirements for term in pod_info.pod.footprint.terms),
+        *(each.selector + (each.namespace_selector or ()) for each in pod_info.spread_rules),
     ]
 
 
@@ -173,11 +173,13 @@ def _unevaluated(pod: Pod, spec: Json) -> str | None:
     return next((f"inline {source} volumes" for source in disks), None)
 
 
-def _spread_rules(metadata: Json, wishes: Wishes, pod: Pod, policy: Policy) -> tuple[PodRule, ...]:
+def _spread_rules(
+    metadata: Json, annotations: PodAnnotations, pod: Pod, policy: Policy
+) -> tuple[PodRule, ...]:
     created = metadata.get("creationTimestamp", "")
     if not metadata.get("annotations", {}).get(SPREAD, "").strip():
         return default_rules(policy.spread, pod, created) if policy.spread else ()
     try:
-        return stated_rules(wishes.spread, pod, created)
+        return stated_rules(annotations.spread, pod, created)
     except InvalidInput as error:
         raise InvalidInput(f"annotation {SPREAD}: {error}") from None

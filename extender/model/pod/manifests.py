@@ -7,7 +7,7 @@ from typing import Any
 from extender.model.errors import InvalidInput, excerpt
 from extender.model.parsing import object_schema
 from extender.model.parsing.documents import Json
-from extender.model.pod.info import read_incoming
+from extender.model.pod.info import read_pod_info
 from extender.model.policy import Policy
 from extender.model.selectors import Labels
 
@@ -84,7 +84,7 @@ def _workload(kind: str, sent: Json) -> Json:
 
 def _check_readable(pod: Json, kind: str, name: str) -> None:
     try:
-        read_incoming(pod, Policy())
+        read_pod_info(pod, Policy())
     except InvalidInput as error:
         raise InvalidInput(f"{kind} {excerpt(name)}: {error}") from None
 

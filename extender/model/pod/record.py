@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import TypeVar
 
-from extender.model.gpu.pod_shapes import PodShape, read_shape
+from extender.model.gpu.requests import GpuRequest, read_gpu_request
 from extender.model.gpu.shares import ALLOCATED, SHARE_RESOURCES, Shares, read_shares
 from extender.model.jobs import read_job
 from extender.model.parsing import limits
@@ -45,7 +45,7 @@ class Pod:
     finished: bool = False
     uses_claims: bool = False  # DRA's resource claims, not volume claims
     footprint: Footprint = NO_FOOTPRINT
-    shape: PodShape | None = None
+    gpu_request: GpuRequest | None = None
     shares: Shares | None = None
     grace_seconds: int = 30
 
@@ -61,7 +61,7 @@ class Pod:
             and self.labels == other.labels
             and self.terminating == other.terminating
             and self.footprint == other.footprint
-            and self.shape == other.shape
+            and self.gpu_request == other.gpu_request
             and self.shares == other.shares
         )
 
@@ -96,7 +96,7 @@ def read_pod(raw: Json) -> Pod:
         finished=status.get("phase") in FINISHED_PHASES,
         uses_claims=bool(spec.get("resourceClaims") or status.get("extendedResourceClaimStatus")),
         footprint=footprint,
-        shape=read_shape(metadata, spec, demand),
+        gpu_request=read_gpu_request(metadata, spec, demand),
         shares=read_shares(annotations, spec, status) if ALLOCATED in annotations else None,
         grace_seconds=min(max(spec.get("terminationGracePeriodSeconds", 30), 0), _MAX_GRACE_SECONDS),
     )

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from extender.model.parsing.documents import Json
-from extender.model.pod.info import Incoming, read_incoming
+from extender.model.pod.info import PodInfo, read_pod_info
 from extender.model.policy import Policy
 
 _IDENTITY = ("name", "uid", "resourceVersion", "creationTimestamp")
@@ -11,25 +11,25 @@ _IDENTITY = ("name", "uid", "resourceVersion", "creationTimestamp")
 
 class ReplicaReader:
     def __init__(self) -> None:
-        self._last: tuple[object, Policy, Incoming] | None = None
+        self._last: tuple[object, Policy, PodInfo] | None = None
 
-    def read(self, pod: Json, policy: Policy) -> Incoming:
-        """As `read_incoming`, for a pod that has been through `conform`."""
+    def read(self, pod: Json, policy: Policy) -> PodInfo:
+        """As `read_pod_info`, for a pod that has been through `conform`."""
         metadata, template = pod.get("metadata", {}), (template_of(pod), pod.get("status"))
         if self._last and self._last[1] is policy and self._last[0] == template and metadata.get("uid"):
             like = self._last[2]
             name, version = metadata.get("name", ""), metadata.get("resourceVersion", "")
             record = replace(like.pod, uid=metadata["uid"], name=name, resource_version=version)
             return replace(like, pod=record, created=metadata.get("creationTimestamp", ""))
-        incoming = read_incoming(pod, policy)
-        self._last = None if is_personal(incoming) else (template, policy, incoming)
-        return incoming
+        pod_info = read_pod_info(pod, policy)
+        self._last = None if is_personal(pod_info) else (template, policy, pod_info)
+        return pod_info
 
 
-def is_personal(incoming: Incoming) -> bool:
+def is_personal(pod_info: PodInfo) -> bool:
     """Claims can be named after their pod, and a rule can relax with its age."""
-    return bool(incoming.own_claims) or any(
-        each.rule.relax_after is not None for each in incoming.spread_rules
+    return bool(pod_info.own_claims) or any(
+        each.rule.relax_after is not None for each in pod_info.spread_rules
     )
 
 

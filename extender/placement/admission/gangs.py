@@ -5,7 +5,7 @@ from typing import NamedTuple
 from extender.cluster.state import Cluster
 from extender.model.jobs import Gang
 from extender.model.parsing.times import timestamp
-from extender.model.pod.info import Incoming
+from extender.model.pod.info import PodInfo
 from extender.model.pod.record import JOB
 
 # Long enough for a controller that creates its workers at once to have done so.
@@ -20,38 +20,38 @@ class Quorum(NamedTuple):
     retry_at: float | None = None  # by the wall clock, if time alone may lift the obstacle
 
 
-def gang_key(incoming: Incoming) -> tuple[str, str] | None:
-    return (incoming.pod.namespace, incoming.pod.labels[JOB]) if incoming.gang else None
+def gang_key(pod_info: PodInfo) -> tuple[str, str] | None:
+    return (pod_info.pod.namespace, pod_info.pod.labels[JOB]) if pod_info.gang else None
 
 
-def quorum(cluster: Cluster, incoming: Incoming, waiting: int) -> Quorum:
-    if not (gang := incoming.gang):
+def quorum(cluster: Cluster, pod_info: PodInfo, waiting: int) -> Quorum:
+    if not (gang := pod_info.gang):
         return Quorum(1)
-    if (size := _gang_size(cluster, gang, incoming.pod.namespace)) is None:
+    if (size := _gang_size(cluster, gang, pod_info.pod.namespace)) is None:
         groups = cluster.catalog.gang_sizes[gang.api_group]
         absent = groups.absence("PodGroups") if groups.stale else "not found"
         return Quorum(1, f'PodGroup "{gang.name}" of {gang.api_group} {absent}')
-    needed = max(size - _placed_members(cluster, incoming), 1)
+    needed = max(size - _placed_members(cluster, pod_info), 1)
     if waiting >= needed:
         return Quorum(needed)
     too_few = f'waiting until pod group "{gang.name}" has {size} pods'
     if gang.may_go_first and waiting == 1:
         # A manifest has no age, and would go first in the end.
-        goes_at = timestamp(incoming.created) + LEADER_WAITS_SECONDS if incoming.created else 0
+        goes_at = timestamp(pod_info.created) + LEADER_WAITS_SECONDS if pod_info.created else 0
         return Quorum(1) if goes_at <= cluster.wall_clock() else Quorum(needed, too_few, goes_at)
     return Quorum(needed, too_few)
 
 
-def job_size(cluster: Cluster, incoming: Incoming) -> int:
+def job_size(cluster: Cluster, pod_info: PodInfo) -> int:
     """0 if it is not known."""
-    stated = incoming.gang and _gang_size(cluster, incoming.gang, incoming.pod.namespace)
-    return incoming.wishes.job_size or stated or 0
+    stated = pod_info.gang and _gang_size(cluster, pod_info.gang, pod_info.pod.namespace)
+    return pod_info.annotations.job_size or stated or 0
 
 
-def queue_order(cluster: Cluster, incoming: Incoming) -> tuple[int, bool, bool, str]:
+def queue_order(cluster: Cluster, pod_info: PodInfo) -> tuple[int, bool, bool, str]:
     """Priority, then age. Of equals, the rest of a partly placed gang goes first: its members sit idle."""
-    partly_placed = incoming.gang is not None and _placed_members(cluster, incoming) > 0
-    return -incoming.pod.priority, not partly_placed, not incoming.created, incoming.created
+    partly_placed = pod_info.gang is not None and _placed_members(cluster, pod_info) > 0
+    return -pod_info.pod.priority, not partly_placed, not pod_info.created, pod_info.created
 
 
 def _gang_size(cluster: Cluster, gang: Gang, namespace: str) -> int | None:
@@ -60,6 +60,6 @@ def _gang_size(cluster: Cluster, gang: Gang, namespace: str) -> int | None:
     )
 
 
-def _placed_members(cluster: Cluster, incoming: Incoming) -> int:
-    members = cluster.firm.index.in_job(incoming.pod.namespace, incoming.pod.labels[JOB])
+def _placed_members(cluster: Cluster, pod_info: PodInfo) -> int:
+    members = cluster.assumed.index.in_job(pod_info.pod.namespace, pod_info.pod.labels[JOB])
     return sum(not pod.terminating for pod in members)

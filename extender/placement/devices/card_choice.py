@@ -12,7 +12,7 @@ from extender.cluster.state import Cluster
 from extender.model.gpu.shares import Ask, Grant, Shares, granted
 from extender.model.nodes import Node
 from extender.model.pod.record import Pod
-from extender.placement.cycle_state import Question
+from extender.placement.cycle_state import CycleState
 from extender.placement.devices.card_fit import (
     eligible_cards,
     memory_needed,
@@ -26,19 +26,19 @@ from extender.placement.packing import fragmentation
 _MAX_SUBSETS = 1000
 
 
-def choose_cards(question: Question) -> Shares | None:
+def choose_cards(state: CycleState) -> Shares | None:
     """For the question's one candidate. None if the pod wants no shared card there, or none is free."""
-    request, slot = question.incoming.share_request, int(question.slots[0])
-    node = question.cluster.nodes.records[slot]
-    if not (request and node and question.cluster.nodes.cards.shared[slot]):
+    request, slot = state.pod_info.share_request, int(state.slots[0])
+    node = state.cluster.nodes.records[slot]
+    if not (request and node and state.cluster.nodes.cards.shared[slot]):
         return None
-    limits, use = question.cluster.nodes.cards.limits[:, slot], question.card_use()[:, 0]
+    limits, use = state.cluster.nodes.cards.limits[:, slot], state.card_use()[:, 0]
     links = _links(node)
     one_card = sum(ask.cards for ask in request.asks) == 1
-    favourite = fragmentation.best_card(question) if one_card and question.packs else None
+    favourite = fragmentation.best_card(state) if one_card and state.packs else None
 
     def choose(ask: Ask, fitting: list[int], use: Ints) -> Iterator[tuple[int, ...]]:
-        free = ((limits[MEMORY] - use[MEMORY]) * (1 if question.packs else -1)).tolist()
+        free = ((limits[MEMORY] - use[MEMORY]) * (1 if state.packs else -1)).tolist()
 
         def rank(card: int) -> tuple[object, ...]:
             idle_as_advised = favourite == fragmentation.IDLE_CARD and not use[:, card].any()
@@ -50,7 +50,7 @@ def choose_cards(question: Question) -> Shares | None:
             yield from _best_linked(ordered, ask.cards, links)
         yield from itertools.combinations(ordered, ask.cards)
 
-    node_state = limits, use, eligible_cards(question)[0], numa_nodes(question, slot)
+    node_state = limits, use, eligible_cards(state)[0], numa_nodes(state, slot)
     # The second search is the one that filter ran, so a node that passed there cannot fail here.
     chosen = search(request, *node_state, choose) or search(request, *node_state, tightest_first(limits))
     if not chosen or not any(chosen):
@@ -65,7 +65,7 @@ def choose_cards(question: Question) -> Shares | None:
 def cards_still_fit(cluster: Cluster, held: Pod) -> bool:
     """Whether the cards of a pod that is counted on them are still usable, and within their limits."""
     slot, table = cluster.nodes.slot_of(held.node), cluster.nodes.cards
-    within = cluster.firm.card_use[:, slot] <= table.limits[:, slot]
+    within = cluster.assumed.card_use[:, slot] <= table.limits[:, slot]
     positions, uses = table.positions.get(slot, {}), held.shares.uses if held.shares else ()
     return all(use.card in positions and within[:, positions[use.card]].all() for use in uses)
 

@@ -14,7 +14,7 @@ from extender.model.gpu import shares
 from extender.model.gpu.card_labels import is_model
 from extender.model.gpu.shares import Ask, ShareRequest
 from extender.placement import diagnostics
-from extender.placement.cycle_state import Question
+from extender.placement.cycle_state import CycleState
 from extender.placement.filters.gpu_rules import unless_dra
 from extender.placement.memos import Memos
 from extender.placement.rule import Refusal, Refusals, Scope, Status, rule
@@ -31,29 +31,29 @@ Chooser: TypeAlias = Callable[[Ask, list[int], Ints], Iterator[tuple[int, ...]]]
 
 # The device plugin fails a pod that has no cards, so this applies even when nothing else does.
 @rule(Scope.OURS | Scope.INDISPENSABLE)
-def shared_cards(question: Question) -> Refusals:
-    request = question.incoming.share_request
-    if request is None or not question.cluster.shared_gpus:
+def shared_cards(state: CycleState) -> Refusals:
+    request = state.pod_info.share_request
+    if request is None or not state.cluster.shared_gpus:
         return
     if request.mishandled:
-        yield Refusal(request.mishandled), question.everywhere()
+        yield Refusal(request.mishandled), state.everywhere()
         return
-    shared = sharing_nodes(question)
+    shared = sharing_nodes(state)
     if request.is_share:
         yield Refusal("node does not share its GPUs (no HAMi device plugin)"), ~shared
     if request.privileged:
         yield Refusal("a privileged container would see every card of a node that shares GPUs"), shared
     if not any(ask.cards for ask in request.asks) or not np.count_nonzero(shared):
         return
-    answers = _answers(question, request)
+    answers = _answers(state, request)
     never, full = shared & (answers == _NEVER), shared & (answers == _FULL)
-    detail = partial(diagnostics.full_cards, question)
+    detail = partial(diagnostics.full_cards, state)
     yield (
         Refusal("node has too few healthy cards of the kind and size that the pod asks for", detail=detail),
         never,
     )
     yield (
-        Refusal("node has too few cards with enough free memory and cores", Status.CURABLE, detail=detail),
+        Refusal("node has too few cards with enough free memory and cores", Status.RESOLVABLE, detail=detail),
         full,
     )
     yield (
@@ -62,28 +62,28 @@ def shared_cards(question: Question) -> Refusals:
     )
 
 
-def sharing_nodes(question: Question) -> Mask:
+def sharing_nodes(state: CycleState) -> Mask:
     """The plugin's registration outlives it on a node that has moved to DRA."""
-    return unless_dra(question, shares.CARDS, question.cluster.nodes.cards.shared[question.slots])
+    return unless_dra(state, shares.CARDS, state.cluster.nodes.cards.shared[state.slots])
 
 
-def eligible_cards(question: Question) -> Mask:
+def eligible_cards(state: CycleState) -> Mask:
     """Per candidate and card: those that the pod would take if they were empty and large enough."""
-    table, wishes = question.cluster.nodes.cards, question.incoming.wishes
-    request = question.incoming.share_request
+    table, annotations = state.cluster.nodes.cards, state.pod_info.annotations
+    request = state.pod_info.share_request
     selector = request.selector if request else shares.CardSelector()
 
     def suits(kind: CardKind) -> bool:
-        wanted = not wishes.models or any(is_model(model, kind.model) for model in wishes.models)
-        return wanted and kind.memory >= wishes.min_memory_mib and selector.admits(kind.model, kind.mode)
+        wanted = not annotations.models or any(is_model(model, kind.model) for model in annotations.models)
+        return wanted and kind.memory >= annotations.min_memory_mib and selector.admits(kind.model, kind.mode)
 
     eligible: Mask = np.array([bool(kind and suits(kind)) for kind in table.kinds])[
-        table.kind_codes[question.slots]
+        table.kind_codes[state.slots]
     ]
     if selector.ids:
-        eligible &= _named(question, selector.ids)
+        eligible &= _named(state, selector.ids)
     if selector.not_ids:
-        eligible &= ~_named(question, selector.not_ids)
+        eligible &= ~_named(state, selector.not_ids)
     return eligible
 
 
@@ -145,33 +145,33 @@ def tightest_first(limits: Ints) -> Chooser:
     return choose
 
 
-def numa_nodes(question: Question, slot: int) -> list[int]:
-    node = question.cluster.nodes.records[slot]
+def numa_nodes(state: CycleState, slot: int) -> list[int]:
+    node = state.cluster.nodes.records[slot]
     return [card.numa for card in node.cards] if node else []
 
 
-def _answers(question: Question, request: ShareRequest) -> Ints:
-    nodes, wishes = question.cluster.nodes, question.incoming.wishes
-    memos = question.cluster.derived.get(_answers)
+def _answers(state: CycleState, request: ShareRequest) -> Ints:
+    nodes, annotations = state.cluster.nodes, state.pod_info.annotations
+    memos = state.cluster.derived.get(_answers)
     if memos is None or memos.version != (nodes.writes, nodes.capacity):
-        memos = question.cluster.derived[_answers] = Memos(nodes.capacity, (nodes.writes, nodes.capacity))
+        memos = state.cluster.derived[_answers] = Memos(nodes.capacity, (nodes.writes, nodes.capacity))
 
     def compute(slots: Slots, _prints: Ints) -> tuple[Ints]:
-        stale = replace(question, slots=slots)
+        stale = replace(state, slots=slots)
         use = stale.card_use()
         now = _fit(stale, request, use)
         if_empty = _fit(stale, request, use * 0) if (now == _FULL).any() else now
         return (np.where((now == _FULL) & (if_empty == _FULL), _NEVER, now),)
 
-    key = request, wishes.models, wishes.min_memory_mib
-    answers: Ints = memos.look_up(key, question.slots, question.card_prints(), compute)[0]
-    memos.forget(key, question.slots[answers == _UNTRIED])
+    key = request, annotations.models, annotations.min_memory_mib
+    answers: Ints = memos.look_up(key, state.slots, state.card_prints(), compute)[0]
+    memos.forget(key, state.slots[answers == _UNTRIED])
     return answers
 
 
-def _fit(question: Question, request: ShareRequest, use: Ints) -> Ints:
-    asks, eligible = [ask for ask in request.asks if ask.cards], eligible_cards(question)
-    limits = question.cluster.nodes.cards.limits.take(question.slots, axis=1)
+def _fit(state: CycleState, request: ShareRequest, use: Ints) -> Ints:
+    asks, eligible = [ask for ask in request.asks if ask.cards], eligible_cards(state)
+    limits = state.cluster.nodes.cards.limits.take(state.slots, axis=1)
     counts = {ask: np.count_nonzero(eligible & has_room(ask, limits, use), axis=1) for ask in set(asks)}
     fits: Mask = np.logical_and.reduce([count >= ask.cards for ask, count in counts.items()])
     outcomes: Ints = np.where(fits, _FITS, _FULL)
@@ -193,19 +193,19 @@ def _fit(question: Question, request: ShareRequest, use: Ints) -> Ints:
 
     # The roomiest first, so that a pod which fits anywhere is all but sure to hear of a node.
     for row in doubtful[np.argsort(-free[doubtful], kind="stable")].tolist():
-        numa, node = numa_nodes(question, question.slots[row]), (limits[:, row], use[:, row], eligible[row])
-        state = (*(each.tobytes() for each in node), *numa)
-        if state not in known and tries < MAX_TRIES_IN_ALL:
+        numa, node = numa_nodes(state, state.slots[row]), (limits[:, row], use[:, row], eligible[row])
+        key = (*(each.tobytes() for each in node), *numa)
+        if key not in known and tries < MAX_TRIES_IN_ALL:
             tries += 1
-            known[state] = _FULL if search(request, *node, numa, counted) is None else _FITS
-        outcomes[row] = known.get(state, _UNTRIED)
+            known[key] = _FULL if search(request, *node, numa, counted) is None else _FITS
+        outcomes[row] = known.get(key, _UNTRIED)
     return outcomes
 
 
-def _named(question: Question, ids: tuple[str, ...]) -> Mask:
-    table, wanted = question.cluster.nodes.cards, set(ids)
-    named = np.zeros((len(question.slots), table.width), dtype=np.bool_)
-    for row, slot in enumerate(question.slots.tolist()):
+def _named(state: CycleState, ids: tuple[str, ...]) -> Mask:
+    table, wanted = state.cluster.nodes.cards, set(ids)
+    named = np.zeros((len(state.slots), table.width), dtype=np.bool_)
+    for row, slot in enumerate(state.slots.tolist()):
         for card, position in table.positions.get(slot, {}).items():
             if card in wanted:
                 named[row, position] = True

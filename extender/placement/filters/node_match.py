@@ -8,7 +8,7 @@ import numpy as np
 from extender.cluster.arrays import Ints, Mask, Slots, zeros
 from extender.cluster.indexes.traits import Trait
 from extender.cluster.nodes import NodeTable
-from extender.model.pod.info import Incoming
+from extender.model.pod.info import PodInfo
 from extender.model.selectors import NodeTerm, Selector
 from extender.model.taints import Taint, are_in_doubt, untolerated
 
@@ -39,30 +39,30 @@ def matched_weights(nodes: NodeTable, terms: tuple[tuple[int, NodeTerm], ...], s
     return nodes.remembered(("weights", terms), compute)[slots]
 
 
-def matches_required_affinity(nodes: NodeTable, incoming: Incoming, slots: Slots) -> Mask:
-    matched = selects(nodes, incoming.node_selector, slots)
-    if incoming.required_terms is not None:
-        matched &= matches_any_term(nodes, incoming.required_terms, slots)
+def matches_required_affinity(nodes: NodeTable, pod_info: PodInfo, slots: Slots) -> Mask:
+    matched = selects(nodes, pod_info.node_selector, slots)
+    if pod_info.required_terms is not None:
+        matched &= matches_any_term(nodes, pod_info.required_terms, slots)
     return matched
 
 
-def untolerated_count(nodes: NodeTable, incoming: Incoming, effects: tuple[str, ...], slots: Slots) -> Ints:
+def untolerated_count(nodes: NodeTable, pod_info: PodInfo, effects: tuple[str, ...], slots: Slots) -> Ints:
     def compute() -> Ints:
         return _taints(nodes).numbers(
-            lambda found: len(untolerated(found or (), incoming.tolerations, effects)),
+            lambda found: len(untolerated(found or (), pod_info.tolerations, effects)),
             np.arange(nodes.capacity),
         )
 
-    return nodes.remembered(("untolerated", incoming.tolerations, effects), compute)[slots]
+    return nodes.remembered(("untolerated", pod_info.tolerations, effects), compute)[slots]
 
 
-def taints_in_doubt(nodes: NodeTable, incoming: Incoming, slots: Slots) -> Mask:
+def taints_in_doubt(nodes: NodeTable, pod_info: PodInfo, slots: Slots) -> Mask:
     def compute() -> Mask:
         return _taints(nodes).where(
-            lambda found: are_in_doubt(found or (), incoming.tolerations), np.arange(nodes.capacity)
+            lambda found: are_in_doubt(found or (), pod_info.tolerations), np.arange(nodes.capacity)
         )
 
-    return nodes.remembered(("taints in doubt", incoming.tolerations), compute)[slots]
+    return nodes.remembered(("taints in doubt", pod_info.tolerations), compute)[slots]
 
 
 def _taints(nodes: NodeTable) -> Trait[tuple[Taint, ...]]:

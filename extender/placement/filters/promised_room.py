@@ -7,7 +7,7 @@ import numpy as np
 
 from extender.cluster.arrays import Mask
 from extender.model.pod.record import Pod
-from extender.placement.cycle_state import Question
+from extender.placement.cycle_state import CycleState
 from extender.placement.devices.card_fit import shared_cards
 from extender.placement.filters import stock_rules
 from extender.placement.rule import Refusal, Refusals, Rule, Scope, Status, rule
@@ -18,35 +18,35 @@ _IN_ITS_DOMAINS = (pod_affinity.required_terms, native_spread.hard_spread, sprea
 
 
 @rule(Scope.OURS)
-def reservations(question: Question) -> Refusals:
-    if promised := question.cluster.holds.reserved_against(question.incoming.pod):
+def reservations(state: CycleState) -> Refusals:
+    if promised := state.cluster.holds.reserved_against(state.pod_info.pod):
         reason = "room on the node is reserved for another pod"
-        yield Refusal(reason, Status.CURABLE), _crowded_out(question, promised)
+        yield Refusal(reason, Status.RESOLVABLE), _crowded_out(state, promised)
 
 
 @rule(Scope.NOWHERE)
-def nominations(question: Question) -> Refusals:
+def nominations(state: CycleState) -> Refusals:
     """For `top`. A scheduler judges again beside the nominees instead, for each rule's own reason."""
-    if promised := question.cluster.holds.nominated_against(question.incoming.pod):
+    if promised := state.cluster.holds.nominated_against(state.pod_info.pod):
         reason = "room on the node is kept for a nominated pod"
-        yield Refusal(reason, Status.CURABLE), _crowded_out(question, promised)
+        yield Refusal(reason, Status.RESOLVABLE), _crowded_out(state, promised)
 
 
-def _crowded_out(question: Question, promised: list[Pod]) -> Mask:
+def _crowded_out(state: CycleState, promised: list[Pod]) -> Mask:
     """Where the pod could not run beside the promised ones. They repel it, but never attract it."""
-    cluster = question.cluster
-    rows = np.flatnonzero(np.isin(question.slots, cluster.nodes.slots_of([pod.node for pod in promised])))
-    refused_anyway = _refused(question, _IN_ITS_DOMAINS)
+    cluster = state.cluster
+    rows = np.flatnonzero(np.isin(state.slots, cluster.nodes.slots_of([pod.node for pod in promised])))
+    refused_anyway = _refused(state, _IN_ITS_DOMAINS)
     with cluster.what_if(beside=promised):
-        crowded = _refused(question, _IN_ITS_DOMAINS) & ~refused_anyway
-        crowded[rows] |= _refused(replace(question, slots=question.slots[rows]), _ON_ITS_NODE)
+        crowded = _refused(state, _IN_ITS_DOMAINS) & ~refused_anyway
+        crowded[rows] |= _refused(replace(state, slots=state.slots[rows]), _ON_ITS_NODE)
     return crowded
 
 
-def _refused(question: Question, rules: tuple[Rule, ...]) -> Mask:
+def _refused(state: CycleState, rules: tuple[Rule, ...]) -> Mask:
     """For reasons that other pods are the cause of."""
-    found = ~question.everywhere()
-    for refusal, refused in chain.from_iterable(each(question) for each in rules):
-        if refusal.curable:
+    found = ~state.everywhere()
+    for refusal, refused in chain.from_iterable(each(state) for each in rules):
+        if refusal.resolvable:
             found |= refused
     return found

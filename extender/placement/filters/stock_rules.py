@@ -9,7 +9,7 @@ from extender.model.pod.record import real_demand
 from extender.model.selectors import unknown_operator
 from extender.model.taints import HARD_EFFECTS, Taint, untolerated
 from extender.placement import diagnostics
-from extender.placement.cycle_state import Question
+from extender.placement.cycle_state import CycleState
 from extender.placement.filters.gpu_rules import unless_dra
 from extender.placement.filters.node_match import (
     matches_any_term,
@@ -24,78 +24,78 @@ _CORDON = Taint("node.kubernetes.io/unschedulable", "", "NoSchedule")
 
 
 @rule(Scope.STOCK)
-def cordons(question: Question) -> Refusals:
-    if untolerated([_CORDON], question.incoming.tolerations, HARD_EFFECTS):
-        detail = partial(diagnostics.cordoned, question)
+def cordons(state: CycleState) -> Refusals:
+    if untolerated([_CORDON], state.pod_info.tolerations, HARD_EFFECTS):
+        detail = partial(diagnostics.cordoned, state)
         yield (
             Refusal("node(s) were unschedulable", detail=detail),
-            question.cluster.nodes.cordoned(question.slots),
+            state.cluster.nodes.cordoned(state.slots),
         )
 
 
 @rule(Scope.STOCK)
-def taints(question: Question) -> Refusals:
-    count = untolerated_count(question.cluster.nodes, question.incoming, HARD_EFFECTS, question.slots)
+def taints(state: CycleState) -> Refusals:
+    count = untolerated_count(state.cluster.nodes, state.pod_info, HARD_EFFECTS, state.slots)
     yield (
-        Refusal("node(s) had untolerated taint(s)", detail=partial(diagnostics.tainted, question, count)),
+        Refusal("node(s) had untolerated taint(s)", detail=partial(diagnostics.tainted, state, count)),
         count > 0,
     )
-    in_doubt = taints_in_doubt(question.cluster.nodes, question.incoming, question.slots)
+    in_doubt = taints_in_doubt(state.cluster.nodes, state.pod_info, state.slots)
     yield not_evaluated("a taint whose effect or toleration is unknown to it"), in_doubt
 
 
 @rule(Scope.STOCK)
-def node_affinity(question: Question) -> Refusals:
-    matched = matches_required_affinity(question.cluster.nodes, question.incoming, question.slots)
-    detail = partial(diagnostics.mismatched, question)
+def node_affinity(state: CycleState) -> Refusals:
+    matched = matches_required_affinity(state.cluster.nodes, state.pod_info, state.slots)
+    detail = partial(diagnostics.mismatched, state)
     yield Refusal("node(s) didn't match Pod's node affinity/selector", detail=detail), ~matched
-    terms = question.incoming.required_terms or ()
+    terms = state.pod_info.required_terms or ()
     known = tuple(term for term in terms if not unknown_operator(term.requirements))
     if len(known) < len(terms):
-        in_doubt = matched & ~matches_any_term(question.cluster.nodes, known, question.slots)
+        in_doubt = matched & ~matches_any_term(state.cluster.nodes, known, state.slots)
         yield not_evaluated("a node affinity term whose operator is unknown to it"), in_doubt
 
 
-@rule(Scope.STOCK, wakes=lambda question: when(question.incoming.required_features, Wakes.OTHER_NODES))
-def declared_features(question: Question) -> Refusals:
-    required = question.incoming.required_features
-    if required and declares_features(question):
-        declared = question.cluster.nodes.trait("features", lambda node: node.declared_features or None)
-        lacking = declared.where(lambda found: required.difference(found or ()), question.slots)
+@rule(Scope.STOCK, wakes=lambda state: when(state.pod_info.required_features, Wakes.OTHER_NODES))
+def declared_features(state: CycleState) -> Refusals:
+    required = state.pod_info.required_features
+    if required and declares_features(state):
+        declared = state.cluster.nodes.trait("features", lambda node: node.declared_features or None)
+        lacking = declared.where(lambda found: required.difference(found or ()), state.slots)
         yield Refusal("node(s) didn't match Pod's required features"), lacking
 
 
 @rule(Scope.STOCK)
-def node_name(question: Question) -> Refusals:
-    if named := question.incoming.pod.node:
+def node_name(state: CycleState) -> Refusals:
+    if named := state.pod_info.pod.node:
         reason = "node(s) didn't match the requested node name"
-        yield Refusal(reason), question.slots != question.cluster.nodes.slot_of(named)
+        yield Refusal(reason), state.slots != state.cluster.nodes.slot_of(named)
 
 
 @rule(Scope.STOCK)
-def host_ports(question: Question) -> Refusals:
-    cluster, named = question.cluster, set[str]()
-    for wanted in question.incoming.pod.footprint.ports:
+def host_ports(state: CycleState) -> Refusals:
+    cluster, named = state.cluster, set[str]()
+    for wanted in state.pod_info.pod.footprint.ports:
         # A pod may want a whole range of ports, and naming one for each node is enough.
-        if taken := {pod.node for pod in cluster.firm.index.clashing_with(wanted)} - named:
+        if taken := {pod.node for pod in cluster.assumed.index.clashing_with(wanted)} - named:
             named |= taken
             reason = "node(s) didn't have free ports for the requested pod ports"
-            refusal = Refusal(reason, Status.CURABLE, detail=partial(diagnostics.port_taken, wanted.port))
-            yield refusal, np.isin(question.slots, cluster.nodes.slots_of(list(taken)))
+            refusal = Refusal(reason, Status.RESOLVABLE, detail=partial(diagnostics.port_taken, wanted.port))
+            yield refusal, np.isin(state.slots, cluster.nodes.slots_of(list(taken)))
 
 
 @rule(Scope.STOCK)
-def resources(question: Question) -> Refusals:
-    demand = real_demand(pod := question.incoming.pod)
-    if question.incoming.share_request and not question.cluster.shared_gpus:
+def resources(state: CycleState) -> Refusals:
+    demand = real_demand(pod := state.pod_info.pod)
+    if state.pod_info.share_request and not state.cluster.shared_gpus:
         demand |= {name: pod.demand[name] for name in SHARE_RESOURCES if pod.demand.get(name)}
     for resource, amount in demand.items():
         reason = "Too many pods" if resource == "pods" else f"Insufficient {resource}"
-        allocatable = question.allocatable(resource)
-        never = Refusal(reason, detail=partial(diagnostics.too_small, question, resource, amount))
-        yield never, unless_dra(question, resource, allocatable < amount)
-        too_little = allocatable - question.requested(resource) < amount
+        allocatable = state.allocatable(resource)
+        never = Refusal(reason, detail=partial(diagnostics.too_small, state, resource, amount))
+        yield never, unless_dra(state, resource, allocatable < amount)
+        too_little = allocatable - state.requested(resource) < amount
         not_now = Refusal(
-            reason, Status.CURABLE, detail=partial(diagnostics.too_full, question, resource, amount)
+            reason, Status.RESOLVABLE, detail=partial(diagnostics.too_full, state, resource, amount)
         )
-        yield not_now, unless_dra(question, resource, too_little)
+        yield not_now, unless_dra(state, resource, too_little)

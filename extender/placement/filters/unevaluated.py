@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from extender.model.selectors import unknown_operator
-from extender.placement.cycle_state import Question
+from extender.placement.cycle_state import CycleState
 from extender.placement.filters import gpu_rules
 from extender.placement.rule import Refusal, Refusals, Rule, Scope, Status, rule
 from extender.placement.topology import pod_affinity
@@ -18,39 +18,37 @@ def not_evaluated(need: str) -> Refusal:
 
 def evaluated(whole: Rule) -> Rule:
     """The rule with only those refusals that we are sure of."""
-    return replace(
-        whole, refusals=lambda question: (each for each in whole(question) if not each[0].unevaluated)
-    )
+    return replace(whole, refusals=lambda state: (each for each in whole(state) if not each[0].unevaluated))
 
 
 @rule(Scope.STOCK, needs_catalog=True)
-def unevaluated_needs(question: Question) -> Refusals:
-    if need := question.incoming.unevaluated:
-        yield not_evaluated(need), question.everywhere()
-    for resource in question.incoming.pod.demand:
-        if gpu_rules.served_by_dra(question, resource):
-            yield not_evaluated(f"DRA, which serves {resource} here"), question.allocatable(resource) == 0
-    if pod_affinity.lacks_namespaces(question, required_only=True):
-        cause = question.cluster.catalog.namespace_labels.why_unlisted("namespaces")
+def unevaluated_needs(state: CycleState) -> Refusals:
+    if need := state.pod_info.unevaluated:
+        yield not_evaluated(need), state.everywhere()
+    for resource in state.pod_info.pod.demand:
+        if gpu_rules.served_by_dra(state, resource):
+            yield not_evaluated(f"DRA, which serves {resource} here"), state.allocatable(resource) == 0
+    if pod_affinity.lacks_namespaces(state, required_only=True):
+        cause = state.cluster.catalog.namespace_labels.why_unlisted("namespaces")
         yield (
             Refusal(f"a namespaceSelector was not evaluated: {cause}", Status.NOT_EVALUATED),
-            question.everywhere(),
+            state.everywhere(),
         )
-    if question.incoming.required_features and not declares_features(question):
+    if state.pod_info.required_features and not declares_features(state):
         reason = "a feature that the pod needs was not evaluated: no node has status.declaredFeatures"
-        yield Refusal(reason, Status.NOT_EVALUATED), question.everywhere()
-    yield from _unknown_storage(question)
-    yield from _unknown_anti_affinity(question)
+        yield Refusal(reason, Status.NOT_EVALUATED), state.everywhere()
+    yield from _unknown_storage(state)
+    yield from _unknown_anti_affinity(state)
 
 
-def declares_features(question: Question) -> bool:
+def declares_features(state: CycleState) -> bool:
     """With the NodeDeclaredFeatures gate off, no node lists its features, whichever it has."""
-    nodes = question.cluster.nodes
+    nodes = state.cluster.nodes
     return nodes.remembered("declares features", lambda: any(node.declared_features for node in nodes))
 
 
-def _unknown_storage(question: Question) -> Refusals:
-    pod, catalog = question.incoming.pod, question.cluster.catalog
+def _unknown_storage(state: CycleState) -> Refusals:
+    pod, catalog = state.pod_info.pod, state.cluster.catalog
     for name in pod.footprint.claims:
         if claim := catalog.claims.get(name, pod.namespace):
             volume = catalog.volumes.get(claim.volume)
@@ -58,18 +56,18 @@ def _unknown_storage(question: Question) -> Refusals:
             if source and source.unevaluated:
                 yield (
                     not_evaluated(f'{source.unevaluated}, which claim "{name}" needs'),
-                    question.everywhere(),
+                    state.everywhere(),
                 )
 
 
-def _unknown_anti_affinity(question: Question) -> Refusals:
+def _unknown_anti_affinity(state: CycleState) -> Refusals:
     """The domains of placed pods whose anti-affinity may or may not be about this one."""
-    pod, terms = question.incoming.pod, question.cluster.firm.terms
+    pod, terms = state.pod_info.pod, state.cluster.assumed.terms
     for term, holders in terms.selecting(pod.labels) if terms else ():
         may_cover = pod.namespace in term.namespaces or term.namespace_selector is not None
         if not (term.repels and term.weight is None and may_cover):
             continue
         if unknown := unknown_operator(term.requirements):
-            held = domains_of(question, term.key, np.array(list(holders)))
-            nearby = np.isin(domains_of(question, term.key, question.slots), held[held > 0])
+            held = domains_of(state, term.key, np.array(list(holders)))
+            nearby = np.isin(domains_of(state, term.key, state.slots), held[held > 0])
             yield not_evaluated(f"{unknown} in another pod's anti-affinity"), nearby

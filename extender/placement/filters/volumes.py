@@ -7,12 +7,12 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from extender.cluster.arrays import Mask
-from extender.cluster.catalog import Shelf
+from extender.cluster.catalog import Store
 from extender.cluster.nodes import NodeTable
 from extender.cluster.state import Cluster
 from extender.model.pod.record import CLAIMS, Pod
 from extender.model.storage import NO_PROVISIONER, ZONE_LABELS, Claim, StorageClass, Volume
-from extender.placement.cycle_state import Question
+from extender.placement.cycle_state import CycleState
 from extender.placement.filters.node_match import matches_any_term
 from extender.placement.rule import Refusal, Refusals, Scope, Status, Wakes, rule, when
 
@@ -25,38 +25,38 @@ def claims_to_provision(cluster: Cluster, pod: Pod) -> list[str]:
     return [name for name in pod.footprint.claims if name not in claims or not claims[name].bound]
 
 
-def _wakes(question: Question) -> Wakes:
-    return when(question.incoming.pod.footprint.claims, Wakes.OTHER_NODES | Wakes.CATALOG)
+def _wakes(state: CycleState) -> Wakes:
+    return when(state.pod_info.pod.footprint.claims, Wakes.OTHER_NODES | Wakes.CATALOG)
 
 
 @rule(Scope.STOCK, wakes=_wakes, needs_catalog=True)
-def claims(question: Question) -> Refusals:
-    pod, catalog = question.incoming.pod, question.cluster.catalog
+def claims(state: CycleState) -> Refusals:
+    pod, catalog = state.pod_info.pod, state.cluster.catalog
     for name in pod.footprint.claims:
         claim = catalog.claims.get(name, pod.namespace)
-        if problem := _problem(question, name, claim):
-            yield problem, question.everywhere()
+        if problem := _problem(state, name, claim):
+            yield problem, state.everywhere()
         elif claim:
-            yield from _claim_refusals(question, name, claim)
+            yield from _claim_refusals(state, name, claim)
 
 
 @rule(Scope.STOCK, wakes=_wakes, needs_catalog=True)
-def attach_limits(question: Question) -> Refusals:
-    cluster, pod = question.cluster, question.incoming.pod
+def attach_limits(state: CycleState) -> Refusals:
+    cluster, pod = state.cluster, state.pod_info.pod
     wanted = _attachments(cluster, [pod])
     if not wanted:
         return
-    refused = ~question.everywhere()
+    refused = ~state.everywhere()
     limits, names = cluster.catalog.attach_limits.within(), cluster.nodes.names
     # Most nodes are far below their limit, which the number of claims on them shows without a look.
-    in_use, wanted_by_driver = question.requested(CLAIMS), Counter(driver for driver, _ in wanted)
+    in_use, wanted_by_driver = state.requested(CLAIMS), Counter(driver for driver, _ in wanted)
     at_most = in_use + len(wanted)
-    for position, (slot, bound) in enumerate(zip(question.slots.tolist(), at_most.tolist(), strict=True)):
+    for position, (slot, bound) in enumerate(zip(state.slots.tolist(), at_most.tolist(), strict=True)):
         by_driver = limits.get(names[slot])
         if by_driver and bound > min(by_driver.values()):
-            attached = _attachments(cluster, cluster.firm.pods_on(slot)) if in_use[position] else set()
+            attached = _attachments(cluster, cluster.assumed.pods_on(slot)) if in_use[position] else set()
             refused[position] = _exceeds(by_driver, attached, wanted, wanted_by_driver)
-    yield Refusal("node(s) exceed max volume count", Status.CURABLE), refused
+    yield Refusal("node(s) exceed max volume count", Status.RESOLVABLE), refused
 
 
 def _exceeds(
@@ -71,32 +71,32 @@ def _exceeds(
     return False
 
 
-def _problem(question: Question, name: str, claim: Claim | None) -> Refusal | None:
+def _problem(state: CycleState, name: str, claim: Claim | None) -> Refusal | None:
     """What keeps the pod off every node."""
-    catalog = question.cluster.catalog
+    catalog = state.cluster.catalog
     if claim is None:
         return _absent(f'persistentvolumeclaim "{name}"', catalog.claims, "claims")
     if catalog.attach_limits.stale:
         return _absent(f'the attach limit for claim "{name}"', catalog.attach_limits, "CSINodes")
     if claim.unusable:
         return Refusal(f'persistentvolumeclaim "{name}" {claim.unusable}')
-    if name in question.incoming.own_claims and claim.owner_uid != question.incoming.pod.uid:
+    if name in state.pod_info.own_claims and claim.owner_uid != state.pod_info.pod.uid:
         return Refusal(f'persistentvolumeclaim "{name}" was not created for this pod')
     if not claim.bound:
-        return _provisioning_problem(question, name, claim)
+        return _provisioning_problem(state, name, claim)
     if not catalog.volumes.get(claim.volume):
         return _absent(f'persistentvolume "{claim.volume}"', catalog.volumes, "volumes")
     return None
 
 
-def _provisioning_problem(question: Question, name: str, claim: Claim) -> Refusal | None:
-    catalog = question.cluster.catalog
+def _provisioning_problem(state: CycleState, name: str, claim: Claim) -> Refusal | None:
+    catalog = state.cluster.catalog
     storage_class = catalog.storage_classes.get(claim.storage_class)
     if claim.storage_class and not catalog.storage_classes.listed:
         return _absent(f'storageclass "{claim.storage_class}"', catalog.storage_classes, "storage classes")
     if claim.volume or not storage_class or not storage_class.waits_for_pod:
         return Refusal("pod has unbound immediate PersistentVolumeClaims")
-    if storage_class.provisioner == NO_PROVISIONER or _has_offer(question, name, claim):
+    if storage_class.provisioner == NO_PROVISIONER or _has_offer(state, name, claim):
         return _needs("the choice of an existing volume", name)
     if catalog.tracks_capacity.stale:
         return _absent(f'the driver for claim "{name}"', catalog.tracks_capacity, "CSIDrivers")
@@ -105,9 +105,9 @@ def _provisioning_problem(question: Question, name: str, claim: Claim) -> Refusa
     return None
 
 
-def _absent(what: str, shelf: Shelf[Any], plural: str) -> Refusal:
-    status = Status.INCURABLE if shelf.listed else Status.NOT_EVALUATED
-    return Refusal(f"{what} {shelf.absence(plural)}", status)
+def _absent(what: str, store: Store[Any], plural: str) -> Refusal:
+    status = Status.UNRESOLVABLE if store.listed else Status.NOT_EVALUATED
+    return Refusal(f"{what} {store.absence(plural)}", status)
 
 
 def _needs(what: str, claim: str) -> Refusal:
@@ -116,31 +116,31 @@ def _needs(what: str, claim: str) -> Refusal:
     )
 
 
-def _has_offer(question: Question, name: str, claim: Claim) -> bool:
+def _has_offer(state: CycleState, name: str, claim: Claim) -> bool:
     """kube-scheduler would sooner bind an existing volume, which may hold data, than provision one."""
-    volumes = question.cluster.catalog.volumes.within().values()
-    full_name = f"{question.incoming.pod.namespace}/{name}"
+    volumes = state.cluster.catalog.volumes.within().values()
+    full_name = f"{state.pod_info.pod.namespace}/{name}"
     return not claim.selected_node and any(
         volume.offer and volume.offer.might_serve(full_name, claim) for volume in volumes
     )
 
 
-def _claim_refusals(question: Question, name: str, claim: Claim) -> Refusals:
-    cluster, catalog = question.cluster, question.cluster.catalog
-    users = cluster.firm.index.using_claim(question.incoming.pod.namespace, name)
+def _claim_refusals(state: CycleState, name: str, claim: Claim) -> Refusals:
+    cluster, catalog = state.cluster, state.cluster.catalog
+    users = cluster.assumed.index.using_claim(state.pod_info.pod.namespace, name)
     if claim.single_pod and any(cluster.nodes.get(user.node) for user in users):
         reason = (
             "node has pod using PersistentVolumeClaim with the same name and ReadWriteOncePod access mode"
         )
-        yield Refusal(reason, Status.CURABLE), question.everywhere()
+        yield Refusal(reason, Status.RESOLVABLE), state.everywhere()
     if claim.bound and (volume := catalog.volumes.get(claim.volume)):
-        yield from _volume_refusals(question, volume)
+        yield from _volume_refusals(state, volume)
     elif storage_class := catalog.storage_classes.get(claim.storage_class):
         # A pod that is placed but not yet bound has chosen for every pod that shares the claim.
         chosen = claim.selected_node or next(
             (user.node for user in users if not _is_bound(cluster, user)), ""
         )
-        yield from _provisioning_refusals(question, storage_class, chosen)
+        yield from _provisioning_refusals(state, storage_class, chosen)
 
 
 def _is_bound(cluster: Cluster, pod: Pod) -> bool:
@@ -148,27 +148,27 @@ def _is_bound(cluster: Cluster, pod: Pod) -> bool:
     return bool(watched and watched.node)
 
 
-def _volume_refusals(question: Question, volume: Volume) -> Refusals:
-    nodes, slots, reachable = question.cluster.nodes, question.slots, question.everywhere()
+def _volume_refusals(state: CycleState, volume: Volume) -> Refusals:
+    nodes, slots, reachable = state.cluster.nodes, state.slots, state.everywhere()
     if volume.node_terms is not None:
         reachable = matches_any_term(nodes, volume.node_terms, slots)
     if volume.migrated_terms is not None:
-        csi_nodes = question.cluster.catalog.attach_limits
+        csi_nodes = state.cluster.catalog.attach_limits
         listed = nodes.remembered(("CSI", csi_nodes.version), lambda: _nodes_among(nodes, csi_nodes.within()))
         with_csi = listed[slots]
         reachable = np.where(with_csi, matches_any_term(nodes, volume.migrated_terms, slots), reachable)
     yield Refusal("node(s) didn't match PersistentVolume's node affinity"), ~reachable
     for key, zones in volume.zones:
-        yield Refusal("node(s) had no available volume zone"), _outside_zones(question, key, zones)
+        yield Refusal("node(s) had no available volume zone"), _outside_zones(state, key, zones)
 
 
 def _nodes_among(nodes: NodeTable, names: Container[str]) -> Mask:
     return np.array([name in names for name in nodes.names])
 
 
-def _outside_zones(question: Question, key: str, zones: frozenset[str]) -> Mask:
+def _outside_zones(state: CycleState, key: str, zones: frozenset[str]) -> Mask:
     """A node with no zone label at all is taken to be in a cluster that has one zone."""
-    label, slots = question.cluster.nodes.label, question.slots
+    label, slots = state.cluster.nodes.label, state.slots
     zoned: Mask = np.logical_or.reduce([label(each).has_value(slots) for each in ZONE_LABELS])
     inside = np.where(
         label(key).has_value(slots),
@@ -178,12 +178,12 @@ def _outside_zones(question: Question, key: str, zones: frozenset[str]) -> Mask:
     return zoned & np.logical_not(inside)
 
 
-def _provisioning_refusals(question: Question, storage_class: StorageClass, chosen: str) -> Refusals:
-    nodes = question.cluster.nodes
+def _provisioning_refusals(state: CycleState, storage_class: StorageClass, chosen: str) -> Refusals:
+    nodes = state.cluster.nodes
     if chosen:
-        yield _CANNOT_PROVISION, question.slots != nodes.slot_of(chosen)
+        yield _CANNOT_PROVISION, state.slots != nodes.slot_of(chosen)
     if storage_class.topologies:
-        yield _CANNOT_PROVISION, ~matches_any_term(nodes, storage_class.topologies, question.slots)
+        yield _CANNOT_PROVISION, ~matches_any_term(nodes, storage_class.topologies, state.slots)
 
 
 def _attachments(cluster: Cluster, pods: Iterable[Pod]) -> set[_Attachment]:

@@ -6,13 +6,13 @@ import numpy as np
 
 from extender.cluster.arrays import Floats, Ints, Mask, Slots, zeros
 from extender.cluster.cards import CONTAINERS
-from extender.model.gpu.pod_shapes import Size
+from extender.model.gpu.requests import Size
 from extender.model.gpu.shares import Ask, CardSelector
-from extender.placement.cycle_state import Question
+from extender.placement.cycle_state import CycleState
 from extender.placement.devices.card_fit import eligible_cards, has_room
 from extender.placement.memos import Columns
 from extender.placement.packing.gpu_room import Room, room_on
-from extender.placement.packing.workload_mix import Mix, current_mix, fingerprints, fraction_of_card
+from extender.placement.packing.workload_mix import WorkloadMix, current_mix, fingerprints, fraction_of_card
 
 IDLE_CARD = -1
 _WORTH_MERGING = 8
@@ -20,46 +20,46 @@ _WORTH_MERGING = 8
 _TIE_BREAK = 1e-4
 
 
-def losses(question: Question) -> Floats:
+def losses(state: CycleState) -> Floats:
     """In GPUs: about as many as the pod takes where it spoils nothing else."""
-    return _best_outcomes(question)[0]
+    return _best_outcomes(state)[0]
 
 
-def best_card(question: Question) -> int:
+def best_card(state: CycleState) -> int:
     """For a one-card pod on the question's one candidate."""
-    return int(_best_outcomes(question)[1][0])
+    return int(_best_outcomes(state)[1][0])
 
 
-def premiums(question: Question) -> Floats:
-    mix = current_mix(question)
-    return mix.premium[mix.node_class[question.slots]]
+def premiums(state: CycleState) -> Floats:
+    mix = current_mix(state)
+    return mix.premium[mix.node_class[state.slots]]
 
 
-def _best_outcomes(question: Question) -> Columns:
+def _best_outcomes(state: CycleState) -> Columns:
     """The least loss on each candidate, and the card that gives it."""
-    mix, incoming = current_mix(question), question.incoming
-    demand, request = incoming.pod.demand, incoming.share_request
+    mix, pod_info = current_mix(state), state.pod_info
+    demand, request = pod_info.pod.demand, pod_info.share_request
     size = Size(demand.get("cpu", 0), demand.get("memory", 0), 0)
-    if incoming.gpus and incoming.pod.shape:
-        size = incoming.pod.shape.size._replace(cards=sum(incoming.gpus.values()))
+    if pod_info.gpus and pod_info.pod.gpu_request:
+        size = pod_info.pod.gpu_request.size._replace(cards=sum(pod_info.gpus.values()))
     selector = request.selector if request else CardSelector()
 
     def compute(slots: Slots, prints: Ints) -> tuple[Floats, Ints]:
         # Idle nodes are many and alike, unless the pod names cards.
         if len(slots) < _WORTH_MERGING or selector.ids or selector.not_ids:
-            return _compute(replace(question, slots=slots), mix, size)
+            return _compute(replace(state, slots=slots), mix, size)
         _, first, copy_of = np.unique(prints, return_index=True, return_inverse=True)
-        loss, card = _compute(replace(question, slots=slots[first]), mix, size)
+        loss, card = _compute(replace(state, slots=slots[first]), mix, size)
         return loss[copy_of], card[copy_of]
 
-    key = size, selector, incoming.wishes.models, incoming.wishes.min_memory_mib
-    return mix.memos.look_up(key, question.slots, fingerprints(question, mix.node_class), compute)
+    key = size, selector, pod_info.annotations.models, pod_info.annotations.min_memory_mib
+    return mix.memos.look_up(key, state.slots, fingerprints(state, mix.node_class), compute)
 
 
-def _compute(question: Question, mix: Mix, size: Size) -> tuple[Floats, Ints]:
-    before, classes = room_on(question), mix.node_class[question.slots]
+def _compute(state: CycleState, mix: WorkloadMix, size: Size) -> tuple[Floats, Ints]:
+    before, classes = room_on(state), mix.node_class[state.slots]
     count = len(classes)
-    rows, cards, after = _outcomes(question, mix, size, before)
+    rows, cards, after = _outcomes(state, mix, size, before)
     padded = before._replace(
         partial=np.concatenate(
             (before.partial, np.zeros((count, after.partial.shape[1] - before.partial.shape[1]), np.float32)),
@@ -78,15 +78,15 @@ def _compute(question: Question, mix: Mix, size: Size) -> tuple[Floats, Ints]:
     return loss[best], cards[best]
 
 
-def _outcomes(question: Question, mix: Mix, size: Size, before: Room) -> tuple[Ints, Ints, Room]:
+def _outcomes(state: CycleState, mix: WorkloadMix, size: Size, before: Room) -> tuple[Ints, Ints, Room]:
     """Each way to take the pod: its node's row, its card, and the room left. Every node has at least one."""
     rows = np.arange(len(before.whole))
     cards, opened = zeros(len(rows)) + IDLE_CARD, np.float32(size.cards)
     after = Room(before.cpu - size.cpu, before.memory - size.memory, before.whole, before.partial)
     if not (size.is_share and before.partial.size):
         return rows, cards, after._replace(whole=np.maximum(before.whole - opened, 0))
-    need = fraction_of_card(size, mix.card_memory)[mix.node_class[question.slots]].astype(np.float32)
-    used, idle = _cards_with_room(question, size)
+    need = fraction_of_card(size, mix.card_memory)[mix.node_class[state.slots]].astype(np.float32)
+    used, idle = _cards_with_room(state, size)
     if size.cards == 1:
         opening = np.flatnonzero(idle.any(axis=1) | ~used.any(axis=1))
         joining_rows, joining_cards = np.nonzero(used)
@@ -104,9 +104,9 @@ def _outcomes(question: Question, mix: Mix, size: Size, before: Room) -> tuple[I
     return rows, cards, after._replace(whole=np.maximum(after.whole - opened_by_row, 0), partial=partial)
 
 
-def _cards_with_room(question: Question, size: Size) -> tuple[Mask, Mask]:
+def _cards_with_room(state: CycleState, size: Size) -> tuple[Mask, Mask]:
     """Those partly in use, and the idle ones."""
     ask = Ask(1, size.card_memory, size.card_percent, size.card_cores, is_init=False)
-    limits, use = question.cluster.nodes.cards.limits.take(question.slots, axis=1), question.card_use()
-    fitting = eligible_cards(question) & has_room(ask, limits, use)
+    limits, use = state.cluster.nodes.cards.limits.take(state.slots, axis=1), state.card_use()
+    fitting = eligible_cards(state) & has_room(ask, limits, use)
     return fitting & (use[CONTAINERS] > 0), fitting & (use[CONTAINERS] == 0)

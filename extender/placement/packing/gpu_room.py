@@ -11,7 +11,7 @@ from extender.cluster.nodes import NodeTable
 from extender.model.gpu import shares
 from extender.model.gpu.vendors import vendor_of
 from extender.model.policy import Policy
-from extender.placement.cycle_state import Question
+from extender.placement.cycle_state import CycleState
 
 Singles: TypeAlias = NDArray[np.float32]
 
@@ -47,8 +47,8 @@ class Sizes(NamedTuple):
     cards: Singles
 
 
-def gpu_resources(question: Question) -> list[str]:
-    return gpu_resources_of(question.cluster.nodes, question.policy)
+def gpu_resources(state: CycleState) -> list[str]:
+    return gpu_resources_of(state.cluster.nodes, state.policy)
 
 
 def gpu_resources_of(nodes: NodeTable, policy: Policy) -> list[str]:
@@ -58,26 +58,26 @@ def gpu_resources_of(nodes: NodeTable, policy: Policy) -> list[str]:
     )
 
 
-def installed_gpus(question: Question) -> Ints:
-    installed, cards = zeros(len(question.slots)), question.cluster.nodes.cards
-    for resource in gpu_resources(question):
-        installed += question.allocatable(resource)
+def installed_gpus(state: CycleState) -> Ints:
+    installed, cards = zeros(len(state.slots)), state.cluster.nodes.cards
+    for resource in gpu_resources(state):
+        installed += state.allocatable(resource)
     return (
-        np.where(cards.shared[question.slots], cards.usable[question.slots], installed)
+        np.where(cards.shared[state.slots], cards.usable[state.slots], installed)
         if cards.width
         else installed
     )
 
 
-def room_on(question: Question) -> Room:
-    table, whole = question.cluster.nodes.cards, zeros(len(question.slots))
-    for resource in gpu_resources(question):
-        free = np.maximum(question.allocatable(resource) - question.requested(resource), 0)
-        whole += free * ~table.shared[question.slots] if resource == shares.CARDS else free
-    cpu, memory = (_free(question, resource) for resource in ("cpu", "memory"))
+def room_on(state: CycleState) -> Room:
+    table, whole = state.cluster.nodes.cards, zeros(len(state.slots))
+    for resource in gpu_resources(state):
+        free = np.maximum(state.allocatable(resource) - state.requested(resource), 0)
+        whole += free * ~table.shared[state.slots] if resource == shares.CARDS else free
+    cpu, memory = (_free(state, resource) for resource in ("cpu", "memory"))
     if not table.width:
         return Room(cpu, memory, whole.astype(np.float32), np.zeros((len(whole), 0), np.float32))
-    limits, use = table.limits.take(question.slots, axis=1), question.card_use()
+    limits, use = table.limits.take(state.slots, axis=1), state.card_use()
     open_cards = use[CONTAINERS] < limits[CONTAINERS]
     idle = open_cards & (use[CONTAINERS] == 0)
     taken = np.maximum(use[MEMORY] / np.maximum(limits[MEMORY], 1), use[CORES] / np.maximum(limits[CORES], 1))
@@ -103,9 +103,9 @@ def usable(room: Room, sizes: Sizes, fractions: Singles) -> Singles:
     return result
 
 
-def _free(question: Question, resource: str) -> Singles:
+def _free(state: CycleState, resource: str) -> Singles:
     """One more than is left, so that a pod that asks for none fits a node that has none left."""
-    allocatable = question.allocatable(resource)
-    return np.where(allocatable > 0, allocatable - question.requested(resource) + 1, _UNLIMITED).astype(
+    allocatable = state.allocatable(resource)
+    return np.where(allocatable > 0, allocatable - state.requested(resource) + 1, _UNLIMITED).astype(
         np.float32
     )

@@ -15,10 +15,10 @@ from extender.cluster.arrays import Floats, Ints, Mask, zeros
 from extender.cluster.cards import MEMORY
 from extender.model.errors import InvalidInput
 from extender.model.gpu import shares
-from extender.model.gpu.pod_shapes import PodShape, Size
-from extender.model.pod.info import read_incoming
+from extender.model.gpu.requests import GpuRequest, Size
+from extender.model.pod.info import read_pod_info
 from extender.model.policy import Policy
-from extender.placement.cycle_state import Question
+from extender.placement.cycle_state import CycleState
 from extender.placement.devices.card_fit import eligible_cards
 from extender.placement.filters import gpu_rules, stock_rules
 from extender.placement.memos import Memos
@@ -56,7 +56,7 @@ class _Restriction(NamedTuple):
 
 
 @dataclass
-class Mix:
+class WorkloadMix:
     sizes: Sizes
     node_class: Ints  # per slot: nodes of one class admit the same shapes and have cards of one size
     card_memory: Ints  # per class
@@ -73,27 +73,25 @@ class Mix:
 
 
 class _Learned(NamedTuple):
-    mix: Mix
+    mix: WorkloadMix
     policy: Policy
     node_writes: int
     until_turnover: int
 
 
-def current_mix(question: Question) -> Mix:
-    cluster = question.cluster
+def current_mix(state: CycleState) -> WorkloadMix:
+    cluster = state.cluster
     known: _Learned | None = cluster.derived.get(_Learned)
     # A slot claimed for a node that we have yet to see grows the columns without a write.
     unchanged = (
         known
         and len(known.mix.node_class) == cluster.nodes.capacity
-        and known.policy is question.policy
+        and known.policy is state.policy
         and known.node_writes == cluster.nodes.writes
     )
     if not (known and unchanged and cluster.gpu_turnover < known.until_turnover):
-        patience = min(sum(cluster.firm.shapes.values()) // 10 + 1, MAX_TURNOVER)
-        known = _Learned(
-            _learn(question), question.policy, cluster.nodes.writes, cluster.gpu_turnover + patience
-        )
+        patience = min(sum(cluster.assumed.gpu_requests.values()) // 10 + 1, MAX_TURNOVER)
+        known = _Learned(_learn(state), state.policy, cluster.nodes.writes, cluster.gpu_turnover + patience)
         cluster.derived[_Learned] = known
     return known.mix
 
@@ -107,53 +105,55 @@ def fraction_of_card(size: Size, card_memory: Ints) -> Floats:
     return np.where(card_memory > 0, np.maximum(memory, size.card_cores / 100), 1.0)
 
 
-def fingerprints(question: Question, node_class: Ints) -> Ints:
+def fingerprints(state: CycleState, node_class: Ints) -> Ints:
     """Equal for nodes whose room is worth the same, short of a collision of 64-bit hashes."""
-    prints = node_class[question.slots]
-    for resource in ("cpu", "memory", *gpu_resources(question)):
-        prints = prints * 0x5851F42D4C957F2D + (question.allocatable(resource) - question.requested(resource))
-    return prints + question.card_prints() if question.cluster.nodes.cards.width else prints
+    prints = node_class[state.slots]
+    for resource in ("cpu", "memory", *gpu_resources(state)):
+        prints = prints * 0x5851F42D4C957F2D + (state.allocatable(resource) - state.requested(resource))
+    return prints + state.card_prints() if state.cluster.nodes.cards.width else prints
 
 
-def _learn(asked: Question) -> Mix:
+def _learn(asked: CycleState) -> WorkloadMix:
     nodes = asked.cluster.nodes
-    question = replace(asked, slots=nodes.all_slots(), counts_guesses=False)
-    question.slots = question.slots[installed_gpus(question) > 0]
-    card_memory = nodes.cards.limits[MEMORY][question.slots].max(axis=1, initial=0)
+    state = replace(asked, slots=nodes.all_slots(), counts_expected=False)
+    state.slots = state.slots[installed_gpus(state) > 0]
+    card_memory = nodes.cards.limits[MEMORY][state.slots].max(axis=1, initial=0)
     typical_card = np.array([int(np.median(card_memory[card_memory > 0])) if card_memory.any() else 0])
-    counts = _shape_counts(question, typical_card)
+    counts = _request_counts(state, typical_card)
     sizes = list(dict.fromkeys(size for _, size in counts))
     restrictions = list(dict.fromkeys(each for r, _ in counts for each in (r, r._replace(insists=b""))))
-    node_class, class_memory, class_admits = _classes(question, restrictions, card_memory)
+    node_class, class_memory, class_admits = _classes(state, restrictions, card_memory)
     fractions = np.ones((len(class_memory), len(sizes)), dtype=np.float32)
     for column, size in enumerate(sizes):
         fractions[:, column] = fraction_of_card(size, class_memory)
     unpriced = fractions * 0, np.zeros(len(class_memory))
-    mix = Mix(_as_columns(sizes), node_class, class_memory, fractions, *unpriced, Memos(nodes.capacity))
+    mix = WorkloadMix(
+        _as_columns(sizes), node_class, class_memory, fractions, *unpriced, Memos(nodes.capacity)
+    )
     common = np.zeros((len(restrictions), len(sizes)))
     rows, column_of = {r: n for n, r in enumerate(restrictions)}, {s: n for n, s in enumerate(sizes)}
     for (restriction, size), count in counts.items():
         fraction = float(fraction_of_card(size, typical_card)[0]) if size.is_share else 1.0
         common[rows[restriction], column_of[size]] = count / min(max(fraction, _SMALLEST_FRACTION), 1)
     unrestricted = [rows[each._replace(insists=b"")] for each in restrictions]
-    _price(question, mix, common / max(common.sum(), 1e-9), class_admits, unrestricted)
+    _price(state, mix, common / max(common.sum(), 1e-9), class_admits, unrestricted)
     return mix
 
 
 def _classes(
-    question: Question, restrictions: list[_Restriction], card_memory: Ints
+    state: CycleState, restrictions: list[_Restriction], card_memory: Ints
 ) -> tuple[Ints, Ints, Mask]:
     """Each slot's class; each class's card memory; and which classes admit each restriction."""
-    nodes = question.cluster.nodes
-    admitted = np.zeros((len(restrictions), len(question.slots)), dtype=np.bool_)
+    nodes = state.cluster.nodes
+    admitted = np.zeros((len(restrictions), len(state.slots)), dtype=np.bool_)
     for row, restriction in enumerate(restrictions):
-        admitted[row] = _admitted(question, restriction)
+        admitted[row] = _admitted(state, restriction)
     # Nodes whose cards differ in size, number or health can look alike by their free totals.
-    layouts = nodes.cards.kind_codes[question.slots] @ (31 ** np.arange(nodes.cards.width, dtype=np.int64))
+    layouts = nodes.cards.kind_codes[state.slots] @ (31 ** np.arange(nodes.cards.width, dtype=np.int64))
     signature = 3 ** np.arange(len(restrictions), dtype=np.int64) @ admitted + layouts * 0x2545F4914F6CDD1D
     _, first, classes = np.unique(signature, return_index=True, return_inverse=True)
     node_class = zeros(nodes.capacity)
-    node_class[question.slots] = classes + 1  # class 0 is for nodes with no GPUs
+    node_class[state.slots] = classes + 1  # class 0 is for nodes with no GPUs
     return node_class, np.append(0, card_memory[first]), np.pad(admitted[:, first], ((0, 0), (1, 0)))
 
 
@@ -162,15 +162,15 @@ def _as_columns(sizes: list[Size]) -> Sizes:
     return Sizes(*np.array(rows, np.float32).reshape(-1, 3).T.copy())
 
 
-def _price(question: Question, mix: Mix, common: Floats, admits: Mask, unrestricted: list[int]) -> None:
+def _price(
+    state: CycleState, mix: WorkloadMix, common: Floats, admits: Mask, unrestricted: list[int]
+) -> None:
     """`common` is per restriction and size, `admits` per restriction and class."""
-    _, first, copies = np.unique(
-        fingerprints(question, mix.node_class), return_index=True, return_counts=True
-    )
-    distinct = replace(question, slots=question.slots[first])
+    _, first, copies = np.unique(fingerprints(state, mix.node_class), return_index=True, return_counts=True)
+    distinct = replace(state, slots=state.slots[first])
     room, classes = room_on(distinct), mix.node_class[distinct.slots]
     nodes_admitting = admits[:, classes] * copies.astype(np.float32)
-    cushion = max(_CUSHION * int(installed_gpus(question).sum()), 1)
+    cushion = max(_CUSHION * int(installed_gpus(state).sum()), 1)
     supply = nodes_admitting @ usable(room, mix.sizes, mix.fractions[classes]) + cushion
     free = (nodes_admitting @ room.free() + cushion)[unrestricted, None]
     by_size = common * (free / supply[unrestricted]) ** _SIZE_SCARCITY
@@ -179,14 +179,18 @@ def _price(question: Question, mix: Mix, common: Floats, admits: Mask, unrestric
     mix.premium = admits.T @ (common * (by_model - 1)).sum(axis=1)
 
 
-def _shape_counts(question: Question, typical_card: Ints) -> dict[tuple[_Restriction, Size], float]:
-    resources = set(gpu_resources(question))
-    seen = {shape: n for shape, n in question.cluster.firm.shapes.items() if shape.resource in resources}
+def _request_counts(state: CycleState, typical_card: Ints) -> dict[tuple[_Restriction, Size], float]:
+    resources = set(gpu_resources(state))
+    seen = {
+        gpu_request: n
+        for gpu_request, n in state.cluster.assumed.gpu_requests.items()
+        if gpu_request.resource in resources
+    }
     by_size: Counter[Size] = Counter()
     by_restriction: Counter[_Restriction] = Counter()
-    for shape, count in seen.items():
-        by_size[shape.size] += count
-        by_restriction[_restriction(question, shape)] += count
+    for gpu_request, count in seen.items():
+        by_size[gpu_request.size] += count
+        by_restriction[_restriction(state, gpu_request)] += count
 
     def gpus_taken(size: Size) -> float:
         return (
@@ -197,30 +201,32 @@ def _shape_counts(question: Question, typical_card: Ints) -> dict[tuple[_Restric
 
     sizes = set(sorted(sorted(by_size), key=gpus_taken, reverse=True)[:MAX_SIZES])
     kept = {restriction for restriction, _ in by_restriction.most_common(MAX_RESTRICTIONS)}
-    counts = _imagined(question)
-    for shape, count in seen.items():
-        if shape.size in sizes:
-            restriction = _restriction(question, shape)
-            key = restriction if restriction in kept else restriction._replace(insists=b""), shape.size
+    counts = _imagined(state)
+    for gpu_request, count in seen.items():
+        if gpu_request.size in sizes:
+            restriction = _restriction(state, gpu_request)
+            key = restriction if restriction in kept else restriction._replace(insists=b""), gpu_request.size
             counts[key] = counts.get(key, 0) + count
     return counts
 
 
-def _restriction(question: Question, shape: PodShape) -> _Restriction:
-    return _Restriction(shape.resource, shape.size.is_share and question.cluster.shared_gpus, shape.insists)
+def _restriction(state: CycleState, gpu_request: GpuRequest) -> _Restriction:
+    return _Restriction(
+        gpu_request.resource, gpu_request.size.is_share and state.cluster.shared_gpus, gpu_request.insists
+    )
 
 
-def _imagined(question: Question) -> dict[tuple[_Restriction, Size], float]:
+def _imagined(state: CycleState) -> dict[tuple[_Restriction, Size], float]:
     types: list[tuple[int, int, int, str]] = []
     cpu, memory, installed = (
-        question.allocatable("cpu"),
-        question.allocatable("memory"),
-        installed_gpus(question),
+        state.allocatable("cpu"),
+        state.allocatable("memory"),
+        installed_gpus(state),
     )
     # Machines of one type differ a little in what they report.
     steps = [(np.log1p(column) * 20).astype(np.int64) for column in (cpu, memory)]
-    for resource in gpu_resources(question):
-        cards = np.minimum(question.allocatable(resource), installed)
+    for resource in gpu_resources(state):
+        cards = np.minimum(state.allocatable(resource), installed)
         _, first = np.unique(((cards * 1024) + steps[0]) * 1024 + steps[1], return_index=True)
         types += [(int(cards[n]), int(cpu[n]), int(memory[n]), resource) for n in first if cards[n] > 1]
     types = sorted(types, reverse=True)[:MAX_NODE_TYPES]
@@ -233,15 +239,15 @@ def _imagined(question: Question) -> dict[tuple[_Restriction, Size], float]:
     return counts
 
 
-def _admitted(question: Question, restriction: _Restriction) -> Mask:
-    shared = question.cluster.nodes.cards.shared[question.slots]
-    admitted = (question.allocatable(restriction.resource) > 0) & (shared | (not restriction.is_share))
+def _admitted(state: CycleState, restriction: _Restriction) -> Mask:
+    shared = state.cluster.nodes.cards.shared[state.slots]
+    admitted = (state.allocatable(restriction.resource) > 0) & (shared | (not restriction.is_share))
     if not restriction.insists:
         return admitted
     raw = orjson.loads(restriction.insists)
     raw["spec"]["containers"] = [{"resources": {"limits": {restriction.resource: "1"}}}]
     try:
-        typical = replace(question, incoming=read_incoming(raw, question.policy))
+        typical = replace(state, pod_info=read_pod_info(raw, state.policy))
     except InvalidInput:
         return admitted
     for _, refused in (*stock_rules.node_affinity(typical), *gpu_rules.card_requirements(typical)):

@@ -5,7 +5,7 @@ from itertools import compress
 from typing import NamedTuple
 
 from extender.cluster.state import Cluster
-from extender.model.pod.info import Incoming
+from extender.model.pod.info import PodInfo
 from extender.model.pod.record import JOB, Pod
 from extender.placement import rules
 from extender.placement.engine import Engine
@@ -36,16 +36,16 @@ class Candidate(NamedTuple):
 
 
 def revise(
-    engine: Engine, incoming: Incoming, offered: list[Candidate], may_add: bool
+    engine: Engine, pod_info: PodInfo, offered: list[Candidate], may_add: bool
 ) -> Steps[list[Candidate]]:
     """A candidate that there is no time for is dropped."""
-    cluster, offered = engine.cluster, _already_short(engine, incoming, offered)
-    verdict = engine.judge(incoming, cluster.nodes.slots_of([candidate.node for candidate in offered]))
+    cluster, offered = engine.cluster, _already_short(engine, pod_info, offered)
+    verdict = engine.filter(pod_info, cluster.nodes.slots_of([candidate.node for candidate in offered]))
     kept, short = [], []
-    for candidate, passing, curable in zip(offered, verdict.passing, verdict.curable(), strict=True):
-        if passing or (curable and _fits_without(engine, incoming, candidate.node, candidate.victims)):
+    for candidate, passing, resolvable in zip(offered, verdict.passing, verdict.resolvable(), strict=True):
+        if passing or (resolvable and _fits_without(engine, pod_info, candidate.node, candidate.victims)):
             kept.append(_with_victims(cluster, candidate, []))
-        elif curable and may_add:
+        elif resolvable and may_add:
             short.append(candidate)
         if (yield):
             break
@@ -55,12 +55,12 @@ def revise(
         # More victims can only add to its harm, and kube-scheduler takes the least.
         if sum(each.harm <= candidate.harm for each in kept) >= ENOUGH_ANSWERS:
             break
-        if added := (yield from _more_victims(engine, incoming, candidate)):
+        if added := (yield from _more_victims(engine, pod_info, candidate)):
             kept.append(_with_victims(cluster, candidate, added))
     return _fewest_broken_jobs(cluster, kept)
 
 
-def _already_short(engine: Engine, incoming: Incoming, offered: list[Candidate]) -> list[Candidate]:
+def _already_short(engine: Engine, pod_info: PodInfo, offered: list[Candidate]) -> list[Candidate]:
     """Those on which Kubernetes' own rules call for victims.
 
     Newer schedulers also offer, with no victims, the nodes that only we refuse. To name victims there
@@ -70,57 +70,59 @@ def _already_short(engine: Engine, incoming: Incoming, offered: list[Candidate])
     stock = tuple(rule for rule in engine.profile.filters if rule not in rules.OWN)
     if not (empty and stock):
         return [candidate for candidate in offered if candidate.victims]
-    curable = engine.judge(incoming, engine.cluster.nodes.slots_of(empty), stock).curable()
-    short = set(compress(empty, curable))
+    resolvable = engine.filter(pod_info, engine.cluster.nodes.slots_of(empty), stock).resolvable()
+    short = set(compress(empty, resolvable))
     return [candidate for candidate in offered if candidate.victims or candidate.node in short]
 
 
-def still_of_use(engine: Engine, incoming: Incoming, offered: list[Candidate]) -> Steps[list[Candidate]]:
+def still_of_use(engine: Engine, pod_info: PodInfo, offered: list[Candidate]) -> Steps[list[Candidate]]:
     """For when we are switched off: no victim is added, and no candidate is preferred."""
     kept = []
     for candidate in offered:
-        if candidate.victims and _fits_without(engine, incoming, candidate.node, candidate.victims):
+        if candidate.victims and _fits_without(engine, pod_info, candidate.node, candidate.victims):
             kept.append(candidate)
         if (yield):
             break
     return kept
 
 
-def revise_blind(cluster: Cluster, incoming: Incoming, offered: list[Candidate]) -> list[Candidate]:
+def revise_blind(cluster: Cluster, pod_info: PodInfo, offered: list[Candidate]) -> list[Candidate]:
     """A preempt request carries no Nodes. With no cluster to ask, a rule of ours cannot be checked."""
-    wishes, now = incoming.wishes, cluster.wall_clock()
-    has_hard_rule = wishes.constrains_cards or any(each.is_hard_at(now) for each in incoming.spread_rules)
-    if has_hard_rule or incoming.bad_annotation or incoming.too_large:
+    annotations, now = pod_info.annotations, cluster.wall_clock()
+    has_hard_rule = annotations.constrains_cards or any(
+        each.is_hard_at(now) for each in pod_info.spread_rules
+    )
+    if has_hard_rule or pod_info.bad_annotation or pod_info.too_large:
         return []
     return _fewest_broken_jobs(
         cluster, [_with_victims(cluster, each, []) for each in offered if each.victims]
     )
 
 
-def _fits_without(engine: Engine, incoming: Incoming, node: str, victims: Iterable[Pod]) -> bool:
+def _fits_without(engine: Engine, pod_info: PodInfo, node: str, victims: Iterable[Pod]) -> bool:
     with engine.cluster.what_if(without=[pod.uid for pod in victims]):
-        return engine.refusal_on(incoming, node) is None
+        return engine.refusal_on(pod_info, node) is None
 
 
-def _more_victims(engine: Engine, incoming: Incoming, candidate: Candidate) -> Steps[list[Pod] | None]:
+def _more_victims(engine: Engine, pod_info: PodInfo, candidate: Candidate) -> Steps[list[Pod] | None]:
     cluster = engine.cluster
     with cluster.what_if(without=[pod.uid for pod in candidate.victims]):
         slot = cluster.nodes.slot_of(candidate.node)
-        lower = evictable_below(cluster, incoming.pod, slot)
+        lower = evictable_below(cluster, pod_info.pod, slot)
         added = yield from choose_victims(
             cluster,
-            incoming.pod,
+            pod_info.pod,
             slot,
             lower,
-            fits=lambda: engine.refusal_on(incoming, candidate.node) is None,
+            fits=lambda: engine.refusal_on(pod_info, candidate.node) is None,
             already_chosen=candidate.victims,
         )
-        if not added or not incoming.pod.footprint.terms:
+        if not added or not pod_info.pod.footprint.terms:
             return added
         # A victim that we add may be the very pod that this one has to run beside.
         with cluster.what_if(without=[pod.uid for pod in added]):
-            verdict = engine.judge(incoming, cluster.nodes.slots_of([candidate.node]), (required_terms,))
-        return added if verdict.passing[0] or verdict.curable()[0] else None
+            verdict = engine.filter(pod_info, cluster.nodes.slots_of([candidate.node]), (required_terms,))
+        return added if verdict.passing[0] or verdict.resolvable()[0] else None
 
 
 def _with_victims(cluster: Cluster, candidate: Candidate, added: list[Pod]) -> Candidate:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from extender.cluster.arrays import Slots
 from extender.cluster.state import Cluster
-from extender.model.pod.info import Incoming
+from extender.model.pod.info import PodInfo
 from extender.model.pod.record import Pod, real_demand
 from extender.placement.engine import Engine
 from extender.placement.preemption.victims import (
@@ -35,13 +35,13 @@ class Eviction(NamedTuple):
 
 def cheapest_eviction(
     engine: Engine,
-    incoming: Incoming,
+    pod_info: PodInfo,
     slots: Slots,
     fits_on: Callable[[str], bool],
     may_evict: Callable[[Pod], bool] = lambda pod: True,
 ) -> Steps[Eviction | None]:
-    cluster, nodes, preemptor = engine.cluster, engine.cluster.nodes, incoming.pod
-    slots = slots[cluster.firm.requested_below(preemptor.priority, "pods")[slots] > 0]
+    cluster, nodes, preemptor = engine.cluster, engine.cluster.nodes, pod_info.pod
+    slots = slots[cluster.assumed.requested_below(preemptor.priority, "pods")[slots] > 0]
     for resource, amount in real_demand(preemptor).items() if len(slots) else ():
         slots = slots[room_for(cluster, preemptor.priority, resource)[slots] >= amount]
 

@@ -46,7 +46,7 @@ def broken_jobs(cluster: Cluster, victims: Iterable[Pod]) -> set[tuple[str, str]
     return {
         job
         for job, uids in lost.items()
-        if len(uids) > 1 or any(pod.uid not in uids for pod in cluster.firm.index.in_job(*job))
+        if len(uids) > 1 or any(pod.uid not in uids for pod in cluster.assumed.index.in_job(*job))
     }
 
 
@@ -62,27 +62,27 @@ def evictable_below(cluster: Cluster, preemptor: Pod, slot: int) -> list[Pod]:
 
     Nor a pod that was set aside, since we cannot tell what protects it.
     """
-    lower = (pod for pod in cluster.firm.pods_on(slot) if pod.priority < preemptor.priority)
+    lower = (pod for pod in cluster.assumed.pods_on(slot) if pod.priority < preemptor.priority)
     return [pod for pod in lower if cluster.pods.get(pod.uid) is pod and SET_ASIDE not in pod.demand]
 
 
 def room_for(cluster: Cluster, priority: int, resource: str) -> Ints:
     """Per slot: what would be free with every pod of lower priority gone."""
-    free = cluster.nodes.allocatable_of(resource) - cluster.firm.requested(resource)
-    return free + cluster.firm.requested_below(priority, resource)
+    free = cluster.nodes.allocatable_of(resource) - cluster.assumed.requested(resource)
+    return free + cluster.assumed.requested_below(priority, resource)
 
 
 def leaving_below(cluster: Cluster, preemptor: Pod, slot: int) -> list[Pod]:
     """The pods of lower priority that are on their way out already."""
     return [
-        pod for pod in cluster.firm.pods_on(slot) if pod.terminating and pod.priority < preemptor.priority
+        pod for pod in cluster.assumed.pods_on(slot) if pod.terminating and pod.priority < preemptor.priority
     ]
 
 
 def shortfall(cluster: Cluster, pod: Pod, slot: int) -> Amounts:
     """How much of each resource the node lacks for the pod."""
     lacking = {
-        name: amount + int(cluster.firm.requested(name)[slot] - cluster.nodes.allocatable_of(name)[slot])
+        name: amount + int(cluster.assumed.requested(name)[slot] - cluster.nodes.allocatable_of(name)[slot])
         for name, amount in real_demand(pod).items()
     }
     return {name: amount for name, amount in lacking.items() if amount > 0}

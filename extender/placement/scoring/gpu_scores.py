@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from extender.cluster.arrays import Floats, Ints, Mask
-from extender.placement.cycle_state import Question
+from extender.placement.cycle_state import CycleState
 from extender.placement.filters.gpu_rules import cards_of, model_rank
 from extender.placement.packing import fragmentation
 from extender.placement.packing.gpu_room import installed_gpus, room_on
@@ -16,29 +16,29 @@ _SAME_SIZE = 1.1
 _SOUGHT_AFTER = 1.0
 
 
-def model_order(question: Question) -> Ints | None:
-    wanted = question.incoming.wishes.models
+def model_order(state: CycleState) -> Ints | None:
+    wanted = state.pod_info.annotations.models
     if len(wanted) < 2:
         return None
 
     def score(rank: int | None) -> int:
         return 0 if rank is None else 100 * (len(wanted) - rank) // len(wanted)
 
-    cards = cards_of(question, next(iter(question.incoming.gpus), None))
-    return cards.numbers(lambda card: score(card and model_rank(card, wanted)), question.slots)
+    cards = cards_of(state, next(iter(state.pod_info.gpus), None))
+    return cards.numbers(lambda card: score(card and model_rank(card, wanted)), state.slots)
 
 
-def smallest_card(question: Question, viable: Mask) -> Floats | None:
+def smallest_card(state: CycleState, viable: Mask) -> Floats | None:
     """100 for the smallest card that serves; under 50 for the others, so that packing cannot outvote it.
 
     A small card is no bargain when other pods insist on it and it is running out.
     """
-    cards = cards_of(question, next(iter(question.incoming.gpus)))
+    cards = cards_of(state, next(iter(state.pod_info.gpus)))
     known = [card.memory_mib for card in cards.values if card and card.memory_mib]
     if not known or max(known) <= min(known) * _SAME_SIZE or not np.count_nonzero(viable):
         return None
-    sizes = cards.numbers(lambda card: (card and card.memory_mib) or 0, question.slots)
-    premiums = fragmentation.premiums(question)
+    sizes = cards.numbers(lambda card: (card and card.memory_mib) or 0, state.slots)
+    premiums = fragmentation.premiums(state)
     sought_after = premiums > premiums[viable].min() + _SOUGHT_AFTER
     if not len(on_offer := sizes[viable & (sizes > 0) & ~sought_after]):
         return None
@@ -47,24 +47,24 @@ def smallest_card(question: Question, viable: Mask) -> Floats | None:
     return np.where(sought_after, 0.0, points)
 
 
-def packing(question: Question, viable: Mask) -> Floats:
+def packing(state: CycleState, viable: Mask) -> Floats:
     """100 where the pod destroys least worth, 50 for one GPU's worth more, 33 for two."""
-    losses = fragmentation.losses(question)
+    losses = fragmentation.losses(state)
     least = losses[viable].min() if np.count_nonzero(viable) else losses.min()
     points: Floats = 100 / (1 + np.maximum(losses - least, 0))
     return points
 
 
-def gpu_spreading(question: Question) -> Floats:
+def gpu_spreading(state: CycleState) -> Floats:
     """The share of the node's GPUs that is free."""
-    points: Floats = 100.0 * room_on(question).free() / np.maximum(installed_gpus(question), 1)
+    points: Floats = 100.0 * room_on(state).free() / np.maximum(installed_gpus(state), 1)
     return points
 
 
-def off_gpu_nodes(question: Question, has_gpus: Mask) -> Floats | None:
+def off_gpu_nodes(state: CycleState, has_gpus: Mask) -> Floats | None:
     """For a pod with no GPUs: 100 on a node that has none, at most 50 on the others."""
     if not np.count_nonzero(has_gpus):
         return None
-    points, on_gpu_nodes = np.full(len(has_gpus), 100.0), replace(question, slots=question.slots[has_gpus])
+    points, on_gpu_nodes = np.full(len(has_gpus), 100.0), replace(state, slots=state.slots[has_gpus])
     points[has_gpus] = packing(on_gpu_nodes, on_gpu_nodes.everywhere()) / 2
     return points

@@ -8,17 +8,17 @@ import numpy as np
 from extender.cluster.arrays import Ints, zeros
 from extender.model.pod.demand import SCORED
 from extender.model.policy import ShapePoint
-from extender.placement.cycle_state import Question
+from extender.placement.cycle_state import CycleState
 
 _ALWAYS_SCORED = (*SCORED, "ephemeral-storage")
 
 
-def resource_fit(question: Question) -> Ints:
+def resource_fit(state: CycleState) -> Ints:
     """The weighted mean over resources. LeastAllocated, leaving 5 of 8 CPUs and 22 of 32Gi: (62 + 68) / 2."""
-    scoring = question.policy.scoring
+    scoring = state.policy.scoring
     by_shape = scoring.strategy == "RequestedToCapacityRatio"
-    total, weights = zeros(len(question.slots)), zeros(len(question.slots))
-    for weight, used, allocatable in _usage(question):
+    total, weights = zeros(len(state.slots)), zeros(len(state.slots))
+    for weight, used, allocatable in _usage(state):
         divisor = np.maximum(allocatable, 1)
         if scoring.strategy == "LeastAllocated":
             points = (allocatable - used) * 100 // divisor
@@ -33,30 +33,30 @@ def resource_fit(question: Question) -> Ints:
     return (2 * total + weights) // (2 * weights) if by_shape else total // weights
 
 
-def balanced_allocation(question: Question) -> Ints | None:
+def balanced_allocation(state: CycleState) -> Ints | None:
     """100 when the node would have the same share of its CPU and of its memory in use."""
-    demand = question.incoming.pod.demand
+    demand = state.pod_info.pod.demand
     if not any(demand.get(resource) for resource in SCORED):
         return None
-    shares, both_listed = [], question.everywhere()
+    shares, both_listed = [], state.everywhere()
     for resource in SCORED:
-        allocatable = question.allocatable(resource)
-        used = question.requested(resource) + demand.get(resource, 0)
+        allocatable = state.allocatable(resource)
+        used = state.requested(resource) + demand.get(resource, 0)
         shares.append(np.minimum(used / np.maximum(allocatable, 1), 1))
         both_listed &= allocatable > 0
     points: Ints = ((1 - np.abs((shares[0] - shares[1]) / 2) * both_listed) * 100).astype(np.int64)
     return points
 
 
-def _usage(question: Question) -> Iterator[tuple[int, Ints, Ints]]:
-    demand = question.incoming.scored_demand
-    for resource in question.policy.scoring.resources:
+def _usage(state: CycleState) -> Iterator[tuple[int, Ints, Ints]]:
+    demand = state.pod_info.scored_demand
+    for resource in state.policy.scoring.resources:
         if resource.name in _ALWAYS_SCORED or demand.get(resource.name):
             counted_as, allocatable = (
                 SCORED.get(resource.name, resource.name),
-                question.allocatable(resource.name),
+                state.allocatable(resource.name),
             )
-            used = question.requested(counted_as) + demand.get(counted_as, 0)
+            used = state.requested(counted_as) + demand.get(counted_as, 0)
             yield resource.weight, np.minimum(used, allocatable), allocatable
 
 

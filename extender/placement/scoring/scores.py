@@ -7,7 +7,7 @@ import numpy as np
 
 from extender.cluster.arrays import Floats, Ints, Mask, zeros
 from extender.model.pod.record import real_demand
-from extender.placement.cycle_state import Question
+from extender.placement.cycle_state import CycleState
 from extender.placement.filters.gpu_rules import served_by_dra
 from extender.placement.packing.gpu_room import installed_gpus
 from extender.placement.plugin_host import plugin_scores
@@ -36,25 +36,25 @@ class Part(NamedTuple):
 _MaybePart: TypeAlias = tuple[str, float, Ints | Floats | None]
 
 
-def score_parts(question: Question, has_room: Mask) -> list[Part]:
-    first = [("room", _ROOM, has_room * 100), ("rebalancing", _STEERING, steering(question))]
-    return _spoken([*first, *_wishes(question, has_room), *_economy(question, has_room)])
+def score_parts(state: CycleState, has_room: Mask) -> list[Part]:
+    first = [("room", _ROOM, has_room * 100), ("rebalancing", _STEERING, steering(state))]
+    return _spoken([*first, *_wishes(state, has_room), *_economy(state, has_room)])
 
 
-def wish_parts(question: Question) -> list[Part]:
+def wish_parts(state: CycleState) -> list[Part]:
     """Only what the pod asked for."""
-    return _spoken(_wishes(question, question.everywhere()))
+    return _spoken(_wishes(state, state.everywhere()))
 
 
-def stock_parts(question: Question) -> list[Part]:
+def stock_parts(state: CycleState) -> list[Part]:
     """What a kube-scheduler that does not call us would go by, at its default weights."""
     return _spoken(
         [
-            *_stock_wishes(question, 1),
-            ("default spread", 2, stock_scores.default_spread(question)),
-            ("resource fit", 1, resource_scores.resource_fit(question)),
-            ("balanced allocation", 1, resource_scores.balanced_allocation(question)),
-            ("image locality", 1, stock_scores.image_locality(question)),
+            *_stock_wishes(state, 1),
+            ("default spread", 2, stock_scores.default_spread(state)),
+            ("resource fit", 1, resource_scores.resource_fit(state)),
+            ("balanced allocation", 1, resource_scores.balanced_allocation(state)),
+            ("image locality", 1, stock_scores.image_locality(state)),
         ]
     )
 
@@ -67,17 +67,16 @@ def total(parts: list[Part], size: int) -> Floats:
     return points.round(5)
 
 
-def has_opinion(question: Question) -> bool:
+def has_opinion(state: CycleState) -> bool:
     """False when kube-scheduler knows something that matters to this pod and we do not."""
-    incoming = question.incoming
-    if incoming.pod.uses_claims or pod_affinity.lacks_namespaces(question):
+    pod_info = state.pod_info
+    if pod_info.pod.uses_claims or pod_affinity.lacks_namespaces(state):
         return False
-    counts_pods = incoming.spread_rules or any(term.weight for term in incoming.pod.footprint.terms)
-    if counts_pods and not question.cluster.knows_pods:
+    counts_pods = pod_info.spread_rules or any(term.weight for term in pod_info.pod.footprint.terms)
+    if counts_pods and not state.cluster.knows_pods:
         return False
     return not any(
-        served_by_dra(question, resource) and not question.allocatable(resource).all()
-        for resource in incoming.gpus
+        served_by_dra(state, resource) and not state.allocatable(resource).all() for resource in pod_info.gpus
     )
 
 
@@ -104,44 +103,44 @@ def _spoken(parts: Iterable[_MaybePart]) -> list[Part]:
     return [Part(name, weight, points) for name, weight, points in parts if points is not None]
 
 
-def _stock_wishes(question: Question, scale: float) -> Iterator[_MaybePart]:
-    yield "soft taints", 3 * scale, stock_scores.soft_taints(question)
-    yield "preferred nodes", 2 * scale, stock_scores.preferred_nodes(question)
-    yield "topology spread", 2 * scale, stock_scores.stated_spread(question)
-    yield "pod affinity", 2 * scale, pod_affinity.preferred_terms(question)
+def _stock_wishes(state: CycleState, scale: float) -> Iterator[_MaybePart]:
+    yield "soft taints", 3 * scale, stock_scores.soft_taints(state)
+    yield "preferred nodes", 2 * scale, stock_scores.preferred_nodes(state)
+    yield "topology spread", 2 * scale, stock_scores.stated_spread(state)
+    yield "pod affinity", 2 * scale, pod_affinity.preferred_terms(state)
 
 
-def _wishes(question: Question, has_room: Mask) -> Iterator[_MaybePart]:
-    yield from _stock_wishes(question, _WISH)
-    yield "spread rules", 2 * _WISH, spread_rules.soft_rules(question, has_room)
-    yield "keep together", 2 * _WISH, keep_together(question, has_room)
-    yield "GPU model order", 2 * _WISH, gpu_scores.model_order(question)
+def _wishes(state: CycleState, has_room: Mask) -> Iterator[_MaybePart]:
+    yield from _stock_wishes(state, _WISH)
+    yield "spread rules", 2 * _WISH, spread_rules.soft_rules(state, has_room)
+    yield "keep together", 2 * _WISH, keep_together(state, has_room)
+    yield "GPU model order", 2 * _WISH, gpu_scores.model_order(state)
 
 
-def _economy(question: Question, has_room: Mask) -> Iterator[_MaybePart]:
-    yield from plugin_scores(question)
-    if not question.incoming.gpus:
-        has_gpus = installed_gpus(question) > 0
-        yield "off GPU nodes", 10, gpu_scores.off_gpu_nodes(question, has_gpus)
+def _economy(state: CycleState, has_room: Mask) -> Iterator[_MaybePart]:
+    yield from plugin_scores(state)
+    if not state.pod_info.gpus:
+        has_gpus = installed_gpus(state) > 0
+        yield "off GPU nodes", 10, gpu_scores.off_gpu_nodes(state, has_gpus)
         # Among GPU nodes the emptiest is the worst place for it, so there these only break ties.
-        yield from _balance(question, _TIE if has_gpus[has_room].all() else 1)
+        yield from _balance(state, _TIE if has_gpus[has_room].all() else 1)
         return
-    yield "smallest card", 10, gpu_scores.smallest_card(question, has_room)
-    if question.packs:
-        yield "packing", 4, gpu_scores.packing(question, has_room)
-        yield "image locality", _TIE, stock_scores.image_locality(question)
-        if question.policy.scoring.strategy != "LeastAllocated":  # which would undo the packing
-            yield "resource fit", 1, resource_scores.resource_fit(question)
+    yield "smallest card", 10, gpu_scores.smallest_card(state, has_room)
+    if state.packs:
+        yield "packing", 4, gpu_scores.packing(state, has_room)
+        yield "image locality", _TIE, stock_scores.image_locality(state)
+        if state.policy.scoring.strategy != "LeastAllocated":  # which would undo the packing
+            yield "resource fit", 1, resource_scores.resource_fit(state)
     else:
-        yield "GPU spreading", 4, gpu_scores.gpu_spreading(question)
-        yield from _balance(question, 1)
+        yield "GPU spreading", 4, gpu_scores.gpu_spreading(state)
+        yield from _balance(state, 1)
 
 
-def _balance(question: Question, scale: float) -> Iterator[_MaybePart]:
+def _balance(state: CycleState, scale: float) -> Iterator[_MaybePart]:
     # Pods that request nothing hardly move any other score, and would all follow their image to one node.
-    if real_demand(question.incoming.pod).keys() != {"pods"}:
-        yield "image locality", scale, stock_scores.image_locality(question)
-    yield "default spread", 2 * scale, stock_scores.default_spread(question)
-    yield "resource fit", scale, resource_scores.resource_fit(question)
-    yield "balanced allocation", scale, resource_scores.balanced_allocation(question)
-    yield "fewest pods", 0.009 * scale, stock_scores.fewest_pods(question)
+    if real_demand(state.pod_info.pod).keys() != {"pods"}:
+        yield "image locality", scale, stock_scores.image_locality(state)
+    yield "default spread", 2 * scale, stock_scores.default_spread(state)
+    yield "resource fit", scale, resource_scores.resource_fit(state)
+    yield "balanced allocation", scale, resource_scores.balanced_allocation(state)
+    yield "fewest pods", 0.009 * scale, stock_scores.fewest_pods(state)

@@ -2,15 +2,15 @@
 
 from extender.cluster.arrays import Ints
 from extender.model.pod.record import CONTROLLER
-from extender.placement.cycle_state import Question
+from extender.placement.cycle_state import CycleState
 
 
-def steering(question: Question) -> Ints | None:
+def steering(state: CycleState) -> Ints | None:
     """100 on the planned node, 0 on the one that is being left, 50 elsewhere.
 
     A score and not a rule, so that a replacement which has lost its place still runs.
     """
-    cluster, pod = question.cluster, question.incoming.pod
+    cluster, pod = state.cluster, state.pod_info.pod
     ours = [
         (each.expires, node, each.to)
         for node, departures in cluster.nodes.departures.items()
@@ -21,6 +21,6 @@ def steering(question: Question) -> Ints | None:
     if not ours:
         return None
     _, source, to = max(ours)  # the latest: an earlier move's note stays if its removal failed
-    planned, left = (question.slots == cluster.nodes.slot_of(name) for name in (to, source))
+    planned, left = (state.slots == cluster.nodes.slot_of(name) for name in (to, source))
     points: Ints = 50 + 50 * planned - 50 * left
     return points

@@ -11,7 +11,7 @@ from extender.model.pod.record import CONTROLLER
 from extender.model.pod.spread_constraints import Constraint
 from extender.model.selectors import equal_to
 from extender.model.taints import SOFT_EFFECTS
-from extender.placement.cycle_state import Question
+from extender.placement.cycle_state import CycleState
 from extender.placement.filters.node_match import matched_weights, untolerated_count
 from extender.placement.topology.native_spread import HOSTNAME, soft_spread
 
@@ -23,46 +23,46 @@ _LARGE_IMAGE = 1000 * MIB
 _MAX_IMAGES_SCORED = 32
 
 
-def soft_taints(question: Question) -> Ints | None:
-    count = untolerated_count(question.cluster.nodes, question.incoming, SOFT_EFFECTS, question.slots)
+def soft_taints(state: CycleState) -> Ints | None:
+    count = untolerated_count(state.cluster.nodes, state.pod_info, SOFT_EFFECTS, state.slots)
     return 100 - _share_of_highest(count) if np.count_nonzero(count) else None
 
 
-def preferred_nodes(question: Question) -> Ints | None:
-    return _share_of_highest(preferred_weights(question)) if question.incoming.preferred_terms else None
+def preferred_nodes(state: CycleState) -> Ints | None:
+    return _share_of_highest(preferred_weights(state)) if state.pod_info.preferred_terms else None
 
 
-def preferred_weights(question: Question) -> Ints:
-    return matched_weights(question.cluster.nodes, question.incoming.preferred_terms, question.slots)
+def preferred_weights(state: CycleState) -> Ints:
+    return matched_weights(state.cluster.nodes, state.pod_info.preferred_terms, state.slots)
 
 
-def stated_spread(question: Question) -> Ints | None:
-    constraints = [constraint for constraint in question.incoming.constraints if not constraint.hard]
-    return soft_spread(question, constraints) if constraints else None
+def stated_spread(state: CycleState) -> Ints | None:
+    constraints = [constraint for constraint in state.pod_info.constraints if not constraint.hard]
+    return soft_spread(state, constraints) if constraints else None
 
 
-def default_spread(question: Question) -> Ints | None:
+def default_spread(state: CycleState) -> Ints | None:
     """Pods of one Service or replicated set spread over nodes and zones, unless they state a constraint."""
-    pod = question.incoming.pod
-    if question.incoming.constraints:
+    pod = state.pod_info.pod
+    if state.pod_info.constraints:
         return None
     controller = pod.labels.get(CONTROLLER, "")
     peers = {CONTROLLER: controller} if controller.startswith(_REPLICATING_CONTROLLERS) else {}
-    for selector in question.cluster.catalog.service_selectors.within(pod.namespace).values():
+    for selector in state.cluster.catalog.service_selectors.within(pod.namespace).values():
         if selector.items() <= pod.labels.items():
             peers.update(selector)
     constraints = [Constraint(key, skew, equal_to(peers)) for key, skew in _DEFAULT_SKEWS.items()]
-    return soft_spread(question, constraints, needs_all_keys=False) if peers else None
+    return soft_spread(state, constraints, needs_all_keys=False) if peers else None
 
 
-def image_locality(question: Question) -> Ints | None:
+def image_locality(state: CycleState) -> Ints | None:
     """The bytes that the node already has. An image counts by the share of nodes that have it."""
-    nodes, images = question.cluster.nodes, question.incoming.images
-    held = zeros(len(question.slots))
+    nodes, images = state.cluster.nodes, state.pod_info.images
+    held = zeros(len(state.slots))
     for image in [each for each in images if each in nodes.image_holders][:_MAX_IMAGES_SCORED]:
         share = nodes.image_holders[image] / int(np.count_nonzero(nodes.present))
         sizes = nodes.trait(("image", image), partial(_image_size, image))
-        held += (sizes.numbers(lambda size: size or 0, question.slots) * share).astype(np.int64)
+        held += (sizes.numbers(lambda size: size or 0, state.slots) * share).astype(np.int64)
     if not np.count_nonzero(held):
         return None
     most = _LARGE_IMAGE * len(images)
@@ -74,9 +74,9 @@ def _image_size(image: str, node: Node) -> int | None:
     return node.images.get(image)
 
 
-def fewest_pods(question: Question) -> Ints:
+def fewest_pods(state: CycleState) -> Ints:
     """Tells apart large nodes, on which one small pod does not move a whole percent."""
-    return 100 - _share_of_highest(question.requested("pods"))
+    return 100 - _share_of_highest(state.requested("pods"))
 
 
 def _share_of_highest(values: Ints) -> Ints:

@@ -36,13 +36,13 @@ def namespaces_matching(cluster: Cluster, selector: Selector) -> Requirement:
 
 
 def _namespaces(cluster: Cluster) -> _Namespaces:
-    shelf = cluster.catalog.namespace_labels
+    store = cluster.catalog.namespace_labels
     known: _Namespaces | None = cluster.derived.get(_Namespaces)
-    if not known or known.version != shelf.version:
-        labels = LabelTable(len(shelf.within()), POD_REQUIREMENTS.most)
-        for row, each in enumerate(shelf.within().values()):
+    if not known or known.version != store.version:
+        labels = LabelTable(len(store.within()), POD_REQUIREMENTS.most)
+        for row, each in enumerate(store.within().values()):
             labels.add(row, each)
-        names = np.array(list(shelf.within()), dtype=np.object_)
-        known = _Namespaces(shelf.version, names, labels, LRUCache(_MAX_REMEMBERED))
+        names = np.array(list(store.within()), dtype=np.object_)
+        known = _Namespaces(store.version, names, labels, LRUCache(_MAX_REMEMBERED))
         cluster.derived[_Namespaces] = known
     return known

@@ -12,7 +12,7 @@ from extender.cluster.state import Cluster
 from extender.model.pod.footprint import AffinityTerm
 from extender.model.selectors import Requirement, Selector, matches, unknown_operator
 from extender.placement import diagnostics
-from extender.placement.cycle_state import Question
+from extender.placement.cycle_state import CycleState
 from extender.placement.rule import Refusal, Refusals, Scope, Status, Wakes, rule, when
 from extender.placement.topology.domains import count_by_domain, domains_of
 from extender.placement.topology.namespaces import namespaces_matching
@@ -21,22 +21,22 @@ from extender.placement.topology.namespaces import namespaces_matching
 _REQUIRED_WEIGHT = 1
 
 
-def lacks_namespaces(question: Question, required_only: bool = False) -> bool:
+def lacks_namespaces(state: CycleState, required_only: bool = False) -> bool:
     """Whether a term of this pod, or one about it, selects namespaces by labels that we cannot read."""
-    if question.cluster.catalog.namespace_labels.listed:
+    if state.cluster.catalog.namespace_labels.listed:
         return False
-    own, others = question.incoming.pod.footprint.terms, [term for term, _ in _terms_selecting(question)]
+    own, others = state.pod_info.pod.footprint.terms, [term for term, _ in _terms_selecting(state)]
     if required_only:
         terms = [*own, *(term for term in others if term.repels)]
         return any(term.namespace_selector and term.weight is None for term in terms)
     return any(term.namespace_selector for term in (*own, *others))
 
 
-def _wakes(question: Question) -> Wakes:
-    pod = question.incoming.pod
+def _wakes(state: CycleState) -> Wakes:
+    pod = state.pod_info.pod
     own, about_it = (
         pod.footprint.terms,
-        (term for term, _ in question.cluster.firm.terms.selecting(pod.labels)),
+        (term for term, _ in state.cluster.assumed.terms.selecting(pod.labels)),
     )
     return (
         when(any(term.weight is None for term in (*own, *about_it)), Wakes.OTHER_NODES)
@@ -46,16 +46,16 @@ def _wakes(question: Question) -> Wakes:
 
 
 @rule(Scope.STOCK, wakes=_wakes)
-def required_terms(question: Question) -> Refusals:
-    required = list(filter(_is_enforced, question.incoming.pod.footprint.terms))
+def required_terms(state: CycleState) -> Refusals:
+    required = list(filter(_is_enforced, state.pod_info.pod.footprint.terms))
     if attracting := [term for term in required if not term.repels]:
-        yield Refusal("node(s) didn't match pod affinity rules"), _without_company(question, attracting) > 0
+        yield Refusal("node(s) didn't match pod affinity rules"), _without_company(state, attracting) > 0
     for term in required:
         if term.repels:
             reason = "node(s) didn't match pod anti-affinity rules"
-            yield _repels(question, reason, term.key, _selected_nearby(question, term))
-    for key, nearby in _holders_nearby(question, lambda term: int(term.repels and _is_enforced(term))):
-        yield _repels(question, "node(s) didn't satisfy existing pods anti-affinity rules", key, nearby)
+            yield _repels(state, reason, term.key, _selected_nearby(state, term))
+    for key, nearby in _holders_nearby(state, lambda term: int(term.repels and _is_enforced(term))):
+        yield _repels(state, "node(s) didn't satisfy existing pods anti-affinity rules", key, nearby)
 
 
 def _is_enforced(term: AffinityTerm) -> bool:
@@ -63,22 +63,22 @@ def _is_enforced(term: AffinityTerm) -> bool:
     return term.weight is None and not unknown_operator(term.requirements)
 
 
-def repelled_by_own_terms(question: Question) -> Mask:
-    repelled = ~question.everywhere()
-    for term in question.incoming.pod.footprint.terms:
+def repelled_by_own_terms(state: CycleState) -> Mask:
+    repelled = ~state.everywhere()
+    for term in state.pod_info.pod.footprint.terms:
         if term.repels and term.weight is None:
-            repelled |= _selected_nearby(question, term) > 0
+            repelled |= _selected_nearby(state, term) > 0
     return repelled
 
 
-def preferred_terms(question: Question) -> Ints | None:
+def preferred_terms(state: CycleState) -> Ints | None:
     """Each pod in the domain adds or takes away the term's weight, in both directions. Scaled to 0 to 100."""
     pulls = [
-        _signed_weight(term) * _selected_nearby(question, term)
-        for term in question.incoming.pod.footprint.terms
+        _signed_weight(term) * _selected_nearby(state, term)
+        for term in state.pod_info.pod.footprint.terms
         if term.weight is not None
     ]
-    pulls += [nearby for _, nearby in _holders_nearby(question, _signed_weight)]
+    pulls += [nearby for _, nearby in _holders_nearby(state, _signed_weight)]
     if not pulls:
         return None
     pull = np.sum(pulls, axis=0)
@@ -86,9 +86,9 @@ def preferred_terms(question: Question) -> Ints | None:
     return points
 
 
-def _repels(question: Question, reason: str, key: str, nearby: Ints) -> tuple[Refusal, Mask]:
-    detail = partial(diagnostics.repelled, question, key, nearby)
-    return Refusal(reason, Status.CURABLE, detail=detail), nearby > 0
+def _repels(state: CycleState, reason: str, key: str, nearby: Ints) -> tuple[Refusal, Mask]:
+    detail = partial(diagnostics.repelled, state, key, nearby)
+    return Refusal(reason, Status.RESOLVABLE, detail=detail), nearby > 0
 
 
 def _signed_weight(term: AffinityTerm) -> int:
@@ -97,33 +97,33 @@ def _signed_weight(term: AffinityTerm) -> int:
     return -term.weight if term.repels else term.weight
 
 
-def _without_company(question: Question, terms: list[AffinityTerm]) -> Ints:
+def _without_company(state: CycleState, terms: list[AffinityTerm]) -> Ints:
     """How many terms each candidate fails. Only a pod that matches every term at once is company."""
-    namespaces = tuple(each for term in terms for each in _namespaces(question.cluster, term))
+    namespaces = tuple(each for term in terms for each in _namespaces(state.cluster, term))
     selector = tuple(requirement for term in terms for requirement in term.selector)
     query = PodQuery(namespaces, selector, counts_terminating=True)
-    everywhere, pod = question.cluster.nodes.all_slots(), question.incoming.pod
-    counts = [count_by_domain(question, term.key, query, everywhere) for term in terms]
+    everywhere, pod = state.cluster.nodes.all_slots(), state.pod_info.pod
+    counts = [count_by_domain(state, term.key, query, everywhere) for term in terms]
     # The first pod of a group that attracts itself has to go somewhere.
     is_first = not any(by_domain[1:].any() for by_domain in counts) and query.finds(pod)
-    failed = zeros(len(question.slots))
+    failed = zeros(len(state.slots))
     for term, by_domain in zip(terms, counts, strict=True):
-        domains = domains_of(question, term.key, question.slots)
+        domains = domains_of(state, term.key, state.slots)
         failed += (domains == 0) | ((by_domain[domains] == 0) & (not is_first))
     return failed
 
 
-def _selected_nearby(question: Question, term: AffinityTerm) -> Ints:
-    query = PodQuery(_namespaces(question.cluster, term), term.selector, counts_terminating=True)
-    counts = count_by_domain(question, term.key, query, question.cluster.nodes.all_slots())
+def _selected_nearby(state: CycleState, term: AffinityTerm) -> Ints:
+    query = PodQuery(_namespaces(state.cluster, term), term.selector, counts_terminating=True)
+    counts = count_by_domain(state, term.key, query, state.cluster.nodes.all_slots())
     counts[0] = 0
-    return counts[domains_of(question, term.key, question.slots)]
+    return counts[domains_of(state, term.key, state.slots)]
 
 
-def _holders_nearby(question: Question, weigh: Callable[[AffinityTerm], int]) -> Iterator[tuple[str, Ints]]:
+def _holders_nearby(state: CycleState, weigh: Callable[[AffinityTerm], int]) -> Iterator[tuple[str, Ints]]:
     """For each topology key, what the terms about this pod weigh in each candidate's domain."""
-    nodes, by_key = question.cluster.nodes, defaultdict[str, dict[int, int]](dict)
-    for term, holders in _terms_about(question):
+    nodes, by_key = state.cluster.nodes, defaultdict[str, dict[int, int]](dict)
+    for term, holders in _terms_about(state):
         if nodes.has_label(term.key) and (weight := weigh(term)):
             by_slot = by_key[term.key]
             for slot, pods in holders.items():
@@ -133,18 +133,18 @@ def _holders_nearby(question: Question, weigh: Callable[[AffinityTerm], int]) ->
         domains = label.codes[np.fromiter(by_slot, np.int64, len(by_slot))]
         weights = np.bincount(domains, list(by_slot.values()), len(label.values))
         weights[0] = 0
-        yield key, weights[label.codes[question.slots]].astype(np.int64)
+        yield key, weights[label.codes[state.slots]].astype(np.int64)
 
 
-def _terms_selecting(question: Question) -> Iterator[tuple[AffinityTerm, Counter[int]]]:
-    for ledger in question.ledgers:
+def _terms_selecting(state: CycleState) -> Iterator[tuple[AffinityTerm, Counter[int]]]:
+    for ledger in state.ledgers:
         if ledger.terms:
-            yield from ledger.terms.selecting(question.incoming.pod.labels)
+            yield from ledger.terms.selecting(state.pod_info.pod.labels)
 
 
-def _terms_about(question: Question) -> Iterator[tuple[AffinityTerm, Counter[int]]]:
-    namespace = question.incoming.pod.namespace
-    return (each for each in _terms_selecting(question) if _covers(question.cluster, each[0], namespace))
+def _terms_about(state: CycleState) -> Iterator[tuple[AffinityTerm, Counter[int]]]:
+    namespace = state.pod_info.pod.namespace
+    return (each for each in _terms_selecting(state) if _covers(state.cluster, each[0], namespace))
 
 
 def _covers(cluster: Cluster, term: AffinityTerm, namespace: str) -> bool:

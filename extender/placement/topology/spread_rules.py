@@ -11,7 +11,7 @@ from extender.cluster.pods import PodQuery, in_namespaces
 from extender.model.pod.spread_rules import PodRule, SpreadRule
 from extender.model.selectors import Selector
 from extender.placement import diagnostics
-from extender.placement.cycle_state import Question
+from extender.placement.cycle_state import CycleState
 from extender.placement.hosts import possible_hosts
 from extender.placement.rule import Refusal, Refusals, Scope, Status, Wakes, rule, when
 from extender.placement.topology.domains import count_by_domain, domains_of, domains_with
@@ -30,8 +30,8 @@ class _Limit(NamedTuple):
     counts: Ints
 
 
-def _wakes(question: Question) -> Wakes:
-    stated = [each.rule for each in question.incoming.spread_rules]
+def _wakes(state: CycleState) -> Wakes:
+    stated = [each.rule for each in state.pod_info.spread_rules]
     return (
         when(any(each.hard for each in stated), Wakes.OTHER_NODES)
         | when(any(each.has_hard_balance for each in stated), Wakes.POD_PLACED)
@@ -40,36 +40,36 @@ def _wakes(question: Question) -> Wakes:
 
 
 @rule(Scope.OURS, wakes=_wakes)
-def hard_rules(question: Question) -> Refusals:
-    for each in question.incoming.spread_rules:
-        if not each.is_hard_at(question.cluster.wall_clock()):
+def hard_rules(state: CycleState) -> Refusals:
+    for each in state.pod_info.spread_rules:
+        if not each.is_hard_at(state.cluster.wall_clock()):
             continue
         key = each.rule.topology_key
-        if _lacks_namespaces(question, each):
-            cause = question.cluster.catalog.namespace_labels.why_unlisted("namespaces")
+        if _lacks_namespaces(state, each):
+            cause = state.cluster.catalog.namespace_labels.why_unlisted("namespaces")
             reason = f"spread's namespaceSelector was not evaluated: {cause}"
-            yield Refusal(reason, Status.NOT_EVALUATED), question.everywhere()
+            yield Refusal(reason, Status.NOT_EVALUATED), state.everywhere()
             continue
-        domains = domains_of(question, key, question.slots)
+        domains = domains_of(state, key, state.slots)
         yield Refusal(f"node has no label {key}", detail=partial(diagnostics.unlabelled, key)), domains == 0
-        for limit in _limits(question, each, hard_only=True):
+        for limit in _limits(state, each, hard_only=True):
             if limit.hard:
-                detail = partial(diagnostics.over_limit, question, key, limit.counts, limit.excess)
+                detail = partial(diagnostics.over_limit, state, key, limit.counts, limit.excess)
                 yield limit.refusal._replace(detail=detail), (limit.excess[domains] > 0) & (domains > 0)
 
 
-def soft_rules(question: Question, viable: Mask) -> Ints | None:
+def soft_rules(state: CycleState, viable: Mask) -> Ints | None:
     """The mean over every limit: 100 in its best domains, under 50 in the others, 0 without the label.
 
     All domains within a cap or a skew are equally good, which leaves the choice among them to packing.
     """
-    total, limits = zeros(len(question.slots)), 0
-    for each in question.incoming.spread_rules:
-        domains = domains_of(question, each.rule.topology_key, question.slots)
+    total, limits = zeros(len(state.slots)), 0
+    for each in state.pod_info.spread_rules:
+        domains = domains_of(state, each.rule.topology_key, state.slots)
         on_offer = domains[viable & (domains > 0)]
-        if not len(on_offer) or _lacks_namespaces(question, each):
+        if not len(on_offer) or _lacks_namespaces(state, each):
             continue
-        for limit in _limits(question, each):
+        for limit in _limits(state, each):
             behind = limit.cost - limit.cost[on_offer].min()
             points = np.where(behind <= _ROUNDING, 100, 1 + 96 // (2 + np.ceil(np.abs(behind)))).astype(
                 np.int64
@@ -79,20 +79,20 @@ def soft_rules(question: Question, viable: Mask) -> Ints | None:
     return total // limits if limits else None
 
 
-def _limits(question: Question, each: PodRule, hard_only: bool = False) -> Iterator[_Limit]:
-    rule, pod, nodes = each.rule, question.incoming.pod, question.cluster.nodes
-    key, namespaces = rule.topology_key, _namespaces(question, each)
+def _limits(state: CycleState, each: PodRule, hard_only: bool = False) -> Iterator[_Limit]:
+    rule, pod, nodes = each.rule, state.pod_info.pod, state.cluster.nodes
+    key, namespaces = rule.topology_key, _namespaces(state, each)
     # A terminating pod still runs, so it counts against a cap. It is no part of the balance to come.
     query = PodQuery(namespaces, each.selector, counts_terminating=True)
     itself = int(query.finds(pod))
     if cap := rule.max_per_domain:
-        counts = count_by_domain(question, key, query, nodes.all_slots())
+        counts = count_by_domain(state, key, query, nodes.all_slots())
         excess = counts + (itself - cap)
-        refusal = Refusal(f"{key} already has its maxPerDomain of {cap}", Status.CURABLE)
+        refusal = Refusal(f"{key} already has its maxPerDomain of {cap}", Status.RESOLVABLE)
         yield _Limit(refusal, rule.has_hard_cap, excess, np.maximum(excess, 0), counts)
     if rule.has_hard_balance if hard_only else rule.balances:
-        counts = count_by_domain(question, key, PodQuery(namespaces, each.selector), nodes.all_slots())
-        eligible = domains_with(question, key, possible_hosts(question))
+        counts = count_by_domain(state, key, PodQuery(namespaces, each.selector), nodes.all_slots())
+        eligible = domains_with(state, key, possible_hosts(state))
         eligible[0] = False
         if rule.ratio:
             weights = nodes.label(key).by_code(rule.ratio)
@@ -110,7 +110,7 @@ def _ratio(rule: SpreadRule, counts: Ints, itself: int, weights: Floats, eligibl
     excess = counts + itself - np.ceil(shares - _ROUNDING).astype(np.int64) - ((rule.max_skew or 1) - 1)
     # With three domains or more, staying under each share could still leave one far short of its own.
     ahead = np.maximum(excess, 0) if (rule.max_skew or 1) > 1 else counts - shares
-    refusal = Refusal(f"{key} already has its share of the spread ratio", Status.CURABLE)
+    refusal = Refusal(f"{key} already has its share of the spread ratio", Status.RESOLVABLE)
     yield _Limit(
         refusal, hard, excess * (weights > 0), np.where(weights > 0, ahead, counts.sum() + 1), counts
     )
@@ -120,7 +120,9 @@ def _evenness(rule: SpreadRule, counts: Ints, itself: int, eligible: Mask) -> It
     key, hard, compared = rule.topology_key, rule.has_hard_balance, eligible
     if enough := rule.enough_domains:
         in_use = eligible & (counts > 0)
-        refusal = Refusal(f"{key} is in use already, and the pods are in fewer than {enough}", Status.CURABLE)
+        refusal = Refusal(
+            f"{key} is in use already, and the pods are in fewer than {enough}", Status.RESOLVABLE
+        )
         if np.count_nonzero(in_use) < min(enough, int(np.count_nonzero(eligible))):
             yield _Limit(refusal, hard, counts, counts, counts)
         else:
@@ -129,19 +131,17 @@ def _evenness(rule: SpreadRule, counts: Ints, itself: int, eligible: Mask) -> It
     if rule.max_skew or not enough:
         max_skew, fewest = rule.max_skew or 1, int(counts[compared].min()) if compared.any() else 0
         excess = counts + (itself - fewest - max_skew)
-        refusal = Refusal(f"{key} would exceed the spread rule's maxSkew of {max_skew}", Status.CURABLE)
+        refusal = Refusal(f"{key} would exceed the spread rule's maxSkew of {max_skew}", Status.RESOLVABLE)
         # Once enough domains are in use, an empty one is no better for being empty.
         beyond = np.where(compared | (not enough), np.maximum(excess, 0), counts.sum() + 1)
         yield _Limit(refusal, hard, excess, beyond, counts)
 
 
-def _lacks_namespaces(question: Question, each: PodRule) -> bool:
-    return bool(each.namespace_selector) and not question.cluster.catalog.namespace_labels.listed
+def _lacks_namespaces(state: CycleState, each: PodRule) -> bool:
+    return bool(each.namespace_selector) and not state.cluster.catalog.namespace_labels.listed
 
 
-def _namespaces(question: Question, each: PodRule) -> Selector:
+def _namespaces(state: CycleState, each: PodRule) -> Selector:
     if each.namespace_selector is None:
-        return in_namespaces(question.incoming.pod.namespace)
-    return (
-        (namespaces_matching(question.cluster, each.namespace_selector),) if each.namespace_selector else ()
-    )
+        return in_namespaces(state.pod_info.pod.namespace)
+    return (namespaces_matching(state.cluster, each.namespace_selector),) if each.namespace_selector else ()

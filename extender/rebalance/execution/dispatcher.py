@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from extender.actions.waiting import comes_true
 from extender.kube.api import ApiError, Conflict, TooManyRequests
 from extender.rebalance.execution.move_records import is_shutting_down
-from extender.rebalance.execution.mover import Mover, Outcome, Pace, Result, Tools, takes_turns
+from extender.rebalance.execution.mover import Mover, MoveResult, Pace, Result, Tools, takes_turns
 from extender.rebalance.execution.revalidate import reason_to_skip
 from extender.rebalance.planning.plan import Batch, Beneficiary, Move, Plan
 
@@ -21,7 +21,7 @@ class Dispatcher:
     """For one round."""
 
     def __init__(
-        self, tools: Tools, pace: Pace, grace_seconds: int | None, tell: Callable[[Outcome], None]
+        self, tools: Tools, pace: Pace, grace_seconds: int | None, tell: Callable[[MoveResult], None]
     ) -> None:
         self._tools = tools
         self._cluster = tools.engine.cluster
@@ -31,11 +31,11 @@ class Dispatcher:
         self._parallel = asyncio.Semaphore(pace.parallel_moves)
         self._halted: dict[object, str] = {}  # workloads and batches, with the reason
 
-    async def carry_out(self, plan: Plan) -> list[Outcome]:
+    async def carry_out(self, plan: Plan) -> list[MoveResult]:
         batches = await _side_by_side(map(self._carry_out_batch, plan.batches))
         return [outcome for outcomes in batches for outcome in outcomes]
 
-    async def _carry_out_batch(self, batch: Batch) -> list[Outcome]:
+    async def _carry_out_batch(self, batch: Batch) -> list[MoveResult]:
         if refused := await self._rehearse(batch):
             outcomes = [refused._replace(move=move) for move in batch.moves]
         elif batch.beneficiary:
@@ -46,7 +46,7 @@ class Dispatcher:
             self._tell(outcome)
         return outcomes
 
-    async def _rehearse(self, batch: Batch) -> Outcome | None:
+    async def _rehearse(self, batch: Batch) -> MoveResult | None:
         """Nobody goes for a clearing that the API server would stop half way."""
         for move in batch.moves if len(batch.moves) > 1 else ():
             try:
@@ -56,14 +56,14 @@ class Dispatcher:
                 if is_budget and any(self._turns[key].locked() for key in self._budget_keys(move)):
                     continue  # another move has the allowance, and will give it back
                 result: Result = "skipped" if is_budget or isinstance(error, Conflict) else "failed"
-                return Outcome(move, result, f"{move.pod.full_name} cannot go: {error}")
+                return MoveResult(move, result, f"{move.pod.full_name} cannot go: {error}")
         return None
 
-    async def _move_and_tell(self, move: Move, batch: Batch) -> Outcome:
+    async def _move_and_tell(self, move: Move, batch: Batch) -> MoveResult:
         self._tell(outcome := await self._move(move, batch))
         return outcome
 
-    async def _move(self, move: Move, batch: Batch) -> Outcome:
+    async def _move(self, move: Move, batch: Batch) -> MoveResult:
         async with self._turn_of(move):
             outcome = await self._mover.make(
                 move, batch.beneficiary, partial(self._reason_to_skip, move, batch)
@@ -96,7 +96,7 @@ class Dispatcher:
             or reason_to_skip(self._tools.engine, self._tools.census, move, batch)
         )
 
-    async def _clear_for(self, beneficiary: Beneficiary, batch: Batch) -> list[Outcome]:
+    async def _clear_for(self, beneficiary: Beneficiary, batch: Batch) -> list[MoveResult]:
         """A clearing that stops half way keeps its room, for a later round to finish the job."""
         keeps_room = False
         try:
@@ -111,9 +111,9 @@ class Dispatcher:
             if is_shutting_down():
                 keeps_room = any(move.pod.uid in self._mover.evicted for move in batch.moves)
             if not keeps_room:
-                await self._tools.notes.release(beneficiary)
+                await self._tools.records.release(beneficiary)
 
-    async def _see_served(self, beneficiary: Beneficiary, outcomes: list[Outcome]) -> list[Outcome]:
+    async def _see_served(self, beneficiary: Beneficiary, outcomes: list[MoveResult]) -> list[MoveResult]:
         pod, pods = beneficiary.placed, self._cluster.pods
         patience = max(self._mover.patience(outcome.move) for outcome in outcomes)
         if await comes_true(lambda: pod.uid not in pods or pods[pod.uid].node, patience):
@@ -124,7 +124,7 @@ class Dispatcher:
         if self._tools.cache.stale:
             detail = f"the cache went stale before it showed {pod.full_name} bound"
             return [outcome._replace(result="unready", detail=detail) for outcome in outcomes]
-        await self._tools.notes.remember(outcomes[0].move, beneficiary)
+        await self._tools.records.remember(outcomes[0].move, beneficiary)
         detail = f"{pod.full_name} is still Pending"
         return [outcome._replace(result="unhelpful", detail=detail) for outcome in outcomes]
 

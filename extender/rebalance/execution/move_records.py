@@ -5,7 +5,7 @@ import contextlib
 import logging
 from collections.abc import Awaitable
 
-from extender.actions.annotation_writer import NoteWriter
+from extender.actions.annotation_writer import AnnotationWriter
 from extender.actions.evictor import CalledOff
 from extender.actions.reserver import Reserver
 from extender.actions.steerer import Steerer
@@ -28,12 +28,12 @@ _NO_ACKNOWLEDGEMENT = (
 )
 
 
-class MoveNotes:
+class MoveRecords:
     """For one round."""
 
     def __init__(
         self,
-        writer: NoteWriter,
+        writer: AnnotationWriter,
         cluster: Cluster,
         census: Census,
         acknowledge_seconds: float,
@@ -82,14 +82,14 @@ class MoveNotes:
     ) -> None:
         """Returns once the next round is sure to know of it."""
         census, node = self._census, move.pod.node
-        note = self._departure(move, beneficiary, self._remember_seconds, unreplaced)
+        record = self._departure(move, beneficiary, self._remember_seconds, unreplaced)
         try:
-            await self._steerer.remember_unhelpful(node, note)
-            if await comes_true(lambda: note in census.unhelpful_moves.get(node, ()), _WATCH_SECONDS):
+            await self._steerer.remember_unhelpful(node, record)
+            if await comes_true(lambda: record in census.unhelpful_moves.get(node, ()), _WATCH_SECONDS):
                 return
         except ApiError as error:
             log.warning("cannot record an unhelpful move", extra={"node": node, "error": str(error)})
-        census.keep_in_mind(note)
+        census.keep_in_mind(record)
 
     async def forget_expired(self) -> None:
         """The extender removes departures too, but there may be none."""

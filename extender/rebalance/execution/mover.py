@@ -11,8 +11,8 @@ from extender.actions.waiting import comes_true
 from extender.kube.api import ApiError, Conflict, NoAnswer, TooManyRequests
 from extender.kube.cache import Cache
 from extender.placement.engine import Engine
-from extender.rebalance.execution.move_records import MoveNotes, is_shutting_down
-from extender.rebalance.execution.replacements import Successors
+from extender.rebalance.execution.move_records import MoveRecords, is_shutting_down
+from extender.rebalance.execution.replacements import Replacements
 from extender.rebalance.planning.plan import Beneficiary, Move
 from extender.rebalance.state.census import Census
 
@@ -24,7 +24,7 @@ _ECHO_SECONDS = 10.0
 Result = Literal["moved", "skipped", "failed", "unready", "unhelpful"]
 
 
-class Outcome(NamedTuple):
+class MoveResult(NamedTuple):
     move: Move
     result: Result
     detail: str = ""
@@ -44,7 +44,7 @@ class Tools:
     census: Census
     cache: Cache
     evictor: Evictor
-    notes: MoveNotes
+    records: MoveRecords
     reporter: Reporter
 
 
@@ -68,7 +68,7 @@ class Mover:
 
     async def make(
         self, move: Move, beneficiary: Beneficiary | None, reason_to_skip: Callable[[], str | None]
-    ) -> Outcome:
+    ) -> MoveResult:
         def look_again() -> None:
             self._tools.evictor.check()
             if reason := reason_to_skip():
@@ -76,44 +76,44 @@ class Mover:
 
         def last_look() -> None:
             look_again()
-            if beneficiary and not self._tools.notes.is_reserved(beneficiary):
+            if beneficiary and not self._tools.records.is_reserved(beneficiary):
                 raise _Skipped("the room is no longer reserved")
 
         try:
             look_again()
             return await self._announce_and_make(move, beneficiary, last_look)
         except (_Skipped, TooManyRequests) as refusal:
-            return Outcome(move, "skipped", str(refusal))
+            return MoveResult(move, "skipped", str(refusal))
         except ApiError as error:
-            return Outcome(move, "failed", str(error))
+            return MoveResult(move, "failed", str(error))
 
     async def _announce_and_make(
         self, move: Move, beneficiary: Beneficiary | None, last_look: Callable[[], None]
-    ) -> Outcome:
-        notes = self._tools.notes
+    ) -> MoveResult:
+        records = self._tools.records
         try:
-            await notes.announce(move, beneficiary, self.patience(move))
-            successors = await self._evict(move, last_look)
+            await records.announce(move, beneficiary, self.patience(move))
+            replacements = await self._evict(move, last_look)
             self._tools.reporter.event(move.pod, "Rebalanced", f"Evicted by {move.plugin}: {move.reason}")
-            if not await self._expects_replacement(move, successors):
-                return Outcome(move, "moved")
-            node = await successors.node(self.patience(move))
+            if not await self._expects_replacement(move, replacements):
+                return MoveResult(move, "moved")
+            node = await replacements.node(self.patience(move))
         finally:
             # After a shutdown, the replacement of an evicted pod still has to be steered.
             if not (is_shutting_down() and move.pod.uid in self.evicted):
-                await notes.withdraw(move)
-        return await self._judge(move, successors, node)
+                await records.withdraw(move)
+        return await self._judge(move, replacements, node)
 
-    async def _evict(self, move: Move, last_look: Callable[[], None]) -> Successors:
+    async def _evict(self, move: Move, last_look: Callable[[], None]) -> Replacements:
         """A budget's status follows the last replacement by a moment, so its refusal is not final at once."""
         attempts_left = _BUDGET_ATTEMPTS
         while True:
             last_look()
-            successors = Successors(self._tools.census, move.resident)
+            replacements = Replacements(self._tools.census, move.resident)
             self.evicted.add(move.pod.uid)
             try:
                 await self._send_eviction(move)
-                return successors
+                return replacements
             except (_Skipped, ApiError) as error:
                 self.evicted.remove(move.pod.uid)
                 attempts_left -= 1
@@ -131,7 +131,7 @@ class Mover:
             if not await comes_true(lambda: self._tools.census.is_going(move.pod), _ECHO_SECONDS):
                 raise
 
-    async def _expects_replacement(self, move: Move, successors: Successors) -> bool:
+    async def _expects_replacement(self, move: Move, replacements: Replacements) -> bool:
         if not takes_turns(move):
             return False
         if move.resident.is_replaced_elsewhere:
@@ -140,27 +140,27 @@ class Mover:
         residents = self._tools.census.residents
         if not await comes_true(lambda: move.pod.uid not in residents, self.patience(move)):
             return True
-        return await comes_true(successors.exist, min(_ECHO_SECONDS, self._pace.ready_seconds))
+        return await comes_true(replacements.exist, min(_ECHO_SECONDS, self._pace.ready_seconds))
 
-    async def _judge(self, move: Move, successors: Successors, node: str | None) -> Outcome:
+    async def _judge(self, move: Move, replacements: Replacements, node: str | None) -> MoveResult:
         if node is None:
-            return await self._judge_unplaced(move, successors)
+            return await self._judge_unplaced(move, replacements)
         if move.helps_on and not move.helps_on(node):
-            await self._tools.notes.remember(move)
-            return Outcome(move, "unhelpful", f"the replacement went to {node}", node)
-        if await successors.is_ready(self._pace.ready_seconds):
-            return Outcome(move, "moved", "", node)
-        return Outcome(move, "unready", "the replacement was not Ready in time", node)
+            await self._tools.records.remember(move)
+            return MoveResult(move, "unhelpful", f"the replacement went to {node}", node)
+        if await replacements.is_ready(self._pace.ready_seconds):
+            return MoveResult(move, "moved", "", node)
+        return MoveResult(move, "unready", "the replacement was not Ready in time", node)
 
-    async def _judge_unplaced(self, move: Move, successors: Successors) -> Outcome:
+    async def _judge_unplaced(self, move: Move, replacements: Replacements) -> MoveResult:
         if self._tools.cache.stale:
-            return Outcome(move, "unready", "the cache went stale before it showed a replacement")
-        if not successors.exist():
-            await self._tools.notes.remember(move, unreplaced=True)
-            return Outcome(move, "unhelpful", "its controller made no replacement in time")
+            return MoveResult(move, "unready", "the cache went stale before it showed a replacement")
+        if not replacements.exist():
+            await self._tools.records.remember(move, unreplaced=True)
+            return MoveResult(move, "unhelpful", "its controller made no replacement in time")
         if move.helps_on:
-            await self._tools.notes.remember(move)
-        return Outcome(
+            await self._tools.records.remember(move)
+        return MoveResult(
             move, "unhelpful" if move.helps_on else "unready", "the replacement found no node in time"
         )
 

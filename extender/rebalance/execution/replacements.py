@@ -5,7 +5,7 @@ from extender.rebalance.state.census import Census
 from extender.rebalance.state.residents import Resident
 
 
-class Successors:
+class Replacements:
     def __init__(self, census: Census, evicted: Resident) -> None:
         self._census = census
         self._workload = evicted.workload

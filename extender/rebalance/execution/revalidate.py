@@ -1,6 +1,6 @@
 """A plan ages while it is carried out, so each move is checked again just before its eviction."""
 
-from extender.model.pod.info import Incoming
+from extender.model.pod.info import PodInfo
 from extender.placement import rules
 from extender.placement.engine import Engine
 from extender.rebalance.planning.plan import Batch, Beneficiary, Move
@@ -35,10 +35,10 @@ def _controller_problem(engine: Engine, census: Census, move: Move) -> str | Non
     )
 
 
-def _lost_place(engine: Engine, move: Move, replacement: Incoming) -> str | None:
+def _lost_place(engine: Engine, move: Move, replacement: PodInfo) -> str | None:
     nodes = engine.cluster.nodes
     slots = nodes.slots_of([move.to or ""]) if move.helps_on else nodes.all_slots()
-    verdict = engine.judge(replacement, slots, move.applied)
+    verdict = engine.filter(replacement, slots, move.applied)
     if verdict.passing.any():
         return None
     reason = verdict.refusals[0][0].reason if verdict.refusals else "there is no node"
@@ -50,7 +50,9 @@ def _beneficiary_problem(engine: Engine, batch: Batch, beneficiary: Beneficiary)
     waiting = cluster.pods.get(pod.uid)
     if not waiting or waiting.node or waiting.terminating:
         return f"{pod.full_name} no longer waits"
-    leaving = [each.uid for each in cluster.firm.pods_on(cluster.nodes.slot_of(pod.node)) if each.terminating]
+    leaving = [
+        each.uid for each in cluster.assumed.pods_on(cluster.nodes.slot_of(pod.node)) if each.terminating
+    ]
     with cluster.what_if(without=[*leaving, *(move.pod.uid for move in batch.moves)]):
-        refusal = engine.refusal_on(beneficiary.incoming, pod.node, rules.WITHOUT_VOLUMES)
+        refusal = engine.refusal_on(beneficiary.pod_info, pod.node, rules.WITHOUT_VOLUMES)
     return f"{pod.full_name} would no longer fit ({refusal.reason})" if refusal else None

@@ -11,14 +11,14 @@ from extender.model.pod.record import Pod
 MAX_MOVES = 5000
 
 
-class Limits(NamedTuple):
+class EvictionLimits(NamedTuple):
     total: int | None = None
     per_node: int | None = None
     per_namespace: int | None = None
 
 
 class Allowance:
-    def __init__(self, limits: Limits, cluster: Cluster) -> None:
+    def __init__(self, limits: EvictionLimits, cluster: Cluster) -> None:
         self._limits = limits
         self._cluster = cluster
         self._spent: Counter[object] = Counter()

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import orjson
 
 from extender.model.nodes import Node
-from extender.model.pod.info import Incoming, read_incoming
+from extender.model.pod.info import PodInfo, read_pod_info
 from extender.model.pod.record import Pod
 from extender.model.policy import Policy
 from extender.rebalance.state.census import Survey
@@ -42,7 +42,7 @@ def cost_changes(survey: Survey, policy: Policy) -> list[CostChange]:
     for group in groups.values():
         if len(group) < 2 or not all(map(may_set_cost, group)):
             continue
-        if axes := _axes(read_incoming(orjson.loads(group[0].template), policy), nodes):
+        if axes := _axes(read_pod_info(orjson.loads(group[0].template), policy), nodes):
             costs = _costs(sorted(group, key=lambda each: (each.created, each.pod.name)), axes, nodes)
             changes += [CostChange(each.pod, cost) for each, cost in costs if each.deletion_cost != str(cost)]
     return changes
@@ -52,10 +52,10 @@ def may_set_cost(resident: Resident) -> bool:
     return resident.deletion_cost is None or resident.owns_deletion_cost
 
 
-def _axes(incoming: Incoming, nodes: Mapping[str, Node]) -> list[_Axis]:
+def _axes(pod_info: PodInfo, nodes: Mapping[str, Node]) -> list[_Axis]:
     """The narrowest first, taken to be the key with the most values."""
-    axes = {constraint.key: _Axis(constraint.key) for constraint in incoming.constraints}
-    for rule in (each.rule for each in incoming.spread_rules if each.rule.balances):
+    axes = {constraint.key: _Axis(constraint.key) for constraint in pod_info.constraints}
+    for rule in (each.rule for each in pod_info.spread_rules if each.rule.balances):
         axes[rule.topology_key] = _Axis(rule.topology_key, rule.ratio)
     if len(axes) < 2:
         return list(axes.values())

@@ -43,7 +43,7 @@ class Draft:
         self.ready[nodes.slots_of(list(survey.unready_nodes))] = False
         self.open = self.ready.copy()  # nodes that may take a replacement
         self.in_scope: Mask = self.ready & selects(nodes, node_selector, self.every_slot)
-        self.pods_at_start = cluster.firm.requested("pods").copy()
+        self.pods_at_start = cluster.assumed.requested("pods").copy()
         self.workloads: dict[Workload, list[Resident]] = defaultdict(list)
         self.moved: dict[str, Step] = {}  # by UID
         self.departures = zeros(nodes.capacity)  # how many unfinished pods the plan takes off each node
@@ -73,7 +73,7 @@ class Draft:
 
     def lasting(self, resource: str) -> Ints:
         """Requests, less those of terminating pods: a round within their grace period would evict more."""
-        return self.cluster.firm.requested(resource) - self._leaving[resource]
+        return self.cluster.assumed.requested(resource) - self._leaving[resource]
 
     def residents_on(self, slot: int) -> list[Resident]:
         """Those that are neither finished nor leaving."""
@@ -94,15 +94,15 @@ class Draft:
     def expects_pods(self, slot: int) -> bool:
         """Whether a replacement or a Pending pod counts on the node."""
         staying = {each.pod.uid for each in self._on_slot.get(slot, ()) if each.pod.uid not in self.moved}
-        return any(pod.uid not in staying for pod in self.cluster.firm.pods_on(slot))
+        return any(pod.uid not in staying for pod in self.cluster.assumed.pods_on(slot))
 
     def has_room_now(self, pod: Pod) -> Mask:
         """False where the pod would need withheld room."""
-        nodes, firm = self.cluster.nodes, self.cluster.firm
-        room: Mask = (self._withheld["pods"] == 0) | ~(nodes.cards.shared & bool(pod.shape))
+        nodes, assumed = self.cluster.nodes, self.cluster.assumed
+        room: Mask = (self._withheld["pods"] == 0) | ~(nodes.cards.shared & bool(pod.gpu_request))
         for resource, amount in real_demand(pod).items():
             withheld = self._withheld[resource]
-            left = nodes.allocatable_of(resource) - firm.requested(resource) - withheld
+            left = nodes.allocatable_of(resource) - assumed.requested(resource) - withheld
             room &= (withheld == 0) | (left >= amount)
         return room
 

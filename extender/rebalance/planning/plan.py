@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from extender.model.pod.info import Incoming
+from extender.model.pod.info import PodInfo
 from extender.model.pod.record import Pod
 from extender.placement.rule import Rule
 from extender.rebalance.state.residents import Resident
@@ -11,7 +11,7 @@ from extender.rebalance.state.residents import Resident
 
 class Move(NamedTuple):
     resident: Resident
-    replacement: Incoming | None  # None if nothing needs a place
+    replacement: PodInfo | None  # None if nothing needs a place
     to: str | None
     plugin: str
     reason: str
@@ -26,7 +26,7 @@ class Move(NamedTuple):
 
 
 class Beneficiary(NamedTuple):
-    incoming: Incoming
+    pod_info: PodInfo
     placed: Pod  # as it will be on the node that is cleared for it
 
 

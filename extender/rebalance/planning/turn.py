@@ -13,8 +13,8 @@ from extender.placement.hosts import possible_hosts
 from extender.rebalance.planning.allowance import MAX_MOVES, Allowance
 from extender.rebalance.planning.destinations import Destinations, every_wish, soft_taints_alone
 from extender.rebalance.planning.draft import Draft, Step
+from extender.rebalance.planning.notes import Notes
 from extender.rebalance.planning.plan import Batch, Beneficiary, Move
-from extender.rebalance.planning.skipped_pods import Notes
 from extender.rebalance.policy.protections import Protections
 from extender.rebalance.state.cautions import Cautions
 from extender.rebalance.state.residents import Resident
@@ -128,7 +128,7 @@ class Turn:
         """Tainted nodes, such as the control plane's, are often the only empty ones."""
         if nodes is None:
             return True
-        return bool(nodes[possible_hosts(self.destinations.question(resident, self.draft.every_slot))].any())
+        return bool(nodes[possible_hosts(self.destinations.state(resident, self.draft.every_slot))].any())
 
     def _step_for(self, resident: Resident, goal: Goal) -> Step | str:
         draft, destinations = self.draft, self.destinations
@@ -202,7 +202,7 @@ class Turn:
             return None
         others = self.draft.open & self._fit_nodes
         others[self.draft.slot_of(resident)] = False
-        fits = self.destinations.judge(resident, self.draft.every_slot[others]).passing.any()
+        fits = self.destinations.filter(resident, self.draft.every_slot[others]).passing.any()
         return None if fits else "nodeFit: it fits no other node"
 
 

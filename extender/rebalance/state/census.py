@@ -58,9 +58,9 @@ class Census:
     def witness(self, kind: MirroredKind, conformed: Json) -> None:
         """For a snapshot."""
         if kind is NODES:
-            self._note_node(conformed)
+            self._read_node(conformed)
         elif kind is PODS:
-            self._note_pod(conformed)
+            self._read_pod(conformed)
 
     def pods_of(self, workload: Workload) -> Mapping[str, Resident]:
         return self._workloads.get(workload, {})
@@ -92,23 +92,23 @@ class Census:
         )
 
     def _put_node(self, cluster: Cluster, raw: Json) -> bool | None:
-        self._note_node(raw)
+        self._read_node(raw)
         return NODES.put(cluster, raw)
 
     def _drop_node(self, cluster: Cluster, name: str) -> None:
-        self._note_node({"metadata": {"name": name}})
+        self._read_node({"metadata": {"name": name}})
         NODES.drop(cluster, name)
 
     def _put_pod(self, cluster: Cluster, raw: Json) -> bool | None:
         changed = PODS.put(cluster, raw)
-        self._note_pod(object_schema.conform(raw, object_schema.POD, PODS.name))
+        self._read_pod(object_schema.conform(raw, object_schema.POD, PODS.name))
         return changed
 
     def _drop_pod(self, cluster: Cluster, uid: str) -> None:
         self._forget_pod(uid)
         PODS.drop(cluster, uid)
 
-    def _note_node(self, raw: Json) -> None:
+    def _read_node(self, raw: Json) -> None:
         name, conditions = raw["metadata"]["name"], raw.get("status", {}).get("conditions", ())
         self._unready_nodes.discard(name)
         if any(each.get("type") == "Ready" and each.get("status") != "True" for each in conditions):
@@ -117,7 +117,7 @@ class Census:
         if moves := UNHELPFUL_MOVES.read(raw["metadata"].get("annotations", {})):
             self.unhelpful_moves[name] = moves
 
-    def _note_pod(self, conformed: Json) -> None:
+    def _read_pod(self, conformed: Json) -> None:
         uid = str(PODS.key(conformed["metadata"]))
         resident = read_resident(conformed, self._cluster.pods.get(uid) or read_pod(conformed))
         self._forget_pod(uid)

@@ -68,7 +68,7 @@ class Resident:
 
     @property
     def gpus(self) -> int:
-        return self.pod.shape.size.cards if self.pod.shape else 0
+        return self.pod.gpu_request.size.cards if self.pod.gpu_request else 0
 
     def status(self) -> Json:
         status: Json = orjson.loads(self.status_json)

@@ -39,7 +39,7 @@ class Clearings:
         self._turn = turn
         self._may_move = may_move
         self._cluster = cluster = turn.draft.cluster
-        self._max_moves = min(max_moves, int(cluster.firm.requested("pods").max(initial=1)))
+        self._max_moves = min(max_moves, int(cluster.assumed.requested("pods").max(initial=1)))
         self._terminating = [each.pod.uid for each in turn.draft.terminating]
         # By resource, per slot: the most that one move could free, that two could, and so on.
         self._freeable: dict[str, Ints] = {}
@@ -80,12 +80,12 @@ class Clearings:
         moves = zeros(len(slots)) + 1
         for resource, amounts in lacking.items():
             if resource not in self._freeable:
-                in_use = self._cluster.firm.requested(resource)
+                in_use = self._cluster.assumed.requested(resource)
                 self._freeable[resource] = np.repeat(in_use[:, None], self._max_moves, axis=1)
             if len(short := np.flatnonzero(amounts[slots] > 0)):
                 too_little = self._freeable[resource][slots[short]] < amounts[slots[short], None]
                 moves[short] = np.maximum(moves[short], too_little.sum(axis=1) + 1)
-        gpus = lacking[pod.shape.resource][slots].clip(0) if pod.shape else zeros(len(slots))
+        gpus = lacking[pod.gpu_request.resource][slots].clip(0) if pod.gpu_request else zeros(len(slots))
         rows = np.column_stack((moves, gpus, slots))[moves <= self._max_moves]
         in_order = rows[np.lexsort(rows.T[::-1])].tolist()  # which makes it a heap
         return [_Prospect(Cost(pods, cards), True, slot, []) for pods, cards, slot in in_order]
@@ -137,15 +137,15 @@ class Clearings:
             return steps
         with self._settled(slot):
             if self._fits(waiting, slot):  # a pod that it must avoid may have stayed in the zone
-                incoming = turn.destinations.replacement(waiting)
-                return draft.engine.placed_on(incoming, self._cluster.nodes.names[slot]), steps
+                pod_info = turn.destinations.replacement(waiting)
+                return draft.engine.placed_on(pod_info, self._cluster.nodes.names[slot]), steps
         turn.take_back(steps)
         return None
 
     def _settled(self, slot: int) -> Transaction:
         return self._cluster.what_if(
-            without=[pod.uid for pod in self._cluster.firm.pods_on(slot) if pod.terminating]
+            without=[pod.uid for pod in self._cluster.assumed.pods_on(slot) if pod.terminating]
         )
 
     def _fits(self, waiting: Resident, slot: int) -> bool:
-        return bool(self._turn.destinations.judge(waiting, np.array([slot])).passing[0])
+        return bool(self._turn.destinations.filter(waiting, np.array([slot])).passing[0])

@@ -36,7 +36,7 @@ def _even_out(turn: Turn, group: list[Resident]) -> None:
     now_on = Counter(pod.node for each in group if (pod := draft.cluster.placed(each.pod.uid)))
     if max(now_on.values(), default=0) < 2:
         return
-    hosts = possible_hosts(turn.destinations.question(group[0], draft.every_slot))
+    hosts = possible_hosts(turn.destinations.state(group[0], draft.every_slot))
     if (usable := int(np.count_nonzero(draft.in_scope[hosts]))) < 2:
         return
     counts = np.bincount(

@@ -21,7 +21,7 @@ class GpuNodes:
         self.usable: Mask = (installed > 0) & draft.in_scope & ~cluster.nodes.cordoned(draft.every_slot)
 
     def held_by(self, pod: Pod) -> int:
-        return sum(pod.demand.get(resource, 0) for resource in self._resources) if pod.shape else 0
+        return sum(pod.demand.get(resource, 0) for resource in self._resources) if pod.gpu_request else 0
 
     def held(self) -> Ints:
         """Per slot, by pods that are not terminating."""

@@ -6,7 +6,7 @@ import numpy as np
 
 from extender.cluster.arrays import Mask
 from extender.model.pod.footprint import NO_FOOTPRINT
-from extender.model.pod.info import Incoming
+from extender.model.pod.info import PodInfo
 from extender.model.pod.record import Pod, real_demand
 from extender.placement.filters.unevaluated import not_evaluated
 from extender.rebalance.planning.draft import Draft
@@ -25,12 +25,12 @@ def serve_pending_pods(turn: Turn, clearings: Clearings) -> None:
     service, wants_gpus = _Service(turn, clearings), False
     in_vain: dict[Hashable, str | None] = {}
     for resident in waiting:
-        if not (incoming := turn.destinations.replacement(resident)).gpus:
+        if not (pod_info := turn.destinations.replacement(resident)).gpus:
             continue  # its device is of another kind
         wants_gpus = True
-        likeness = _likeness(turn.draft, resident, incoming)
-        if not (reason := _reason_to_wait(turn, resident, incoming) or in_vain.get(likeness)):
-            reason = in_vain[likeness] = service.serve(resident, incoming)
+        likeness = _likeness(turn.draft, resident, pod_info)
+        if not (reason := _reason_to_wait(turn, resident, pod_info) or in_vain.get(likeness)):
+            reason = in_vain[likeness] = service.serve(resident, pod_info)
         if reason:
             turn.note(reason, resident)
     service.finish()
@@ -38,27 +38,27 @@ def serve_pending_pods(turn: Turn, clearings: Clearings) -> None:
         turn.note("no GPU pod is Pending")
 
 
-def _likeness(draft: Draft, resident: Resident, incoming: Incoming) -> Hashable:
+def _likeness(draft: Draft, resident: Resident, pod_info: PodInfo) -> Hashable:
     """Equal for pods that fare alike. A Job's pods differ in their labels, which seldom matter."""
     pod = resident.pod
-    counts_pods = incoming.constraints or incoming.spread_rules or pod.footprint is not NO_FOOTPRINT
-    if counts_pods or draft.engine.policy.plugins or any(draft.cluster.firm.terms.selecting(pod.labels)):
-        return resident.template, *(each.is_hard_at(draft.survey.now) for each in incoming.spread_rules)
+    counts_pods = pod_info.constraints or pod_info.spread_rules or pod.footprint is not NO_FOOTPRINT
+    if counts_pods or draft.engine.policy.plugins or any(draft.cluster.assumed.terms.selecting(pod.labels)):
+        return resident.template, *(each.is_hard_at(draft.survey.now) for each in pod_info.spread_rules)
     return (
-        (resident.scheduler, pod.priority, *pod.demand.items(), incoming.share_request),
-        (incoming.node_selector, incoming.required_terms, incoming.tolerations, incoming.required_features),
-        (incoming.wishes, incoming.bad_annotation, incoming.unevaluated),
+        (resident.scheduler, pod.priority, *pod.demand.items(), pod_info.share_request),
+        (pod_info.node_selector, pod_info.required_terms, pod_info.tolerations, pod_info.required_features),
+        (pod_info.annotations, pod_info.bad_annotation, pod_info.unevaluated),
     )
 
 
-def _reason_to_wait(turn: Turn, resident: Resident, incoming: Incoming) -> str | None:
+def _reason_to_wait(turn: Turn, resident: Resident, pod_info: PodInfo) -> str | None:
     if resident.nominated_node:
         return "its scheduler is already preempting for it"
-    if incoming.unevaluated:
-        return not_evaluated(incoming.unevaluated).reason
+    if pod_info.unevaluated:
+        return not_evaluated(pod_info.unevaluated).reason
     if resident.pod.uid in turn.cautions.helped_in_vain:
         return "a node was recently cleared for it in vain"
-    return "it belongs to a gang, which one cleared node would not start" if incoming.gang else None
+    return "it belongs to a gang, which one cleared node would not start" if pod_info.gang else None
 
 
 class _Service:
@@ -69,22 +69,22 @@ class _Service:
         self._searches = 0
         self._fitting: list[tuple[Pod, Pod]] = []  # those that need no move: as they are, and as placed
 
-    def serve(self, resident: Resident, incoming: Incoming) -> str | None:
+    def serve(self, resident: Resident, pod_info: PodInfo) -> str | None:
         """Why it stays Pending, if it does."""
         turn, draft, clearings = self._turn, self._draft, self._clearings
         if self._searches >= MAX_SEARCHES:
             return f"only {MAX_SEARCHES} Pending pods are searched for in a round"
-        verdict = turn.destinations.judge(resident, draft.every_slot)
-        if not (possible := (verdict.passing | verdict.curable()) & draft.ready).any():
+        verdict = turn.destinations.filter(resident, draft.every_slot)
+        if not (possible := (verdict.passing | verdict.resolvable()) & draft.ready).any():
             return "it would not fit even an empty node"
-        if any(clearings.idle(name)[draft.ready].clip(0).sum() < n for name, n in incoming.gpus.items()):
+        if any(clearings.idle(name)[draft.ready].clip(0).sum() < n for name, n in pod_info.gpus.items()):
             return "the cluster has too few idle GPUs for it"
         has_amounts = possible.copy()
         for resource, amount in real_demand(resident.pod).items():
             has_amounts &= clearings.idle(resource) >= amount
         tried = clearings.nodes_tried
         is_served = self._fits_as_it_is(resident, has_amounts) or self._clear_for(
-            resident, incoming, possible
+            resident, pod_info, possible
         )
         self._searches += bool(has_amounts.any() or clearings.nodes_tried > tried)
         return None if is_served else "no allowed moves make room for it"
@@ -103,7 +103,7 @@ class _Service:
         if not len(slots):
             return False
         with self._clearings.without_terminating():
-            if not len(feasible := slots[destinations.judge(resident, slots).passing]):
+            if not len(feasible := slots[destinations.filter(resident, slots).passing]):
                 return False
             placed = destinations.expected_place(resident, feasible)
         self._draft.cluster.set_pod(placed)  # the next Pending pod cannot have that room too
@@ -111,7 +111,7 @@ class _Service:
         self._turn.note("it fits without any move", resident)
         return True
 
-    def _clear_for(self, resident: Resident, incoming: Incoming, nodes: Mask) -> bool:
+    def _clear_for(self, resident: Resident, pod_info: PodInfo, nodes: Mask) -> bool:
         draft = self._draft
         # Where other moves have begun to free room, a later round sees what is left to do.
         nodes = nodes & draft.in_scope & draft.open & (draft.departures == 0) & _promised(draft, resident.pod)
@@ -120,7 +120,7 @@ class _Service:
         placed, steps = found
         draft.cluster.set_pod(placed)
         draft.open[draft.cluster.nodes.slot_of(placed.node)] = False
-        self._turn.keep(steps, Beneficiary(incoming, placed))
+        self._turn.keep(steps, Beneficiary(pod_info, placed))
         return True
 
 

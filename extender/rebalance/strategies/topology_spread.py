@@ -7,10 +7,10 @@ from typing import Literal
 import numpy as np
 
 from extender.cluster.arrays import Mask
-from extender.model.pod.info import Incoming
+from extender.model.pod.info import PodInfo
 from extender.model.pod.spread_constraints import Constraint
 from extender.model.selectors import matches
-from extender.placement.cycle_state import Question
+from extender.placement.cycle_state import CycleState
 from extender.placement.topology.native_spread import pods_by_domain
 from extender.rebalance.planning.turn import Goal, Turn
 from extender.rebalance.policy.arguments import Scoped
@@ -34,42 +34,42 @@ class RemovePodsViolatingTopologySpreadConstraint(Strategy, Scoped):
             alike[pod.namespace, resident.controller or pod.uid, *pod.labels.items()].append(resident)
         groups: dict[tuple[Constraint, object], list[Resident]] = defaultdict(list)
         for replicas in alike.values():
-            incoming = turn.destinations.replacement(replicas[0])
+            pod_info = turn.destinations.replacement(replicas[0])
             # Pods that are limited to other nodes compare other domains.
-            view = incoming.node_selector, incoming.required_terms, incoming.tolerations
-            for constraint in self._constraints_of(incoming):
-                groups[constraint, (incoming.pod.namespace, view)] += replicas
+            view = pod_info.node_selector, pod_info.required_terms, pod_info.tolerations
+            for constraint in self._constraints_of(pod_info):
+                groups[constraint, (pod_info.pod.namespace, view)] += replicas
         for (constraint, _), group in groups.items():
             _level(turn, constraint, group)
 
     def _concerns(self, resident: Resident) -> bool:
         return Mark.SPREADS in resident.marks and self.covers(resident.pod)
 
-    def _constraints_of(self, incoming: Incoming) -> list[Constraint]:
+    def _constraints_of(self, pod_info: PodInfo) -> list[Constraint]:
         wanted = self.constraints or {"DoNotSchedule"}
         return [
             each
-            for each in incoming.constraints
+            for each in pod_info.constraints
             if ("DoNotSchedule" if each.hard else "ScheduleAnyway") in wanted
-            and matches(each.selector, incoming.pod.labels)
+            and matches(each.selector, pod_info.pod.labels)
         ]
 
     def _unskewed_by(self, turn: Turn, resident: Resident) -> Mask | None:
         if not self._concerns(resident):
             return None
-        question = turn.destinations.question(resident, turn.draft.every_slot)
-        harmless = question.everywhere()
-        for constraint in self._constraints_of(question.incoming):
-            harmless &= _no_more_skewed(question, constraint, turn.draft.slot_of(resident))
+        state = turn.destinations.state(resident, turn.draft.every_slot)
+        harmless = state.everywhere()
+        for constraint in self._constraints_of(state.pod_info):
+            harmless &= _no_more_skewed(state, constraint, turn.draft.slot_of(resident))
         return harmless
 
 
-def _no_more_skewed(question: Question, constraint: Constraint, source: int) -> Mask:
+def _no_more_skewed(state: CycleState, constraint: Constraint, source: int) -> Mask:
     """The nodes where the pod would leave the constraint met, or the domains no less even than they are."""
-    codes = question.cluster.nodes.label(constraint.key).codes
-    counts, eligible = pods_by_domain(question, constraint)
+    codes = state.cluster.nodes.label(constraint.key).codes
+    counts, eligible = pods_by_domain(state, constraint)
     if not eligible.any():
-        return question.everywhere()
+        return state.everywhere()
     counts[codes[source]] = max(counts[codes[source]] - 1, 0)
     ahead = counts - counts[eligible].min()
     is_met = (ahead < constraint.max_skew) & (ahead[eligible].max() <= constraint.max_skew)
@@ -83,13 +83,13 @@ def _level(turn: Turn, constraint: Constraint, group: list[Resident]) -> None:
     At 7/5/3 with the third zone full, 6/6/3 would still violate it, so nothing moves.
     """
     draft = turn.draft
-    question = turn.destinations.question(group[0], draft.every_slot)
+    state = turn.destinations.state(group[0], draft.every_slot)
     label = draft.cluster.nodes.label(constraint.key)
     untried: dict[int, deque[Resident]] = defaultdict(deque)
     for resident in sorted(group, key=eviction_order):
         if resident.pod.uid not in draft.moved:
             untried[int(label.codes[draft.slot_of(resident)])].append(resident)
-    counts, eligible = pods_by_domain(question, constraint)
+    counts, eligible = pods_by_domain(state, constraint)
     can_give = np.zeros(len(eligible), dtype=np.bool_)
     can_give[list(untried)] = eligible[list(untried)]
     while can_give.any():
@@ -100,7 +100,7 @@ def _level(turn: Turn, constraint: Constraint, group: list[Resident]) -> None:
         reason = f"its {constraint.key} is {ahead[domain]} pods ahead; maxSkew is {constraint.max_skew}"
         goal = Goal(reason, (eligible & (ahead < constraint.max_skew))[label.codes])
         if _move_one(turn, untried[domain], goal):
-            counts, _ = pods_by_domain(question, constraint)
+            counts, _ = pods_by_domain(state, constraint)
         can_give[domain] = bool(untried[domain])
 
 

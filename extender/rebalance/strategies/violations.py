@@ -14,7 +14,7 @@ from extender.model.errors import excerpt
 from extender.model.pod.footprint import PREFERRED, REQUIRED, AffinityTerm
 from extender.model.selectors import unknown_operator
 from extender.model.taints import Taint, untolerated
-from extender.placement.cycle_state import Question
+from extender.placement.cycle_state import CycleState
 from extender.placement.filters.node_match import matches_required_affinity
 from extender.placement.scoring.stock_scores import preferred_weights
 from extender.placement.topology.pod_affinity import repelled_by_own_terms
@@ -36,7 +36,7 @@ class RemovePodsViolatingNodeAffinity(Strategy, Scoped):
         for resident in turn.draft.residents():
             if Mark.SELECTS_NODES not in resident.marks or not self.covers(resident.pod):
                 continue
-            here = turn.destinations.question(resident, np.array([turn.draft.slot_of(resident)]))
+            here = turn.destinations.state(resident, np.array([turn.draft.slot_of(resident)]))
             if REQUIRED in self.node_affinity_type and _is_misplaced(here):
                 turn.move(
                     resident, Goal("the node no longer matches its affinity", turn.draft.open, balances=False)
@@ -48,16 +48,16 @@ class RemovePodsViolatingNodeAffinity(Strategy, Scoped):
                 turn.move(resident, Goal("it prefers another node", better))
 
 
-def _is_misplaced(here: Question) -> bool:
+def _is_misplaced(here: CycleState) -> bool:
     """As in the descheduler, a nodeSelector alone does not make a pod this plugin's business."""
-    if here.incoming.required_terms is None:
+    if here.pod_info.required_terms is None:
         return False
-    return not matches_required_affinity(here.cluster.nodes, here.incoming, here.slots)[0]
+    return not matches_required_affinity(here.cluster.nodes, here.pod_info, here.slots)[0]
 
 
-def _preferred_over(here: Question, draft: Draft) -> Mask | None:
+def _preferred_over(here: CycleState, draft: Draft) -> Mask | None:
     weight = preferred_weights(here)[0]
-    if weight == sum(most for most, _ in here.incoming.preferred_terms):
+    if weight == sum(most for most, _ in here.pod_info.preferred_terms):
         return None
     better: Mask = (preferred_weights(replace(here, slots=draft.every_slot)) > weight) & draft.open
     return better if better.any() else None
@@ -118,7 +118,9 @@ class RemovePodsViolatingInterPodAntiAffinity(Strategy, Scoped):
     def _bystanders(self, draft: Draft, term: AffinityTerm) -> list[str]:
         """Pods that are leaving anyway, or that the plugin does not cover, are no reason to go."""
         namespaces = in_namespaces(*term.namespaces) if term.namespace_selector is None else ()
-        selected = draft.cluster.firm.pods.find(PodQuery(namespaces, term.selector, counts_terminating=True))
+        selected = draft.cluster.assumed.pods.find(
+            PodQuery(namespaces, term.selector, counts_terminating=True)
+        )
         return [pod.uid for pod in selected if pod.terminating or not self.covers(pod)]
 
 
@@ -128,5 +130,5 @@ def _aversions(resident: Resident) -> list[AffinityTerm]:
 
 def _is_repelled(turn: Turn, resident: Resident, ignored: Iterable[str]) -> bool:
     with turn.draft.cluster.what_if(without=[resident.pod.uid, *ignored]):
-        question = turn.destinations.question(resident, np.array([turn.draft.slot_of(resident)]))
-        return bool(repelled_by_own_terms(question)[0])
+        state = turn.destinations.state(resident, np.array([turn.draft.slot_of(resident)]))
+        return bool(repelled_by_own_terms(state)[0])

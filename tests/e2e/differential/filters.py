@@ -7,11 +7,11 @@ that is counted could not have been left out without a disagreement.
 import re
 from functools import partial
 
-from extender.model.pod.info import read_incoming
+from extender.model.pod.info import read_pod_info
 from extender.model.pod.manifests import pods_of
 from extender.model.policy import Policy
 from extender.placement import rules
-from extender.placement.cycle_state import Question
+from extender.placement.cycle_state import CycleState
 from extender.placement.engine import Engine
 from tests.e2e.differential import random_clusters
 from tests.e2e.differential.rewriting import rewritten, without_field
@@ -100,18 +100,18 @@ def compare(upstream, seeds):
 
 def _passing(engine, pod):
     nodes = engine.cluster.nodes
-    verdict = engine.judge(read_incoming(pod, engine.policy), nodes.all_slots(), rules.ALL)
+    verdict = engine.filter(read_pod_info(pod, engine.policy), nodes.all_slots(), rules.ALL)
     return {nodes.names[slot] for slot in nodes.all_slots()[verdict.passing]}
 
 
 def _reasons(engine, pod):
     """Every reason for each node, where a verdict keeps only one."""
     nodes = engine.cluster.nodes
-    question = Question(engine.cluster, engine.policy, read_incoming(pod, engine.policy), nodes.all_slots())
+    state = CycleState(engine.cluster, engine.policy, read_pod_info(pod, engine.policy), nodes.all_slots())
     reasons = {node.name: set() for node in nodes}
     for rule in rules.ALL:
-        for refusal, refused in rule(question):
-            for slot in question.slots[refused]:
+        for refusal, refused in rule(state):
+            for slot in state.slots[refused]:
                 reasons[nodes.names[slot]].add(refusal.reason)
     return reasons
 

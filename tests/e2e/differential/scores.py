@@ -1,9 +1,9 @@
 """Compares each stock score with the one that kube-scheduler logs for its plugin."""
 
 from extender.kube.kinds import PODS
-from extender.model.pod.info import read_incoming
+from extender.model.pod.info import read_pod_info
 from extender.model.policy import Policy
-from extender.placement.cycle_state import Question
+from extender.placement.cycle_state import CycleState
 from extender.placement.scoring import resource_scores, stock_scores
 from extender.placement.topology import pod_affinity
 from tests.e2e.differential import random_clusters
@@ -35,7 +35,9 @@ def compare(upstream, seeds):
             pod = attempt.pod
             policy = Policy.model_validate({"scoring": scene.scoring[pod["spec"]["schedulerName"]]})
             slots = cluster.nodes.slots_of(attempt.feasible)
-            _compare_case(tally, seed, attempt, Question(cluster, policy, read_incoming(pod, policy), slots))
+            _compare_case(
+                tally, seed, attempt, CycleState(cluster, policy, read_pod_info(pod, policy), slots)
+            )
             # The scheduler counts the pod on its node from here on.
             metadata = pod["metadata"] | {"resourceVersion": ""}
             PODS.put(
@@ -44,15 +46,15 @@ def compare(upstream, seeds):
     return tally
 
 
-def _compare_case(tally, seed, attempt, question):
+def _compare_case(tally, seed, attempt, state):
     tally.cases += 1
     spread = "stated" if "topologySpreadConstraints" in attempt.pod["spec"] else "default"
-    applicable = {question.policy.scoring.strategy, f"PodTopologySpread: {spread}"}
+    applicable = {state.policy.scoring.strategy, f"PodTopologySpread: {spread}"}
     for name, (plugin, weight, score) in SCORES.items():
         if plugin in ("NodeResourcesFit", "PodTopologySpread") and name not in applicable:
             continue
         theirs = [attempt.scores[plugin].get(node) for node in attempt.feasible]
-        varies, points = len(set(theirs)) > 1, score(question)
+        varies, points = len(set(theirs)) > 1, score(state)
         ours = None if points is None else (points * weight).tolist()
         # A skipped plugin adds nothing to any node, and a constant does not change the order.
         agrees = not varies if ours is None else ours == [each or 0 for each in theirs]

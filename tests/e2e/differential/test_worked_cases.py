@@ -5,11 +5,11 @@ import pytest
 from extender.model.parsing import object_schema
 from extender.model.pod.demand import SCORED_CPU, SCORED_MEMORY
 from extender.model.pod.footprint import REQUIRED
-from extender.model.pod.info import read_incoming
+from extender.model.pod.info import read_pod_info
 from extender.model.pod.manifests import pods_of
 from extender.model.pod.record import read_pod
 from extender.placement import rules
-from extender.placement.cycle_state import Question
+from extender.placement.cycle_state import CycleState
 from extender.placement.scoring import resource_scores
 from tests.harness.builders import HOSTNAME, container, node, pod
 from tests.unit.bench import Bench
@@ -18,7 +18,7 @@ MOUNTS = [{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}]
 SHAPES = {"PersistentVolume": object_schema.VOLUME, "PersistentVolumeClaim": object_schema.CLAIM}
 
 
-def question_about(raw, *objects):
+def cycle_state_of(raw, *objects):
     conformed = [
         each | object_schema.conform(each, SHAPES[each["kind"]], "") if each["kind"] in SHAPES else each
         for each in objects
@@ -27,11 +27,11 @@ def question_about(raw, *objects):
     cluster, policy = bench.cluster, bench.service.engine.policy
     cluster.catalog.storage_classes.mark_listed()
     cluster.catalog.namespace_labels.mark_listed()
-    return Question(cluster, policy, read_incoming(raw, policy), cluster.nodes.slots_of(["a", "b"]))
+    return CycleState(cluster, policy, read_pod_info(raw, policy), cluster.nodes.slots_of(["a", "b"]))
 
 
 def verdict_on(raw, *objects):
-    return rules.judge(question_about(raw, *objects), rules.ALL)
+    return rules.run_filters(cycle_state_of(raw, *objects), rules.ALL)
 
 
 def stored(kind, name, phase, **spec):
@@ -72,9 +72,9 @@ def test_pod_level_resources_end_the_default_charge_for_each_container():
 
 
 def test_only_the_balance_score_counts_the_pod_level_resources_of_the_pod_being_placed():
-    question = question_about(pod("p", cpu=2, memory="2Gi", resources={"requests": {"cpu": "6"}}))
-    assert resource_scores.resource_fit(question).tolist() == [75, 75]
-    assert resource_scores.balanced_allocation(question).tolist() == [75, 75]
+    state = cycle_state_of(pod("p", cpu=2, memory="2Gi", resources={"requests": {"cpu": "6"}}))
+    assert resource_scores.resource_fit(state).tolist() == [75, 75]
+    assert resource_scores.balanced_allocation(state).tolist() == [75, 75]
 
 
 def test_match_fields_do_not_confine_a_volume():
@@ -115,15 +115,15 @@ def test_nothing_is_provisioned_for_a_claim_that_an_existing_volume_might_serve(
 
 def test_only_a_pod_in_flight_ties_an_unprovisioned_claim_to_its_node():
     late = {"provisioner": "disk.example.com", "volumeBindingMode": "WaitForFirstConsumer"}
-    question = question_about(
+    state = cycle_state_of(
         pod("p", volumes=MOUNTS),
         {"kind": "StorageClass", "metadata": {"name": "late"}} | late,
         stored("PersistentVolumeClaim", "data", "Pending", storageClassName="late"),
         pod("started-by-hand", node="a", volumes=MOUNTS),
     )
-    assert rules.judge(question, rules.ALL).passing.tolist() == [True, True]
-    question.cluster.hold(read_pod(pod("in-flight", volumes=MOUNTS)), "b")
-    assert rules.judge(question, rules.ALL).passing.tolist() == [False, True]
+    assert rules.run_filters(state, rules.ALL).passing.tolist() == [True, True]
+    state.cluster.hold(read_pod(pod("in-flight", volumes=MOUNTS)), "b")
+    assert rules.run_filters(state, rules.ALL).passing.tolist() == [False, True]
 
 
 def test_an_in_tree_disk_finds_its_zone_by_the_label_of_its_csi_driver():

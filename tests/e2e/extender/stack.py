@@ -19,7 +19,7 @@ CACHED_KINDS = {"nodes": "Node", "pods": "Pod", "poddisruptionbudgets": "PodDisr
 _printed_config = functools.cache(printed_scheduler_config)
 
 
-def wishes(**values):
+def annotations(**values):
     """Pod options that set our annotations: `pod("a", **wishes(gpu_models="H100"))`."""
     return {"annotations": {f"kube-extender.io/{k.replace('_', '-')}": v for k, v in values.items()}}
 
@@ -27,7 +27,7 @@ def wishes(**values):
 def capped(labels, limit):
     """Options for a pod that has these labels and allows `limit` such pods on its node."""
     rule = {"topologyKey": HOSTNAME, "maxPerDomain": limit, "labelSelector": {"matchLabels": labels}}
-    return {"labels": labels, **wishes(spread=json.dumps(rule))}
+    return {"labels": labels, **annotations(spread=json.dumps(rule))}
 
 
 def refusals(filter_reply):

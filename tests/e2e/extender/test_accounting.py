@@ -4,7 +4,7 @@ import math
 
 import pytest
 
-from tests.e2e.extender.stack import NUDGED, capped, refusals, wishes
+from tests.e2e.extender.stack import NUDGED, annotations, capped, refusals
 from tests.harness.builders import GPU, gpu_node, pod
 from tests.harness.waiting import wait_until
 
@@ -115,7 +115,7 @@ def test_a_refused_pod_is_nudged_when_only_the_policy_changes(new_stack):
     unusual = gpu_node("gpu", labels={"example.com/card-mib": "81920"})
     for label in [key for key in unusual["metadata"]["labels"] if key.startswith("nvidia.com/")]:
         del unusual["metadata"]["labels"][label]
-    stack.given(unusual, pod("trainer", gpus=1, **wishes(min_gpu_memory="40Gi")))
+    stack.given(unusual, pod("trainer", gpus=1, **annotations(min_gpu_memory="40Gi")))
     stack.start_scheduler()
     stack.api.wait_refused("trainer", "nvidia.com/gpu.memory")
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.e2e.extender.stack import FULL_NODES, NAMES, NUDGED, URGENT, refusals, wishes
+from tests.e2e.extender.stack import FULL_NODES, NAMES, NUDGED, URGENT, annotations, refusals
 from tests.harness.builders import gpu_node, pod, spread_constraint
 
 WEB = {"app": "web"}
@@ -20,7 +20,7 @@ def test_an_urgent_pod_preempts_only_on_the_three_usable_nodes_of_a_thousand(sta
     chosen = set()
     for number, form in enumerate([NAMES, FULL_NODES]):
         stack.start_scheduler(*form)
-        chosen.add(stack.place(pod(f"urgent-{number}", gpus=8, **URGENT, **wishes(gpu_models="H100"))))
+        chosen.add(stack.place(pod(f"urgent-{number}", gpus=8, **URGENT, **annotations(gpu_models="H100"))))
         stack.stop_scheduler()
 
         assert chosen <= usable
@@ -57,32 +57,32 @@ class TestFiveThousandNodes:
     def test_the_printed_profile_offers_every_node_at_once(self, stack):
         tap = stack.start_tapped_scheduler()
 
-        assert stack.place(pod("picky", gpus=1, **wishes(gpu_models="H100"))) in self.USABLE
+        assert stack.place(pod("picky", gpus=1, **annotations(gpu_models="H100"))) in self.USABLE
         assert [len(call.request["NodeNames"]) for call in tap.calls("filter")] == [5000]
 
     def test_a_pod_is_nudged_until_the_default_sample_holds_a_usable_node(self, stack):
         tap = stack.start_tapped_scheduler("--percentage-of-nodes-to-score=0")
 
-        assert stack.place(pod("picky", gpus=1, **wishes(gpu_models="H100"))) in self.USABLE
+        assert stack.place(pod("picky", gpus=1, **annotations(gpu_models="H100"))) in self.USABLE
         assert tap.calls("filter")[0].reply["NodeNames"] == []
         assert NUDGED in stack.api.get("Pod", "picky")["metadata"]["annotations"]
 
     def test_spread_counts_nodes_outside_the_sample(self, stack):
         hard = [spread_constraint(WEB)]
-        incoming, _ = stack.given(
+        pod_info, _ = stack.given(
             pod("second", labels=WEB, topologySpreadConstraints=hard),
             pod("first", labels=WEB, node="gpu-3000"),
         )
 
         # Neither the first pod's node nor the only node of the empty zone is in this sample.
         sample = [f"gpu-{i:04}" for i in range(500)]
-        assert sorted(refusals(stack.extender.filter(incoming, sample))) == sample
-        assert stack.extender.filter(incoming, ["gpu-4999"])["NodeNames"] == ["gpu-4999"]
+        assert sorted(refusals(stack.extender.filter(pod_info, sample))) == sample
+        assert stack.extender.filter(pod_info, ["gpu-4999"])["NodeNames"] == ["gpu-4999"]
 
     def test_refusing_thousands_of_different_nodes_makes_a_short_message(self, stack):
         tap = stack.start_tapped_scheduler()
 
-        stack.api.create(pod("greedy", gpus=1, **wishes(min_gpu_memory="200Gi")))
+        stack.api.create(pod("greedy", gpus=1, **annotations(min_gpu_memory="200Gi")))
         message = stack.api.wait_refused("greedy", "0/5000 nodes")
 
         refused = refusals(tap.calls("filter")[0].reply)

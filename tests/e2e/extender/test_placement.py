@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from tests.e2e.extender.stack import FULL_NODES, wishes
+from tests.e2e.extender.stack import FULL_NODES, annotations
 from tests.harness.builders import ZONE, deployment, gpu_node, node, pod, preferred_nodes, spread_constraint
 from tests.harness.waiting import wait_until
 
@@ -38,7 +38,7 @@ def test_the_smallest_card_that_serves_is_taken(stack, form):
         gpu_node("24-gib", card="A10"),
         gpu_node("80-gib", card="A100", cpu=128, memory="512Gi"),
     )
-    trainer = pod("trainer", gpus=1, cpu=16, memory="64Gi", **wishes(min_gpu_memory="16Gi"))
+    trainer = pod("trainer", gpus=1, cpu=16, memory="64Gi", **annotations(min_gpu_memory="16Gi"))
     assert stack.stock_choice(trainer) == "80-gib"
 
     stack.start_scheduler(*form)
@@ -92,8 +92,8 @@ def test_the_idle_node_wins_although_full_nodes_blind_the_stock_scores(stack):
 def test_a_bad_annotation_is_named_in_the_pods_event_and_harms_no_other_pod(stack, form):
     stack.given(
         gpu_node("gpu"),
-        pod("mistyped", gpus=1, **wishes(gpu_model="A100")),
-        pod("garbage", gpus=1, **wishes(min_gpu_memory="plenty")),
+        pod("mistyped", gpus=1, **annotations(gpu_model="A100")),
+        pod("garbage", gpus=1, **annotations(min_gpu_memory="plenty")),
     )
     stack.start_scheduler(*form)
 

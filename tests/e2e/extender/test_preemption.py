@@ -4,7 +4,7 @@ import math
 
 import pytest
 
-from tests.e2e.extender.stack import FULL_NODES, URGENT, capped, wishes
+from tests.e2e.extender.stack import FULL_NODES, URGENT, annotations, capped
 from tests.harness.builders import disruption_budget, gpu_node, pod
 from tests.harness.waiting import wait_until
 
@@ -25,7 +25,7 @@ def uid(obj):
     return obj["metadata"]["uid"]
 
 
-def preempt(stack, form, incoming, victims_by_node):
+def preempt(stack, form, new, victims_by_node):
     """Call the verb as a scheduler would, and return each kept node's (victim UIDs, budget violations)."""
     full = form == FULL_NODES
     candidates = {
@@ -33,7 +33,7 @@ def preempt(stack, form, incoming, victims_by_node):
         for name, victims in victims_by_node.items()
     }
     key = "NodeNameToVictims" if full else "NodeNameToMetaVictims"
-    kept = stack.extender.call("preempt", {"Pod": incoming, key: candidates})["NodeNameToMetaVictims"]
+    kept = stack.extender.call("preempt", {"Pod": new, key: candidates})["NodeNameToMetaVictims"]
     return {name: ([p["UID"] for p in v["Pods"]], v["NumPDBViolations"]) for name, v in kept.items()}
 
 
@@ -54,7 +54,7 @@ def test_the_stock_scheduler_evicts_the_cheapest_victim_whatever_its_card(stack)
     cluster = stack.given(*full_node("t4", "T4", **LOW), *full_node("h100", "H100", **MEDIUM))
     stack.start_stock_scheduler()
 
-    assert stack.place(pod("urgent", gpus=8, **URGENT, **wishes(gpu_models="H100"))) == "t4"
+    assert stack.place(pod("urgent", gpus=8, **URGENT, **annotations(gpu_models="H100"))) == "t4"
     assert evicted(stack, cluster) == {"t4-hog"}
 
 
@@ -66,7 +66,7 @@ def test_preempt_drops_nodes_where_evictions_would_not_help(stack, form):
         *full_node("usable", "H100", **MEDIUM),
     )
     urgent = pod("urgent", gpus=8, **URGENT, **capped(WEB, 1))
-    urgent["metadata"]["annotations"] |= wishes(gpu_models="H100")["annotations"]
+    urgent["metadata"]["annotations"] |= annotations(gpu_models="H100")["annotations"]
     stack.start_scheduler(*form)
 
     assert stack.place(urgent) == "usable"
@@ -77,7 +77,7 @@ def test_nobody_dies_for_a_pod_that_no_card_suits(stack, form):
     cluster = stack.given(gpu_node("free", card="T4"), *full_node("full", "T4", **LOW))
     tap = stack.start_tapped_scheduler(*form)
 
-    stack.api.create(pod("urgent", gpus=8, **URGENT, **wishes(gpu_models="H100")))
+    stack.api.create(pod("urgent", gpus=8, **URGENT, **annotations(gpu_models="H100")))
     stack.api.wait_refused("urgent")
 
     assert list(tap.calls("filter")[0].reply["FailedAndUnresolvableNodes"]) == ["free"]
@@ -110,7 +110,7 @@ def test_a_cap_that_only_a_dead_victim_fills_starts_no_second_preemption(stack):
 
 
 def test_a_candidate_that_only_our_cap_refuses_gets_no_victims(stack, form):
-    incoming, sibling, bystander, *_ = stack.given(
+    new, sibling, bystander, *_ = stack.given(
         pod("urgent", **URGENT, **capped(WEB, 1)),
         pod("low-sibling", node="curable", labels=WEB, **LOW),
         pod("bystander", node="curable", **LOW),
@@ -119,16 +119,16 @@ def test_a_candidate_that_only_our_cap_refuses_gets_no_victims(stack, form):
         gpu_node("hopeless"),
     )
 
-    assert preempt(stack, form, incoming, {"curable": [], "hopeless": []}) == {}
+    assert preempt(stack, form, new, {"curable": [], "hopeless": []}) == {}
     # The control: once kube-scheduler has a reason of its own to preempt there, the sibling goes too.
-    kept = preempt(stack, form, incoming, {"curable": [bystander], "hopeless": []})
+    kept = preempt(stack, form, new, {"curable": [bystander], "hopeless": []})
     assert set(kept["curable"][0]) == {uid(sibling), uid(bystander)}
     assert list(kept) == ["curable"]
 
 
 def test_an_added_victim_counts_against_its_budget_so_the_safe_node_wins(stack, form):
     guarded = {"budget": "none-to-spare"}
-    incoming, protected, _, hog, *rest = stack.given(
+    new, protected, _, hog, *rest = stack.given(
         pod("urgent", gpus=8, **URGENT, **capped(WEB, 1)),
         pod("protected", node="guarded", labels=WEB | guarded, **LOW),
         *full_node("guarded"),
@@ -138,7 +138,7 @@ def test_an_added_victim_counts_against_its_budget_so_the_safe_node_wins(stack, 
         disruption_budget("guard", guarded, minAvailable=1),
     )
 
-    assert preempt(stack, form, incoming, {"guarded": [hog]}) == {"guarded": ([uid(protected), uid(hog)], 1)}
+    assert preempt(stack, form, new, {"guarded": [hog]}) == {"guarded": ([uid(protected), uid(hog)], 1)}
 
     stack.start_scheduler(*form)
     assert stack.api.wait_bound("urgent") == "safe"

@@ -4,7 +4,7 @@ import json
 import os
 from pathlib import Path
 
-from tests.e2e.extender.stack import FULL_NODES, URGENT, wishes
+from tests.e2e.extender.stack import FULL_NODES, URGENT, annotations
 from tests.harness.builders import gpu_node, pod
 from tests.harness.waiting import wait_until
 
@@ -29,10 +29,10 @@ def test_the_scheduler_calls_all_four_verbs_in_the_configured_form(stack, form):
         pod("packed-tenant", gpus=6, node="a100-packed", priorityClassName="medium"),
     )
     tap = stack.start_tapped_scheduler(*form)
-    trainer = pod("trainer", gpus=2, **wishes(min_gpu_memory="40Gi"))
+    trainer = pod("trainer", gpus=2, **annotations(min_gpu_memory="40Gi"))
 
     assert stack.place(trainer) == "a100-packed"
-    assert stack.place(pod("urgent", gpus=8, **URGENT, **wishes(gpu_models="A100"))) == "a100-busy"
+    assert stack.place(pod("urgent", gpus=8, **URGENT, **annotations(gpu_models="A100"))) == "a100-busy"
 
     wait_until(lambda: tap.calls("bind"), "the reply to the first bind")
     first = {verb: tap.calls(verb)[0] for verb in VERBS}

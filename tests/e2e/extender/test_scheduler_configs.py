@@ -1,6 +1,6 @@
 """Configurations other than the recommended one, and what each does while the extender is dead."""
 
-from tests.e2e.extender.stack import wishes
+from tests.e2e.extender.stack import annotations
 from tests.harness.builders import gpu_node, node, pod
 
 
@@ -63,7 +63,7 @@ def test_by_default_the_extenders_own_pod_would_wait_for_itself(new_stack):
 
 def test_with_gpu_pods_only_the_extender_comes_back_and_gpu_pods_wait_for_it(new_stack):
     stack = given_a_dead_extender(new_stack, "--gpu-pods-only")
-    stack.api.create(pod("trainer", gpus=1, **wishes(gpu_models="H100")))
+    stack.api.create(pod("trainer", gpus=1, **annotations(gpu_models="H100")))
 
     stack.api.wait_bound("extender")
     stack.api.wait_refused("trainer", "connection refused")
@@ -76,4 +76,4 @@ def test_with_ignorable_the_extender_comes_back_but_its_rules_lapse_meanwhile(ne
     stack = given_a_dead_extender(new_stack, "--ignorable")
 
     stack.api.wait_bound("extender")
-    assert stack.place(pod("trainer", gpus=1, **wishes(gpu_models="B200"))) in ("t4", "h100")
+    assert stack.place(pod("trainer", gpus=1, **annotations(gpu_models="B200"))) in ("t4", "h100")

@@ -21,7 +21,7 @@ from tests.harness.process import LOOPBACK, Process, free_port
 from tests.harness.waiting import wait_until
 from tests.integration.tools.support import invoke
 
-EXAMPLES = Path(__file__).parents[2] / "examples" / "rebalance"
+EXAMPLES = Path(__file__).parents[3] / "examples" / "rebalance"
 DEFRAGMENT, UTILIZATION = EXAMPLES / "defragment.yaml", EXAMPLES / "utilization.yaml"
 PLANNED = ("pod", "from", "to", "reason", "steered")
 _PACE = Pace(parallel_moves=10, ready_seconds=30, remember_seconds=3600, acknowledge_seconds=30)

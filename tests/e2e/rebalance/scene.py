@@ -117,7 +117,7 @@ class Scene:
             if key.startswith("kube-extender.io/")
         }
 
-    def expire_notes(self):
+    def expire_records(self):
         for (name, key), notes in self.notes().items():
             expired = json.dumps([note | {"expires": "2020-01-01T00:00:00Z"} for note in notes])
             self.api.patch("Node", name, {"metadata": {"annotations": {key: expired}}})

@@ -68,7 +68,7 @@ def test_a_move_that_did_not_help_is_remembered_across_a_restart(scene, rebalanc
     assert scene.evicted() == [name_of(moves[0])]
 
     assert scene.notes().keys() == {("a", UNHELPFUL)}
-    scene.expire_notes()
+    scene.expire_records()
     assert len(rebalancer.plan(UTILIZATION)["moves"]) == 2
     assert rebalancer.apply(policy("RemoveFailedPods", {}, "deschedule")) == []
     assert scene.notes() == {}

@@ -25,7 +25,7 @@ def test_sigterm_in_the_middle_of_a_move_hands_the_rest_to_the_standby(scene, re
     scene.wait_all_ready()
     assert scene.spread("web") == {"busy": 5, "thin": 1}  # steered, though its rebalancer is gone
 
-    scene.expire_notes()
+    scene.expire_records()
     (second,) = wait_until(lambda: logged_moves(standby), "the standby to go on")
     assert second["result"] == "moved"
     assert (len(scene.evicted()), scene.spread("web"), scene.notes()) == (2, {"busy": 6}, {})

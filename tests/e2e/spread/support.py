@@ -5,7 +5,7 @@ from collections import Counter
 
 import pytest
 
-from tests.e2e.extender.stack import wishes
+from tests.e2e.extender.stack import annotations
 from tests.harness.builders import ZONE
 from tests.harness.waiting import wait_until
 
@@ -15,7 +15,7 @@ in_either_mode = pytest.mark.parametrize("stack", ["advise", "decide"], indirect
 
 
 def spread(key=ZONE, **fields):
-    return wishes(spread=json.dumps({"topologyKey": key, **fields}))
+    return annotations(spread=json.dumps({"topologyKey": key, **fields}))
 
 
 def per_domain(placements):

@@ -9,7 +9,7 @@ from tests.harness.api import path_of
 from tests.harness.builders import gpu_node, node
 from tests.harness.tools import ROOT
 
-# tests/shares applies these, on a node with HAMi's device plugin.
+# tests/e2e/shares applies these, on a node with HAMi's device plugin.
 APPLIED_ELSEWHERE = {"shared-gpu", "keep-together"}
 CARDS = {"a-0": "T4", "a-1": "A10", "a-2": "A100", "b-0": "T4", "b-1": "H100"}
 ON_DEMAND = {"karpenter.sh/capacity-type": "on-demand"}

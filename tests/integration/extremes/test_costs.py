@@ -35,9 +35,9 @@ def site_with(nodes, pods):
 
 
 def ask(site, raw):
-    incoming, slots = site.read(raw), site.cluster.nodes.all_slots()
-    site.engine.judge(incoming, slots, rules.WITHOUT_VOLUMES)
-    site.engine.score(incoming, slots)
+    pod_info, slots = site.read(raw), site.cluster.nodes.all_slots()
+    site.engine.filter(pod_info, slots, rules.WITHOUT_VOLUMES)
+    site.engine.score(pod_info, slots)
 
 
 def come_and_go(site):
@@ -82,8 +82,8 @@ def test_resource_names_that_a_running_pod_invents_get_no_column():
     site.add(objects.grown("Pod", objects.resources, 2000, node="n0"))
     come_and_go(site)
 
-    assert len(site.cluster.firm._requested._columns) < 10
-    assert site.cluster.firm.requested("example.com/r7").sum() == 1
+    assert len(site.cluster.assumed._requested._columns) < 10
+    assert site.cluster.assumed.requested("example.com/r7").sum() == 1
 
 
 def test_the_search_for_cards_is_bounded_over_all_nodes_and_goes_on_at_the_next_request():
@@ -91,10 +91,10 @@ def test_the_search_for_cards_is_bounded_over_all_nodes_and_goes_on_at_the_next_
     names = [f"n{n}" for n in range(12)]
     site = Site(*(shared_node(name, 4) for name in names), shared_node("roomy", 5))
     site.add(*(tenant(f"t{n}", f"{name}-0", 1 + n) for n, name in enumerate(names)))
-    incoming = site.read(pod("odd", containers=[share(f"c{n}", mib=7000) for n in range(9)]))
+    pod_info = site.read(pod("odd", containers=[share(f"c{n}", mib=7000) for n in range(9)]))
 
     def untried():
-        verdict = site.engine.judge(incoming, site.cluster.nodes.all_slots())
+        verdict = site.engine.filter(pod_info, site.cluster.nodes.all_slots())
         assert np.count_nonzero(verdict.passing) == 1
         return sum(
             refused.sum() for refusal, refused in verdict.refusals if "not been tried" in refusal.reason

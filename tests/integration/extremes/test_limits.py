@@ -69,9 +69,9 @@ def test_a_pod_at_a_limit_is_judged_and_one_beyond_it_is_told(grow, limit, alrea
     bench = Bench(gpu_node("a"))
     at, beyond = (objects.grown("Pod", grow, limit.most - already + more) for more in (0, 1))
 
-    assert "limit" not in bench.filter(at).incurable.get("a", "")
+    assert "limit" not in bench.filter(at).unresolvable.get("a", "")
     expected = f"it has {limit.most + 1:,} {limit.what}; the limit is {limit.most:,}"
-    assert bench.filter(beyond).incurable == {"a": f"kube-extender cannot take the pod: {expected}"}
+    assert bench.filter(beyond).unresolvable == {"a": f"kube-extender cannot take the pod: {expected}"}
 
 
 def test_nobody_is_preempted_or_bound_for_a_pod_beyond_a_limit():
@@ -91,7 +91,7 @@ def test_the_off_switch_lets_it_pass_unless_it_would_reach_a_shared_node_without
     assert bench.bind("odd", "a") == ""
 
     site = Site(shared_node("a"))
-    refusal = site.engine.refusal_on(site.read(too_large()).without_wishes(), "a", rules.INDISPENSABLE)
+    refusal = site.engine.refusal_on(site.read(too_large()).without_annotations(), "a", rules.INDISPENSABLE)
     assert "the limit is 128" in refusal.reason
 
 
@@ -112,7 +112,7 @@ def test_requests_beyond_64_bits_fill_their_node_and_leave_nothing_behind():
     assert site.best(pod("new")) == {"c"}
     for each in ("odd", *(f"p{n}" for n in range(2100))):
         site.cluster.remove_pod(each)
-    assert not site.cluster.firm.requested("memory").any()
+    assert not site.cluster.assumed.requested("memory").any()
 
 
 def test_a_node_label_beyond_64_bits_is_a_large_card():
@@ -149,8 +149,8 @@ def test_a_node_that_is_set_aside_is_refused_and_keeps_its_pods_in_their_zone():
 
     result = bench.filter(new, ["odd", "near", "a"])
 
-    assert (result.passed, list(result.curable)) == (["a"], ["near"])
-    assert "cannot read the node" in result.incurable["odd"]
+    assert (result.passed, list(result.resolvable)) == (["a"], ["near"])
+    assert "cannot read the node" in result.unresolvable["odd"]
 
 
 def test_a_budget_that_is_set_aside_protects_its_own_namespace_alone():
@@ -173,10 +173,10 @@ def test_a_snapshot_with_a_pod_beyond_a_limit_opens_and_explains_it(tmp_path):
 def test_aliases_cannot_make_a_spread_annotation_larger_than_its_limit():
     odd = pod("odd")
     objects.spread_aliases(odd, 1000, random.Random(0))
-    assert "aliases expand to more than 10,000" in Bench(node("a")).filter(odd).incurable["a"]
+    assert "aliases expand to more than 10,000" in Bench(node("a")).filter(odd).unresolvable["a"]
 
 
 def test_a_reason_that_quotes_the_pod_is_cut_short():
     models = ",".join(f"model-{n}-{'x' * 50}" for n in range(64))
     odd = pod("odd", gpus=1, annotations={objects.OURS + "gpu-models": models})
-    assert len(Bench(gpu_node("a")).filter(odd).incurable["a"]) == 1024
+    assert len(Bench(gpu_node("a")).filter(odd).unresolvable["a"]) == 1024

@@ -37,7 +37,7 @@ def test_a_suspended_what_if_shows_the_real_state_and_is_made_again_over_what_ch
     cluster, extra = site.cluster, site.engine.placed_on(site.read(pod("extra", gpus=1)), "a")
 
     def seen():
-        return int(cluster.firm.requested(GPU).sum()), cluster.budgets.get("default", "web").allowed
+        return int(cluster.assumed.requested(GPU).sum()), cluster.budgets.get("default", "web").allowed
 
     with cluster.what_if(without=["x"]), cluster.what_if(beside=[extra, extra]) as inner:
         inner.evict([cluster.pods["y"]])
@@ -66,7 +66,7 @@ def test_preempt_lets_others_run_and_stops_at_enough_answers():
     sizes = set()
 
     (_, reply), turns = asyncio.run(
-        beside(rig.post("preempt", request), lambda _: sizes.add(rig.cluster.firm.size))
+        beside(rig.post("preempt", request), lambda _: sizes.add(rig.cluster.assumed.size))
     )
 
     assert turns > 50
@@ -78,7 +78,7 @@ def test_preempt_drops_the_candidates_that_it_has_no_time_for(monkeypatch):
     monkeypatch.setattr(preempting, "VERB_SECONDS", -1)
     rig, request = crowded_rig(50)
     assert asyncio.run(rig.post("preempt", request)) == (200, {"NodeNameToMetaVictims": {}})
-    assert rig.cluster.firm.size == 100
+    assert rig.cluster.assumed.size == 100
 
 
 @pytest.mark.parametrize("turn", range(2, 40, 3))

@@ -7,7 +7,7 @@ from extender.cluster.state import Cluster
 from extender.inspection.gpu_map import Appetite, map_gpus
 from extender.kube import decoding
 from extender.kube.informer import Informer
-from extender.model.pod.info import read_incoming
+from extender.model.pod.info import read_pod_info
 from extender.model.policy import Policy
 from extender.placement.cycle import Cycle
 from extender.placement.steps import complete
@@ -79,7 +79,7 @@ class Trial:
         )
         victims = {each["spec"]["nodeName"]: {"Pods": [{"UID": each["metadata"]["uid"]}]} for each in bound}
         await self._post("preempt", {"Pod": raw, "NodeNameToMetaVictims": victims})
-        complete(Cycle(self.engine).plan([read_incoming(raw, self.engine.policy)], 1, may_preempt=True))
+        complete(Cycle(self.engine).plan([read_pod_info(raw, self.engine.policy)], 1, may_preempt=True))
         await rig.pass_time(1)
         return passed
 

@@ -103,7 +103,7 @@ def test_a_token_that_stays_wrong_is_an_error_and_no_loop(secure, authority):
 
 
 def test_the_client_release_that_sent_no_token_is_excluded():
-    project = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text())["project"]
+    project = tomllib.loads((Path(__file__).parents[3] / "pyproject.toml").read_text())["project"]
     (client,) = (each for each in map(Requirement, project["dependencies"]) if each.name == "kubernetes")
     assert "36.0.0" not in client.specifier
 

@@ -16,7 +16,7 @@ def answer(*words):
     return json.loads(invoke(*words, "--json").stdout)
 
 
-def wishes(**values):
+def annotations(**values):
     return {f"kube-extender.io/{key.replace('_', '-')}": value for key, value in values.items()}
 
 

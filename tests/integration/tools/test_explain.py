@@ -4,7 +4,7 @@ import pytest
 
 from extender.model.errors import InvalidInput
 from tests.harness.builders import HOSTNAME, ZONE, deployment, gpu_node, node, pod, spread_constraint
-from tests.integration.tools.support import answer, invoke, sharing, wishes, with_share
+from tests.integration.tools.support import annotations, answer, invoke, sharing, with_share
 
 WEB = {"app": "web"}
 CARDS = [node("cpu"), gpu_node("t4", card="T4"), gpu_node("h100", card="H100"), gpu_node("a10", card="A10")]
@@ -22,15 +22,19 @@ def explained(saved):
 
 MISSES = {
     "card memory": (
-        [*CARDS, pod("p", gpus=1, annotations=wishes(min_gpu_memory="80Gi"))],
+        [*CARDS, pod("p", gpus=1, annotations=annotations(min_gpu_memory="80Gi"))],
         ("h100", "asks 81920 MiB; the largest card has 81559", "81559 or less"),
     ),
     "capability": (
-        [*CARDS, pod("p", gpus=1, annotations=wishes(min_compute_capability="10.0"))],
+        [*CARDS, pod("p", gpus=1, annotations=annotations(min_compute_capability="10.0"))],
         ("h100", "asks capability 10.0; the newest card has 9.0", "min-compute-capability"),
     ),
     "model": (
-        [node("cpu"), gpu_node("t4", card="T4"), pod("p", gpus=1, annotations=wishes(gpu_models="H100"))],
+        [
+            node("cpu"),
+            gpu_node("t4", card="T4"),
+            pod("p", gpus=1, annotations=annotations(gpu_models="H100")),
+        ],
         ("t4", "asks for H100; found Tesla-T4", "gpu-models"),
     ),
     "too many cards": (
@@ -87,7 +91,7 @@ MISSES = {
             pod(
                 "p",
                 labels=WEB,
-                annotations=wishes(spread=json.dumps(APART | {"topologyKey": ZONE, "maxPerDomain": 1})),
+                annotations=annotations(spread=json.dumps(APART | {"topologyKey": ZONE, "maxPerDomain": 1})),
             ),
         ],
         ("a", "z1 would have 1 too many (pods: z1=1)", "relaxAfter"),
@@ -213,7 +217,7 @@ def test_a_wrong_target_is_named(saved, words, message):
     ],
 )
 def test_a_domain_of_a_ratio_that_no_node_has_is_named(explained, rule, notes):
-    spread = wishes(spread=json.dumps({"topologyKey": ZONE, "labelSelector": {}} | rule))
+    spread = annotations(spread=json.dumps({"topologyKey": ZONE, "labelSelector": {}} | rule))
     found = explained(node("a", zone="east"), node("b", zone="west"), pod("p", annotations=spread))
     assert [note for note in found["notes"] if "ratio" in note] == [
         f"the spread ratio names {note}" for note in notes

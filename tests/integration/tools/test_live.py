@@ -13,7 +13,7 @@ from extender.model.errors import InvalidInput
 from tests.harness.builders import gpu_node, node, pod, spread_constraint
 from tests.harness.extender import COMMAND
 from tests.harness.process import Process, clean_environment, free_port
-from tests.integration.tools.support import answer, invoke, sharing, wishes, with_share
+from tests.integration.tools.support import annotations, answer, invoke, sharing, with_share
 
 SECRET = "hunter2"
 WEB = {"app": "web"}
@@ -32,7 +32,7 @@ def with_secrets(obj):
 @pytest.mark.parametrize("name", ["cluster.yaml", "cluster.json"])
 def test_a_snapshot_decides_as_the_cluster_does_and_holds_no_secret(control_plane, api, tmp_path, name):
     waiting = [
-        pod("large-card", gpus=1, annotations=wishes(min_gpu_memory="80Gi")),
+        pod("large-card", gpus=1, annotations=annotations(min_gpu_memory="80Gi")),
         pod("alias", gpus=1, annotations={"training.example.com/min-gpu-memory-mib": "20000"}),
         pod("spread", labels=WEB, topologySpreadConstraints=[spread_constraint(WEB)]),
         pod("gang", annotations=GROUP),

@@ -37,7 +37,7 @@ def random_pod(dice, name):
 def use_by_card(site):
     cluster = site.cluster
     return {
-        uuid: cluster.firm.card_use[:, slot, position].tolist()
+        uuid: cluster.assumed.card_use[:, slot, position].tolist()
         for slot, positions in cluster.nodes.cards.positions.items()
         for uuid, position in positions.items()
     }
@@ -80,5 +80,5 @@ def test_accounting_and_answers_equal_a_rebuild_and_filter_agrees_with_card_choi
                 assert site.outcome(probe, name) == rebuilt.outcome(probe, name)
                 if refusal is None or "cards" in refusal.reason:
                     assert bool(site.device_list(probe, name)) == (refusal is None)
-                outcomes[refusal and refusal.curable] += 1
+                outcomes[refusal and refusal.resolvable] += 1
     assert outcomes.keys() == {None, True, False}

@@ -10,7 +10,7 @@ from extender.model.pod.footprint import REQUIRED
 from extender.model.pod.record import read_pod
 from tests.harness.builders import GPU, ZONE, gpu_node, pod
 from tests.integration.tools.support import answer
-from tests.unit.bench import Bench, terminating, wishes, with_uid
+from tests.unit.bench import Bench, annotations, terminating, with_uid
 
 WEB = {"app": "web"}
 ONE_A_ZONE = {"topologyKey": ZONE, "maxPerDomain": 1, "labelSelector": {"matchLabels": WEB}}
@@ -68,7 +68,7 @@ def test_its_host_ports_are_kept(fitting, kinds):
     [
         ({"affinity": SHUNS_WEB}, {"labels": WEB}),
         ({"labels": WEB}, {"affinity": SHUNS_WEB}),
-        ({"labels": WEB}, {"labels": WEB, **wishes(spread=json.dumps(ONE_A_ZONE))}),
+        ({"labels": WEB}, {"labels": WEB, **annotations(spread=json.dumps(ONE_A_ZONE))}),
     ],
 )
 def test_it_repels_pods_from_its_whole_zone(fitting, kinds, theirs, rivals):
@@ -93,7 +93,7 @@ def test_a_nomination_follows_the_watch_and_is_in_no_total():
     first, waiting = promised("nominated", gpus=8)
     bench = Bench(first, waiting)
     nominated = bench.cluster.holds.nominated
-    assert (nominated["first"].node, bench.cluster.firm.requested(GPU).sum()) == ("a", 0)
+    assert (nominated["first"].node, bench.cluster.assumed.requested(GPU).sum()) == ("a", 0)
 
     bound = waiting | {"spec": waiting["spec"] | {"nodeName": "a"}}
     for ending in (waiting | {"status": {}}, terminating(waiting), bound):

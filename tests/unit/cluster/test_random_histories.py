@@ -118,9 +118,11 @@ class History:
                 for each in promised[:1]:
                     what_if.remove(each.uid)
                 counted = [
-                    each.uid for slot in range(cluster.nodes.capacity) for each in cluster.firm.pods_on(slot)
+                    each.uid
+                    for slot in range(cluster.nodes.capacity)
+                    for each in cluster.assumed.pods_on(slot)
                 ]
-                assert len(counted) == len(set(counted)) == cluster.firm.requested("pods").sum()
+                assert len(counted) == len(set(counted)) == cluster.assumed.requested("pods").sum()
             raise ZeroDivisionError
 
     async def watch(self):
@@ -147,8 +149,8 @@ def rebuilt_from_records(cluster):
         fresh.set_pod(record)
     for hold in cluster.holds.assumed.values():
         fresh.hold(hold.pod, hold.pod.node)
-    for guess in cluster.holds.expected.values():
-        fresh.guess(guess.pod, guess.pod.node)
+    for expected in cluster.holds.expected.values():
+        fresh.expect(expected.pod, expected.pod.node)
     for nominee in cluster.holds.nominated.values():
         fresh.nominate(nominee, nominee.node)
     return fresh
@@ -173,14 +175,14 @@ def view_of(cluster):
         "allocatable": nodes.allocatable_of(GPU)[slots].tolist(),
         "pods": {uid: record.node for uid, record in cluster.pods.items()},
         "holds": {uid: hold.pod.node for uid, hold in cluster.holds.assumed.items()},
-        "guesses": {uid: guess.pod.node for uid, guess in cluster.holds.expected.items()},
+        "expected on": {uid: expected.pod.node for uid, expected in cluster.holds.expected.items()},
         "nominated": {uid: each.node for uid, each in cluster.holds.nominated.items()},
         "reserved": sorted((each.uid, each.node) for each in cluster.holds.reserved()),
     }
     for key in (ZONE, HOSTNAME):
         trait = nodes.label(key)
         view[key] = [trait.values[code] for code in trait.codes[slots]]
-    for name, ledger in {"firm": cluster.firm, "guessed": cluster.guessed}.items():
+    for name, ledger in {"assumed": cluster.assumed, "expected": cluster.expected}.items():
         view[name] = {
             "size": ledger.size,
             "on nodes": [sorted(each.uid for each in ledger.pods_on(slot)) for slot in slots],
@@ -201,7 +203,7 @@ def test_the_running_state_always_equals_one_rebuilt_from_scratch(seed, caplog):
             for _ in range(150):
                 await history.step()
                 assert view_of(cluster) == view_of(rebuilt_from_records(cluster))
-                seen.update(holds=len(cluster.holds.assumed), guesses=len(cluster.holds.expected))
+                seen.update(holds=len(cluster.holds.assumed), expected=len(cluster.holds.expected))
                 seen.update(
                     nominated=len(cluster.holds.nominated), reserved=len(list(cluster.holds.reserved()))
                 )
@@ -210,5 +212,5 @@ def test_the_running_state_always_equals_one_rebuilt_from_scratch(seed, caplog):
 
     asyncio.run(live())
 
-    assert min(seen["holds"], seen["guesses"], seen["nominated"], seen["reserved"]) > 0
+    assert min(seen["holds"], seen["expected"], seen["nominated"], seen["reserved"]) > 0
     assert "a verb failed" not in caplog.text

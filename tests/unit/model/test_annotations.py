@@ -2,13 +2,13 @@
 
 import pytest
 
-from extender.model.pod.annotations import PREFIX, read_wishes
+from extender.model.pod.annotations import PREFIX, read_annotations
 from extender.model.policy import GpuSettings
 from tests.harness.builders import gpu_node, pod
 
 
 def read(name, text):
-    return read_wishes({PREFIX + name: text}, GpuSettings())
+    return read_annotations({PREFIX + name: text}, GpuSettings())
 
 
 @pytest.mark.parametrize(
@@ -66,7 +66,7 @@ def test_spread_is_one_rule_or_a_list(text):
 
 def test_the_larger_of_the_memory_rule_and_its_alias_holds():
     both = {"training.example.com/min-gpu-memory-mib": "50000", PREFIX + "min-gpu-memory": "1Gi"}
-    assert read_wishes(both, GpuSettings()).min_memory_mib == 50000
+    assert read_annotations(both, GpuSettings()).min_memory_mib == 50000
 
 
 @pytest.mark.parametrize(
@@ -93,10 +93,10 @@ def test_the_larger_of_the_memory_rule_and_its_alias_holds():
 def test_a_bad_value_refuses_every_node_naming_the_key_and_the_form(given, name, text, hint):
     result = given(gpu_node("a"), gpu_node("b")).filter(pod("p", gpus=1, annotations={PREFIX + name: text}))
 
-    assert (result.passed, result.error, list(result.incurable)) == ([], "", ["a", "b"])
-    assert PREFIX + name in result.incurable["a"]
-    assert hint in result.incurable["a"]
-    assert len(result.incurable["a"]) < 300
+    assert (result.passed, result.error, list(result.unresolvable)) == ([], "", ["a", "b"])
+    assert PREFIX + name in result.unresolvable["a"]
+    assert hint in result.unresolvable["a"]
+    assert len(result.unresolvable["a"]) < 300
 
 
 def test_our_own_and_foreign_annotations_are_not_mistakes(given):

@@ -5,11 +5,11 @@ import dataclasses
 import pytest
 
 from extender.model.parsing import object_schema
-from extender.model.pod.info import read_incoming
+from extender.model.pod.info import read_pod_info
 from extender.model.pod.replicas import ReplicaReader
 from extender.model.policy import Policy
 from tests.harness.builders import ZONE, pod
-from tests.unit.bench import wishes
+from tests.unit.bench import annotations
 
 RELAXING = f"{{topologyKey: {ZONE}, relaxAfter: 5m, labelSelector: {{}}}}"
 CASES = {
@@ -17,7 +17,7 @@ CASES = {
     "token volume": lambda n: {"volumes": [{"name": f"kube-api-access-{n}", "projected": {}}]},
     "ephemeral volume": lambda n: {"volumes": [{"name": "scratch", "ephemeral": {}}]},
     "own claim": lambda n: {"volumes": [{"name": "data", "persistentVolumeClaim": {"claimName": f"d-{n}"}}]},
-    "relaxing rule": lambda n: wishes(spread=RELAXING),
+    "relaxing rule": lambda n: annotations(spread=RELAXING),
     "other size": lambda n: {"cpu": n + 1},
     "other labels": lambda n: {"labels": {"index": str(n)}},
     "other namespace": lambda n: {"namespace": f"team-{n}"},
@@ -35,4 +35,4 @@ def test_each_replica_reads_as_it_would_alone(options):
             "creationTimestamp": f"2026-01-0{n + 1}T00:00:00Z",
         }
         raw = object_schema.conform(raw | {"metadata": raw["metadata"] | identity}, object_schema.POD, "Pod")
-        assert dataclasses.asdict(reader.read(raw, policy)) == dataclasses.asdict(read_incoming(raw, policy))
+        assert dataclasses.asdict(reader.read(raw, policy)) == dataclasses.asdict(read_pod_info(raw, policy))

@@ -6,7 +6,7 @@ from extender.model.errors import InvalidInput
 from extender.model.pod.spread_rules import read_spread_rules
 from extender.model.policy import read_policy
 from tests.harness.builders import node, pod
-from tests.unit.bench import wishes
+from tests.unit.bench import annotations
 from tests.unit.spreading import owned
 
 
@@ -85,7 +85,7 @@ WRONG = {
 
 @pytest.mark.parametrize(("text", "problem"), WRONG.items(), ids=[text[:60] for text in WRONG])
 def test_a_wrong_rule_is_refused_with_the_name_of_the_field(given, text, problem):
-    reason = given(node("a")).filter(owned(pod("new", **wishes(spread=text)), "web")).incurable["a"]
+    reason = given(node("a")).filter(owned(pod("new", **annotations(spread=text)), "web")).unresolvable["a"]
 
     assert reason.startswith("annotation kube-extender.io/spread: ")
     assert problem in reason.partition("; expected rules such as")[0]

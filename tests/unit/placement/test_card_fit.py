@@ -6,7 +6,7 @@ import pytest
 
 from tests.harness.builders import gpu_node, pod
 from tests.harness.share_builders import card, share, share_pod, shared_node, tenant
-from tests.unit.bench import terminating, wishes
+from tests.unit.bench import annotations, terminating
 from tests.unit.site import Site
 
 
@@ -88,8 +88,8 @@ def test_a_registration_left_on_a_node_that_dra_now_serves_is_ignored():
         (nvidia(use_gpuuuid="a10,T4"), {"a10"}),
         (nvidia(nouse_gpuuuid="a10"), {"t4", "a100"}),
         (nvidia(vgpu_mode="mps"), {"t4"}),
-        (wishes(gpu_models="A10"), {"a10"}),
-        (wishes(min_gpu_memory="20Gi"), {"a10", "a100"}),
+        (annotations(gpu_models="A10"), {"a10"}),
+        (annotations(min_gpu_memory="20Gi"), {"a10", "a100"}),
     ],
 )
 def test_selectors_narrow_the_cards(options, usable):
@@ -154,7 +154,7 @@ def test_several_cards_are_the_best_linked_and_a_lone_card_is_not_one_of_them(co
 def test_pack_joins_a_used_card_and_spread_takes_an_idle_one():
     site = Site(shared_node("a", 2), tenant("x", "a-1", 4000))
     assert site.cards(share_pod("p", 4000)) == ["a-1"]
-    assert site.cards(share_pod("p", 4000, **wishes(gpu_policy="spread"))) == ["a-0"]
+    assert site.cards(share_pod("p", 4000, **annotations(gpu_policy="spread"))) == ["a-0"]
 
 
 @pytest.mark.parametrize(
@@ -170,7 +170,7 @@ def test_pack_joins_a_used_card_and_spread_takes_an_idle_one():
 def test_a_request_that_the_plugin_would_mishandle_is_refused_for_good(container, node, reason):
     refusal = Site(shared_node("a"), gpu_node("plain")).refusal(pod("p", containers=[container]), node)
     assert reason in refusal.reason
-    assert not refusal.curable
+    assert not refusal.resolvable
 
 
 def test_a_privileged_pod_may_still_have_whole_cards_on_an_ordinary_node():

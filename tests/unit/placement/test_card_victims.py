@@ -16,12 +16,12 @@ SPENT = disruption_budget("web", WEB) | {"status": {"disruptionsAllowed": 0}}
 
 
 def victims(site, urgent):
-    incoming = site.read(urgent)
+    pod_info = site.read(urgent)
 
     def fits_on(node):
-        return site.engine.refusal_on(incoming, node, rules.WITHOUT_VOLUMES) is None
+        return site.engine.refusal_on(pod_info, node, rules.WITHOUT_VOLUMES) is None
 
-    found = complete(cheapest_eviction(site.engine, incoming, site.cluster.nodes.all_slots(), fits_on))
+    found = complete(cheapest_eviction(site.engine, pod_info, site.cluster.nodes.all_slots(), fits_on))
     return found and {victim.name for victim in found.victims}
 
 

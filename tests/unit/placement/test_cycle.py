@@ -2,10 +2,10 @@
 
 import pytest
 
-from extender.model.pod.info import read_incoming
+from extender.model.pod.info import read_pod_info
 from extender.model.pod.record import read_pod
 from extender.placement.cycle import Cycle
-from extender.placement.cycle_state import Question
+from extender.placement.cycle_state import CycleState
 from extender.placement.scoring.resource_scores import resource_fit
 from extender.placement.steps import complete
 from extender.scheduler.offline import schedule_offline
@@ -52,10 +52,10 @@ ROOMY_AND_TIGHT = [
 
 def test_least_allocated_gives_the_worked_scores():
     engine = Bench(*ROOMY_AND_TIGHT).service.engine
-    incoming = read_incoming(pod("new", cpu=1, memory="2Gi"), engine.policy)
+    pod_info = read_pod_info(pod("new", cpu=1, memory="2Gi"), engine.policy)
     slots = engine.cluster.nodes.slots_of(["roomy", "tight"])
 
-    assert resource_fit(Question(engine.cluster, engine.policy, incoming, slots)).tolist() == [65, 37]
+    assert resource_fit(CycleState(engine.cluster, engine.policy, pod_info, slots)).tolist() == [65, 37]
 
 
 @pytest.mark.parametrize(
@@ -74,9 +74,9 @@ def test_the_policy_chooses_the_scoring_strategy(strategy, winner):
 def test_a_sample_of_nodes_can_miss_the_best_but_moves_on_to_find_it(percentage, always_the_best):
     nodes = [node(f"n{index}", cpu=64 if index == 250 else 2) for index in range(400)]
     engine = Bench(*nodes, policy={"scheduler": {"percentageOfNodesToScore": percentage}}).service.engine
-    cycle, incoming = Cycle(engine), read_incoming(pod("new", cpu=1), engine.policy)
+    cycle, pod_info = Cycle(engine), read_pod_info(pod("new", cpu=1), engine.policy)
 
-    chosen = {complete(cycle.plan([incoming], 1, may_preempt=False)).placements[0].node for _ in range(8)}
+    chosen = {complete(cycle.plan([pod_info], 1, may_preempt=False)).placements[0].node for _ in range(8)}
 
     assert "n250" in chosen
     assert (chosen == {"n250"}) == always_the_best

@@ -4,7 +4,7 @@ import pytest
 
 from tests.harness.builders import gpu_node, pod
 from tests.harness.share_builders import share_pod, shared_node, tenant
-from tests.unit.bench import wishes
+from tests.unit.bench import annotations
 from tests.unit.site import Site
 
 
@@ -38,20 +38,20 @@ def test_the_memory_left_on_a_card_suits_the_shares_that_the_cluster_runs():
 @pytest.mark.parametrize(("wanted", "expected"), [("A100", "h100"), ("H100", "a100")])
 def test_a_model_that_other_pods_insist_on_is_left_to_them(wanted, expected):
     site = Site(gpu_node("a100", card="A100"), gpu_node("h100", card="H100"), gpu_node("full", card=wanted))
-    site.add(*running(8, "full", gpus=1, **wishes(gpu_models=wanted)))
+    site.add(*running(8, "full", gpus=1, **annotations(gpu_models=wanted)))
     assert site.best(pod("p", gpus=1)) == {expected}
 
 
 def test_pods_that_have_no_node_yet_teach_nothing():
     site = Site(gpu_node("a100", card="A100"), gpu_node("h100", card="H100"))
-    site.add(*(pod(f"waiting-{i}", gpus=1, **wishes(gpu_models="H100")) for i in range(8)))
+    site.add(*(pod(f"waiting-{i}", gpus=1, **annotations(gpu_models="H100")) for i in range(8)))
     assert site.best(pod("p", gpus=1)) == {"a100", "h100"}
 
 
 def test_what_was_learned_is_forgotten_when_the_pods_leave():
     site = Site(gpu_node("a100", card="A100"), gpu_node("h100", card="H100"))
     site.add(gpu_node("full", card="H100", unschedulable=True))
-    site.add(*running(8, "full", gpus=1, **wishes(gpu_models="H100")))
+    site.add(*running(8, "full", gpus=1, **annotations(gpu_models="H100")))
     assert site.best(pod("p", gpus=1)) == {"a100"}
     for i in range(8):
         site.cluster.remove_pod(f"full-{i}")

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.harness.builders import GPU, gpu_node, node, pod
-from tests.unit.bench import Bench, terminating, wishes
+from tests.unit.bench import Bench, annotations, terminating
 
 FLEET = [gpu_node(card, card=card) for card in ("T4", "A10", "A100", "H100")]
 DEVICE_CLASS = {"kind": "DeviceClass", "metadata": {"name": "gpu"}, "spec": {"extendedResourceName": GPU}}
@@ -21,11 +21,11 @@ DEVICE_CLASS = {"kind": "DeviceClass", "metadata": {"name": "gpu"}, "spec": {"ex
     ],
 )
 def test_a_wrong_card_is_beyond_preemption(given, asked, passed, reason):
-    result = given(*FLEET).filter(pod("p", gpus=1, **wishes(**asked)))
+    result = given(*FLEET).filter(pod("p", gpus=1, **annotations(**asked)))
 
-    assert (result.passed, result.curable) == (passed, {})
-    assert len(result.incurable) == len(FLEET) - len(passed)
-    assert all(reason in text for text in result.incurable.values())
+    assert (result.passed, result.resolvable) == (passed, {})
+    assert len(result.unresolvable) == len(FLEET) - len(passed)
+    assert all(reason in text for text in result.unresolvable.values())
 
 
 @pytest.mark.parametrize(
@@ -39,13 +39,13 @@ def test_a_wrong_card_is_beyond_preemption(given, asked, passed, reason):
 def test_a_missing_label_is_named_only_to_pods_that_need_it(given, asked, label):
     bench = given(node("bare", resources={GPU: 1}))
 
-    assert label in bench.filter(pod("picky", gpus=1, **wishes(**asked))).incurable["bare"]
+    assert label in bench.filter(pod("picky", gpus=1, **annotations(**asked))).unresolvable["bare"]
     assert bench.filter(pod("plain", gpus=1)).passed == ["bare"]
 
 
 def test_too_few_gpus_in_all_is_beyond_preemption(given):
     result = given(node("none"), gpu_node("two", gpus=2), gpu_node("four", gpus=4)).filter(pod("p", gpus=4))
-    assert (result.passed, list(result.incurable)) == (["four"], ["none", "two"])
+    assert (result.passed, list(result.unresolvable)) == (["four"], ["none", "two"])
 
 
 @pytest.mark.parametrize(
@@ -54,7 +54,9 @@ def test_too_few_gpus_in_all_is_beyond_preemption(given):
 )
 def test_free_gpus_are_left_to_a_live_scheduler(given, setting, refused):
     result = given(gpu_node("n"), pod("tenant", gpus=7, node="n"), **setting).filter(pod("p", gpus=2))
-    assert (result.passed, result.curable) == (([], {"n": f"Insufficient {GPU}"}) if refused else (["n"], {}))
+    assert (result.passed, result.resolvable) == (
+        ([], {"n": f"Insufficient {GPU}"}) if refused else (["n"], {})
+    )
 
 
 def test_terminating_pods_hold_their_gpus_and_finished_ones_do_not(given):
@@ -66,8 +68,8 @@ def test_terminating_pods_hold_their_gpus_and_finished_ones_do_not(given):
 
 def test_a_full_node_with_the_wrong_card_is_beyond_preemption(given):
     bench = given(gpu_node("n", card="T4"), pod("tenant", gpus=8, node="n"), offline=True)
-    result = bench.filter(pod("p", gpus=1, **wishes(gpu_models="H100")))
-    assert (result.curable, list(result.incurable)) == ({}, ["n"])
+    result = bench.filter(pod("p", gpus=1, **annotations(gpu_models="H100")))
+    assert (result.resolvable, list(result.unresolvable)) == ({}, ["n"])
 
 
 def test_resources_that_a_node_does_not_list_are_not_judged(given):
@@ -96,9 +98,11 @@ def test_a_node_with_more_gpus_in_use_than_it_has_still_takes_cpu_pods(given):
 def test_five_thousand_unlike_nodes_are_refused_with_a_few_fixed_reasons(given):
     nodes = [gpu_node(f"n{n}", gpus=n % 9, labels={f"{GPU}.memory": str(20000 + n * 9)}) for n in range(5000)]
     tenants = [pod(f"p{n}", gpus=1 + n % 7, node=f"n{n}") for n in range(5000)]
-    result = given(*nodes, *tenants, offline=True).filter(pod("p", gpus=8, **wishes(min_gpu_memory="40Gi")))
+    result = given(*nodes, *tenants, offline=True).filter(
+        pod("p", gpus=8, **annotations(min_gpu_memory="40Gi"))
+    )
 
-    reasons = result.curable | result.incurable
+    reasons = result.resolvable | result.unresolvable
     assert (len(reasons), len(set(reasons.values()))) == (5000, 3)
 
 

@@ -10,12 +10,12 @@ from extender.inspection.export import Export
 from extender.kube.snapshot import known_kind
 from extender.model.pod.demand import pod_demand
 from extender.model.pod.footprint import PREFERRED, REQUIRED
-from extender.model.pod.info import read_incoming
+from extender.model.pod.info import read_pod_info
 from extender.model.policy import Policy
 from extender.model.taints import Taint, Toleration
 from extender.placement import rules
 from tests.harness.builders import HOSTNAME, ZONE, container, gpu_node, node, pod, spread_constraint
-from tests.unit.bench import Bench, wishes
+from tests.unit.bench import Bench, annotations
 
 WEB = {"app": "web"}
 INFEASIBLE = {"conditions": [{"type": "PodResizePending", "status": "True", "reason": "Infeasible"}]}
@@ -164,7 +164,7 @@ def test_an_unknown_value_is_named_as_not_evaluated(schedule, spec):
     assert outcome["node"] is None
     assert "does not evaluate" in outcome["reason"]
     assert "'SemverGt'" in outcome["reason"]
-    assert not read_incoming(pod("new", **spec), Policy()).may_preempt
+    assert not read_pod_info(pod("new", **spec), Policy()).may_preempt
 
 
 @pytest.mark.parametrize("spec", UNKNOWN.values(), ids=UNKNOWN)
@@ -179,7 +179,7 @@ def test_a_running_pod_with_an_unknown_value_holds_its_gpus(spec):
     bench = Bench(
         gpu_node("a"), pod("holder", node="a", **spec | {"containers": [container(gpus=8)]}), offline=True
     )
-    assert list(bench.filter(pod("new", gpus=1)).curable) == ["a"]
+    assert list(bench.filter(pod("new", gpus=1)).resolvable) == ["a"]
 
 
 @pytest.mark.parametrize(
@@ -193,7 +193,7 @@ def test_a_running_pod_with_an_unknown_value_holds_its_gpus(spec):
 )
 def test_a_node_in_doubt_is_neither_a_match_nor_a_mismatch(host, spec):
     engine = Bench(host).service.engine
-    refusal = engine.refusal_on(read_incoming(pod("new", **spec), Policy()), "a", rules.WITHOUT_VOLUMES)
+    refusal = engine.refusal_on(read_pod_info(pod("new", **spec), Policy()), "a", rules.WITHOUT_VOLUMES)
     assert refusal.unevaluated
 
 
@@ -241,7 +241,7 @@ def test_a_zone_that_cannot_run_the_pod_does_not_hold_back_our_spread_rule(spec)
     bench = Bench(*able, node("c", zone="c"), *(pod(f"web-{on}", node=on, labels=WEB) for on in "ab"))
     rule = f"{{topologyKey: {ZONE}, maxSkew: 1, whenUnsatisfiable: DoNotSchedule, "
     rule += "labelSelector: {matchLabels: {app: web}}}"
-    assert bench.filter(pod("new", labels=WEB, **wishes(spread=rule), **spec), ["a", "b"]).passed == [
+    assert bench.filter(pod("new", labels=WEB, **annotations(spread=rule), **spec), ["a", "b"]).passed == [
         "a",
         "b",
     ]
@@ -250,4 +250,4 @@ def test_a_zone_that_cannot_run_the_pod_does_not_hold_back_our_spread_rule(spec)
 @pytest.mark.parametrize(("placed", "new"), [(UNKNOWN["pod selector"], {}), ({}, UNKNOWN["pod selector"])])
 def test_an_unknown_anti_affinity_is_no_mismatch(placed, new):
     engine = Bench(node("a"), pod("old", node="a", **placed)).service.engine
-    assert not engine.refusal_on(read_incoming(pod("new", **new), Policy()), "a", rules.WITHOUT_VOLUMES)
+    assert not engine.refusal_on(read_pod_info(pod("new", **new), Policy()), "a", rules.WITHOUT_VOLUMES)

@@ -1,4 +1,4 @@
-"""What a plugin is shown, and what its faults do. tests/delivery installs a real one."""
+"""What a plugin is shown, and what its faults do. tests/e2e/delivery installs a real one."""
 
 import pytest
 
@@ -35,7 +35,7 @@ def test_a_rule_sees_the_pod_and_the_candidates_and_its_refusal_reaches_kube_sch
 
     nodes = [("b", None, 8000, 1000), ("a", "east", 4000, 0)]
     assert seen[0] == ({"job-name": "train"}, {"note": "hello"}, 100, nodes)
-    assert (result.passed, result.curable) == (["a"], {"b": "is not to our taste"})
+    assert (result.passed, result.resolvable) == (["a"], {"b": "is not to our taste"})
 
 
 @pytest.mark.parametrize(
@@ -46,4 +46,4 @@ def test_a_rule_sees_the_pod_and_the_candidates_and_its_refusal_reaches_kube_sch
 def test_a_rule_that_fails_refuses_every_node_and_is_named(with_rule, refuses, error):
     result = with_rule(refuses).filter(pod("new"))
 
-    assert result.incurable == dict.fromkeys("ab", f"plugin taste failed with {error}")
+    assert result.unresolvable == dict.fromkeys("ab", f"plugin taste failed with {error}")

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.harness.builders import HOSTNAME, ZONE, node, pod, spread_constraint
-from tests.unit.bench import terminating, wishes
+from tests.unit.bench import annotations, terminating
 
 WEB = {"app": "web"}
 TAINT = {"taints": [{"key": "reserved", "effect": "NoSchedule"}]}
@@ -29,7 +29,7 @@ def spreading(name="new", labels=WEB, spec=None, **constraint):
 
 def capped(name, cap, key=ZONE):
     rule = f"{{topologyKey: {key}, maxPerDomain: {cap}, labelSelector: {{matchLabels: {{app: web}}}}}}"
-    return pod(name, labels=WEB, **wishes(spread=rule))
+    return pod(name, labels=WEB, **annotations(spread=rule))
 
 
 IN_POOL = {"nodeSelector": {"pool": "main"}}
@@ -75,10 +75,10 @@ SCENARIOS = {
 }
 
 
-@pytest.mark.parametrize(("objects", "incoming", "passing"), SCENARIOS.values(), ids=SCENARIOS)
-def test_constraints_have_upstreams_semantics(given, objects, incoming, passing):
-    result = given(*objects, offline=True).filter(incoming, ["a", "b"])
-    assert (result.passed, set(result.curable)) == (list(passing), set("ab") - set(passing))
+@pytest.mark.parametrize(("objects", "new", "passing"), SCENARIOS.values(), ids=SCENARIOS)
+def test_constraints_have_upstreams_semantics(given, objects, new, passing):
+    result = given(*objects, offline=True).filter(new, ["a", "b"])
+    assert (result.passed, set(result.resolvable)) == (list(passing), set("ab") - set(passing))
 
 
 @pytest.mark.parametrize(
@@ -99,9 +99,9 @@ def test_every_constraint_must_hold(given):
     assert bench.filter(pod("p", labels=WEB, topologySpreadConstraints=both)).passed == ["d"]
 
 
-@pytest.mark.parametrize("incoming", [spreading(), capped("new", 1)], ids=["constraint", "cap"])
-def test_a_node_without_the_key_is_beyond_preemption(given, incoming):
-    assert ZONE in given(*zones(), node("x"), offline=True).filter(incoming).incurable["x"]
+@pytest.mark.parametrize("new", [spreading(), capped("new", 1)], ids=["constraint", "cap"])
+def test_a_node_without_the_key_is_beyond_preemption(given, new):
+    assert ZONE in given(*zones(), node("x"), offline=True).filter(new).unresolvable["x"]
 
 
 def test_a_bind_in_flight_counts_but_a_guess_never_refuses(given):
@@ -115,7 +115,7 @@ def test_a_bind_in_flight_counts_but_a_guess_never_refuses(given):
 
 def test_max_per_domain_holds_behind_a_live_scheduler(given):
     result = given(*zones(), node("a2", zone="a"), *replicas((2, 1, 0))).filter(capped("new", 2))
-    assert (result.passed, set(result.curable)) == (["b", "c"], {"a", "a2"})
+    assert (result.passed, set(result.resolvable)) == (["b", "c"], {"a", "a2"})
 
 
 def test_max_per_domain_counts_the_same_controller_by_default(given):
@@ -124,5 +124,5 @@ def test_max_per_domain_counts_the_same_controller_by_default(given):
         return raw
 
     bench = given(*zones(), owned(pod("1", node="a"), "web"), owned(pod("2", node="b"), "db"))
-    incoming = pod("new", **wishes(spread=f"{{topologyKey: {ZONE}, maxPerDomain: 1}}"))
-    assert bench.filter(owned(incoming, "web")).passed == ["b", "c"]
+    new = pod("new", **annotations(spread=f"{{topologyKey: {ZONE}, maxPerDomain: 1}}"))
+    assert bench.filter(owned(new, "web")).passed == ["b", "c"]

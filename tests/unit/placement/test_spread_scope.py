@@ -3,7 +3,7 @@
 import pytest
 
 from tests.harness.builders import ZONE, pod
-from tests.unit.bench import wishes
+from tests.unit.bench import annotations
 from tests.unit.spreading import HARD, WEB, owned, peers, rule, ruled, zones
 
 TENANTS = {"matchLabels": {"tier": "tenant"}}
@@ -40,36 +40,36 @@ def test_pods_count_in_the_selected_namespaces(tenants, fields, selector, passin
 
 
 def test_other_namespaces_count_in_prioritize_preempt_and_bind(tenants):
-    incoming = ruled(rule(maxPerDomain=1, namespaceSelector=TENANTS), priority=9)
-    tenants.add(incoming, pod("x", node="a"), pod("load", node="c", cpu=20))
+    new = ruled(rule(maxPerDomain=1, namespaceSelector=TENANTS), priority=9)
+    tenants.add(new, pod("x", node="a"), pod("load", node="c", cpu=20))
 
     assert tenants.winner(ruled(rule(namespaceSelector={}))) == "c"
-    assert set(tenants.preempt(incoming, {"a": ["x"]})["a"][0]) == {"x", "web-a0"}
+    assert set(tenants.preempt(new, {"a": ["x"]})["a"][0]) == {"x", "web-a0"}
     assert "maxPerDomain" in tenants.bind("new", "a")
 
 
 def test_a_relabelled_namespace_counts_at_once(tenants):
-    incoming = ruled(rule(maxPerDomain=1, namespaceSelector=TENANTS))
-    assert tenants.filter(incoming).passed == ["b", "c"]
+    new = ruled(rule(maxPerDomain=1, namespaceSelector=TENANTS))
+    assert tenants.filter(new).passed == ["b", "c"]
 
     tenants.add(namespace("staff", tier="tenant"), namespace("red"))
 
-    assert tenants.filter(incoming).passed == ["a", "c"]
+    assert tenants.filter(new).passed == ["a", "c"]
 
 
 def test_a_hard_rule_is_not_guessed_at_when_no_namespaces_were_read(given):
     bench = given(*zones())
 
-    assert "not evaluated" in bench.filter(ruled(rule(namespaceSelector=TENANTS, **HARD))).incurable["a"]
+    assert "not evaluated" in bench.filter(ruled(rule(namespaceSelector=TENANTS, **HARD))).unresolvable["a"]
     assert bench.filter(ruled(rule(namespaceSelector=TENANTS))).passed == ["a", "b", "c"]
 
 
 def test_a_new_revision_does_not_count_the_old_one(given):
     bench = given(*zones(), *(owned(each, "web-1") for each in peers(1, 1)))
-    incoming = ruled({"topologyKey": ZONE, **HARD})
+    new = ruled({"topologyKey": ZONE, **HARD})
 
-    assert bench.filter(owned(incoming, "web-1")).passed == ["c"]
-    assert bench.filter(owned(incoming, "web-2")).passed == ["a", "b", "c"]
+    assert bench.filter(owned(new, "web-1")).passed == ["c"]
+    assert bench.filter(owned(new, "web-2")).passed == ["a", "b", "c"]
 
 
 DEFAULTS = [
@@ -86,17 +86,19 @@ DEFAULTS = [
         pytest.param({"labels": {"app": "db"}}, "bc", id="a later entry"),
         pytest.param({"labels": WEB | {"exempt": "true"}}, "abc", id="an entry with no rules"),
         pytest.param({"namespace": "test"}, "abc", id="no entry"),
-        pytest.param(wishes(spread=f"{{topologyKey: {ZONE}, maxPerDomain: 2}}"), "bc", id="its own rule"),
-        pytest.param(wishes(spread="[]"), "abc", id="opted out"),
-        pytest.param(wishes(spread=" "), "c", id="an empty value"),
+        pytest.param(
+            annotations(spread=f"{{topologyKey: {ZONE}, maxPerDomain: 2}}"), "bc", id="its own rule"
+        ),
+        pytest.param(annotations(spread="[]"), "abc", id="opted out"),
+        pytest.param(annotations(spread=" "), "c", id="an empty value"),
     ],
 )
 def test_the_policy_gives_default_rules(given, options, passing):
     running = [*peers(2, 1, namespace="prod"), *peers(2, 1, namespace="test", prefix="test")]
     bench = given(*zones(), *(owned(each, "web") for each in running), policy={"spread": DEFAULTS})
-    incoming = pod("new", **{"namespace": "prod", "labels": WEB} | options)
+    new = pod("new", **{"namespace": "prod", "labels": WEB} | options)
 
-    assert bench.filter(owned(incoming, "web")).passed == list(passing)
+    assert bench.filter(owned(new, "web")).passed == list(passing)
 
 
 def test_a_bare_pod_gets_only_the_default_rules_that_have_a_selector(given):

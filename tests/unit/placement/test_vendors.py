@@ -3,7 +3,7 @@
 import pytest
 
 from tests.harness.builders import GPU, node, pod
-from tests.unit.bench import Bench, wishes
+from tests.unit.bench import Bench, annotations
 
 MIG, AMD, INTEL = "nvidia.com/mig-1g.10gb", "amd.com/gpu", "gpu.intel.com/i915"
 L4 = {f"{GPU}.product": "NVIDIA-L4", f"{GPU}.memory": "23034"}
@@ -54,7 +54,7 @@ CONVENTIONS = {
 def passes(labels, resource=GPU, count=1, policy=None, **asked):
     bench = Bench(node("n", labels=labels, resources={resource: 6}), policy=policy)
     containers = [{"resources": {"limits": {resource: str(count)}}}]
-    return bench.filter(pod("p", containers=containers, **wishes(**asked))).passed == ["n"]
+    return bench.filter(pod("p", containers=containers, **annotations(**asked))).passed == ["n"]
 
 
 @pytest.mark.parametrize(("resource", "labels", "model", "mib"), CONVENTIONS.values(), ids=CONVENTIONS)

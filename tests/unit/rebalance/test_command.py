@@ -11,7 +11,7 @@ from extender.cli import rebalance
 from extender.cli.plan_view import outcome_fields, show_outcome
 from extender.model.errors import InvalidInput
 from extender.model.pod.footprint import REQUIRED
-from extender.rebalance.execution.mover import Outcome
+from extender.rebalance.execution.mover import MoveResult
 from tests.harness.builders import HOSTNAME, node, priority_class, spread_constraint
 from tests.integration.tools.support import answer, invoke
 from tests.unit.rebalance.scenes import (
@@ -30,7 +30,7 @@ from tests.unit.rebalance.scenes import (
     two_nodes,
 )
 
-ROOT = Path(__file__).parents[2]
+ROOT = Path(__file__).parents[3]
 EXAMPLES = ROOT / "examples" / "rebalance"
 WEB = {"app": "web"}
 HOSTILE = "[bold]x\x1b[2J\x07\u202e\n"
@@ -179,8 +179,8 @@ def test_cluster_text_stays_text(command):
 
 def test_outcomes(capsys):
     (move,) = plan([*two_nodes(), resident("web")], EVERY_OLD_POD).moves
-    show_outcome(moved := Outcome(move, "moved", detail="", landed_on="b"))
-    show_outcome(Outcome(move, "failed", detail=HOSTILE, landed_on=None))
+    show_outcome(moved := MoveResult(move, "moved", detail="", landed_on="b"))
+    show_outcome(MoveResult(move, "failed", detail=HOSTILE, landed_on=None))
     assert capsys.readouterr().out.splitlines() == [
         "moved     default/web: the replacement is Ready on b",
         r"failed    default/web: [bold]x\x1b[2J\x07\u202e\n",

@@ -326,7 +326,7 @@ def test_planning_changes_neither_the_survey_nor_the_live_cluster():
     survey = world.survey(live := Cluster())
 
     def state():
-        totals = [live.firm.requested(name).tolist() for name in ("cpu", GPU, "pods")]
+        totals = [live.assumed.requested(name).tolist() for name in ("cpu", GPU, "pods")]
         return pickle.dumps((survey, live.pods, live.budgets, live.nodes.records, live.revision, totals))
 
     before = state()

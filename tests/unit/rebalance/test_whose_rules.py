@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tests.harness.builders import HOSTNAME, gpu_node, pod
-from tests.unit.bench import wishes
+from tests.unit.bench import annotations
 from tests.unit.rebalance.test_defragment import defragment, served
 from tests.unit.rebalance.worlds import World, policy_of, replicas, routes, says
 
@@ -20,7 +20,7 @@ def created(raw, year):
 @pytest.mark.parametrize("models", ["H100", "H100, A100"])
 @pytest.mark.parametrize("steered", [False, True])
 def test_our_annotations_hold_a_pod_back_only_if_its_scheduler_reads_them(models, steered):
-    pods = replicas("web", "hh", gpus=1, **wishes(gpu_models=models))
+    pods = replicas("web", "hh", gpus=1, **annotations(gpu_models=models))
     world = World(gpu_node("h", card="H100"), gpu_node("a"), *pods, steered=steered)
 
     assert routes(world.plan(policy_of({"RemoveDuplicates": {}}))) == ({} if steered else {("h", "a"): 1})
@@ -29,7 +29,7 @@ def test_our_annotations_hold_a_pod_back_only_if_its_scheduler_reads_them(models
 @pytest.mark.parametrize(("scheduler", "moves"), [(ANOTHER, 0), ({}, 1)])
 def test_a_waiting_pod_is_expected_where_its_own_scheduler_would_put_it(scheduler, moves):
     nodes = gpu_node("h", card="H100", cpu=8), gpu_node("a", cpu=96), gpu_node("b", cpu=96)
-    small = created(pod("small", gpus=1, cpu=4, **wishes(gpu_models="H100, A100"), **scheduler), 2020)
+    small = created(pod("small", gpus=1, cpu=4, **annotations(gpu_models="H100, A100"), **scheduler), 2020)
     world = World(*nodes, *replicas("web", "ab", gpus=1), small, created(pod("big", gpus=8), 2021))
 
     assert len(world.plan(defragment()).moves) == moves
@@ -38,7 +38,7 @@ def test_a_waiting_pod_is_expected_where_its_own_scheduler_would_put_it(schedule
 @pytest.mark.parametrize(("models", "moves"), [("H100", 0), ("H100, A100", 1)])
 def test_under_shadow_a_move_must_suit_the_built_in_scheduler_too(models, moves):
     tainted = gpu_node("h", card="H100", taints=[{"key": "repair", "effect": "NoSchedule"}])
-    pods = replicas("web", "h", gpus=1, **wishes(gpu_models=models))
+    pods = replicas("web", "h", gpus=1, **annotations(gpu_models=models))
     world = World(tainted, gpu_node("a"), *pods, config={"enforcement": "shadow"})
 
     assert len(world.plan(policy_of({"RemovePodsViolatingNodeTaints": {}})).moves) == moves
@@ -53,7 +53,7 @@ def test_a_waiting_pod_whose_cap_has_relaxed_needs_no_move(year, cleared):
         "labelSelector": {"matchLabels": job},
         "relaxAfter": "5m",
     }
-    second = created(pod("second", gpus=4, labels=job, **wishes(spread=json.dumps(rule))), year)
+    second = created(pod("second", gpus=4, labels=job, **annotations(spread=json.dumps(rule))), year)
     first = pod("first", gpus=1, labels=job, node="a")
     plan = World(gpu_node("a"), gpu_node("b", gpus=4), first, *replicas("web", "ab", gpus=1), second).plan(
         defragment()

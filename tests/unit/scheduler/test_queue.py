@@ -28,7 +28,7 @@ def waiting(name, second=0, **options):
 
 
 def drain(queue):
-    return [entry.incoming.pod.name for entry in iter(queue.pop, None)]
+    return [entry.pod_info.pod.name for entry in iter(queue.pop, None)]
 
 
 def test_pods_are_tried_by_priority_then_age(bench, queue):

@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from extender.placement.cycle import Cycle
-from extender.scheduler.assumed_disruptions import DEBIT_SECONDS, Debits
+from extender.scheduler.assumed_disruptions import ASSUMED_SECONDS, AssumedDisruptions
 from extender.scheduler.loop import Scheduler, SchedulerOptions
 from tests.harness.builders import disruption_budget, gpu_node, node, pod
 from tests.unit.bench import Bench
@@ -85,16 +85,16 @@ def test_two_preemptions_do_not_spend_one_allowance_twice(gpus, expected):
 @pytest.mark.parametrize(("reported", "in_the_end"), [(None, 2), (0, 0)])
 def test_a_debit_lapses_unless_the_budget_has_reported_since(reported, in_the_end):
     bench = guarded_bench(allowed=2)
-    debits = Debits(bench.cluster)
+    disruptions = AssumedDisruptions(bench.cluster)
 
     def allowed_at(now):
         bench.now = now
-        debits.lapse()
+        disruptions.lapse()
         return bench.cluster.budgets.get("default", "web").allowed
 
     for name in ("web-a", "web-b"):
-        debits.charge([bench.cluster.pods[name]])
-    assert allowed_at(DEBIT_SECONDS - 1) == 0
+        disruptions.charge([bench.cluster.pods[name]])
+    assert allowed_at(ASSUMED_SECONDS - 1) == 0
     if reported is not None:
         bench.add(budget(reported))
-    assert allowed_at(DEBIT_SECONDS) == in_the_end
+    assert allowed_at(ASSUMED_SECONDS) == in_the_end

@@ -115,7 +115,7 @@ def test_after_any_change_no_pod_that_fits_is_left_waiting(seed, monkeypatch):
         for uid, entry in cluster.pending._entries.items():
             if not cluster.placed(uid):
                 waited += 1
-                assert not engine.judge(entry.incoming, cluster.nodes.all_slots(), rules.ALL).passing.any()
+                assert not engine.filter(entry.pod_info, cluster.nodes.all_slots(), rules.ALL).passing.any()
 
     assert min(waited, len(scene.bound)) > 5
 

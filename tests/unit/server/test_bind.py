@@ -2,12 +2,12 @@ import pytest
 
 from extender.kube.api import Forbidden, NoAnswer
 from tests.harness.builders import gpu_node, pod
-from tests.unit.bench import Bench, wishes
+from tests.unit.bench import Bench, annotations
 
 
 @pytest.fixture
 def bench():
-    pods = pod("p", gpus=8), pod("q", gpus=8), pod("picky", gpus=1, **wishes(gpu_models="H100"))
+    pods = pod("p", gpus=8), pod("q", gpus=8), pod("picky", gpus=1, **annotations(gpu_models="H100"))
     return Bench(gpu_node("a"), gpu_node("b"), *pods, policy={"recheckStockRules": True})
 
 

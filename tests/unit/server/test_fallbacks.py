@@ -1,9 +1,9 @@
 """Answers when the cache is cold, behind or absent."""
 
 from tests.harness.builders import gpu_node, pod
-from tests.unit.bench import OBJECTS, Bench, wishes
+from tests.unit.bench import OBJECTS, Bench, annotations
 
-NEEDS_H100 = pod("p", gpus=1, **wishes(gpu_models="H100"))
+NEEDS_H100 = pod("p", gpus=1, **annotations(gpu_models="H100"))
 
 
 def test_sent_nodes_are_judged_as_sent_and_leave_the_cache_alone():
@@ -12,7 +12,7 @@ def test_sent_nodes_are_judged_as_sent_and_leave_the_cache_alone():
 
     assert bench.filter(NEEDS_H100).passed == ["n", "new"]
     bench.form = "names"
-    refused = bench.filter(NEEDS_H100).incurable
+    refused = bench.filter(NEEDS_H100).unresolvable
     assert "GPU model" in refused["n"]
     assert "not yet known" in refused["new"]
 
@@ -29,10 +29,10 @@ def test_before_the_first_sync_names_get_an_error_and_objects_an_answer():
 def test_without_a_cluster_whole_objects_are_filtered_and_scored():
     cards = [gpu_node(card, card=card) for card in ("T4", "H100", "A10")]
     bench = Bench(*cards, form=OBJECTS, no_cluster=True)
-    incoming = pod("p", gpus=1, **wishes(min_gpu_memory="16Gi"))
+    pod_info = pod("p", gpus=1, **annotations(min_gpu_memory="16Gi"))
 
-    assert bench.filter(incoming).passed == ["H100", "A10"]
-    assert bench.winner(incoming, ["H100", "A10"]) == "A10"
+    assert bench.filter(pod_info).passed == ["H100", "A10"]
+    assert bench.winner(pod_info, ["H100", "A10"]) == "A10"
 
 
 def test_without_a_cluster_equal_nodes_are_left_to_the_scheduler():

@@ -6,12 +6,12 @@ from extender.placement.steps import complete
 from tests.harness.builders import HOSTNAME, disruption_budget, gpu_node, pod
 from tests.harness.share_builders import share_pod, shared_node
 from tests.harness.share_builders import tenant as card_tenant
-from tests.unit.bench import terminating, wishes
+from tests.unit.bench import annotations, terminating
 from tests.unit.site import Site
 
 WEB = {"app": "web"}
 ONE_PER_NODE = f"{{topologyKey: {HOSTNAME}, maxPerDomain: 1, labelSelector: {{matchLabels: {{app: web}}}}}}"
-CAPPED = pod("urgent", priority=100, labels=WEB, **wishes(spread=ONE_PER_NODE))
+CAPPED = pod("urgent", priority=100, labels=WEB, **annotations(spread=ONE_PER_NODE))
 A, B = gpu_node("a"), gpu_node("b")
 
 
@@ -31,8 +31,8 @@ def test_nodes_where_a_hard_rule_would_still_fail_are_dropped(given):
     bench = given(A, gpu_node("b", card="T4"), tenant("x", 8), tenant("y", 8, node="b"))
     offered = {"a": ["x"], "b": ["y"]}
 
-    assert bench.preempt(urgent(1, **wishes(gpu_models="A100")), offered) == {"a": (["x"], 0)}
-    assert bench.preempt(urgent(1, **wishes(min_gpu_memory="lots")), offered) == {}
+    assert bench.preempt(urgent(1, **annotations(gpu_models="A100")), offered) == {"a": (["x"], 0)}
+    assert bench.preempt(urgent(1, **annotations(min_gpu_memory="lots")), offered) == {}
 
 
 def test_a_victim_is_added_for_our_own_rule_and_the_highest_priority_comes_first(given):
@@ -118,9 +118,9 @@ def test_tied_candidates_that_break_a_multi_pod_job_are_dropped(given, priority,
 def test_a_nominated_node_that_waits_for_its_victims_gives_an_error_and_no_refusal(given):
     bench = given(A, terminating(tenant("rival", labels=WEB)))
 
-    assert list(bench.filter(CAPPED).curable) == ["a"]
+    assert list(bench.filter(CAPPED).resolvable) == ["a"]
     waiting = bench.filter(CAPPED | {"status": {"nominatedNodeName": "a"}})
-    assert (waiting.curable, waiting.incurable) == ({}, {})
+    assert (waiting.resolvable, waiting.unresolvable) == ({}, {})
     assert "waiting for preempted pods" in waiting.error
     bench.cluster.remove_pod("rival")
     assert bench.filter(CAPPED).passed == ["a"]
@@ -133,13 +133,13 @@ def test_victims_that_our_watch_still_shows_running_give_the_error_for_a_while(g
 
     assert bench.filter(nominated).error
     bench.now += 60
-    assert list(bench.filter(nominated).curable) == ["a"]
+    assert list(bench.filter(nominated).resolvable) == ["a"]
 
 
 def test_a_nominated_node_that_fails_for_another_cause_is_refused(given):
     bench = given(A, terminating(tenant("victim")), tenant("rival", labels=WEB))
     result = bench.filter(CAPPED | {"status": {"nominatedNodeName": "a"}})
-    assert (list(result.curable), result.error) == (["a"], "")
+    assert (list(result.resolvable), result.error) == (["a"], "")
 
 
 @pytest.mark.parametrize("offline", [False, True])

@@ -1,7 +1,7 @@
 import pytest
 
 from tests.harness.builders import ZONE, gpu_node, node, pod, preferred_nodes, spread_constraint
-from tests.unit.bench import OBJECTS, Bench, wishes
+from tests.unit.bench import OBJECTS, Bench, annotations
 
 WEB = {"app": "web"}
 SOFT_TAINT = [{"key": "spare", "effect": "PreferNoSchedule"}]
@@ -29,12 +29,12 @@ def one_gpu(name="p", **options):
 SCENARIOS = {
     "packs": (pair(), one_gpu(), "used"),
     "never onto a full node": (pair(8), one_gpu(), "idle"),
-    "spreads when asked": (pair(), one_gpu(**wishes(gpu_policy="spread")), "idle"),
-    "the smallest card that serves": (CARDS, one_gpu(**wishes(min_gpu_memory="16Gi")), "a10"),
-    "models in the order given": (CARDS, one_gpu(**wishes(gpu_models="A10, T4, A100")), "a10"),
+    "spreads when asked": (pair(), one_gpu(**annotations(gpu_policy="spread")), "idle"),
+    "the smallest card that serves": (CARDS, one_gpu(**annotations(min_gpu_memory="16Gi")), "a10"),
+    "models in the order given": (CARDS, one_gpu(**annotations(gpu_models="A10, T4, A100")), "a10"),
     "preferred affinity": (pair(), one_gpu(affinity=preferred_nodes(ZONE, "a", weight=1)), "idle"),
     "soft spread": (pair(), one_gpu(topologySpreadConstraints=[spread_constraint(WEB, hard=False)]), "idle"),
-    "a soft cap": (pair(), one_gpu(**wishes(spread=SOFT_CAP)), "idle"),
+    "a soft cap": (pair(), one_gpu(**annotations(spread=SOFT_CAP)), "idle"),
     "PreferNoSchedule": (pair(taints=SOFT_TAINT), one_gpu(), "idle"),
     "PreferNoSchedule tolerated": (
         pair(taints=SOFT_TAINT),
@@ -51,10 +51,10 @@ SCENARIOS = {
 }
 
 
-@pytest.mark.parametrize(("objects", "incoming", "winner"), SCENARIOS.values(), ids=SCENARIOS)
-def test_the_winner_in_either_order(given, objects, incoming, winner):
-    assert given(*objects).winner(incoming) == winner
-    assert given(*reversed(objects)).winner(incoming) == winner
+@pytest.mark.parametrize(("objects", "new", "winner"), SCENARIOS.values(), ids=SCENARIOS)
+def test_the_winner_in_either_order(given, objects, new, winner):
+    assert given(*objects).winner(new) == winner
+    assert given(*reversed(objects)).winner(new) == winner
 
 
 def test_one_of_many_equal_nodes_gets_ten(given):

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.harness.builders import HOSTNAME, ZONE, gpu_node, node, pod
-from tests.unit.bench import OBJECTS, Bench, terminating, wishes
+from tests.unit.bench import OBJECTS, Bench, annotations, terminating
 from tests.unit.spreading import HARD, SOFT, WEB, burst, peers, rule, ruled, zones
 
 # The fields; peers in a, b and c; the zones that break the rule; what the refusal says.
@@ -28,23 +28,23 @@ def test_filter_refuses_the_domains_that_break_a_hard_rule(given, fields, counts
     result = given(*zones(), *peers(*counts)).filter(ruled(rule(**fields, **HARD)))
 
     assert set(result.passed) == set("abc") - set(breaking)
-    assert {name for name, why in result.curable.items() if reason in why} == set(breaking)
+    assert {name for name, why in result.resolvable.items() if reason in why} == set(breaking)
 
 
 @each_field
 def test_a_soft_rule_refuses_nothing_and_outweighs_free_cpu(given, fields, counts, breaking, reason):
-    bench, incoming = given(*zones(), *peers(*counts), *a_is_the_emptiest()), ruled(rule(**fields, **SOFT))
+    bench, pod_info = given(*zones(), *peers(*counts), *a_is_the_emptiest()), ruled(rule(**fields, **SOFT))
 
     assert bench.winner(ruled()) == "a"
-    assert bench.filter(incoming).passed == ["a", "b", "c"]
-    assert bench.winner(incoming) not in breaking
+    assert bench.filter(pod_info).passed == ["a", "b", "c"]
+    assert bench.winner(pod_info) not in breaking
 
 
 @each_field
 def test_bind_counts_the_pods_that_arrived_since_filter(given, fields, counts, breaking, reason):
-    incoming = ruled(rule(**fields, **HARD))
-    bench = given(*zones(), incoming)
-    assert "a" in bench.filter(incoming).passed
+    pod_info = ruled(rule(**fields, **HARD))
+    bench = given(*zones(), pod_info)
+    assert "a" in bench.filter(pod_info).passed
 
     bench.add(*peers(*counts))
 
@@ -72,12 +72,12 @@ def test_preempt_drops_a_node_only_for_a_hard_rule(given, fields, counts, breaki
 @each_field
 def test_only_a_cap_is_hard_by_default(given, fields, counts, breaking, reason):
     result = given(*zones(), *peers(*counts)).filter(ruled(rule(**fields)))
-    assert bool(result.curable) == ("maxPerDomain" in fields)
+    assert bool(result.resolvable) == ("maxPerDomain" in fields)
 
 
 def test_a_cap_and_a_skew_in_one_rule_keep_their_own_defaults(given):
-    bench, incoming = given(*zones(), *peers(3, 2, 0)), ruled(rule(maxPerDomain=3, maxSkew=1))
-    assert (bench.filter(incoming).passed, bench.winner(incoming)) == (["b", "c"], "c")
+    bench, pod_info = given(*zones(), *peers(3, 2, 0)), ruled(rule(maxPerDomain=3, maxSkew=1))
+    assert (bench.filter(pod_info).passed, bench.winner(pod_info)) == (["b", "c"], "c")
 
 
 @pytest.mark.parametrize("hardness", [HARD, SOFT], ids=["hard", "soft"])
@@ -93,15 +93,15 @@ def test_a_ratio_is_within_one_pod_after_every_placement(given, weights, hardnes
 
 @pytest.mark.parametrize("slack", [{}, {"maxSkew": 3}], ids=["exact", "with slack"])
 def test_a_domain_outside_a_soft_ratio_is_the_last_resort(given, slack):
-    incoming = ruled(rule(ratio={"a": 1, "b": 1}, **slack))
-    assert given(*zones(), *peers(20)).winner(incoming, ["a", "c"]) == "a"
+    pod_info = ruled(rule(ratio={"a": 1, "b": 1}, **slack))
+    assert given(*zones(), *peers(20)).winner(pod_info, ["a", "c"]) == "a"
 
 
 def test_no_eviction_helps_a_node_outside_the_ratio_or_without_the_label(given):
     result = given(*zones(), node("x")).filter(ruled(rule(ratio={"a": 1, "b": 0}, **HARD)))
 
-    assert (result.passed, set(result.incurable)) == (["a"], {"b", "c", "x"})
-    assert result.incurable["x"] == f"node has no label {ZONE}"
+    assert (result.passed, set(result.unresolvable)) == (["a"], {"b", "c", "x"})
+    assert result.unresolvable["x"] == f"node has no label {ZONE}"
 
 
 def test_a_soft_rule_prefers_a_crowded_domain_to_a_node_without_the_label(given):
@@ -118,8 +118,8 @@ def test_max_skew_balances_the_domains_that_are_enough(given):
 
 
 def test_an_unused_domain_takes_the_overflow_of_a_hard_enough_domains(given):
-    incoming = ruled(rule(enoughDomains=2, maxSkew=1, **HARD))
-    assert given(*zones(), *peers(3, 2)).filter(incoming).passed == ["b", "c"]
+    pod_info = ruled(rule(enoughDomains=2, maxSkew=1, **HARD))
+    assert given(*zones(), *peers(3, 2)).filter(pod_info).passed == ["b", "c"]
 
 
 def test_within_its_zone_a_gpu_pod_is_packed(given):
@@ -151,14 +151,14 @@ UNUSABLE = {
 @pytest.mark.parametrize("unusable", UNUSABLE.values(), ids=UNUSABLE)
 def test_a_domain_counts_only_while_it_could_host_the_pod(given, unusable, fields):
     bench = given(*(gpu_node(name, zone=name, labels=POOL) for name in "ab"), unusable, *peers(2, 2))
-    incoming = ruled(rule(**fields, **HARD), gpus=2, nodeSelector=POOL)
-    incoming["metadata"]["annotations"] |= wishes(gpu_models="A100")["annotations"]
-    assert bench.filter(incoming, ["a", "b"]).passed == ["a", "b"]
+    pod_info = ruled(rule(**fields, **HARD), gpus=2, nodeSelector=POOL)
+    pod_info["metadata"]["annotations"] |= annotations(gpu_models="A100")["annotations"]
+    assert bench.filter(pod_info, ["a", "b"]).passed == ["a", "b"]
 
     # Being full is not the same: that can change.
     bench.add(gpu_node("c", zone="c", labels=POOL), pod("filler", gpus=8, node="c"))
 
-    assert bench.filter(incoming, ["a", "b"]).passed == []
+    assert bench.filter(pod_info, ["a", "b"]).passed == []
 
 
 def test_a_terminating_pod_counts_against_a_cap_but_not_in_the_balance(given):
@@ -173,20 +173,20 @@ CREATED = 1_767_225_600  # 2026-01-01
 
 def waiting_for(seconds, bench, **fields):
     bench.cluster.wall_clock = lambda: CREATED + seconds
-    incoming = ruled(rule(relaxAfter="5m", **fields), priority=9)
-    incoming["metadata"]["creationTimestamp"] = "2026-01-01T00:00:00Z"
-    return incoming
+    pod_info = ruled(rule(relaxAfter="5m", **fields), priority=9)
+    pod_info["metadata"]["creationTimestamp"] = "2026-01-01T00:00:00Z"
+    return pod_info
 
 
 @each_field
 @pytest.mark.parametrize(("seconds", "hard"), [(299.9, True), (300, False)])
 def test_relax_after_makes_a_rule_hard_until_its_time(given, seconds, hard, fields, counts, breaking, reason):
     bench = given(*zones(), *peers(*counts, priority=9), *a_is_the_emptiest(), pod("x", node="a"))
-    bench.add(incoming := waiting_for(seconds, bench, **fields))
+    bench.add(pod_info := waiting_for(seconds, bench, **fields))
 
-    assert ("a" in bench.filter(incoming).curable) == hard
-    assert (bench.preempt(incoming, {"a": ["x"]}) == {}) == hard
-    assert bench.winner(incoming) not in breaking
+    assert ("a" in bench.filter(pod_info).resolvable) == hard
+    assert (bench.preempt(pod_info, {"a": ["x"]}) == {}) == hard
+    assert bench.winner(pod_info) not in breaking
     assert (reason in bench.bind("new", "a")) == hard
 
 

@@ -5,10 +5,10 @@ import pytest
 from extender.model.policy import Policy
 from extender.simulate.churn import Visit, churn
 from extender.simulate.study import PLACERS
-from extender.simulate.workload import Machine, Request, Shape, Workload
+from extender.simulate.workload import Machine, PodType, Request, Workload
 from tests.unit.simulate.support import printed, report, write_trace
 
-HALF, ONE, TWO = Shape(1, 1, 1, 500), Shape(1, 1, 1, 1000), Shape(1, 1, 2, 1000)
+HALF, ONE, TWO = PodType(1, 1, 1, 500), PodType(1, 1, 1, 1000), PodType(1, 1, 2, 1000)
 
 
 @pytest.mark.parametrize("policy", PLACERS)
@@ -22,7 +22,9 @@ def test_the_oldest_pod_that_fits_takes_the_room_that_another_leaves(policy):
         (90, 20, HALF),  # starts at 110
         (200, 10, HALF),  # still waits at 240
     ]
-    visits = [Visit(time, number, lifetime, shape) for number, (time, lifetime, shape) in enumerate(script)]
+    visits = [
+        Visit(time, number, lifetime, pod_type) for number, (time, lifetime, pod_type) in enumerate(script)
+    ]
 
     result = churn(workload, visits, PLACERS[policy](workload, Policy(), 0), lambda done: None)
 

@@ -7,7 +7,7 @@ import pytest
 from extender.model.errors import InvalidInput
 from extender.model.policy import Policy
 from extender.simulate.snapshot import read_snapshot
-from extender.simulate.workload import Machine, Shape
+from extender.simulate.workload import Machine, PodType
 from tests.harness.builders import CARDS, gpu_node, node, pod
 from tests.unit.simulate.support import placements
 
@@ -37,7 +37,7 @@ def test_nodes_are_emptied_of_all_but_their_daemons(tmp_path):
     workload = read_snapshot(path, Policy())
 
     assert workload.machines == [Machine("a", 7000, 7168, 2, T4)]
-    assert workload.pods == [("default/running", Shape(2000, 1024, 2, 1000))]
+    assert workload.pods == [("default/running", PodType(2000, 1024, 2, 1000))]
 
 
 def test_pods_come_oldest_first_and_keep_to_the_models_that_accept_them(tmp_path):
@@ -76,7 +76,7 @@ def test_a_share_keeps_its_part_of_a_card_and_stays_on_nodes_that_share(tmp_path
     workload = read_snapshot(save(tmp_path, shared, gpu_node("ordinary"), *pods), Policy())
 
     assert [machine.cards for machine in workload.machines] == [2, 8]
-    assert [(shape.per_card, shape.models) for _, shape in workload.pods] == [
+    assert [(pod_type.per_card, pod_type.models) for _, pod_type in workload.pods] == [
         (250, ("NVIDIA-L4",)),
         (300, ("NVIDIA-L4",)),
         (1000, ()),

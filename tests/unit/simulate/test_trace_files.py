@@ -4,7 +4,7 @@ import pytest
 
 from extender.model.errors import InvalidInput
 from extender.simulate.openb import read_trace
-from extender.simulate.workload import Machine, Request, Shape
+from extender.simulate.workload import Machine, PodType, Request
 from tests.unit.saving import SAVED
 from tests.unit.simulate.support import NODE_HEADER, POD_HEADER
 
@@ -38,15 +38,15 @@ def test_files_read_the_same_however_they_were_saved(tmp_path, form):
 
     assert workload.machines == [Machine("nœud", 64000, 262144, 2, "T4")]
     assert workload.pods == [
-        Request("a", Shape(12000, 16384, 1, 460, ("A10", "T4"))),
-        Request("b", Shape(500, 64)),
+        Request("a", PodType(12000, 16384, 1, 460, ("A10", "T4"))),
+        Request("b", PodType(500, 64)),
     ]
 
 
 def test_columns_are_found_by_name_and_gpu_spec_may_be_missing(tmp_path):
     pods = "gpu_milli,qos,num_gpu,memory_mib,cpu_milli,name\n1000,LS,2,3,4,a\n"
 
-    assert read(tmp_path, pods=pods).pods == [Request("a", Shape(4, 3, 2, 1000))]
+    assert read(tmp_path, pods=pods).pods == [Request("a", PodType(4, 3, 2, 1000))]
 
 
 @pytest.mark.parametrize(

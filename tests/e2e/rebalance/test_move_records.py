@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from extender.actions.annotation_writer import NoteWriter
+from extender.actions.annotation_writer import AnnotationWriter
 from extender.actions.reserver import Reserver
 from extender.actions.steerer import Steerer
 from extender.cli.sources import offline_engine
@@ -14,7 +14,7 @@ from extender.kube.kinds import NODES
 from extender.model.node_annotations.departures import DEPARTURES, Departure
 from extender.model.node_annotations.record_list import expiry
 from extender.model.node_annotations.reservations import RESERVATIONS, reserve
-from extender.model.pod.info import read_incoming
+from extender.model.pod.info import read_pod_info
 from extender.model.pod.record import read_pod
 from tests.harness.builders import node, pod
 
@@ -69,7 +69,7 @@ def departure(uid, to="b", until=200, controller="ReplicaSet/web", **fields):
 def test_a_renewal_never_shortens_a_reservation():
     nodes = Nodes()
     for until in (900, 200):
-        asyncio.run(Reserver(NoteWriter(nodes), nodes.cluster).reserve("a", reserve(TRAIN, until)))
+        asyncio.run(Reserver(AnnotationWriter(nodes), nodes.cluster).reserve("a", reserve(TRAIN, until)))
     assert RESERVATIONS.read(nodes.annotations["a"]) == (reserve(TRAIN, 900),)
 
 
@@ -78,7 +78,7 @@ def test_a_sweep_spares_a_renewal_that_it_has_not_seen():
     nodes.annotate("a", RESERVATIONS.as_annotation((reserve(TRAIN, 50),)))
     nodes.lags = True
     nodes.annotate("a", renewed := RESERVATIONS.as_annotation((reserve(TRAIN, 900),)))
-    asyncio.run(Reserver(NoteWriter(nodes), nodes.cluster).sweep())
+    asyncio.run(Reserver(AnnotationWriter(nodes), nodes.cluster).sweep())
     assert nodes.annotations["a"] == renewed
 
 
@@ -86,14 +86,14 @@ def test_the_last_moves_acknowledgement_does_not_serve_the_next():
     nodes = Nodes()
     nodes.annotate("a", DEPARTURES.as_annotation((departure("first", acknowledged=True),)))
     nodes.lags = True
-    assert not asyncio.run(Steerer(NoteWriter(nodes), nodes.cluster).begin("a", departure("second"), 0))
+    assert not asyncio.run(Steerer(AnnotationWriter(nodes), nodes.cluster).begin("a", departure("second"), 0))
 
 
 def test_ending_a_move_keeps_what_another_writer_added_meanwhile():
     nodes, ours, theirs = Nodes(), departure("ours"), departure("theirs")
     nodes.annotate("a", DEPARTURES.as_annotation((ours,)))
     nodes.before_a_write.append(lambda: nodes.annotate("a", DEPARTURES.as_annotation((ours, theirs))))
-    asyncio.run(Steerer(NoteWriter(nodes), nodes.cluster).end("a", "ours"))
+    asyncio.run(Steerer(AnnotationWriter(nodes), nodes.cluster).end("a", "ours"))
     assert DEPARTURES.read(nodes.annotations["a"]) == (theirs,)
 
 
@@ -104,9 +104,9 @@ def test_the_latest_departure_of_a_controller_steers():
     others = departure("another's", to="a", until=400, controller="ReplicaSet/db")
     nodes.annotate("b", DEPARTURES.as_annotation((departure("now", to="c", until=300), others)))
 
-    incoming, slots = read_incoming(replica, nodes.engine.policy), nodes.cluster.nodes.slots_of(list("abc"))
+    pod_info, slots = read_pod_info(replica, nodes.engine.policy), nodes.cluster.nodes.slots_of(list("abc"))
     (points,) = (
-        part.points for part in nodes.engine.score_parts(incoming, slots) if part.name == "rebalancing"
+        part.points for part in nodes.engine.score_parts(pod_info, slots) if part.name == "rebalancing"
     )
     assert points.tolist() == [50, 0, 100]
 
@@ -123,7 +123,7 @@ def test_an_unreadable_entry_does_not_void_the_others(notes, odd):
 def test_a_write_keeps_a_later_releases_entry_and_drops_a_broken_one():
     nodes, later = Nodes(), {"version": 2, "job": "train"}
     nodes.annotate("a", {RESERVATIONS.key: json.dumps([later, {"uid": 7}])})
-    reserver = Reserver(NoteWriter(nodes), nodes.cluster)
+    reserver = Reserver(AnnotationWriter(nodes), nodes.cluster)
     asyncio.run(reserver.reserve("a", reserve(TRAIN, 900)))
     asyncio.run(reserver.cancel("a", {TRAIN.uid}))
 

@@ -39,13 +39,13 @@ class Size(NamedTuple):
         return bool(self.card_memory or self.card_percent or self.card_cores)
 
 
-class PodShape(NamedTuple):
+class GpuRequest(NamedTuple):
     resource: str
     size: Size
     insists: bytes  # a pod, as JSON, with only what restricts its nodes; empty if nothing does
 
 
-def read_shape(metadata: Json, spec: Json, demand: Amounts) -> PodShape | None:
+def read_gpu_request(metadata: Json, spec: Json, demand: Amounts) -> GpuRequest | None:
     """Any extended resource may be a GPU. Which are is for the policy to say, later."""
     devices = [name for name, n in demand.items() if n and "/" in name and name not in shares.SHARE_RESOURCES]
     if not devices:
@@ -61,12 +61,12 @@ def read_shape(metadata: Json, spec: Json, demand: Amounts) -> PodShape | None:
         spec.get("affinity", {}).get("nodeAffinity", {}).get(REQUIRED),
     )
     if not (annotations or selector or required):
-        return _shared(PodShape(resource, size, b""))
+        return _shared(GpuRequest(resource, size, b""))
     restricting = {"nodeSelector": selector or {}, "affinity": {"nodeAffinity": {REQUIRED: required}}}
     insists = orjson.dumps({"metadata": {"annotations": annotations}, "spec": restricting})
-    return _shared(PodShape(resource, size, insists if len(insists) <= _MAX_INSISTING_BYTES else b""))
+    return _shared(GpuRequest(resource, size, insists if len(insists) <= _MAX_INSISTING_BYTES else b""))
 
 
 @lru_cache(maxsize=2048)
-def _shared(shape: PodShape) -> PodShape:
-    return shape
+def _shared(gpu_request: GpuRequest) -> GpuRequest:
+    return gpu_request
