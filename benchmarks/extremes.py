@@ -18,7 +18,7 @@ MAX_RATIO = 20
 MIN_SECONDS = 0.002
 
 
-class Faults(logging.Handler):
+class RaiseOnLog(logging.Handler):
     """A fault in a verb or a loop becomes an ordinary reply, so only the log shows it."""
 
     def emit(self, record):
@@ -82,7 +82,7 @@ def main():
     parser.add_argument("--seeds", type=int, default=2000)
     parser.add_argument("--first-seed", type=int, default=1000)
     args = parser.parse_args()
-    logging.basicConfig(handlers=[Faults(logging.ERROR)])
+    logging.basicConfig(handlers=[RaiseOnLog(logging.ERROR)])
     gc.disable()  # as `serve` does
     gc.freeze()
     check_growth()

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from prometheus_client import ProcessCollector
 
 from tests.harness.builders import HOSTNAME, gpu_node, pod, spread_constraint
-from tests.harness.in_process import InProcess
+from tests.harness.in_process.watching import WatchingExtender
 
 NAMES = [f"gpu-{i}" for i in range(20)]
 ALIVE = 50
@@ -53,7 +53,7 @@ async def live(rig, number):
 
 
 async def measure(total):
-    rig, taken = InProcess(), []
+    rig, taken = WatchingExtender(), []
     for name in NAMES:
         rig.api.put(gpu_node(name))
     for number in range(total):

@@ -13,7 +13,7 @@ from extender.rebalance.planning.destinations import Steerable
 from extender.rebalance.planning.planner import Scheduling, plan_round
 from extender.rebalance.state.census import Census
 from tests.harness import builders
-from tests.unit.rebalance.worlds import NO_SCHEDULE, budget, policy_of
+from tests.harness.in_process.planner import NO_SCHEDULE, budget, policy_of
 
 SPREAD = "RemovePodsViolatingTopologySpreadConstraint"
 LOW = {"thresholds": {"pods": 10}, "targetThresholds": {"pods": 27}}

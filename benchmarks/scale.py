@@ -22,7 +22,7 @@ PATIENCE = 900
 SETTLE_SECONDS = 5
 
 
-class Site:
+class SeededCluster:
     """A control plane of one size, and our extender synced to it through the fault proxy."""
 
     def __init__(self, stack, nodes):
@@ -94,33 +94,33 @@ def main():
     parser.add_argument("--cycles", type=int, default=2000)
     args = parser.parse_args()
     with contextlib.ExitStack() as stack:
-        sites = small, large = [Site(stack, nodes) for nodes in args.nodes]
+        clusters = small, large = [SeededCluster(stack, nodes) for nodes in args.nodes]
         time.sleep(SETTLE_SECONDS)
-        for site in sites:
-            site.sync(stack)
+        for cluster in clusters:
+            cluster.sync(stack)
         yardstick = stack.enter_context(DoNothing(large.plane, large.plane.certs))
         callers = [
-            Caller(site.extender.url, site.plane.certs, site.nodes, by_annotation)
+            Caller(cluster.extender.url, cluster.plane.certs, cluster.nodes, by_annotation)
             for by_annotation in (False, True)
-            for site in sites
+            for cluster in clusters
         ]
         callers.append(Caller(yardstick.url, large.plane.certs, large.nodes))
         *ours, floor = interleaved_medians(callers, args.cycles)
         for rule, medians in {"zone constraint": ours[:2], "spread annotation": ours[2:]}.items():
-            for site, median in zip(sites, medians, strict=True):
-                site.figures |= {
+            for cluster, median in zip(clusters, medians, strict=True):
+                cluster.figures |= {
                     f"{rule}: filter + prioritize, p50 (ms)": median,
                     f"{rule}: / do-nothing": median / floor,
                     f"{rule}: / the smaller cluster": median / medians[0],
                 }
-        for site in sites:
-            site.relist()
+        for cluster in clusters:
+            cluster.relist()
         size = len(orjson.dumps(small.plane.api.list("Pod", limit=1)[0])) / 1024
         print(f"Pods of {size:.1f} KiB; do-nothing p50 {floor:.2f} ms. {bed.machine(small.plane)}\n")
-    print("| |", *(f"{site.nodes:,} nodes, {site.pods:,} pods |" for site in sites))
+    print("| |", *(f"{cluster.nodes:,} nodes, {cluster.pods:,} pods |" for cluster in clusters))
     print("|---|---|---|")
     for name in small.figures:
-        print(f"| {name} |", *(f"{site.figures[name]:.3g} |" for site in sites))
+        print(f"| {name} |", *(f"{cluster.figures[name]:.3g} |" for cluster in clusters))
 
 
 if __name__ == "__main__":

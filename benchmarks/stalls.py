@@ -11,10 +11,10 @@ from urllib.parse import urlsplit
 
 from benchmarks import bed, objects
 from benchmarks.latency import Caller
-from benchmarks.scale import PATIENCE, Site
-from tests.e2e.extender.stack import capped
+from benchmarks.scale import PATIENCE, SeededCluster
 from tests.harness import builders
 from tests.harness.api import path_of
+from tests.harness.builders import capped
 from tests.harness.share_builders import ALLOCATED
 from tests.harness.waiting import wait_until
 from tests.integration.extremes import objects as extremes
@@ -220,7 +220,7 @@ def main():
     parser.add_argument("--hopeless", type=int, default=3000)
     args = parser.parse_args()
     with contextlib.ExitStack() as stack:
-        plane = Site(stack, args.nodes).plane
+        plane = SeededCluster(stack, args.nodes).plane
         extender = bed.extender(plane, "--scheduler-name", BUILT_IN["schedulerName"])
         stack.callback(extender.close)
         extender.start(until="/livez")

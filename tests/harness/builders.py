@@ -3,6 +3,8 @@
 Extra keyword arguments go into the object's `spec` under their API names: `pod("a", nodeSelector={...})`.
 """
 
+import json
+
 GPU = "nvidia.com/gpu"
 HOSTNAME = "kubernetes.io/hostname"
 ZONE = "topology.kubernetes.io/zone"
@@ -131,6 +133,26 @@ def preferred_nodes(key, *values, weight=100):
     term = {"matchExpressions": [{"key": key, "operator": "In", "values": list(values)}]}
     preferred = [{"weight": weight, "preference": term}]
     return {"nodeAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": preferred}}
+
+
+def annotations(**values):
+    """Pod options that set our annotations: `pod("a", **annotations(gpu_models="H100"))`."""
+    return {"annotations": {f"kube-extender.io/{k.replace('_', '-')}": v for k, v in values.items()}}
+
+
+def capped(labels, limit):
+    """Options for a pod that has these labels and allows `limit` such pods on its node."""
+    rule = {"topologyKey": HOSTNAME, "maxPerDomain": limit, "labelSelector": {"matchLabels": labels}}
+    return {"labels": labels, **annotations(spread=json.dumps(rule))}
+
+
+def terminating(pod):
+    return pod | {"metadata": pod["metadata"] | {"deletionTimestamp": "2026-01-01T00:00:00Z"}}
+
+
+def with_uid(raw):
+    """An object's UID is its name unless it has one."""
+    return raw | {"metadata": {"uid": raw["metadata"]["name"], **raw["metadata"]}}
 
 
 def _quantities(amounts):

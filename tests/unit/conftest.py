@@ -2,10 +2,10 @@ from functools import partial
 
 import pytest
 
-from tests.unit.bench import NAMES, OBJECTS, Bench
+from tests.harness.in_process.extender import NAMES, OBJECTS, InProcessExtender
 
 
 @pytest.fixture(params=[NAMES, OBJECTS])
 def given(request):
-    """Makes a Bench, once for each wire form."""
-    return partial(Bench, form=request.param)
+    """Makes an `InProcessExtender`, once for each wire form."""
+    return partial(InProcessExtender, form=request.param)

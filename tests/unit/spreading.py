@@ -3,8 +3,7 @@
 import json
 from collections import Counter
 
-from tests.harness.builders import ZONE, node, pod
-from tests.unit.bench import annotations
+from tests.harness.builders import ZONE, annotations, node, pod
 
 WEB = {"app": "web"}
 HARD = {"whenUnsatisfiable": "DoNotSchedule"}
@@ -37,6 +36,6 @@ def peers(*counts, prefix="web", **options):
     ]
 
 
-def burst(bench, count, *rules, **options):
+def burst(extender, count, *rules, **options):
     """Pods per node. None is ever bound, so only the guesses tell one request from the next."""
-    return Counter(bench.winner(ruled(*rules, name=f"new-{n}", **options)) for n in range(count))
+    return Counter(extender.winner(ruled(*rules, name=f"new-{n}", **options)) for n in range(count))

@@ -8,9 +8,8 @@ import pytest
 from extender.model.node_annotations.reservations import RESERVATIONS, reserve
 from extender.model.pod.record import read_pod
 from extender.model.policy import Policy
-from tests.e2e.extender.stack import capped
-from tests.harness.builders import gpu_node, pod
-from tests.harness.in_process import InProcess
+from tests.harness.builders import capped, gpu_node, pod
+from tests.harness.in_process.watching import WatchingExtender
 from tests.harness.share_builders import share_pod, shared_node, tenant
 
 WEB = {"app": "web"}
@@ -24,7 +23,7 @@ def some_pod(dice, name, **options):
 
 async def some_cluster(seed, policy):
     """The same for the same seed, and the pod to ask about."""
-    dice, rig = random.Random(seed), InProcess(policy, shared_gpus=True)
+    dice, rig = random.Random(seed), WatchingExtender(policy, shared_gpus=True)
     nodes = [gpu_node("whole", gpus=2), shared_node("shared", 2), shared_node("other")]
     for each in nodes:
         rig.api.put(each)

@@ -85,7 +85,7 @@ class RunningPod:
         return [plane.tools.path("kube-scheduler"), *defaults, *flags, f"--bind-address={LOOPBACK}"]
 
 
-class Kubelet:
+class ProcessKubelet:
     """Runs the bound pods of one namespace. It acts only inside `until`."""
 
     def __init__(self, plane, namespace):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.e2e.delivery.node import Kubelet, bind
+from tests.e2e.delivery.node import ProcessKubelet, bind
 from tests.e2e.delivery.support import Failed, Release, container_of, rights
 from tests.harness import builders as build
 
@@ -83,7 +83,10 @@ def kubelet(helm, control_plane, api, controller_manager):
         "scheduler": {"enabled": False},
         "builtInScheduler": ON | {"name": "solo", "rescue": rescue},
     }
-    with Release(helm, control_plane, "solo", "solo") as release, Kubelet(control_plane, "solo") as kubelet:
+    with (
+        Release(helm, control_plane, "solo", "solo") as release,
+        ProcessKubelet(control_plane, "solo") as kubelet,
+    ):
         release.install(values)
         (own,) = kubelet.until(lambda: api.list("Pod", "solo"), "the extender's pod")
         bind(api, own, "system")

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import pytest
 import yaml
 
-from tests.e2e.delivery.node import Kubelet, ServiceProxy, redirected, selected
+from tests.e2e.delivery.node import ProcessKubelet, ServiceProxy, redirected, selected
 from tests.e2e.delivery.support import Release
 from tests.harness import builders as build
 from tests.harness.api import Api
@@ -21,7 +21,7 @@ SMALL_CARD_REFUSED = {"kube-extender.io/min-gpu-memory": "40Gi"}
 class Installation:
     api: Api
     release: Release
-    kubelet: Kubelet
+    kubelet: ProcessKubelet
 
     def replicas(self):
         return set(selected(self.api, self.release.get("Service", f"{NAME}-metrics")))
@@ -63,7 +63,7 @@ def installed(helm, control_plane):
     try:
         with (
             Release(helm, control_plane, "lab", NAMESPACE) as release,
-            Kubelet(control_plane, NAMESPACE) as kubelet,
+            ProcessKubelet(control_plane, NAMESPACE) as kubelet,
         ):
             release.install(VALUES)
             with ServiceProxy(api, kubelet, release.get("Service", NAME)) as proxy:

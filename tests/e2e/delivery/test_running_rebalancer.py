@@ -7,7 +7,7 @@ import httpx
 import pytest
 import yaml
 
-from tests.e2e.delivery.node import Kubelet, ServiceProxy, bind, selected
+from tests.e2e.delivery.node import ProcessKubelet, ServiceProxy, bind, selected
 from tests.e2e.delivery.support import Release
 from tests.harness import builders as build
 from tests.harness.api import Api, ApiError, path_of
@@ -25,7 +25,7 @@ def values(**rebalancer):
     return {"replicaCount": 1, "scheduler": {"replicaCount": 1}, "rebalancer": rebalancer}
 
 
-class Site:
+class InstalledRebalancer:
     """Two GPU nodes that are each half full, and a pod that needs a whole one."""
 
     def __init__(self, plane, release, kubelet):
@@ -79,44 +79,46 @@ class Site:
 
 
 @pytest.fixture
-def site(helm, control_plane, api, controller_manager):
+def installed(helm, control_plane, api, controller_manager):
     with (
         Release(helm, control_plane, NAME, NAMESPACE) as release,
-        Kubelet(control_plane, NAMESPACE) as kubelet,
+        ProcessKubelet(control_plane, NAMESPACE) as kubelet,
     ):
-        site = Site(control_plane, release, kubelet)
+        installed = InstalledRebalancer(control_plane, release, kubelet)
         release.install(values())
         with ServiceProxy(api, kubelet, service := release.get("Service", NAME)) as proxy:
             kubelet.extender_url = proxy.url
-            site.until(lambda: selected(api, service), "the extender to lead")
-            yield site
+            installed.until(lambda: selected(api, service), "the extender to lead")
+            yield installed
 
 
 def outcomes_in(log):
     return [json.loads(line) for line in log.read_text().splitlines() if '"result"' in line]
 
 
-def test_it_only_plans_until_apply_is_set_and_then_makes_a_steered_move(site):
-    before = site.workload()
+def test_it_only_plans_until_apply_is_set_and_then_makes_a_steered_move(installed):
+    before = installed.workload()
 
-    plan = site.run_cron_job()
+    plan = installed.run_cron_job()
 
     (chosen,) = (name for name in before if f"default/{name} " in plan and name != "whole")
     with pytest.raises(ApiError, match=r"cannot create resource .+pods/eviction"):
-        site.evict_as_rebalancer(chosen)
-    assert site.workload() == before
+        installed.evict_as_rebalancer(chosen)
+    assert installed.workload() == before
 
-    site.release.upgrade(values(kind="Deployment", apply=True))
+    installed.release.upgrade(values(kind="Deployment", apply=True))
 
-    rebalancer = site.until(lambda: site.running(REBALANCER), "the Deployment's pod")
-    (move,) = site.until(lambda: outcomes_in(rebalancer.process.log), "a move to end")
+    rebalancer = installed.until(lambda: installed.running(REBALANCER), "the Deployment's pod")
+    (move,) = installed.until(lambda: outcomes_in(rebalancer.process.log), "a move to end")
     assert (move["result"], move["steered"], move["landedOn"]) == ("moved", True, move["to"]), move
-    assert site.workload()["whole"] == move["from"]
-    site.until(lambda: site.api.list("Event", fieldSelector="reason=Rebalanced"), "the move's Event")
-    assert site.release.get("Lease", REBALANCER)["spec"]["holderIdentity"]
+    assert installed.workload()["whole"] == move["from"]
+    installed.until(
+        lambda: installed.api.list("Event", fieldSelector="reason=Rebalanced"), "the move's Event"
+    )
+    assert installed.release.get("Lease", REBALANCER)["spec"]["holderIdentity"]
     assert rebalancer.passes_all()
-    target = site.release.get("Service", REBALANCER)["spec"]["ports"][0]["targetPort"]
+    target = installed.release.get("Service", REBALANCER)["spec"]["ports"][0]["targetPort"]
     metrics = httpx.get(f"http://{LOOPBACK}:{rebalancer.port(target)}/metrics", trust_env=False).text
     assert 'kube_extender_rebalance_moves_total{outcome="moved",plugin="DefragmentGPUs"} 1' in metrics
     assert 'kube_extender_rebalance_rounds_total{outcome="failed"} 0' in metrics
-    assert site.kubelet.refusals() == []
+    assert installed.kubelet.refusals() == []

@@ -12,11 +12,11 @@ def why_score_differs(minor, score):
     return None
 
 
-def within_reach_of(minor, scene):
-    """The scene without what that release ignores or reads differently."""
+def within_reach_of(minor, generated):
+    """The cluster without what that release ignores or reads differently."""
     if minor >= 34:
-        return scene
-    for pod in (each for each in (*scene.objects, *scene.probes) if each["kind"] == "Pod"):
+        return generated
+    for pod in (each for each in (*generated.objects, *generated.probes) if each["kind"] == "Pod"):
         spec = pod["spec"] = rewritten(pod["spec"], _without_negative_namespace_selector)
         spec.pop("resources", None)  # pod-level resources are off by default
         for container in spec.get("initContainers", ()):
@@ -26,10 +26,10 @@ def within_reach_of(minor, scene):
                 "matchLabelKeys", without_field("mismatchLabelKeys", spec["affinity"])
             )
     if minor < 33:  # in-place resizes are off by default
-        return scene._replace(
-            statuses=[each for each in scene.statuses if "containerStatuses" not in each[1]]
+        return generated._replace(
+            statuses=[each for each in generated.statuses if "containerStatuses" not in each[1]]
         )
-    return scene
+    return generated
 
 
 def _without_negative_namespace_selector(part):

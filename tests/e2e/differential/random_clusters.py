@@ -52,7 +52,7 @@ _SCORE_PROBE = _DEMANDS | {
 }
 
 
-class Scene(NamedTuple):
+class RandomCluster(NamedTuple):
     objects: list
     probes: list
     statuses: list  # (object, its status), for what cannot be created with one
@@ -73,7 +73,7 @@ def for_filters(seed):
             storage.mount(pod)
     objects = [*nodes, *residents, *storage.objects]
     statuses, terminating = _fates(dice, residents)
-    return Scene(objects, probes, statuses + storage.statuses, terminating, {"default-scheduler": {}})
+    return RandomCluster(objects, probes, statuses + storage.statuses, terminating, {"default-scheduler": {}})
 
 
 def for_scores(seed):
@@ -92,7 +92,9 @@ def for_scores(seed):
             owner = _adopt(pod, dice.choice(("ReplicaSet", "ReplicaSet", "StatefulSet")))
             owners[owner["metadata"]["name"]] = owner
     services = [_service(dice, f"service-{n}") for n in range(4)]
-    return Scene([*nodes, *residents, *owners.values(), *services], probes, *_fates(dice, residents), scoring)
+    return RandomCluster(
+        [*nodes, *residents, *owners.values(), *services], probes, *_fates(dice, residents), scoring
+    )
 
 
 def _node(dice, name, size):

@@ -27,13 +27,13 @@ def compare(upstream, seeds):
     """Disagreements are (score, description)."""
     tally = Tally()
     for seed in seeds:
-        scene = random_clusters.for_scores(seed)
-        cluster, attempts = upstream.play(scene, admits=True)
+        generated = random_clusters.for_scores(seed)
+        cluster, attempts = upstream.play(generated, admits=True)
         for attempt in attempts:
             if not attempt.chosen:
                 continue
             pod = attempt.pod
-            policy = Policy.model_validate({"scoring": scene.scoring[pod["spec"]["schedulerName"]]})
+            policy = Policy.model_validate({"scoring": generated.scoring[pod["spec"]["schedulerName"]]})
             slots = cluster.nodes.slots_of(attempt.feasible)
             _compare_case(
                 tally, seed, attempt, CycleState(cluster, policy, read_pod_info(pod, policy), slots)

@@ -12,7 +12,7 @@ from extender.placement import rules
 from extender.placement.cycle_state import CycleState
 from extender.placement.scoring import resource_scores
 from tests.harness.builders import HOSTNAME, container, node, pod
-from tests.unit.bench import Bench
+from tests.harness.in_process.extender import InProcessExtender
 
 MOUNTS = [{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}]
 SHAPES = {"PersistentVolume": object_schema.VOLUME, "PersistentVolumeClaim": object_schema.CLAIM}
@@ -23,8 +23,8 @@ def cycle_state_of(raw, *objects):
         each | object_schema.conform(each, SHAPES[each["kind"]], "") if each["kind"] in SHAPES else each
         for each in objects
     ]
-    bench = Bench(node("a", cpu=8, memory="8Gi"), node("b", cpu=8, memory="8Gi"), *conformed)
-    cluster, policy = bench.cluster, bench.service.engine.policy
+    extender = InProcessExtender(node("a", cpu=8, memory="8Gi"), node("b", cpu=8, memory="8Gi"), *conformed)
+    cluster, policy = extender.cluster, extender.service.engine.policy
     cluster.catalog.storage_classes.mark_listed()
     cluster.catalog.namespace_labels.mark_listed()
     return CycleState(cluster, policy, read_pod_info(raw, policy), cluster.nodes.slots_of(["a", "b"]))

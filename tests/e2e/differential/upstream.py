@@ -1,4 +1,4 @@
-"""Plays a scene before the real kube-scheduler, and reports what it made of each probe."""
+"""Plays a random cluster before the real kube-scheduler, and reports what it made of each probe."""
 
 import re
 from collections import defaultdict
@@ -19,7 +19,7 @@ KINDS.update(
     RuntimeClass=("node.k8s.io/v1", "runtimeclasses", False),
     StorageClass=("storage.k8s.io/v1", "storageclasses", False),
 )
-# Each kind that a scene holds, with its storage prefixes.
+# Each kind that a random cluster holds, with its storage prefixes.
 _PREFIXES = {
     "Pod": ("pods",),
     "Node": ("minions",),
@@ -62,17 +62,17 @@ class Upstream:
         sandbox = {"metadata": {"name": RUNTIME_CLASS}, "handler": "kata", "overhead": {"podFixed": OVERHEAD}}
         self._api.create({"apiVersion": KINDS["RuntimeClass"][0], "kind": "RuntimeClass"} | sandbox)
 
-    def play(self, scene, admits=False):
-        """Return our view of the scene, and each probe's first attempt in the scheduler's order."""
-        scene = within_reach_of(self.minor, scene)
-        self._build(scene)
+    def play(self, generated, admits=False):
+        """Return our view of the cluster, and each probe's first attempt in the scheduler's order."""
+        generated = within_reach_of(self.minor, generated)
+        self._build(generated)
         stored = {kind: self._settled(kind) for kind in _PREFIXES}
         with Recorder(admits) as recorder:
-            log = self._schedule(scene, recorder)
+            log = self._schedule(generated, recorder)
         scores = defaultdict(lambda: defaultdict(dict))
         for pod, plugin, node, score in _SCORE.findall(log):
             scores[pod][plugin][node] = int(score)
-        pods, manifests, outcomes = _by_name(stored["Pod"]), _by_name(scene.probes), _outcomes(log)
+        pods, manifests, outcomes = _by_name(stored["Pod"]), _by_name(generated.probes), _outcomes(log)
         order = _ATTEMPT.findall(log)[: len(manifests)]
         assert set(order) == set(manifests), "a pod was tried again before every pod had been tried once"
         attempts = []
@@ -86,13 +86,13 @@ class Upstream:
             attempts.append(Attempt(pods[name], manifests[name], feasible, scores[name], chosen, outcome))
         return _mirror(stored), attempts
 
-    def _build(self, scene):
+    def _build(self, generated):
         self._plane.reset(("events", *(prefix for prefixes in _PREFIXES.values() for prefix in prefixes)))
-        self._api.create_all([*scene.objects, *scene.probes])
-        for obj, status in scene.statuses:
+        self._api.create_all([*generated.objects, *generated.probes])
+        for obj, status in generated.statuses:
             name, namespace = obj["metadata"]["name"], obj["metadata"].get("namespace")
             self._api.patch(obj["kind"], name, {"status": status}, namespace, "status")
-        for pod in scene.terminating:
+        for pod in generated.terminating:
             self._api.delete("Pod", pod["metadata"]["name"], pod["metadata"]["namespace"], grace=3600)
 
     def _settled(self, kind):
@@ -105,19 +105,19 @@ class Upstream:
         wait_until(lambda: _versions(cached()) == _versions(stored), f"the API server to cache each {kind}")
         return stored
 
-    def _schedule(self, scene, recorder):
+    def _schedule(self, generated, recorder):
         config = {
             "percentageOfNodesToScore": 100,
             "podInitialBackoffSeconds": 3600,
             "podMaxBackoffSeconds": 3600,
-            "profiles": [_profile(name, scoring) for name, scoring in scene.scoring.items()],
+            "profiles": [_profile(name, scoring) for name, scoring in generated.scoring.items()],
             "extenders": [recorder.config],
         }
         flags = ("--secure-port=0", "--vmodule=schedule_one=10")
         scheduler = self._plane.start_scheduler(config, flags=flags)
         try:
             scheduler.wait_until(
-                lambda: len(_outcomes(scheduler.log.read_text())) == len(scene.probes),
+                lambda: len(_outcomes(scheduler.log.read_text())) == len(generated.probes),
                 "every probe's outcome",
             )
         finally:

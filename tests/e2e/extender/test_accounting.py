@@ -4,8 +4,8 @@ import math
 
 import pytest
 
-from tests.e2e.extender.stack import NUDGED, annotations, capped, refusals
-from tests.harness.builders import GPU, gpu_node, pod
+from tests.harness.builders import GPU, annotations, capped, gpu_node, pod
+from tests.harness.cluster import NUDGED, refusals
 from tests.harness.waiting import wait_until
 
 WEB = {"app": "web"}
@@ -93,32 +93,32 @@ def test_pods_that_share_a_dra_claim_do_not_block_their_node(rechecking):
     assert [rechecking.place(each) for each in (sharer("one"), sharer("two"), pod("cpu-only"))] == ["gpu"] * 3
 
 
-def test_a_pod_refused_on_a_stale_view_is_nudged_when_the_view_catches_up(stack):
-    stack.given(gpu_node("only"), pod("old", node="only", labels=WEB), pod("new", **capped(WEB, 1)))
-    tap = stack.start_tapped_scheduler()
-    stack.api.wait_refused("new")
+def test_a_pod_refused_on_a_stale_view_is_nudged_when_the_view_catches_up(cluster):
+    cluster.given(gpu_node("only"), pod("old", node="only", labels=WEB), pod("new", **capped(WEB, 1)))
+    tap = cluster.start_tapped_scheduler()
+    cluster.api.wait_refused("new")
 
     # The deletion is the scheduler's one cue to retry, and it is spent on an extender that has not seen it.
-    stack.proxy.faults.watch_delay = math.inf
+    cluster.proxy.faults.watch_delay = math.inf
     tries = len(tap.calls("filter"))
-    stack.api.delete("Pod", "old")
+    cluster.api.delete("Pod", "old")
     wait_until(lambda: len(tap.calls("filter")) > tries, "the scheduler to retry")
     assert list(refusals(tap.calls("filter")[-1].reply)) == ["only"]
-    stack.proxy.heal()
+    cluster.proxy.heal()
 
-    assert stack.api.wait_bound("new") == "only"
-    assert NUDGED in stack.api.get("Pod", "new")["metadata"]["annotations"]
+    assert cluster.api.wait_bound("new") == "only"
+    assert NUDGED in cluster.api.get("Pod", "new")["metadata"]["annotations"]
 
 
-def test_a_refused_pod_is_nudged_when_only_the_policy_changes(new_stack):
-    stack = new_stack().prepare()
+def test_a_refused_pod_is_nudged_when_only_the_policy_changes(new_cluster):
+    cluster = new_cluster().prepare()
     unusual = gpu_node("gpu", labels={"example.com/card-mib": "81920"})
     for label in [key for key in unusual["metadata"]["labels"] if key.startswith("nvidia.com/")]:
         del unusual["metadata"]["labels"][label]
-    stack.given(unusual, pod("trainer", gpus=1, **annotations(min_gpu_memory="40Gi")))
-    stack.start_scheduler()
-    stack.api.wait_refused("trainer", "nvidia.com/gpu.memory")
+    cluster.given(unusual, pod("trainer", gpus=1, **annotations(min_gpu_memory="40Gi")))
+    cluster.start_scheduler()
+    cluster.api.wait_refused("trainer", "nvidia.com/gpu.memory")
 
-    stack.extender.write_policy({"gpu": {"memoryLabels": ["example.com/card-mib"]}})
+    cluster.extender.write_policy({"gpu": {"memoryLabels": ["example.com/card-mib"]}})
 
-    assert stack.api.wait_bound("trainer") == "gpu"
+    assert cluster.api.wait_bound("trainer") == "gpu"

@@ -6,19 +6,19 @@ from tests.harness.builders import gpu_node, pod
 from tests.harness.waiting import wait_until
 
 
-def test_a_bind_whose_reply_was_lost_can_be_repeated_but_not_moved(stack):
-    trainer, *_ = stack.given(pod("trainer", gpus=1), gpu_node("first"), gpu_node("second"))
-    stack.extender.filter(trainer, ["first", "second"])
-    stack.proxy.faults.watch_delay = math.inf
-    stack.proxy.faults.drop_replies = 1
+def test_a_bind_whose_reply_was_lost_can_be_repeated_but_not_moved(cluster):
+    trainer, *_ = cluster.given(pod("trainer", gpus=1), gpu_node("first"), gpu_node("second"))
+    cluster.extender.filter(trainer, ["first", "second"])
+    cluster.proxy.faults.watch_delay = math.inf
+    cluster.proxy.faults.drop_replies = 1
 
-    stack.extender.bind(trainer, "first")
+    cluster.extender.bind(trainer, "first")
 
-    assert stack.proxy.faults.drop_replies == 0
-    assert stack.api.placements() == {"trainer": "first"}
-    assert stack.extender.bind(trainer, "first") == ""
-    assert "first" in stack.extender.bind(trainer, "second")
-    assert stack.api.placements() == {"trainer": "first"}
+    assert cluster.proxy.faults.drop_replies == 0
+    assert cluster.api.placements() == {"trainer": "first"}
+    assert cluster.extender.bind(trainer, "first") == ""
+    assert "first" in cluster.extender.bind(trainer, "second")
+    assert cluster.api.placements() == {"trainer": "first"}
 
 
 def test_a_pod_bound_with_a_lost_reply_keeps_its_gpus(rechecking):
@@ -34,14 +34,14 @@ def test_a_pod_bound_with_a_lost_reply_keeps_its_gpus(rechecking):
     assert rechecking.api.placements() == {"trainer": "gpu", "rival": None}
 
 
-def test_the_scheduler_carries_on_after_a_lost_reply(stack):
-    stack.given(gpu_node("gpu"), *(pod(f"trainer-{i}", gpus=2) for i in range(4)))
-    stack.proxy.faults.drop_replies = 2
-    stack.start_scheduler()
+def test_the_scheduler_carries_on_after_a_lost_reply(cluster):
+    cluster.given(gpu_node("gpu"), *(pod(f"trainer-{i}", gpus=2) for i in range(4)))
+    cluster.proxy.faults.drop_replies = 2
+    cluster.start_scheduler()
 
-    stack.wait_all_bound(4)
-    wait_until(lambda: stack.proxy.faults.drop_replies == 0, "both replies to be dropped")
-    stack.wait_no_holds()
+    cluster.wait_all_bound(4)
+    wait_until(lambda: cluster.proxy.faults.drop_replies == 0, "both replies to be dropped")
+    cluster.wait_no_holds()
 
 
 def test_a_pod_recreated_between_filter_and_bind_is_not_bound(rechecking):

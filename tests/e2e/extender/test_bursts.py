@@ -2,8 +2,7 @@
 
 from collections import Counter
 
-from tests.e2e.extender.stack import capped
-from tests.harness.builders import GPU, gpu_node, node, pod, spread_constraint
+from tests.harness.builders import GPU, capped, gpu_node, node, pod, spread_constraint
 from tests.harness.waiting import wait_until
 
 WEB = {"app": "web"}
@@ -31,28 +30,28 @@ def skew(placements):
     return max(counts) - min(counts)
 
 
-def lag(stack):
-    stack.proxy.faults.watch_delay = 2
-    stack.proxy.faults.write_delay = 0.2
+def lag(cluster):
+    cluster.proxy.faults.watch_delay = 2
+    cluster.proxy.faults.write_delay = 0.2
 
 
-def bound_once_the_rest_is_refused(stack):
+def bound_once_the_rest_is_refused(cluster):
     def settled():
-        pods = stack.api.list("Pod")
+        pods = cluster.api.list("Pod")
         waiting = [each for each in pods if "nodeName" not in each["spec"]]
         reasons = [each["status"].get("conditions", [{}])[0].get("reason") for each in waiting]
-        in_flight = stack.extender.metric("holds", state="binding")
+        in_flight = cluster.extender.metric("holds", state="binding")
         return not in_flight and len(waiting) < len(pods) and set(reasons) <= {"Unschedulable"}
 
-    wait_until(settled, lambda: f"each pod to be bound or refused: {stack.api.placements()}")
-    return stack.api.count("Pod", fieldSelector="spec.nodeName!=")
+    wait_until(settled, lambda: f"each pod to be bound or refused: {cluster.api.placements()}")
+    return cluster.api.count("Pod", fieldSelector="spec.nodeName!=")
 
 
-def test_a_burst_ends_skewed_with_neither_the_stock_plugin_nor_the_extender(stack):
-    stack.given(*zoned_nodes(), *spreading_pods(300))
-    stack.start_scheduler(config=without_stock_spread(stack.config()) | {"extenders": []})
+def test_a_burst_ends_skewed_with_neither_the_stock_plugin_nor_the_extender(cluster):
+    cluster.given(*zoned_nodes(), *spreading_pods(300))
+    cluster.start_scheduler(config=without_stock_spread(cluster.config()) | {"extenders": []})
 
-    assert skew(stack.wait_all_bound(300)) > 1
+    assert skew(cluster.wait_all_bound(300)) > 1
 
 
 def test_a_burst_ends_within_max_skew_without_the_stock_plugin(rechecking, form):
@@ -70,12 +69,12 @@ def test_spread_counts_placements_in_flight(rechecking):
     assert skew(rechecking.wait_all_bound(12)) == 0
 
 
-def test_a_cap_counts_placements_in_flight(stack):
-    stack.given(node("only"), *(pod(f"web-{i}", **capped(WEB, 3)) for i in range(5)))
-    lag(stack)
-    stack.start_scheduler()
+def test_a_cap_counts_placements_in_flight(cluster):
+    cluster.given(node("only"), *(pod(f"web-{i}", **capped(WEB, 3)) for i in range(5)))
+    lag(cluster)
+    cluster.start_scheduler()
 
-    assert bound_once_the_rest_is_refused(stack) == 3
+    assert bound_once_the_rest_is_refused(cluster) == 3
 
 
 def test_free_gpus_count_placements_in_flight(rechecking):

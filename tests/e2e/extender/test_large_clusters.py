@@ -2,16 +2,16 @@
 
 import pytest
 
-from tests.e2e.extender.stack import FULL_NODES, NAMES, NUDGED, URGENT, annotations, refusals
-from tests.harness.builders import gpu_node, pod, spread_constraint
+from tests.harness.builders import annotations, gpu_node, pod, spread_constraint
+from tests.harness.cluster import FULL_NODES, NAMES, NUDGED, URGENT, refusals
 
 WEB = {"app": "web"}
 
 
-def test_an_urgent_pod_preempts_only_on_the_three_usable_nodes_of_a_thousand(stack):
+def test_an_urgent_pod_preempts_only_on_the_three_usable_nodes_of_a_thousand(cluster):
     usable = {"gpu-0250", "gpu-0500", "gpu-0750"}
     names = [f"gpu-{i:04}" for i in range(1000)]
-    stack.given(
+    cluster.given(
         *(gpu_node(name, card="H100" if name in usable else "T4") for name in names),
         *(pod(f"{name}-hog", gpus=8, node=name) for name in names),
     )
@@ -19,12 +19,12 @@ def test_an_urgent_pod_preempts_only_on_the_three_usable_nodes_of_a_thousand(sta
     # Both wire forms share the cluster, which takes longer to build than to test.
     chosen = set()
     for number, form in enumerate([NAMES, FULL_NODES]):
-        stack.start_scheduler(*form)
-        chosen.add(stack.place(pod(f"urgent-{number}", gpus=8, **URGENT, **annotations(gpu_models="H100"))))
-        stack.stop_scheduler()
+        cluster.start_scheduler(*form)
+        chosen.add(cluster.place(pod(f"urgent-{number}", gpus=8, **URGENT, **annotations(gpu_models="H100"))))
+        cluster.stop_scheduler()
 
         assert chosen <= usable
-        survivors = stack.api.placements()
+        survivors = cluster.api.placements()
         assert {name for name in names if f"{name}-hog" not in survivors} == chosen
 
 
@@ -34,7 +34,7 @@ class TestFiveThousandNodes:
 
     @pytest.fixture(scope="class")
     @classmethod
-    def fleet(cls, stacks):
+    def fleet(cls, clusters):
         def numbered(number):
             name = f"gpu-{number:04}"
             if name in cls.USABLE:
@@ -42,48 +42,48 @@ class TestFiveThousandNodes:
             memory = {"nvidia.com/gpu.memory": str(10_000 + number)}
             return gpu_node(name, card="T4", gpus=1 + number % 8, labels=memory, zone="ab"[number == 4999])
 
-        stack = stacks["rechecking"].prepare()
-        stack.given(*map(numbered, range(5000)))
-        yield stack
-        stack.tidy()
+        cluster = clusters["rechecking"].prepare()
+        cluster.given(*map(numbered, range(5000)))
+        yield cluster
+        cluster.tidy()
 
     @pytest.fixture
-    def stack(self, fleet, control_plane):
+    def cluster(self, fleet, control_plane):
         yield fleet
         fleet.stop_scheduler()
         for name in fleet.api.placements():
             fleet.api.delete("Pod", name)
 
-    def test_the_printed_profile_offers_every_node_at_once(self, stack):
-        tap = stack.start_tapped_scheduler()
+    def test_the_printed_profile_offers_every_node_at_once(self, cluster):
+        tap = cluster.start_tapped_scheduler()
 
-        assert stack.place(pod("picky", gpus=1, **annotations(gpu_models="H100"))) in self.USABLE
+        assert cluster.place(pod("picky", gpus=1, **annotations(gpu_models="H100"))) in self.USABLE
         assert [len(call.request["NodeNames"]) for call in tap.calls("filter")] == [5000]
 
-    def test_a_pod_is_nudged_until_the_default_sample_holds_a_usable_node(self, stack):
-        tap = stack.start_tapped_scheduler("--percentage-of-nodes-to-score=0")
+    def test_a_pod_is_nudged_until_the_default_sample_holds_a_usable_node(self, cluster):
+        tap = cluster.start_tapped_scheduler("--percentage-of-nodes-to-score=0")
 
-        assert stack.place(pod("picky", gpus=1, **annotations(gpu_models="H100"))) in self.USABLE
+        assert cluster.place(pod("picky", gpus=1, **annotations(gpu_models="H100"))) in self.USABLE
         assert tap.calls("filter")[0].reply["NodeNames"] == []
-        assert NUDGED in stack.api.get("Pod", "picky")["metadata"]["annotations"]
+        assert NUDGED in cluster.api.get("Pod", "picky")["metadata"]["annotations"]
 
-    def test_spread_counts_nodes_outside_the_sample(self, stack):
+    def test_spread_counts_nodes_outside_the_sample(self, cluster):
         hard = [spread_constraint(WEB)]
-        pod_info, _ = stack.given(
+        pod_info, _ = cluster.given(
             pod("second", labels=WEB, topologySpreadConstraints=hard),
             pod("first", labels=WEB, node="gpu-3000"),
         )
 
         # Neither the first pod's node nor the only node of the empty zone is in this sample.
         sample = [f"gpu-{i:04}" for i in range(500)]
-        assert sorted(refusals(stack.extender.filter(pod_info, sample))) == sample
-        assert stack.extender.filter(pod_info, ["gpu-4999"])["NodeNames"] == ["gpu-4999"]
+        assert sorted(refusals(cluster.extender.filter(pod_info, sample))) == sample
+        assert cluster.extender.filter(pod_info, ["gpu-4999"])["NodeNames"] == ["gpu-4999"]
 
-    def test_refusing_thousands_of_different_nodes_makes_a_short_message(self, stack):
-        tap = stack.start_tapped_scheduler()
+    def test_refusing_thousands_of_different_nodes_makes_a_short_message(self, cluster):
+        tap = cluster.start_tapped_scheduler()
 
-        stack.api.create(pod("greedy", gpus=1, **annotations(min_gpu_memory="200Gi")))
-        message = stack.api.wait_refused("greedy", "0/5000 nodes")
+        cluster.api.create(pod("greedy", gpus=1, **annotations(min_gpu_memory="200Gi")))
+        message = cluster.api.wait_refused("greedy", "0/5000 nodes")
 
         refused = refusals(tap.calls("filter")[0].reply)
         assert len(refused) == 5000

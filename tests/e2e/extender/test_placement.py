@@ -2,106 +2,115 @@
 
 from collections import Counter
 
-from tests.e2e.extender.stack import FULL_NODES, annotations
-from tests.harness.builders import ZONE, deployment, gpu_node, node, pod, preferred_nodes, spread_constraint
+from tests.harness.builders import (
+    ZONE,
+    annotations,
+    deployment,
+    gpu_node,
+    node,
+    pod,
+    preferred_nodes,
+    spread_constraint,
+)
+from tests.harness.cluster import FULL_NODES
 from tests.harness.waiting import wait_until
 
 WEB = {"app": "web"}
 
 
-def run_eight_small_pods(stack):
-    stack.api.create(deployment("small", 8, gpus=1, cpu="3200m"))
-    return Counter(stack.wait_all_bound(8).values())
+def run_eight_small_pods(cluster):
+    cluster.api.create(deployment("small", 8, gpus=1, cpu="3200m"))
+    return Counter(cluster.wait_all_bound(8).values())
 
 
-def test_the_stock_scheduler_scatters_small_pods_and_strands_a_large_one(stack, controller_manager):
-    stack.given(*(gpu_node(f"gpu-{i}") for i in range(4)))
-    stack.start_stock_scheduler()
+def test_the_stock_scheduler_scatters_small_pods_and_strands_a_large_one(cluster, controller_manager):
+    cluster.given(*(gpu_node(f"gpu-{i}") for i in range(4)))
+    cluster.start_stock_scheduler()
 
-    assert len(run_eight_small_pods(stack)) == 4
-    stack.api.create(pod("large", gpus=8))
-    stack.api.wait_refused("large", "4 Insufficient nvidia.com/gpu")
-
-
-def test_small_pods_share_a_node_so_that_three_large_ones_bind(stack, controller_manager, form):
-    stack.given(*(gpu_node(f"gpu-{i}") for i in range(4)))
-    stack.start_scheduler(*form)
-
-    assert list(run_eight_small_pods(stack).values()) == [8]
-    stack.api.create_all(pod(f"large-{i}", gpus=8) for i in range(3))
-    assert sorted(Counter(stack.wait_all_bound(11).values()).values()) == [1, 1, 1, 8]
+    assert len(run_eight_small_pods(cluster)) == 4
+    cluster.api.create(pod("large", gpus=8))
+    cluster.api.wait_refused("large", "4 Insufficient nvidia.com/gpu")
 
 
-def test_the_smallest_card_that_serves_is_taken(stack, form):
-    stack.given(
+def test_small_pods_share_a_node_so_that_three_large_ones_bind(cluster, controller_manager, form):
+    cluster.given(*(gpu_node(f"gpu-{i}") for i in range(4)))
+    cluster.start_scheduler(*form)
+
+    assert list(run_eight_small_pods(cluster).values()) == [8]
+    cluster.api.create_all(pod(f"large-{i}", gpus=8) for i in range(3))
+    assert sorted(Counter(cluster.wait_all_bound(11).values()).values()) == [1, 1, 1, 8]
+
+
+def test_the_smallest_card_that_serves_is_taken(cluster, form):
+    cluster.given(
         gpu_node("15-gib", card="T4"),
         gpu_node("24-gib", card="A10"),
         gpu_node("80-gib", card="A100", cpu=128, memory="512Gi"),
     )
     trainer = pod("trainer", gpus=1, cpu=16, memory="64Gi", **annotations(min_gpu_memory="16Gi"))
-    assert stack.stock_choice(trainer) == "80-gib"
+    assert cluster.stock_choice(trainer) == "80-gib"
 
-    stack.start_scheduler(*form)
-    assert stack.place(trainer) == "24-gib"
+    cluster.start_scheduler(*form)
+    assert cluster.place(trainer) == "24-gib"
 
 
-def test_a_cpu_pod_avoids_gpu_nodes(stack, form):
-    stack.given(gpu_node("gpu"), node("cpu"), pod("tenant", node="cpu", cpu=16, memory="64Gi"))
+def test_a_cpu_pod_avoids_gpu_nodes(cluster, form):
+    cluster.given(gpu_node("gpu"), node("cpu"), pod("tenant", node="cpu", cpu=16, memory="64Gi"))
     web = pod("web", cpu=4, memory="16Gi")
-    assert stack.stock_choice(web) == "gpu"
+    assert cluster.stock_choice(web) == "gpu"
 
-    stack.start_scheduler(*form)
-    assert stack.place(web) == "cpu"
+    cluster.start_scheduler(*form)
+    assert cluster.place(web) == "cpu"
 
 
-def given_a_busy_and_an_idle_node(stack):
+def given_a_busy_and_an_idle_node(cluster):
     tenants = (pod(f"tenant-{i}", gpus=1, node="busy", labels=WEB) for i in range(3))
-    stack.given(gpu_node("busy", zone="a"), gpu_node("idle", zone="b"), *tenants)
+    cluster.given(gpu_node("busy", zone="a"), gpu_node("idle", zone="b"), *tenants)
 
 
-def test_a_preferred_node_affinity_outweighs_packing(stack, form):
-    given_a_busy_and_an_idle_node(stack)
-    tap = stack.start_tapped_scheduler(*form)
+def test_a_preferred_node_affinity_outweighs_packing(cluster, form):
+    given_a_busy_and_an_idle_node(cluster)
+    tap = cluster.start_tapped_scheduler(*form)
 
-    assert stack.place(pod("indifferent", gpus=1)) == "busy"
-    assert stack.place(pod("choosy", gpus=1, affinity=preferred_nodes(ZONE, "b"))) == "idle"
+    assert cluster.place(pod("indifferent", gpus=1)) == "busy"
+    assert cluster.place(pod("choosy", gpus=1, affinity=preferred_nodes(ZONE, "b"))) == "idle"
     # A filter that returned only its favourite would cancel every preference that it does not know.
     for call in tap.calls("filter"):
         assert len(call.reply["NodeNames"] or call.reply["Nodes"]["items"]) == 2
 
 
-def test_a_soft_spread_constraint_outweighs_packing(stack, form):
-    given_a_busy_and_an_idle_node(stack)
-    stack.start_scheduler(*form)
+def test_a_soft_spread_constraint_outweighs_packing(cluster, form):
+    given_a_busy_and_an_idle_node(cluster)
+    cluster.start_scheduler(*form)
 
-    assert stack.place(pod("indifferent", gpus=1, labels=WEB)) == "busy"
+    assert cluster.place(pod("indifferent", gpus=1, labels=WEB)) == "busy"
     soft = [spread_constraint(WEB, hard=False)]
-    assert stack.place(pod("spreading", gpus=1, labels=WEB, topologySpreadConstraints=soft)) == "idle"
+    assert cluster.place(pod("spreading", gpus=1, labels=WEB, topologySpreadConstraints=soft)) == "idle"
 
 
-def test_the_idle_node_wins_although_full_nodes_blind_the_stock_scores(stack):
-    stack.given(node("loaded"), node("idle"), pod("tenant", node="loaded", cpu="28800m", memory="115Gi"))
-    stack.start_scheduler(*FULL_NODES)
+def test_the_idle_node_wins_although_full_nodes_blind_the_stock_scores(cluster):
+    cluster.given(node("loaded"), node("idle"), pod("tenant", node="loaded", cpu="28800m", memory="115Gi"))
+    cluster.start_scheduler(*FULL_NODES)
 
-    stack.api.create_all(pod(f"web-{i}") for i in range(20))
+    cluster.api.create_all(pod(f"web-{i}") for i in range(20))
 
-    assert Counter(stack.wait_all_bound(21).values()) == {"idle": 20, "loaded": 1}
-    assert stack.config()["extenders"][0]["nodeCacheCapable"] is True
+    assert Counter(cluster.wait_all_bound(21).values()) == {"idle": 20, "loaded": 1}
+    assert cluster.config()["extenders"][0]["nodeCacheCapable"] is True
 
 
-def test_a_bad_annotation_is_named_in_the_pods_event_and_harms_no_other_pod(stack, form):
-    stack.given(
+def test_a_bad_annotation_is_named_in_the_pods_event_and_harms_no_other_pod(cluster, form):
+    cluster.given(
         gpu_node("gpu"),
         pod("mistyped", gpus=1, **annotations(gpu_model="A100")),
         pod("garbage", gpus=1, **annotations(min_gpu_memory="plenty")),
     )
-    stack.start_scheduler(*form)
+    cluster.start_scheduler(*form)
 
     def wait_for_event(name):
         selector = f"involvedObject.name={name},reason=FailedScheduling"
-        return wait_until(lambda: stack.api.list("Event", fieldSelector=selector), "an event")[0]["message"]
+        return wait_until(lambda: cluster.api.list("Event", fieldSelector=selector), "an event")[0]["message"]
 
-    assert stack.place(pod("plain", gpus=1)) == "gpu"
+    assert cluster.place(pod("plain", gpus=1)) == "gpu"
     assert "kube-extender.io/gpu-model'" in wait_for_event("mistyped")
     assert "kube-extender.io/min-gpu-memory: expected a size such as 40Gi" in wait_for_event("garbage")
-    assert stack.api.placements() == {"plain": "gpu", "mistyped": None, "garbage": None}
+    assert cluster.api.placements() == {"plain": "gpu", "mistyped": None, "garbage": None}

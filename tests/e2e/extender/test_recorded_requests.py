@@ -4,8 +4,8 @@ import json
 import os
 from pathlib import Path
 
-from tests.e2e.extender.stack import FULL_NODES, URGENT, annotations
-from tests.harness.builders import gpu_node, pod
+from tests.harness.builders import annotations, gpu_node, pod
+from tests.harness.cluster import FULL_NODES, URGENT
 from tests.harness.waiting import wait_until
 
 VERBS = ("filter", "prioritize", "bind", "preempt")
@@ -19,8 +19,8 @@ def save(form, documents):
             (directory / f"{name}.json").write_text(json.dumps(document, indent=2) + "\n")
 
 
-def test_the_scheduler_calls_all_four_verbs_in_the_configured_form(stack, form):
-    cluster = stack.given(
+def test_the_scheduler_calls_all_four_verbs_in_the_configured_form(cluster, form):
+    created = cluster.given(
         gpu_node("t4", card="T4"),
         gpu_node("a100-busy"),
         gpu_node("a100-packed"),
@@ -28,11 +28,11 @@ def test_the_scheduler_calls_all_four_verbs_in_the_configured_form(stack, form):
         pod("busy-tenant", gpus=2, node="a100-busy", priorityClassName="low"),
         pod("packed-tenant", gpus=6, node="a100-packed", priorityClassName="medium"),
     )
-    tap = stack.start_tapped_scheduler(*form)
+    tap = cluster.start_tapped_scheduler(*form)
     trainer = pod("trainer", gpus=2, **annotations(min_gpu_memory="40Gi"))
 
-    assert stack.place(trainer) == "a100-packed"
-    assert stack.place(pod("urgent", gpus=8, **URGENT, **annotations(gpu_models="A100"))) == "a100-busy"
+    assert cluster.place(trainer) == "a100-packed"
+    assert cluster.place(pod("urgent", gpus=8, **URGENT, **annotations(gpu_models="A100"))) == "a100-busy"
 
     wait_until(lambda: tap.calls("bind"), "the reply to the first bind")
     first = {verb: tap.calls(verb)[0] for verb in VERBS}
@@ -51,6 +51,6 @@ def test_the_scheduler_calls_all_four_verbs_in_the_configured_form(stack, form):
         {f"{verb}.request": call.request for verb, call in first.items()}
         | {f"{verb}.reply": call.reply for verb, call in first.items()}
         | {
-            "cluster": {"kind": "List", "items": [*cluster, first["filter"].request["Pod"] | {"kind": "Pod"}]}
+            "cluster": {"kind": "List", "items": [*created, first["filter"].request["Pod"] | {"kind": "Pod"}]}
         },
     )

@@ -4,31 +4,31 @@ import math
 
 import pytest
 
-from tests.e2e.extender.stack import capped, refusals
-from tests.harness.builders import gpu_node, pod
+from tests.harness.builders import capped, gpu_node, pod
+from tests.harness.cluster import refusals
 from tests.harness.waiting import wait_until
 
 WEB = {"app": "web"}
 
 
-def given_a_pod_waiting_for_the_hog(stack):
+def given_a_pod_waiting_for_the_hog(cluster):
     hog = pod("hog", gpus=8, node="gpu", labels=WEB)
-    waiting, *_ = stack.given(pod("waiting", gpus=8, **capped(WEB, 1)), gpu_node("gpu"), hog)
-    assert list(refusals(stack.extender.filter(waiting, ["gpu"]))) == ["gpu"]
+    waiting, *_ = cluster.given(pod("waiting", gpus=8, **capped(WEB, 1)), gpu_node("gpu"), hog)
+    assert list(refusals(cluster.extender.filter(waiting, ["gpu"]))) == ["gpu"]
     return waiting
 
 
-def test_a_cut_watch_resumes_where_it_was_without_a_list(stack):
-    waiting = given_a_pod_waiting_for_the_hog(stack)
-    lists = stack.proxy.seen["list", "pods"]
-    stack.proxy.faults.watch_delay = math.inf
-    stack.api.delete("Pod", "hog")
+def test_a_cut_watch_resumes_where_it_was_without_a_list(cluster):
+    waiting = given_a_pod_waiting_for_the_hog(cluster)
+    lists = cluster.proxy.seen["list", "pods"]
+    cluster.proxy.faults.watch_delay = math.inf
+    cluster.api.delete("Pod", "hog")
 
-    stack.proxy.cut_watches()
-    stack.proxy.heal()
+    cluster.proxy.cut_watches()
+    cluster.proxy.heal()
 
-    stack.wait_passes(waiting, "gpu")
-    assert stack.proxy.seen["list", "pods"] == lists
+    cluster.wait_passes(waiting, "gpu")
+    assert cluster.proxy.seen["list", "pods"] == lists
 
 
 @pytest.mark.parametrize("how", ["status", "event"])
@@ -57,10 +57,10 @@ def test_an_expired_watch_relists_and_finds_what_was_deleted_in_the_gap(rechecki
     )
 
 
-def test_a_silent_watch_is_reported_and_replaced_but_a_quiet_one_is_healthy(new_stack):
-    stack = new_stack("--watch-timeout=1").prepare()
-    extender, proxy = stack.extender, stack.proxy
-    waiting = given_a_pod_waiting_for_the_hog(stack)
+def test_a_silent_watch_is_reported_and_replaced_but_a_quiet_one_is_healthy(new_cluster):
+    cluster = new_cluster("--watch-timeout=1").prepare()
+    extender, proxy = cluster.extender, cluster.proxy
+    waiting = given_a_pod_waiting_for_the_hog(cluster)
 
     # Four timeouts with no event are more than the three after which a cache is stale.
     watches = proxy.seen["watch", "pods"]
@@ -72,23 +72,23 @@ def test_a_silent_watch_is_reported_and_replaced_but_a_quiet_one_is_healthy(new_
     wait_until(outlasted_the_stale_limit, "the quiet watch to be renewed")
 
     proxy.faults.silent = True
-    stack.api.delete("Pod", "hog")
+    cluster.api.delete("Pod", "hog")
     wait_until(lambda: extender.metric("cache_stale") == 1, "the cache to be reported stale")
     assert [extender.probe(path) for path in ("/healthz", "/readyz", "/livez")] == [503, 200, 200]
 
     # Connections that were silenced stay open and dead: the extender has to give up on them.
     proxy.faults.silent = False
-    stack.wait_passes(waiting, "gpu")
+    cluster.wait_passes(waiting, "gpu")
     wait_until(lambda: extender.probe("/healthz") == 200, "the cache to be reported fresh")
 
 
-def test_a_throttled_first_sync_is_alive_but_not_ready(new_stack):
-    stack = new_stack()
-    stack.proxy.faults.throttle_reads = math.inf
+def test_a_throttled_first_sync_is_alive_but_not_ready(new_cluster):
+    cluster = new_cluster()
+    cluster.proxy.faults.throttle_reads = math.inf
 
-    stack.extender.start(until="/livez")
-    wait_until(lambda: stack.proxy.seen["list", "nodes"] > 1, "the list to be retried")
+    cluster.extender.start(until="/livez")
+    wait_until(lambda: cluster.proxy.seen["list", "nodes"] > 1, "the list to be retried")
 
-    assert [stack.extender.probe(path) for path in ("/livez", "/readyz")] == [200, 503]
-    stack.proxy.heal()
-    wait_until(lambda: stack.extender.probe("/readyz") == 200, "the first sync")
+    assert [cluster.extender.probe(path) for path in ("/livez", "/readyz")] == [200, 503]
+    cluster.proxy.heal()
+    wait_until(lambda: cluster.extender.probe("/readyz") == 200, "the first sync")

@@ -1,8 +1,8 @@
 import pytest
 
 from extender.install.scheduler_config import SchedulerConfig
+from tests.e2e.rebalance.cluster import PACKER, STOCK, ClusterWithControllers, ScriptedProxy
 from tests.e2e.rebalance.rebalancer import Rebalancer
-from tests.e2e.rebalance.scene import PACKER, STOCK, Scene, ScriptedProxy
 from tests.harness.control_plane import CONTROLLERS, ControlPlane
 from tests.harness.extender import Extender
 from tests.harness.kubelet import Kubelet
@@ -41,16 +41,16 @@ def extender(control_plane, certs):
 
 
 @pytest.fixture
-def scene(control_plane, controllers, extender):
+def cluster(control_plane, controllers, extender):
     try:
         with Kubelet(control_plane) as kubelet:
-            yield Scene(control_plane.api, kubelet)
+            yield ClusterWithControllers(control_plane.api, kubelet)
     finally:
-        Scene.clear(control_plane)
+        ClusterWithControllers.clear(control_plane)
 
 
 @pytest.fixture
-def rebalancer(control_plane, scene, monkeypatch):
+def rebalancer(control_plane, cluster, monkeypatch):
     monkeypatch.setattr("extender.cli.rebalance.configure_logging", lambda _: None)
     with Rebalancer(control_plane) as made:
         yield made

@@ -15,7 +15,7 @@ from extender.cli.sources import offline_engine
 from extender.rebalance.execution.mover import Pace
 from extender.rebalance.planning.destinations import Steerable
 from extender.rebalance.policy.loading import read_rebalance_policy
-from tests.e2e.rebalance.scene import STEERED
+from tests.e2e.rebalance.cluster import STEERED
 from tests.harness.extender import COMMAND
 from tests.harness.process import LOOPBACK, Process, free_port
 from tests.harness.waiting import wait_until

@@ -2,114 +2,114 @@
 
 import pytest
 
+from tests.e2e.rebalance.cluster import PACKER, STEERED, STOCK, UNHELPFUL, app, small_nodes
 from tests.e2e.rebalance.rebalancer import UTILIZATION, assert_as_planned, name_of, policy, results
-from tests.e2e.rebalance.scene import PACKER, STEERED, STOCK, UNHELPFUL, app, small_nodes
 from tests.harness.builders import GPU, disruption_budget, gpu_node, node, spread_constraint
 
 
 @pytest.mark.parametrize("scheduler", [STEERED, STOCK])
-def test_a_new_empty_node_takes_load(scene, rebalancer, scheduler):
-    scene.given(small_nodes("a", "b"), app("web", {"a": 8, "b": 8}, scheduler, cpu=1))
-    scene.api.create(*small_nodes("new"))
+def test_a_new_empty_node_takes_load(cluster, rebalancer, scheduler):
+    cluster.given(small_nodes("a", "b"), app("web", {"a": 8, "b": 8}, scheduler, cpu=1))
+    cluster.api.create(*small_nodes("new"))
     planned = rebalancer.plan(UTILIZATION)["moves"]
     assert [move["steered"] for move in planned] == [scheduler == STEERED] * 2
 
     assert_as_planned(rebalancer.apply(UTILIZATION), planned)
-    assert scene.spread("web") == {"a": 7, "b": 7, "new": 2}
+    assert cluster.spread("web") == {"a": 7, "b": 7, "new": 2}
 
     rebalancer.repeat(UTILIZATION)
-    assert scene.evicted() == list(map(name_of, planned))
-    assert scene.notes() == {}
+    assert cluster.evicted() == list(map(name_of, planned))
+    assert cluster.notes() == {}
 
 
-def test_a_node_is_not_relieved_again_while_the_evicted_pod_terminates(scene, rebalancer):
-    scene.given(small_nodes("a", "new"), app("web", {"a": 8}, cpu=1, terminationGracePeriodSeconds=30))
+def test_a_node_is_not_relieved_again_while_the_evicted_pod_terminates(cluster, rebalancer):
+    cluster.given(small_nodes("a", "new"), app("web", {"a": 8}, cpu=1, terminationGracePeriodSeconds=30))
     assert results(rebalancer.apply(UTILIZATION)) == ["moved"]
     assert rebalancer.plan(UTILIZATION)["moves"] == []
 
 
-def test_high_node_utilization_empties_a_node_that_stays_empty(scene, rebalancer):
+def test_high_node_utilization_empties_a_node_that_stays_empty(cluster, rebalancer):
     """By the scores alone, each replacement would return to the emptiest node."""
     emptying = policy("HighNodeUtilization", {"thresholds": {"cpu": 25}})
-    scene.given(small_nodes("a", "b", "thin"), app("web", {"a": 4, "b": 4, "thin": 2}, cpu=1))
+    cluster.given(small_nodes("a", "b", "thin"), app("web", {"a": 4, "b": 4, "thin": 2}, cpu=1))
     planned = rebalancer.plan(emptying)["moves"]
     assert [move["from"] for move in planned] == ["thin", "thin"]
 
     assert_as_planned(rebalancer.apply(emptying), planned)
     rebalancer.repeat(emptying)
-    assert scene.evicted() == list(map(name_of, planned))
-    assert scene.spread("web") == {"a": 5, "b": 5}
+    assert cluster.evicted() == list(map(name_of, planned))
+    assert cluster.spread("web") == {"a": 5, "b": 5}
 
 
-def test_zones_at_7_5_3_stay_while_the_small_one_is_full(scene, rebalancer):
+def test_zones_at_7_5_3_stay_while_the_small_one_is_full(cluster, rebalancer):
     levelling = policy("RemovePodsViolatingTopologySpreadConstraint", {})
     constraints = [spread_constraint({"app": "web"})]
-    scene.given(
+    cluster.given(
         [node("a", cpu=10, zone="a"), node("b", cpu=10, zone="b"), node("c", cpu=3, zone="c")],
         app("web", {"a": 7, "b": 5, "c": 3}, cpu=1, topologySpreadConstraints=constraints),
     )
     rebalancer.repeat(levelling)
-    assert scene.evicted() == []
+    assert cluster.evicted() == []
 
-    scene.api.create(node("c2", cpu=10, zone="c"))
+    cluster.api.create(node("c2", cpu=10, zone="c"))
     planned = rebalancer.plan(levelling)["moves"]
     assert_as_planned(rebalancer.apply(levelling), planned)
-    assert scene.spread("web") == {"a": 5, "b": 5, "c": 3, "c2": 2}
+    assert cluster.spread("web") == {"a": 5, "b": 5, "c": 3, "c2": 2}
 
 
-def test_a_move_that_did_not_help_is_remembered_across_a_restart(scene, rebalancer):
-    scene.given(small_nodes("a", "new"), app("web", {"a": 9}, PACKER, cpu=1))
+def test_a_move_that_did_not_help_is_remembered_across_a_restart(cluster, rebalancer):
+    cluster.given(small_nodes("a", "new"), app("web", {"a": 9}, PACKER, cpu=1))
 
     moves = rebalancer.apply(UTILIZATION, exit_code=1)
     assert results(moves) == ["unhelpful", "skipped"]
     assert (moves[0]["to"], moves[0]["landedOn"]) == ("new", "a")
-    scene.wait_all_ready()
+    cluster.wait_all_ready()
     rebalancer.repeat(UTILIZATION)
-    assert scene.evicted() == [name_of(moves[0])]
+    assert cluster.evicted() == [name_of(moves[0])]
 
-    assert scene.notes().keys() == {("a", UNHELPFUL)}
-    scene.expire_records()
+    assert cluster.notes().keys() == {("a", UNHELPFUL)}
+    cluster.expire_records()
     assert len(rebalancer.plan(UTILIZATION)["moves"]) == 2
     assert rebalancer.apply(policy("RemoveFailedPods", {}, "deschedule")) == []
-    assert scene.notes() == {}
+    assert cluster.notes() == {}
 
 
-def test_it_is_remembered_by_the_process_if_no_node_can_be_patched(scene, rebalancer, proxy):
-    scene.given(small_nodes("a", "new"), app("web", {"a": 9}, PACKER, cpu=1))
+def test_it_is_remembered_by_the_process_if_no_node_can_be_patched(cluster, rebalancer, proxy):
+    cluster.given(small_nodes("a", "new"), app("web", {"a": 9}, PACKER, cpu=1))
     proxy.replies["PATCH", "/api/v1/nodes/a"] = 403, {"message": "forbidden"}
 
     rebalancer.repeat(UTILIZATION)
-    assert (len(scene.evicted()), scene.notes()) == (1, {})
+    assert (len(cluster.evicted()), cluster.notes()) == (1, {})
 
 
-def test_replicas_go_one_at_a_time_and_a_gpu_policy_leaves_the_cpu_pod(scene, rebalancer):
+def test_replicas_go_one_at_a_time_and_a_gpu_policy_leaves_the_cpu_pod(cluster, rebalancer):
     emptying = policy("HighNodeUtilization", {"thresholds": {GPU: 40}})
-    scene.given(
+    cluster.given(
         [gpu_node("busy"), gpu_node("thin")],
         app("big", {"busy": 1}, gpus=5),
         app("serve", {"thin": 3}, gpus=1),
         app("cpu", {"thin": 1}),
     )
     planned = rebalancer.plan(emptying)["moves"]
-    scene.kubelet.start_seconds, before = 0.5, len(scene.kubelet.history)
+    cluster.kubelet.start_seconds, before = 0.5, len(cluster.kubelet.history)
 
     assert_as_planned(rebalancer.apply(emptying), planned)
-    assert scene.evicted() == list(map(name_of, planned))
-    steps = [state for state, name in scene.kubelet.history[before:] if name.startswith("serve")]
+    assert cluster.evicted() == list(map(name_of, planned))
+    steps = [state for state, name in cluster.kubelet.history[before:] if name.startswith("serve")]
     assert [state for state in steps if state in ("stopping", "ready")][-6:] == ["stopping", "ready"] * 3
-    assert (scene.spread("serve"), scene.spread("cpu")) == ({"busy": 3}, {"thin": 1})
+    assert (cluster.spread("serve"), cluster.spread("cpu")) == ({"busy": 3}, {"thin": 1})
 
 
-def test_ten_candidates_with_room_for_one_make_one_move(scene, rebalancer):
+def test_ten_candidates_with_room_for_one_make_one_move(cluster, rebalancer):
     """The first in line has a zero budget."""
     draining = policy("RemovePodsViolatingNodeTaints", {}, "deschedule")
     tainted = node("old", cpu=10, taints=[{"key": "retired", "effect": "NoSchedule"}])
-    scene.given([tainted, node("spare", cpu=1)], *(app(f"app{n}", {"old": 1}, cpu=1) for n in range(10)))
+    cluster.given([tainted, node("spare", cpu=1)], *(app(f"app{n}", {"old": 1}, cpu=1) for n in range(10)))
     assert name_of(*rebalancer.plan(draining)["moves"]).startswith("app0-")
-    scene.protect(disruption_budget("app0", {"app": "app0"}, maxUnavailable=0), allowed=0)
+    cluster.protect(disruption_budget("app0", {"app": "app0"}, maxUnavailable=0), allowed=0)
 
     (planned,) = rebalancer.plan(draining)["moves"]
     assert (name_of(planned)[:5], planned["to"]) == ("app1-", "spare")
     assert_as_planned(rebalancer.apply(draining), [planned])
     assert rebalancer.apply(draining) == []
-    assert scene.evicted() == [name_of(planned)]
+    assert cluster.evicted() == [name_of(planned)]

@@ -3,8 +3,8 @@
 import json
 
 from extender.rebalance import rounds
+from tests.e2e.rebalance.cluster import app
 from tests.e2e.rebalance.rebalancer import policy
-from tests.e2e.rebalance.scene import app
 from tests.harness.builders import ZONE, node, spread_constraint
 from tests.harness.waiting import wait_until
 
@@ -19,49 +19,49 @@ def spreading(name):
     return app(name, PLACES, topologySpreadConstraints=[spread_constraint({"app": name}, hard=False)])
 
 
-def costs(scene, name):
-    return [each["metadata"].get("annotations", {}).get(COST) for each in scene.pods(name)]
+def costs(cluster, name):
+    return [each["metadata"].get("annotations", {}).get(COST) for each in cluster.pods(name)]
 
 
-def set_cost(scene, name, cost):
-    scene.api.patch(
-        "Pod", scene.pods(name)[0]["metadata"]["name"], {"metadata": {"annotations": {COST: cost}}}
+def set_cost(cluster, name, cost):
+    cluster.api.patch(
+        "Pod", cluster.pods(name)[0]["metadata"]["name"], {"metadata": {"annotations": {COST: cost}}}
     )
 
 
-def zones_after_scaling(scene, name, replicas):
-    scene.api.patch("Deployment", name, {"spec": {"replicas": replicas}})
-    wait_until(lambda: len(scene.pods(name)) == replicas, f"{name} to shrink")
-    return "".join(sorted(each[0] for each in scene.spread(name).elements()))
+def zones_after_scaling(cluster, name, replicas):
+    cluster.api.patch("Deployment", name, {"spec": {"replicas": replicas}})
+    wait_until(lambda: len(cluster.pods(name)) == replicas, f"{name} to shrink")
+    return "".join(sorted(each[0] for each in cluster.spread(name).elements()))
 
 
-def test_scaling_down_keeps_the_spread(scene, rebalancer, proxy):
+def test_scaling_down_keeps_the_spread(cluster, rebalancer, proxy):
     rule = {"topologyKey": ZONE, "ratio": {"a": 1, "b": 3}}
     weighted = app("weighted", PLACES, annotations={"kube-extender.io/spread": json.dumps(rule)})
-    scene.given(NODES, spreading("even"), weighted, spreading("theirs"), app("plain", PLACES))
-    set_cost(scene, "theirs", "7")
+    cluster.given(NODES, spreading("even"), weighted, spreading("theirs"), app("plain", PLACES))
+    set_cost(cluster, "theirs", "7")
 
     for _ in range(2):  # the second round has nothing to write
         rebalancer.apply(NO_MOVES, "--deletion-costs")
         assert proxy.seen["write", "pods"] == 12
-    assert (costs(scene, "theirs"), costs(scene, "plain")) == (["7"] + [None] * 5, [None] * 6)
-    assert zones_after_scaling(scene, "plain", 4) == "aaab"
-    assert zones_after_scaling(scene, "even", 4) == "aabb"
-    assert zones_after_scaling(scene, "even", 2) == "ab"
-    assert zones_after_scaling(scene, "weighted", 4) == "abbb"
+    assert (costs(cluster, "theirs"), costs(cluster, "plain")) == (["7"] + [None] * 5, [None] * 6)
+    assert zones_after_scaling(cluster, "plain", 4) == "aaab"
+    assert zones_after_scaling(cluster, "even", 4) == "aabb"
+    assert zones_after_scaling(cluster, "even", 2) == "ab"
+    assert zones_after_scaling(cluster, "weighted", 4) == "abbb"
 
 
-def test_a_cost_that_someone_sets_during_the_round_stays(scene, rebalancer, monkeypatch):
+def test_a_cost_that_someone_sets_during_the_round_stays(cluster, rebalancer, monkeypatch):
     def overtaken(survey, policy):
         changes = cost_changes(survey, policy)
         versions = [change.pod.resource_version for change in changes]
-        set_cost(scene, "web", "7")
+        set_cost(cluster, "web", "7")
         wait_until(lambda: [change.pod.resource_version for change in changes] != versions, "the watch")
         return changes
 
     cost_changes = rounds.cost_changes
     monkeypatch.setattr(rounds, "cost_changes", overtaken)
-    scene.given(NODES, spreading("web"))
+    cluster.given(NODES, spreading("web"))
 
     rebalancer.apply(NO_MOVES, "--deletion-costs")
-    assert costs(scene, "web")[0] == "7"
+    assert costs(cluster, "web")[0] == "7"

@@ -5,8 +5,8 @@ import signal
 import threading
 
 from extender.actions.leadership import Alone
+from tests.e2e.rebalance.cluster import STOCK, UNHELPFUL, app, small_nodes
 from tests.e2e.rebalance.rebalancer import evict_all, name_of, results
-from tests.e2e.rebalance.scene import STOCK, UNHELPFUL, app, small_nodes
 from tests.harness.builders import deployment, disruption_budget, pod
 from tests.harness.waiting import wait_until
 
@@ -27,19 +27,19 @@ def orphan(name):
     return made
 
 
-def start(scene, *pods):
+def start(cluster, *pods):
     for each in pods:
-        scene.api.create(each)
-        wait_until(lambda e=each: ("ready", e["metadata"]["name"]) in scene.kubelet.history, "a pod to run")
+        cluster.api.create(each)
+        wait_until(lambda e=each: ("ready", e["metadata"]["name"]) in cluster.kubelet.history, "a pod to run")
 
 
-def start_daemons(scene):
+def start_daemons(cluster):
     spec = deployment("daemon", 0)["spec"]
     del spec["replicas"]
     body = {"metadata": {"name": "daemon"}, "spec": spec}
-    scene.api.request("POST", "/apis/apps/v1/namespaces/default/daemonsets", json=body)
+    cluster.api.request("POST", "/apis/apps/v1/namespaces/default/daemonsets", json=body)
     wait_until(
-        lambda: [each["status"]["phase"] for each in scene.pods("daemon")] == ["Running"] * 2, "daemons"
+        lambda: [each["status"]["phase"] for each in cluster.pods("daemon")] == ["Running"] * 2, "daemons"
     )
 
 
@@ -53,119 +53,119 @@ def bind_a_claim(api):
     api.patch("PersistentVolumeClaim", "data", {"status": {"phase": "Bound"}}, subresource="status")
 
 
-def test_by_default_only_the_pod_with_a_claim_goes(scene, rebalancer):
-    bind_a_claim(scene.api)
-    scene.given(
+def test_by_default_only_the_pod_with_a_claim_goes(cluster, rebalancer):
+    bind_a_claim(cluster.api)
+    cluster.given(
         NODES,
         app("budgeted", {"a": 1}),
         app("scratch", {"a": 1}, volumes=[{"name": "tmp", "emptyDir": {}}]),
         app("critical", {"a": 1}, priorityClassName="system-cluster-critical"),
         app("claimant", {"a": 1}, volumes=[{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}]),
     )
-    scene.protect(disruption_budget("budgeted", {"app": "budgeted"}, maxUnavailable=0), allowed=0)
-    start(scene, pod("bare", node="a"))
-    start_daemons(scene)
-    claimant = scene.pods("claimant")[0]["metadata"]["name"]
+    cluster.protect(disruption_budget("budgeted", {"app": "budgeted"}, maxUnavailable=0), allowed=0)
+    start(cluster, pod("bare", node="a"))
+    start_daemons(cluster)
+    claimant = cluster.pods("claimant")[0]["metadata"]["name"]
 
     assert list(map(name_of, rebalancer.plan(evict_all())["moves"])) == [claimant]
     assert results(rebalancer.apply(evict_all())) == ["moved"]
-    assert scene.evicted() == [claimant]
-    assert scene.events("Rebalanced").keys() == {claimant}
+    assert cluster.evicted() == [claimant]
+    assert cluster.events("Rebalanced").keys() == {claimant}
 
 
-def test_daemons_that_may_be_evicted_go_one_at_a_time(scene, rebalancer):
-    scene.given(NODES)
-    start_daemons(scene)
-    scene.kubelet.start_seconds = 0.3
+def test_daemons_that_may_be_evicted_go_one_at_a_time(cluster, rebalancer):
+    cluster.given(NODES)
+    start_daemons(cluster)
+    cluster.kubelet.start_seconds = 0.3
 
     assert results(rebalancer.apply(evict_all(evictor={"evictDaemonSetPods": True}))) == ["moved", "moved"]
-    assert len(scene.evicted()) == 2
-    steps = [state for state, name in scene.kubelet.history if name.startswith("daemon")]
+    assert len(cluster.evicted()) == 2
+    steps = [state for state, name in cluster.kubelet.history if name.startswith("daemon")]
     assert [state for state in steps if state in ("stopping", "ready")][2:] == ["stopping", "ready"] * 2
 
 
-def test_a_replacement_that_never_gets_ready_stops_its_controller(scene, rebalancer):
-    scene.given(NODES, app("web", {"a": 3}))
-    scene.kubelet.start_seconds = None
+def test_a_replacement_that_never_gets_ready_stops_its_controller(cluster, rebalancer):
+    cluster.given(NODES, app("web", {"a": 3}))
+    cluster.kubelet.start_seconds = None
 
     moves = rebalancer.apply(evict_all(), "--ready-timeout=2s", exit_code=1)
     assert results(moves) == ["unready", "skipped", "skipped"]
     rebalancer.repeat(evict_all())
-    assert scene.evicted() == [name_of(moves[0])]
+    assert cluster.evicted() == [name_of(moves[0])]
 
 
-def test_a_controller_that_makes_no_replacement_loses_no_more_pods(scene, rebalancer):
-    scene.given(NODES)
-    start(scene, *map(orphan, ("one", "two", "three")))
+def test_a_controller_that_makes_no_replacement_loses_no_more_pods(cluster, rebalancer):
+    cluster.given(NODES)
+    start(cluster, *map(orphan, ("one", "two", "three")))
 
     moves = rebalancer.apply(evict_all(), "--ready-timeout=200ms", exit_code=1)
     assert results(moves) == ["unhelpful", "skipped", "skipped"]
-    assert scene.notes().keys() == {("a", UNHELPFUL)}
+    assert cluster.notes().keys() == {("a", UNHELPFUL)}
     rebalancer.apply(evict_all(), "--ready-timeout=200ms")
-    assert scene.evicted() == [name_of(moves[0])]
+    assert cluster.evicted() == [name_of(moves[0])]
 
 
-def test_a_stale_cache_stops_evictions_and_blames_no_controller(scene, rebalancer, proxy):
+def test_a_stale_cache_stops_evictions_and_blames_no_controller(cluster, rebalancer, proxy):
     def silence_the_watches(_):
         proxy.faults.silent = True
 
-    scene.given(NODES, app("first", {"a": 1}), app("second", {"a": 1}))
+    cluster.given(NODES, app("first", {"a": 1}), app("second", {"a": 1}))
     moves = rebalancer.apply_with(
         evict_all(), silence_the_watches, watch_seconds=1, parallel_moves=1, ready_seconds=3.5
     )
 
     assert results(moves) == ["unready", "failed"]
     assert all("stale" in move["detail"] for move in moves)
-    assert (scene.evicted(), scene.notes()) == ([name_of(moves[0])], {})
+    assert (cluster.evicted(), cluster.notes()) == ([name_of(moves[0])], {})
 
 
-def test_a_new_pod_under_the_same_name_is_not_evicted(scene, rebalancer, proxy):
+def test_a_new_pod_under_the_same_name_is_not_evicted(cluster, rebalancer, proxy):
     def recreate_unseen(_):
         proxy.faults.watch_delay = math.inf
-        scene.api.delete("Pod", "web-0")
-        recreated.append(scene.api.create(orphan("web-0")))
+        cluster.api.delete("Pod", "web-0")
+        recreated.append(cluster.api.create(orphan("web-0")))
 
     recreated = []
-    scene.given(NODES)
-    start(scene, orphan("web-0"))
+    cluster.given(NODES)
+    start(cluster, orphan("web-0"))
 
     (move,) = rebalancer.apply_with(evict_all(evictionFailureEventNotification=True), recreate_unseen)
     assert move["result"] == "skipped"
     assert "UID" in move["detail"]
-    assert scene.api.get("Pod", "web-0")["metadata"]["uid"] == recreated[0]["metadata"]["uid"]
-    assert (scene.events("EvictionFailed"), scene.events("Rebalanced")) == ({"web-0": move["detail"]}, {})
+    assert cluster.api.get("Pod", "web-0")["metadata"]["uid"] == recreated[0]["metadata"]["uid"]
+    assert (cluster.events("EvictionFailed"), cluster.events("Rebalanced")) == ({"web-0": move["detail"]}, {})
 
 
-def test_an_eviction_whose_reply_is_lost_is_followed_like_any_other(scene, rebalancer, proxy):
+def test_an_eviction_whose_reply_is_lost_is_followed_like_any_other(cluster, rebalancer, proxy):
     def lose_the_reply(_):
         proxy.faults.drop_replies = 1
 
-    scene.given(NODES, app("web", {"a": 2}, STOCK))
+    cluster.given(NODES, app("web", {"a": 2}, STOCK))
 
     assert results(rebalancer.apply_with(evict_all(), lose_the_reply)) == ["moved", "moved"]
     assert (proxy.faults.drop_replies, proxy.seen["write", "pods/eviction"]) == (0, 2)
 
 
-def test_a_pod_is_looked_at_again_while_a_budget_refuses(scene, rebalancer, proxy):
+def test_a_pod_is_looked_at_again_while_a_budget_refuses(cluster, rebalancer, proxy):
     def throttle_and_start(plan):
         proxy.faults.watch_delay, proxy.faults.throttle = 0.2, 10
-        scene.api.mark_ready(plan.moves[0].pod.name)
+        cluster.api.mark_ready(plan.moves[0].pod.name)
 
-    scene.given(NODES)
-    scene.kubelet.start_seconds = None
-    scene.api.create(orphan("slow"))
+    cluster.given(NODES)
+    cluster.kubelet.start_seconds = None
+    cluster.api.create(orphan("slow"))
 
     (move,) = rebalancer.apply_with(evict_all(states=["Pending"]), throttle_and_start)
     assert (move["result"], move["detail"]) == ("skipped", "the pod has become Ready")
-    assert scene.evicted() == []
+    assert cluster.evicted() == []
 
 
-def test_a_plan_from_an_earlier_term_is_void(scene, rebalancer, monkeypatch):
-    scene.given(NODES, app("web", {"a": 1}))
+def test_a_plan_from_an_earlier_term_is_void(cluster, rebalancer, monkeypatch):
+    cluster.given(NODES, app("web", {"a": 1}))
 
     (move,) = rebalancer.apply_with(evict_all(), lambda _: monkeypatch.setattr(Alone, "term", 1))
     assert (move["result"], move["detail"]) == ("failed", "called off: not the leader")
-    assert scene.evicted() == []
+    assert cluster.evicted() == []
 
 
 def test_a_run_ends_without_waiting_for_a_frozen_api_server(rebalancer, control_plane):

@@ -1,13 +1,13 @@
 """Two rebalancers under one Lease."""
 
+from tests.e2e.rebalance.cluster import DEPARTURES, app, paused, small_nodes
 from tests.e2e.rebalance.rebalancer import logged_moves, policy
-from tests.e2e.rebalance.scene import DEPARTURES, app, paused, small_nodes
 from tests.harness.waiting import wait_until
 
 
-def test_sigterm_in_the_middle_of_a_move_hands_the_rest_to_the_standby(scene, rebalancer, controllers):
+def test_sigterm_in_the_middle_of_a_move_hands_the_rest_to_the_standby(cluster, rebalancer, controllers):
     emptying = policy("HighNodeUtilization", {"thresholds": {"cpu": 25}})
-    scene.given(small_nodes("busy"), app("web", {"busy": 4, "thin": 2}, cpu=1))
+    cluster.given(small_nodes("busy"), app("web", {"busy": 4, "thin": 2}, cpu=1))
     both = [rebalancer.start(emptying) for _ in range(2)]
     wait_until(lambda: all(meters.read("cache_synced") for _, meters in both), "both to start")
     wait_until(lambda: any(meters.read("leader") for _, meters in both), "a leader")
@@ -16,16 +16,16 @@ def test_sigterm_in_the_middle_of_a_move_hands_the_rest_to_the_standby(scene, re
     assert standby_meters.read("leader") == standby_meters.read("rebalance_rounds_total") == 0
 
     with paused(controllers):
-        scene.api.create(*small_nodes("thin"))
-        (first,) = wait_until(scene.evicted, "the first eviction")
+        cluster.api.create(*small_nodes("thin"))
+        (first,) = wait_until(cluster.evicted, "the first eviction")
         assert leader.stop() == 0
-        assert scene.events("Rebalanced").keys() == {first}
+        assert cluster.events("Rebalanced").keys() == {first}
         standby_meters.wait_for_rounds(3)
-        assert (scene.evicted(), scene.notes().keys()) == ([first], {("thin", DEPARTURES)})
-    scene.wait_all_ready()
-    assert scene.spread("web") == {"busy": 5, "thin": 1}  # steered, though its rebalancer is gone
+        assert (cluster.evicted(), cluster.notes().keys()) == ([first], {("thin", DEPARTURES)})
+    cluster.wait_all_ready()
+    assert cluster.spread("web") == {"busy": 5, "thin": 1}  # steered, though its rebalancer is gone
 
-    scene.expire_records()
+    cluster.expire_records()
     (second,) = wait_until(lambda: logged_moves(standby), "the standby to go on")
     assert second["result"] == "moved"
-    assert (len(scene.evicted()), scene.spread("web"), scene.notes()) == (2, {"busy": 6}, {})
+    assert (len(cluster.evicted()), cluster.spread("web"), cluster.notes()) == (2, {"busy": 6}, {})

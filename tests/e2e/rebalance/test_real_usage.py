@@ -13,8 +13,8 @@ import pytest
 from extender.kube.api import ApiError
 from extender.kube.read_once import connected
 from extender.kube.usage import from_metrics_server, from_prometheus
+from tests.e2e.rebalance.cluster import app, small_nodes
 from tests.e2e.rebalance.rebalancer import name_of, policy
-from tests.e2e.rebalance.scene import app, small_nodes
 from tests.harness.process import LOOPBACK, free_port
 
 NODE_METRICS, POD_METRICS = (("GET", f"/apis/metrics.k8s.io/v1beta1/{kind}") for kind in ("nodes", "pods"))
@@ -44,10 +44,10 @@ def prometheus():
 
 
 @pytest.fixture
-def web(scene):
+def web(cluster):
     """The names of four pods on the node `hot`. By their requests, every node is idle."""
-    scene.given(small_nodes("hot", "cold"), app("web", {"hot": 4}))
-    return [each["metadata"]["name"] for each in scene.pods("web")]
+    cluster.given(small_nodes("hot", "cold"), app("web", {"hot": 4}))
+    return [each["metadata"]["name"] for each in cluster.pods("web")]
 
 
 def low_utilization(resource, source, provider):
@@ -83,7 +83,7 @@ def read(rebalancer, source, *arguments):
     return asyncio.run(ask())
 
 
-def test_metrics_server(scene, rebalancer, proxy, web):
+def test_metrics_server(cluster, rebalancer, proxy, web):
     measured = low_utilization("cpu", {"source": "KubernetesMetrics"}, {"source": "KubernetesMetrics"})
     plan = rebalancer.plan(measured)  # none is installed
     assert plan["moves"] == []
@@ -109,10 +109,10 @@ def test_metrics_server(scene, rebalancer, proxy, web):
     proxy.replies[NODE_METRICS] = node_samples(hot=cpu("9000000000n"), cold=cpu("100000u"))
     moves = rebalancer.apply(measured)
     assert [re.search(r"\d+%", move["reason"])[0] for move in moves] == ["90%", "75%"]
-    assert scene.spread("web") == {"hot": 2, "cold": 2}
+    assert cluster.spread("web") == {"hot": 2, "cold": 2}
 
 
-def test_prometheus(scene, rebalancer, prometheus, web):
+def test_prometheus(cluster, rebalancer, prometheus, web):
     def ask(secret=None, port=prometheus.server_port):
         return read(rebalancer, from_prometheus, f"http://{LOOPBACK}:{port}", QUERY, secret)
 
@@ -134,11 +134,11 @@ def test_prometheus(scene, rebalancer, prometheus, web):
     assert prometheus.asked == ("/api/v1/query", {"query": [QUERY]}, None)
 
     for name, key in (("token", "prometheusAuthToken"), ("other", "token")):
-        scene.api.create({"kind": "Secret", "metadata": {"name": name}, "stringData": {key: "sesame\n"}})
+        cluster.api.create({"kind": "Secret", "metadata": {"name": name}, "stringData": {key: "sesame\n"}})
     for name, cause in (("absent", "not found"), ("other", "no readable key prometheusAuthToken")):
         with pytest.raises(ApiError, match=cause):
             ask(("default", name))
     prometheus.reply = vector(("hot", "0.9"), ("cold", "0.1"))
     (move,) = rebalancer.apply(by_prometheus(prometheus.server_port, "token"))
     assert (move["result"], move["landedOn"], prometheus.asked[2]) == ("moved", "cold", "Bearer sesame")
-    assert scene.evicted() == [name_of(move)]
+    assert cluster.evicted() == [name_of(move)]

@@ -2,9 +2,9 @@
 
 from collections import Counter
 
-from tests.e2e.extender.stack import capped, refusals
-from tests.e2e.resilience.scene import post
-from tests.harness.builders import GPU, gpu_node, pod
+from tests.harness.builders import GPU, capped, gpu_node, pod
+from tests.harness.cluster import refusals
+from tests.harness.replicas import post
 from tests.harness.waiting import wait_until
 
 TRAINER = {"app": "trainer"}
@@ -55,37 +55,37 @@ def _free_gpus(api):
     return free
 
 
-def survive(scene, workload, fault):
+def survive(replicas, workload, fault):
     """Run the workload through one of `faults`, and check the outcome."""
-    api = scene.api
+    api = replicas.api
     api.create_all(workload.objects())
-    for replica in scene.running():
+    for replica in replicas.running():
         replica.catch_up()
         replica.proxy.faults.write_delay = 0.2  # so that the fault finds binds in flight
-    scene.start_scheduler()
-    wait_until(lambda: scene.binds_sent() >= workload.size // 10, "the burst to begin")
+    replicas.start_scheduler()
+    wait_until(lambda: replicas.binds_sent() >= workload.size // 10, "the burst to begin")
 
-    with fault(scene):
-        assert scene.binds_sent() < workload.size, "the fault came after the burst"
-        if disturbed := scene.plane.apiserver.running:
+    with fault(replicas):
+        assert replicas.binds_sent() < workload.size, "the fault came after the burst"
+        if disturbed := replicas.plane.apiserver.running:
             workload.disturb(api)
     if not disturbed:
         workload.disturb(api)
 
     wait_until(lambda: not workload.unbound(api), lambda: f"{workload.unbound(api)} more binds", timeout=120)
     workload.assert_not_overcommitted(api)
-    _assert_answers_match(scene, list(workload.probes(api)))
-    for replica in scene.running():
+    _assert_answers_match(replicas, list(workload.probes(api)))
+    for replica in replicas.running():
         assert_a_relist_changes_nothing(replica)
 
 
-def _assert_answers_match(scene, probes):
-    names = [node["metadata"]["name"] for node in scene.api.list("Node")]
-    for replica in scene.running():
+def _assert_answers_match(replicas, probes):
+    names = [node["metadata"]["name"] for node in replicas.api.list("Node")]
+    for replica in replicas.running():
         replica.extender.write_policy({"recheckStockRules": True})
 
     def wrong():
-        extender = scene.leader().extender
+        extender = replicas.leader().extender
         replies = [post(extender, "filter", {"Pod": probe, "NodeNames": names}) for probe, _ in probes]
         passed = [_not_refused(reply.json(), names) for reply in replies]
         return [nodes ^ expected for nodes, (_, expected) in zip(passed, probes, strict=True)]

@@ -10,43 +10,43 @@ import pytest
 from cryptography import x509
 
 from extender.install.certificates import write_certificates
-from tests.e2e.resilience.scene import assert_stands_by, binds_sent_by, wait_binds, wait_leads
 from tests.harness.extender import tls_context
 from tests.harness.process import LOOPBACK
+from tests.harness.replicas import assert_stands_by, binds_sent_by, wait_binds, wait_leads
 from tests.harness.waiting import wait_until
 
 
 @contextmanager
-def killed(scene):
-    extender = scene.leader().extender
+def killed(replicas):
+    extender = replicas.leader().extender
     extender.process.kill()
     yield
     extender.start()
 
 
 @contextmanager
-def api_server_restarted(scene):
-    scene.plane.apiserver.kill()
+def api_server_restarted(replicas):
+    replicas.plane.apiserver.kill()
     try:
         yield
     finally:
-        scene.plane.restart_apiserver()
+        replicas.plane.restart_apiserver()
 
 
 @contextmanager
-def watch_cut(scene):
-    proxy = scene.leader().proxy
+def watch_cut(replicas):
+    proxy = replicas.leader().proxy
     proxy.faults.watch_delay = math.inf  # so that the cut loses events
     yield
-    wait_binds(scene.leader(), 10)
+    wait_binds(replicas.leader(), 10)
     proxy.cut_watches()
     proxy.faults.watch_delay = 0
 
 
 @contextmanager
-def watch_silenced(scene):
+def watch_silenced(replicas):
     """Needs a short --watch-timeout. The dead connections stay open: the extender has to give them up."""
-    leader = scene.leader()
+    leader = replicas.leader()
     leader.proxy.faults.silent = True
     yield
     wait_until(lambda: leader.extender.metric("cache_stale"), "the cache to be reported stale")
@@ -54,8 +54,8 @@ def watch_silenced(scene):
 
 
 @contextmanager
-def watch_expired(scene):
-    leader = scene.leader()
+def watch_expired(replicas):
+    leader = replicas.leader()
     proxy, lists = leader.proxy, leader.proxy.seen["list", "pods"]
     proxy.faults.list_delay = math.inf
     proxy.expire_watches("event")
@@ -65,10 +65,10 @@ def watch_expired(scene):
 
 
 @contextmanager
-def certificates_rotated(scene):
-    extender = scene.leader().extender
+def certificates_rotated(replicas):
+    extender = replicas.leader().extender
     old = _served_serial(extender)
-    write_certificates(scene.certs, [LOOPBACK], days=30)
+    write_certificates(replicas.certs, [LOOPBACK], days=30)
     wait_until(lambda: _served_serial(extender) != old, "the new certificate to be served")
     yield
 
@@ -91,21 +91,21 @@ def frozen(replica):
 
 
 @contextmanager
-def leader_frozen_past_its_lease(scene):
-    old = scene.leader()
-    new = scene.other_than(old)
+def leader_frozen_past_its_lease(replicas):
+    old = replicas.leader()
+    new = replicas.other_than(old)
     with frozen(old):
         yield
         wait_leads(new)
-        scene.wait_label_on(new)
+        replicas.wait_label_on(new)
         wait_binds(new, 10)
     assert_stands_by(old)
 
 
 @contextmanager
-def lease_moved_and_back_during_a_slow_list(scene):
-    first = scene.leader()
-    second = scene.other_than(first)
+def lease_moved_and_back_during_a_slow_list(replicas):
+    first = replicas.leader()
+    second = replicas.other_than(first)
     with frozen(first):
         first.proxy.faults.watch_delay = first.proxy.faults.list_delay = math.inf
         wait_leads(second)
@@ -116,7 +116,7 @@ def lease_moved_and_back_during_a_slow_list(scene):
     yield
     # The list for the takeover: the first has the Lease again, but has seen none of the second's binds.
     wait_until(lambda: first.proxy.seen["list", "pods"] > lists, "a new list")
-    assert scene.lease_holder() == scene.name_of(first)
+    assert replicas.lease_holder() == replicas.name_of(first)
     assert_stands_by(first)
     assert binds_sent_by(first) == sent
     first.proxy.heal()
@@ -142,7 +142,7 @@ def every_fault(*in_each_run):
     return pytest.mark.parametrize("fault", list(marked))
 
 
-def scene_for(fault, new_scene, *flags):
+def scene_for(fault, start_replicas, *flags):
     if fault in _ON_TWO_REPLICAS:
-        return new_scene(*flags, lease_seconds=3)
-    return new_scene(*flags, "--watch-timeout=2")
+        return start_replicas(*flags, lease_seconds=3)
+    return start_replicas(*flags, "--watch-timeout=2")

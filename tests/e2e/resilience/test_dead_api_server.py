@@ -7,9 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
 import pytest
+from tests.e2e.rebalance.cleanup import paused
 
 from tests.e2e.rebalance.rebalancer import Rebalancer, evict_all
-from tests.e2e.rebalance.scene import paused
 from tests.harness.builders import gpu_node, pod
 from tests.harness.extender import COMMAND, Extender
 from tests.harness.process import LOOPBACK, Process
@@ -23,18 +23,18 @@ STRICT = {"PYTHONWARNINGS": "error::ResourceWarning"}
 
 
 @pytest.fixture
-def stack():
+def cleanup():
     with ExitStack() as made:
         yield made
 
 
 @pytest.fixture
-def new_extender(control_plane, certs, api, stack):
+def new_extender(control_plane, certs, api, cleanup):
     def make(*flags, env=None):
         log = control_plane.new_path("extender", ".log")
         served = Extender(log, certs, "--kubeconfig", control_plane.kubeconfig, *flags)
         served.process = Process(served.process.command, log, env)
-        stack.callback(served.close)
+        cleanup.callback(served.close)
         return served
 
     return make
@@ -55,15 +55,15 @@ def exit_codes(*processes, number=signal.SIGTERM):
     return [process.stop() for process in processes]
 
 
-def test_synced_commands_stop_and_a_bind_under_way_is_answered(control_plane, api, new_extender, stack):
+def test_synced_commands_stop_and_a_bind_under_way_is_answered(control_plane, api, new_extender, cleanup):
     api.create(gpu_node("only"))
     waiting = api.create(pod("waiting"))
     alone = new_extender("--watch-timeout=600", env=STRICT)
     leader = new_extender(*electing(control_plane), "--bind-timeout=2")
     command = [*COMMAND, "top", "--watch", "--json", f"--kubeconfig={control_plane.kubeconfig}"]
     top = Process(command, control_plane.new_path("top", ".log")).start()
-    stack.callback(top.kill)
-    rebalancer, meters = stack.enter_context(Rebalancer(control_plane)).start(evict_all(), LONG_LEASE)
+    cleanup.callback(top.kill)
+    rebalancer, meters = cleanup.enter_context(Rebalancer(control_plane)).start(evict_all(), LONG_LEASE)
     leader.start()
     wait_until(lambda: leader.metric("leader") and meters.read("leader"), "the Leases to be taken")
     top.wait_until(lambda: "models" in top.log.read_text(), "the first map")
@@ -79,11 +79,11 @@ def test_synced_commands_stop_and_a_bind_under_way_is_answered(control_plane, ap
     assert "did not confirm" in under_way.result()
 
 
-def test_commands_stop_during_their_first_contact(control_plane, new_extender, stack, tmp_path):
+def test_commands_stop_during_their_first_contact(control_plane, new_extender, cleanup, tmp_path):
     extenders = new_extender(env=STRICT), new_extender(*electing(control_plane))
     (policy := tmp_path / "policy.json").write_text(json.dumps(evict_all()))
     # It takes connections and never answers, like a frozen API server, but shows us when each has come.
-    mute = stack.enter_context(socket.create_server((LOOPBACK, 0)))
+    mute = cleanup.enter_context(socket.create_server((LOOPBACK, 0)))
     mute.settimeout(DEFAULT_TIMEOUT)
     kubeconfig = control_plane.write_kubeconfig(server=f"https://{LOOPBACK}:{mute.getsockname()[1]}")
     once = [*COMMAND, "rebalance", f"--policy={policy}", f"--kubeconfig={kubeconfig}"]
@@ -92,10 +92,10 @@ def test_commands_stop_during_their_first_contact(control_plane, new_extender, s
 
     with paused(control_plane.apiserver):
         for process in rebalancers:
-            stack.callback(process.start().kill)
+            cleanup.callback(process.start().kill)
         for served in extenders:
             assert served.start(until="/livez").probe("/readyz") == 503
         for _ in rebalancers:
-            stack.enter_context(mute.accept()[0])
+            cleanup.enter_context(mute.accept()[0])
 
         assert exit_codes(*(served.process for served in extenders), *rebalancers) == [0, 0, 1, 0]

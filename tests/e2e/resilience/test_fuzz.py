@@ -16,10 +16,9 @@ from extender.model.errors import InvalidInput
 from extender.model.parsing.quantity import amount_of
 from extender.model.policy import Policy, read_policy
 from extender.model.selectors import selector_from_text
-from tests.e2e.extender.stack import capped
 from tests.harness import builders
-from tests.harness.builders import ZONE, gpu_node, pod
-from tests.harness.in_process import InProcess
+from tests.harness.builders import ZONE, capped, gpu_node, pod
+from tests.harness.in_process.watching import WatchingExtender
 
 WEB = {"app": "web"}
 NAMES = ["gpu-0", "gpu-1", "gpu-2"]
@@ -141,7 +140,7 @@ def valid_requests(api):
 )
 def test_no_mangled_request_makes_a_verb_fail(policy, decides, caplog):
     chance, statuses = random.Random(str(policy)), Counter()
-    rig = InProcess(Policy.model_validate(policy), decides)
+    rig = WatchingExtender(Policy.model_validate(policy), decides)
     requests = list(valid_requests(rig.api))
 
     async def fuzz():

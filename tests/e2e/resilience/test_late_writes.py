@@ -7,16 +7,15 @@ import ssl
 
 import httpx
 
-from tests.e2e.extender.stack import capped
-from tests.harness.builders import node, pod
-from tests.harness.in_process import InProcess
+from tests.harness.builders import capped, node, pod
+from tests.harness.in_process.watching import WatchingExtender
 from tests.harness.waiting import wait_until
 
 ONE_PER_NODE = capped({"app": "web"}, 1)
 
 
 async def two_nodes_and_two_rivals():
-    rig = InProcess()
+    rig = WatchingExtender()
     for name in ("left", "right"):
         rig.api.put(node(name))
     pods = [rig.api.put(pod(name, **ONE_PER_NODE)) for name in ("first", "rival")]
@@ -60,21 +59,21 @@ def test_a_bind_that_was_judged_in_an_earlier_term_is_not_sent():
 
 
 def test_a_late_bind_is_void_once_the_pod_has_changed_and_only_then_is_its_room_free(serving, control_plane):
-    stack = serving("--bind-timeout=1")
-    extender, api = stack.extender, stack.api
-    late, rival, _ = stack.given(pod("late", **ONE_PER_NODE), pod("rival", **ONE_PER_NODE), node("only"))
+    cluster = serving("--bind-timeout=1")
+    extender, api = cluster.extender, cluster.api
+    late, rival, _ = cluster.given(pod("late", **ONE_PER_NODE), pod("rival", **ONE_PER_NODE), node("only"))
     extender.filter(late, ["only"])
-    stack.proxy.faults.write_delay = math.inf
+    cluster.proxy.faults.write_delay = math.inf
     assert "did not confirm" in extender.bind(late, "only")
 
-    reads = stack.proxy.seen["get", "pods"]
-    wait_until(lambda: stack.proxy.seen["get", "pods"] > reads + 1, "the hold to be verified twice")
+    reads = cluster.proxy.seen["get", "pods"]
+    wait_until(lambda: cluster.proxy.seen["get", "pods"] > reads + 1, "the hold to be verified twice")
     assert extender.filter(rival, ["only"])["NodeNames"] == []
 
     api.patch("Pod", "late", {"metadata": {"annotations": {"changed": "yes"}}})
-    stack.wait_passes(rival, "only")
+    cluster.wait_passes(rival, "only")
     conflicts = binding_conflicts(control_plane)
-    stack.proxy.heal()
+    cluster.proxy.heal()
     wait_until(lambda: binding_conflicts(control_plane) > conflicts, "the API server to refuse the late bind")
     assert api.placements() == {"late": None, "rival": None}
 

@@ -5,20 +5,19 @@ from concurrent.futures import ThreadPoolExecutor
 
 from extender.kube.api import Conflict
 from extender.kube.lease import Lease
-from tests.e2e.extender.stack import capped
-from tests.e2e.resilience.scene import assert_stands_by, binds_sent_by, post, wait_leads
-from tests.harness.builders import node, pod
+from tests.harness.builders import capped, node, pod
+from tests.harness.replicas import assert_stands_by, binds_sent_by, post, wait_leads
 from tests.harness.waiting import wait_until
 
 ONE_PER_NODE = capped({"app": "web"}, 1)
 
 
-def test_a_standby_is_ready_but_answers_no_verb_and_takes_over_when_the_leader_is_stopped(new_scene):
+def test_a_standby_is_ready_but_answers_no_verb_and_takes_over_when_the_leader_is_stopped(start_replicas):
     # The waits below are shorter than this Lease, so only its release can explain the handover.
-    scene = new_scene(lease_seconds=40)
-    leader, standby = scene.replicas["a"], scene.replicas["b"]
+    replicas = start_replicas(lease_seconds=40)
+    leader, standby = replicas.by_name["a"], replicas.by_name["b"]
     first, rival, _ = leader.given(pod("first", **ONE_PER_NODE), pod("rival", **ONE_PER_NODE), node("only"))
-    scene.wait_label_on(leader)
+    replicas.wait_label_on(leader)
     assert standby.extender.probe("/readyz") == 200
     for verb in ("filter", "prioritize", "bind", "preempt"):
         reply = post(standby.extender, verb, {"PodName": "rival", "Node": "only"})
@@ -34,20 +33,20 @@ def test_a_standby_is_ready_but_answers_no_verb_and_takes_over_when_the_leader_i
 
     wait_until(lambda: standby.extender.metric("leader"), "the handover", timeout=25)
     assert "maxPerDomain" in standby.extender.bind(rival, "only")
-    scene.wait_label_on(standby)
+    replicas.wait_label_on(standby)
 
 
-def test_a_leader_that_cannot_renew_stops_answering_and_loses_the_label(new_scene):
-    scene = new_scene(lease_seconds=3)
-    old = scene.leader()
-    new = scene.other_than(old)
-    scene.wait_label_on(old)
+def test_a_leader_that_cannot_renew_stops_answering_and_loses_the_label(start_replicas):
+    replicas = start_replicas(lease_seconds=3)
+    old = replicas.leader()
+    new = replicas.other_than(old)
+    replicas.wait_label_on(old)
 
     old.proxy.faults.throttle = 10**6
 
     wait_leads(new)
     assert_stands_by(old)
-    scene.wait_label_on(new)
+    replicas.wait_label_on(new)
 
 
 def test_the_lease_is_released_even_if_a_last_renewal_overtakes_the_release():

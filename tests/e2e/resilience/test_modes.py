@@ -1,15 +1,15 @@
 """`--mode decide`, and the policy switches that need no restart, behind the real scheduler."""
 
-from tests.e2e.extender.stack import FULL_NODES, capped
-from tests.harness.builders import HOSTNAME, gpu_node, pod
+from tests.harness.builders import HOSTNAME, capped, gpu_node, pod
+from tests.harness.cluster import FULL_NODES
 from tests.harness.waiting import wait_until
 
 WEB = {"app": "web"}
 NAMES = ["busy", "idle-1", "idle-2"]
 
 
-def given_one_busy_node(stack):
-    stack.given(*map(gpu_node, NAMES), pod("resident", gpus=1, cpu=16, node="busy", labels=WEB))
+def given_one_busy_node(cluster):
+    cluster.given(*map(gpu_node, NAMES), pod("resident", gpus=1, cpu=16, node="busy", labels=WEB))
 
 
 def passed_by_last_filter(tap):
@@ -18,29 +18,29 @@ def passed_by_last_filter(tap):
 
 
 def test_decide_returns_only_the_winner_unless_the_scheduler_knows_more_than_we_do(serving):
-    stack = serving("--mode=decide")
-    given_one_busy_node(stack)
-    tap = stack.start_tapped_scheduler()
+    cluster = serving("--mode=decide")
+    given_one_busy_node(cluster)
+    tap = cluster.start_tapped_scheduler()
 
-    assert stack.place(pod("plain", gpus=1)) == "busy"
+    assert cluster.place(pod("plain", gpus=1)) == "busy"
     assert passed_by_last_filter(tap) == ["busy"]
     assert tap.calls("prioritize") == []
 
     # Asked directly, because a claim needs a driver before kube-scheduler would offer any node.
     claiming = pod("claiming", resourceClaims=[{"name": "gpu", "resourceClaimName": "gpu"}])
-    assert stack.extender.filter(claiming, NAMES)["NodeNames"] == NAMES
+    assert cluster.extender.filter(claiming, NAMES)["NodeNames"] == NAMES
 
-    stack.stop_scheduler()
-    tap = stack.start_tapped_scheduler(*FULL_NODES)
-    assert stack.place(pod("sent-whole", gpus=1)) == "busy"
+    cluster.stop_scheduler()
+    tap = cluster.start_tapped_scheduler(*FULL_NODES)
+    assert cluster.place(pod("sent-whole", gpus=1)) == "busy"
     assert passed_by_last_filter(tap) == NAMES
 
 
 def test_shadow_and_pass_through_take_effect_without_a_restart_and_still_bind(serving):
-    stack = serving()
-    extender, api = stack.extender, stack.api
-    given_one_busy_node(stack)
-    stack.start_scheduler()
+    cluster = serving()
+    extender, api = cluster.extender, cluster.api
+    given_one_busy_node(cluster)
+    cluster.start_scheduler()
     forbidden = {"nodeSelector": {HOSTNAME: "busy"}, **capped(WEB, 1)}
 
     def switch(enforcement):
@@ -58,13 +58,13 @@ def test_shadow_and_pass_through_take_effect_without_a_restart_and_still_bind(se
 
     switch("shadow")
     assert api.wait_bound("waiting") == "busy"
-    assert stack.place(pod("unpacked", gpus=1)) != "busy"
-    stack.place(pod("pinned", nodeSelector={HOSTNAME: "busy"}))
+    assert cluster.place(pod("unpacked", gpus=1)) != "busy"
+    cluster.place(pod("pinned", nodeSelector={HOSTNAME: "busy"}))
     assert shadow_counts() == [1, 1, 1]
     assert '"would_choose": "busy"' in extender.process.log.read_text()
 
     switch("passThrough")
-    assert stack.place(pod("waved-on", **forbidden)) == "busy"
+    assert cluster.place(pod("waved-on", **forbidden)) == "busy"
     assert shadow_counts() == [1, 1, 1]
     wait_until(lambda: extender.metric("binds_total", outcome="bound") == 4, "all four binds to be ours")
 

@@ -7,19 +7,19 @@ from concurrent.futures import ThreadPoolExecutor
 import aiohttp
 
 from extender.kube.client import MAX_CONCURRENT_CALLS
-from tests.e2e.resilience.scene import binds_sent_by
 from tests.harness.builders import gpu_node, node, pod
 from tests.harness.extender import tls_context
+from tests.harness.replicas import binds_sent_by
 from tests.harness.waiting import wait_until
 
 NAMES = [f"gpu-{i}" for i in range(25)]
 
 
-def filtered_pods(stack, count):
-    stack.given(*map(gpu_node, NAMES))
-    pods = stack.given(*(pod(f"trainer-{i}", gpus=1) for i in range(count)))
+def filtered_pods(cluster, count):
+    cluster.given(*map(gpu_node, NAMES))
+    pods = cluster.given(*(pod(f"trainer-{i}", gpus=1) for i in range(count)))
     for each in pods:
-        stack.extender.filter(each, NAMES)
+        cluster.extender.filter(each, NAMES)
     return pods
 
 
@@ -43,58 +43,58 @@ def bind_at_once(extender, pods):
 
 
 def test_parallel_binds_queue_for_the_api_server_and_block_neither_filter_nor_each_other(serving):
-    stack = serving("--bind-timeout=50")
-    extender, pods = stack.extender, filtered_pods(stack, 200)
-    stack.proxy.faults.write_delay = math.inf
+    cluster = serving("--bind-timeout=50")
+    extender, pods = cluster.extender, filtered_pods(cluster, 200)
+    cluster.proxy.faults.write_delay = math.inf
 
     with ThreadPoolExecutor() as pool:
         errors = pool.submit(bind_at_once, extender, pods)
         wait_until(lambda: extender.metric("holds", state="binding") == 200, "every bind to be under way")
-        wait_until(lambda: binds_sent_by(stack) >= MAX_CONCURRENT_CALLS, "the first writes")
+        wait_until(lambda: binds_sent_by(cluster) >= MAX_CONCURRENT_CALLS, "the first writes")
         assert extender.filter(pod("probe"), NAMES)["NodeNames"] == NAMES
-        stack.api.delete("Pod", "trainer-0")
-        assert binds_sent_by(stack) == MAX_CONCURRENT_CALLS
-        stack.proxy.faults.write_delay = 0.1
+        cluster.api.delete("Pod", "trainer-0")
+        assert binds_sent_by(cluster) == MAX_CONCURRENT_CALLS
+        cluster.proxy.faults.write_delay = 0.1
 
     assert [bool(error) for error in errors.result()] == [True] + [False] * 199
-    assert all(stack.api.placements().values())
-    stack.wait_no_holds(state="binding")
+    assert all(cluster.api.placements().values())
+    cluster.wait_no_holds(state="binding")
 
 
 def test_every_bind_is_answered_while_the_api_server_hangs_and_those_sent_keep_their_room(serving):
-    stack = serving("--bind-timeout=1")
-    pods = filtered_pods(stack, 100)
-    stack.proxy.faults.write_delay = math.inf
+    cluster = serving("--bind-timeout=1")
+    pods = filtered_pods(cluster, 100)
+    cluster.proxy.faults.write_delay = math.inf
 
-    errors = bind_at_once(stack.extender, pods)
+    errors = bind_at_once(cluster.extender, pods)
 
     assert set(errors) == {"the API server did not confirm the bind within 1 s"}
-    assert stack.extender.metric("holds", state="binding") >= binds_sent_by(stack) > 0
+    assert cluster.extender.metric("holds", state="binding") >= binds_sent_by(cluster) > 0
 
 
 def test_a_throttled_bind_is_sent_again_but_nothing_is_sent_before_retry_after(serving):
-    stack = serving()
-    extender, faults = stack.extender, stack.proxy.faults
-    first, second, third = filtered_pods(stack, 3)
+    cluster = serving()
+    extender, faults = cluster.extender, cluster.proxy.faults
+    first, second, third = filtered_pods(cluster, 3)
     faults.throttle = 1
     assert extender.bind(first, NAMES[0]) == ""
-    assert binds_sent_by(stack) == 2
+    assert binds_sent_by(cluster) == 2
 
     faults.throttle, faults.retry_after = 1, 60
     assert extender.bind(second, NAMES[0]) != ""
     assert extender.bind(third, NAMES[0]) != ""
 
-    assert binds_sent_by(stack) == 3
-    stack.wait_no_holds(state="binding")
+    assert binds_sent_by(cluster) == 3
+    cluster.wait_no_holds(state="binding")
 
 
 def test_an_ignorable_extender_cannot_stop_the_stock_binder(serving):
-    stack = serving()
-    stack.given(node("only"))
-    config = stack.config("--ignorable")
+    cluster = serving()
+    cluster.given(node("only"))
+    config = cluster.config("--ignorable")
     del config["extenders"][0]["filterVerb"]  # so that our refusal comes from bind
-    stack.start_scheduler(config=config)
+    cluster.start_scheduler(config=config)
 
-    assert stack.place(pod("picky", annotations={"kube-extender.io/gpu-policy": "nonsense"})) == "only"
-    assert stack.extender.metric("binds_total", outcome="refused") == 1
-    assert binds_sent_by(stack) == 0
+    assert cluster.place(pod("picky", annotations={"kube-extender.io/gpu-policy": "nonsense"})) == "only"
+    assert cluster.extender.metric("binds_total", outcome="refused") == 1
+    assert binds_sent_by(cluster) == 0

@@ -4,29 +4,29 @@ import math
 
 import pytest
 
-from tests.e2e.extender.stack import capped, refusals
-from tests.harness.builders import node, pod
+from tests.harness.builders import capped, node, pod
+from tests.harness.cluster import refusals
 from tests.harness.waiting import wait_until
 
 WEB, POOL = {"app": "web"}, {"pool": "ours"}
 
 
-def relabel(stack):
-    stack.api.patch("Node", "other", {"metadata": {"labels": POOL}})
+def relabel(cluster):
+    cluster.api.patch("Node", "other", {"metadata": {"labels": POOL}})
 
 
-def register_again(stack):
-    stack.api.delete("Node", "other")
-    stack.api.create(node("other", labels=POOL))
+def register_again(cluster):
+    cluster.api.delete("Node", "other")
+    cluster.api.create(node("other", labels=POOL))
 
 
 @pytest.mark.parametrize("join", [relabel, register_again])
 def test_a_node_that_joins_the_pool_takes_no_pod_until_those_on_it_are_counted(serving, join):
-    stack = serving("--node-selector=pool=ours")
-    extender, probe = stack.extender, pod("probe", **capped(WEB, 1))
-    stack.given(node("ours", labels=POOL), node("other"))
-    stack.api.create(pod("resident", node="other", labels=WEB))
-    stack.api.create(pod("marker", node="ours", labels=WEB))
+    cluster = serving("--node-selector=pool=ours")
+    extender, probe = cluster.extender, pod("probe", **capped(WEB, 1))
+    cluster.given(node("ours", labels=POOL), node("other"))
+    cluster.api.create(pod("resident", node="other", labels=WEB))
+    cluster.api.create(pod("marker", node="ours", labels=WEB))
     wait_until(lambda: refusals(extender.filter(probe, ["ours"])), "both pods to have been seen")
     assert extender.metric("cache_objects", kind="pods") == 1
 
@@ -36,11 +36,11 @@ def test_a_node_that_joins_the_pool_takes_no_pod_until_those_on_it_are_counted(s
         return refusals(reply)["other"]
 
     assert "--node-selector" in refusal()
-    stack.proxy.faults.list_delay = math.inf
-    join(stack)
+    cluster.proxy.faults.list_delay = math.inf
+    join(cluster)
     wait_until(lambda: "not yet known" in refusal(), "the node to join")
 
-    stack.proxy.heal()
+    cluster.proxy.heal()
     wait_until(lambda: "maxPerDomain" in refusal(), "its pods to be counted")
-    stack.api.delete("Pod", "resident")
-    stack.wait_passes(probe, "other")
+    cluster.api.delete("Pod", "resident")
+    cluster.wait_passes(probe, "other")

@@ -2,9 +2,9 @@ from contextlib import ExitStack
 
 import pytest
 
-from tests.e2e.extender.stack import Stack, stopped_afterwards
 from tests.e2e.scheduler.support import PRIORITIES, SCHEDULING
 from tests.harness.builders import priority_class
+from tests.harness.cluster import ClusterWithExtender, stopped_afterwards
 from tests.harness.waiting import wait_until
 
 POD_GROUPS = {
@@ -30,30 +30,30 @@ POD_GROUPS = {
 
 
 @pytest.fixture(scope="session")
-def session_stack(control_plane, certs):
+def session_cluster(control_plane, certs):
     api = control_plane.api
     api.create_all([POD_GROUPS, *(priority_class(f"priority-{value}", value) for value in PRIORITIES)])
     wait_until(lambda: api.answers("/apis/scheduling.x-k8s.io/v1alpha1/podgroups"), "PodGroups to be served")
-    with Stack(control_plane, certs, *SCHEDULING) as stack:
-        yield stack
+    with ClusterWithExtender(control_plane, certs, *SCHEDULING) as cluster:
+        yield cluster
 
 
 @pytest.fixture(scope="module")
-def shared_stack(session_stack):
-    with stopped_afterwards(session_stack):
-        yield session_stack
+def shared_cluster(session_cluster):
+    with stopped_afterwards(session_cluster):
+        yield session_cluster
 
 
 @pytest.fixture
-def stack(shared_stack, control_plane):
+def cluster(shared_cluster, control_plane):
     """An empty cluster with the built-in scheduler and no kube-scheduler."""
-    yield shared_stack.prepare()
-    shared_stack.tidy()
+    yield shared_cluster.prepare()
+    shared_cluster.tidy()
 
 
 @pytest.fixture
-def own_stack(shared_stack, control_plane, certs, api):
+def own_cluster(shared_cluster, control_plane, certs, api):
     """Starts an extender with other flags. The shared one is stopped, or it would take the pods."""
-    shared_stack.extender.process.kill()
+    shared_cluster.extender.process.kill()
     with ExitStack() as made:
-        yield lambda *flags: made.enter_context(Stack(control_plane, certs, *flags)).prepare()
+        yield lambda *flags: made.enter_context(ClusterWithExtender(control_plane, certs, *flags)).prepare()

@@ -8,19 +8,19 @@ from tests.harness.builders import gpu_node, node
 from tests.harness.waiting import wait_until
 
 
-def test_killing_the_process_in_a_burst_loses_and_overcommits_nothing(stack):
-    api, extender = stack.api, stack.extender
+def test_killing_the_process_in_a_burst_loses_and_overcommits_nothing(cluster):
+    api, extender = cluster.api, cluster.extender
     nodes = [f"n{index}" for index in range(20)]
-    stack.given(*map(gpu_node, nodes))
+    cluster.given(*map(gpu_node, nodes))
     extender.process.kill()
     api.create_all(ours(f"p{index}", gpus=1) for index in range(170))
-    stack.proxy.faults.reply_delay = math.inf  # so that the burst cannot finish before the kill
+    cluster.proxy.faults.reply_delay = math.inf  # so that the burst cannot finish before the kill
     extender.start()
     wait_until(lambda: bound(api), "the first binds")
 
     extender.process.kill()
     assert len(bound(api)) < 160
-    stack.proxy.heal()
+    cluster.proxy.heal()
     extender.start()
 
     wait_until(lambda: len(bound(api)) >= 160, "every GPU to be used")
@@ -28,25 +28,25 @@ def test_killing_the_process_in_a_burst_loses_and_overcommits_nothing(stack):
     assert Counter(bound(api).values()) == dict.fromkeys(nodes, 8)
 
 
-def test_a_gang_that_a_crash_left_half_bound_is_finished_before_an_older_one_starts(stack):
-    api = stack.api
-    stack.given(*map(gpu_node, "abc"))
-    stack.extender.process.kill()
+def test_a_gang_that_a_crash_left_half_bound_is_finished_before_an_older_one_starts(cluster):
+    api = cluster.api
+    cluster.given(*map(gpu_node, "abc"))
+    cluster.extender.process.kill()
     api.create_all(member("older", index, 2, gpus=8) for index in range(2))
     api.create_all(member("torn", i, 3, gpus=8, node=on) for i, on in enumerate(["a", None, None]))
 
-    stack.extender.start()
+    cluster.extender.start()
 
     api.wait_refused("older-0", "needs 2 pods at once")
     wait_until(lambda: len(bound(api)) == 3, "the gang to be whole")
     assert sorted(bound(api)) == ["torn-0", "torn-1", "torn-2"]
 
 
-def test_only_the_leader_schedules_and_the_standby_takes_over_its_queue(own_stack, api):
+def test_only_the_leader_schedules_and_the_standby_takes_over_its_queue(own_cluster, api):
     flags = (*SCHEDULING, "--leader-elect", "--lease-name=built-in-scheduler")
-    leader = own_stack(*flags, "--pod-name=first")
+    leader = own_cluster(*flags, "--pod-name=first")
     wait_metric(leader.extender, "leader", 1)
-    standby = own_stack(*flags, "--pod-name=second")
+    standby = own_cluster(*flags, "--pod-name=second")
     leader.given(node("a", cpu=1))
 
     leader.place(ours("first", cpu=1))
@@ -61,18 +61,18 @@ def test_only_the_leader_schedules_and_the_standby_takes_over_its_queue(own_stac
     assert api.wait_bound("second") == "b"
 
 
-def test_nothing_is_placed_from_a_stale_cache(own_stack, api):
-    stack = own_stack(*SCHEDULING, "--watch-timeout=1")
-    stack.given(node("a"))
-    stack.proxy.faults.throttle = 10**6
+def test_nothing_is_placed_from_a_stale_cache(own_cluster, api):
+    cluster = own_cluster(*SCHEDULING, "--watch-timeout=1")
+    cluster.given(node("a"))
+    cluster.proxy.faults.throttle = 10**6
     api.create(ours("waiting"))
-    wait_metric(stack.extender, "holds", 1, state="binding")
+    wait_metric(cluster.extender, "holds", 1, state="binding")
 
-    stack.proxy.faults.silent = True
-    wait_metric(stack.extender, "cache_stale", 1)
-    stack.proxy.faults.throttle = 0
+    cluster.proxy.faults.silent = True
+    wait_metric(cluster.extender, "cache_stale", 1)
+    cluster.proxy.faults.throttle = 0
 
-    stack.wait_no_holds()
+    cluster.wait_no_holds()
     assert bound(api) == {}
-    stack.proxy.heal()
+    cluster.proxy.heal()
     assert api.wait_bound("waiting") == "a"

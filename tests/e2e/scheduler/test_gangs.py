@@ -2,9 +2,9 @@ from tests.e2e.scheduler.support import bound, member, ours
 from tests.harness.builders import gpu_node, pod
 
 
-def test_a_gang_waits_for_its_pod_group_then_its_members_then_room_for_all(stack):
-    api = stack.api
-    stack.given(gpu_node("a"), gpu_node("b"))
+def test_a_gang_waits_for_its_pod_group_then_its_members_then_room_for_all(cluster):
+    api = cluster.api
+    cluster.given(gpu_node("a"), gpu_node("b"))
     workers = [ours(f"w{i}", gpus=8, labels={"scheduling.x-k8s.io/pod-group": "train"}) for i in range(3)]
 
     api.create_all(workers[:2])
@@ -18,12 +18,12 @@ def test_a_gang_waits_for_its_pod_group_then_its_members_then_room_for_all(stack
 
     api.create(gpu_node("c"))
 
-    assert sorted(stack.wait_all_bound(3).values()) == ["a", "b", "c"]
+    assert sorted(cluster.wait_all_bound(3).values()) == ["a", "b", "c"]
 
 
-def test_of_two_gangs_that_arrive_interleaved_one_runs_whole_and_the_other_follows(stack):
-    api = stack.api
-    stack.given(*(gpu_node(name) for name in "abcd"))
+def test_of_two_gangs_that_arrive_interleaved_one_runs_whole_and_the_other_follows(cluster):
+    api = cluster.api
+    cluster.given(*(gpu_node(name) for name in "abcd"))
 
     for index in range(3):
         for group in ("red", "blue"):
@@ -35,13 +35,13 @@ def test_of_two_gangs_that_arrive_interleaved_one_runs_whole_and_the_other_follo
     assert sorted(bound(api)) == ["red-0", "red-1", "red-2"]
     for name in bound(api):
         api.delete("Pod", name)
-    assert sorted(stack.wait_all_bound(3)) == ["blue-0", "blue-1", "blue-2"]
+    assert sorted(cluster.wait_all_bound(3)) == ["blue-0", "blue-1", "blue-2"]
 
 
-def test_a_gang_preempts_only_once_that_makes_room_for_all_of_it(stack):
-    api = stack.api
+def test_a_gang_preempts_only_once_that_makes_room_for_all_of_it(cluster):
+    api = cluster.api
     fixed = pod("fixed", gpus=8, node="b", priorityClassName="priority-100")
-    stack.given(gpu_node("a"), gpu_node("b"), pod("low", gpus=8, node="a"), fixed)
+    cluster.given(gpu_node("a"), gpu_node("b"), pod("low", gpus=8, node="a"), fixed)
 
     api.create_all(member("train", index, 2, gpus=8, priority=90) for index in range(2))
     api.wait_refused("train-0", "needs 2 pods at once")
@@ -49,4 +49,4 @@ def test_a_gang_preempts_only_once_that_makes_room_for_all_of_it(stack):
 
     api.delete("Pod", "fixed")
 
-    assert sorted(stack.wait_all_bound(2)) == ["train-0", "train-1"]
+    assert sorted(cluster.wait_all_bound(2)) == ["train-0", "train-1"]

@@ -12,33 +12,33 @@ from tests.harness.waiting import wait_until
 TAINT = {"key": "dedicated", "effect": "NoSchedule"}
 
 
-def test_a_deployment_is_spread_and_a_job_is_packed(stack, controller_manager):
-    stack.given(*(gpu_node(zone, zone=zone) for zone in "abc"))
+def test_a_deployment_is_spread_and_a_job_is_packed(cluster, controller_manager):
+    cluster.given(*(gpu_node(zone, zone=zone) for zone in "abc"))
     spread = [spread_constraint({"app": "web"})]
     template = {"spec": ours("train", gpus=2, restartPolicy="Never")["spec"]}
 
-    stack.api.create(deployment("web", 6, schedulerName=NAME, topologySpreadConstraints=spread))
-    stack.api.create(
+    cluster.api.create(deployment("web", 6, schedulerName=NAME, topologySpreadConstraints=spread))
+    cluster.api.create(
         {"kind": "Job", "metadata": {"name": "train"}, "spec": {"parallelism": 4, "template": template}}
     )
 
-    stack.wait_all_bound(10)
-    assert Counter(stack.api.placements(labelSelector="app=web").values()) == {"a": 2, "b": 2, "c": 2}
-    assert len(set(stack.api.placements(labelSelector="job-name=train").values())) == 1
+    cluster.wait_all_bound(10)
+    assert Counter(cluster.api.placements(labelSelector="app=web").values()) == {"a": 2, "b": 2, "c": 2}
+    assert len(set(cluster.api.placements(labelSelector="job-name=train").values())) == 1
 
 
-def test_the_pods_of_other_schedulers_are_left_alone(stack):
-    stack.given(node("a"), pod("theirs"))
+def test_the_pods_of_other_schedulers_are_left_alone(cluster):
+    cluster.given(node("a"), pod("theirs"))
 
-    stack.place(ours("later"))
+    cluster.place(ours("later"))
 
-    assert stack.api.placements()["theirs"] is None
-    assert condition(stack.api, "theirs") == {}
+    assert cluster.api.placements()["theirs"] is None
+    assert condition(cluster.api, "theirs") == {}
 
 
-def test_an_oversized_pod_is_reported_as_kube_scheduler_would_until_a_node_is_added(stack):
-    api, extender = stack.api, stack.extender
-    stack.given(node("a", cpu=2), node("b", cpu=2), node("tainted", taints=[TAINT]))
+def test_an_oversized_pod_is_reported_as_kube_scheduler_would_until_a_node_is_added(cluster):
+    api, extender = cluster.api, cluster.extender
+    cluster.given(node("a", cpu=2), node("b", cpu=2), node("tainted", taints=[TAINT]))
     before = extender.metric("schedule_attempts_total", outcome="scheduled")
 
     api.create(ours("large", cpu=8))
@@ -100,68 +100,68 @@ WAKE_UPS = {
 
 
 @pytest.mark.parametrize(("node_options", "pod_options", "change"), WAKE_UPS.values(), ids=WAKE_UPS)
-def test_a_refused_pod_is_woken_when(stack, node_options, pod_options, change):
-    stack.given(node("a", cpu=4, **node_options), pod("tenant", node="a"))
-    stack.api.create(ours("waiting", **pod_options))
-    stack.api.wait_refused("waiting", "0/1 nodes")
+def test_a_refused_pod_is_woken_when(cluster, node_options, pod_options, change):
+    cluster.given(node("a", cpu=4, **node_options), pod("tenant", node="a"))
+    cluster.api.create(ours("waiting", **pod_options))
+    cluster.api.wait_refused("waiting", "0/1 nodes")
 
-    change(stack.api)
+    change(cluster.api)
 
-    assert stack.api.wait_bound("waiting") == "a"
+    assert cluster.api.wait_bound("waiting") == "a"
 
 
-def test_a_gated_pod_is_not_tried_until_its_last_gate_is_lifted(stack):
+def test_a_gated_pod_is_not_tried_until_its_last_gate_is_lifted(cluster):
     first, second = {"name": "example.com/quota"}, {"name": "example.com/data"}
-    stack.given(node("a"), ours("gated", schedulingGates=[first, second]))
+    cluster.given(node("a"), ours("gated", schedulingGates=[first, second]))
 
-    stack.api.patch("Pod", "gated", {"spec": {"schedulingGates": [second]}})
-    stack.place(ours("later"))
+    cluster.api.patch("Pod", "gated", {"spec": {"schedulingGates": [second]}})
+    cluster.place(ours("later"))
 
-    assert condition(stack.api, "gated")["reason"] == "SchedulingGated"
-    assert stack.extender.metric("pending_pods", queue="gated") == 1
-    stack.api.patch("Pod", "gated", {"spec": {"schedulingGates": None}})
-    assert stack.api.wait_bound("gated") == "a"
+    assert condition(cluster.api, "gated")["reason"] == "SchedulingGated"
+    assert cluster.extender.metric("pending_pods", queue="gated") == 1
+    cluster.api.patch("Pod", "gated", {"spec": {"schedulingGates": None}})
+    assert cluster.api.wait_bound("gated") == "a"
 
 
-def test_a_pod_with_a_dra_claim_stays_pending_with_the_reason(stack):
-    stack.given(gpu_node("a"))
-    created = stack.api.create(ours("claims", resourceClaims=[{"name": "gpu", "resourceClaimName": "gpu"}]))
+def test_a_pod_with_a_dra_claim_stays_pending_with_the_reason(cluster):
+    cluster.given(gpu_node("a"))
+    created = cluster.api.create(ours("claims", resourceClaims=[{"name": "gpu", "resourceClaimName": "gpu"}]))
     if "resourceClaims" not in created["spec"]:
         pytest.skip("this version of Kubernetes has DRA turned off")
 
-    assert "does not evaluate DRA resource claims" in stack.api.wait_refused("claims")
-    assert stack.api.placements() == {"claims": None}
+    assert "does not evaluate DRA resource claims" in cluster.api.wait_refused("claims")
+    assert cluster.api.placements() == {"claims": None}
 
 
-def test_a_pod_that_kube_scheduler_placed_counts_against_the_last_gpu(stack):
-    stack.given(gpu_node("a", gpus=1))
-    stack.start_stock_scheduler()
-    stack.place(pod("theirs", gpus=1))
+def test_a_pod_that_kube_scheduler_placed_counts_against_the_last_gpu(cluster):
+    cluster.given(gpu_node("a", gpus=1))
+    cluster.start_stock_scheduler()
+    cluster.place(pod("theirs", gpus=1))
 
-    stack.api.create(ours("second", gpus=1))
+    cluster.api.create(ours("second", gpus=1))
 
-    assert "1 Insufficient nvidia.com/gpu" in stack.api.wait_refused("second")
-
-
-def test_a_bind_whose_reply_is_lost_keeps_its_room(stack):
-    stack.given(gpu_node("a", gpus=1))
-    stack.proxy.faults.drop_replies = 1
-
-    stack.api.create(ours("first", gpus=1))
-    stack.api.create(ours("second", gpus=1))
-
-    stack.api.wait_refused("second", "Insufficient")
-    wait_until(lambda: stack.proxy.faults.drop_replies == 0, "the reply to be dropped")
-    stack.wait_no_holds()
-    assert stack.api.placements() == {"first": "a", "second": None}
+    assert "1 Insufficient nvidia.com/gpu" in cluster.api.wait_refused("second")
 
 
-def test_a_preview_of_a_live_cluster_changes_nothing(stack):
-    stack.given(
+def test_a_bind_whose_reply_is_lost_keeps_its_room(cluster):
+    cluster.given(gpu_node("a", gpus=1))
+    cluster.proxy.faults.drop_replies = 1
+
+    cluster.api.create(ours("first", gpus=1))
+    cluster.api.create(ours("second", gpus=1))
+
+    cluster.api.wait_refused("second", "Insufficient")
+    wait_until(lambda: cluster.proxy.faults.drop_replies == 0, "the reply to be dropped")
+    cluster.wait_no_holds()
+    assert cluster.api.placements() == {"first": "a", "second": None}
+
+
+def test_a_preview_of_a_live_cluster_changes_nothing(cluster):
+    cluster.given(
         node("a", cpu=1), pod("low", cpu=1, node="a"), pod("urgent", priorityClassName="priority-100")
     )
 
-    printed = run_command("schedule", "--kubeconfig", stack.proxy.kubeconfig)
+    printed = run_command("schedule", "--kubeconfig", cluster.proxy.kubeconfig)
 
     assert printed.splitlines()[1].split() == ["default/urgent", "a", "preempts", "default/low"]
-    assert stack.api.placements() == {"low": "a", "urgent": None}
+    assert cluster.api.placements() == {"low": "a", "urgent": None}

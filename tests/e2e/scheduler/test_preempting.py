@@ -8,11 +8,11 @@ from tests.harness.waiting import wait_until
 SLOW_TO_STOP = {"terminationGracePeriodSeconds": 3600}
 
 
-def test_only_the_needed_victim_goes_gracefully_and_its_room_is_kept_across_a_restart(stack):
-    api = stack.api
+def test_only_the_needed_victim_goes_gracefully_and_its_room_is_kept_across_a_restart(cluster):
+    api = cluster.api
     tenants = {"p50": (50, 2, "a"), "p30": (30, 3, "a"), "p80": (80, 2, "a"), "p90": (90, 4, "b")}
-    stack.given(node("a", cpu=8), node("b", cpu=4))
-    stack.given(*(ours(n, p, cpu=cpu, node=on, **SLOW_TO_STOP) for n, (p, cpu, on) in tenants.items()))
+    cluster.given(node("a", cpu=8), node("b", cpu=4))
+    cluster.given(*(ours(n, p, cpu=cpu, node=on, **SLOW_TO_STOP) for n, (p, cpu, on) in tenants.items()))
 
     api.create(ours("urgent", 100, cpu=4))
 
@@ -20,12 +20,12 @@ def test_only_the_needed_victim_goes_gracefully_and_its_room_is_kept_across_a_re
     assert api.get("Pod", "p30")["metadata"]["deletionGracePeriodSeconds"] == 3600
     assert condition(api, "p30", "DisruptionTarget")["reason"] == "PreemptionByScheduler"
     assert api.get("Pod", "urgent")["status"]["nominatedNodeName"] == "a"
-    assert stack.extender.metric("preemption_victims_total") >= 1
+    assert cluster.extender.metric("preemption_victims_total") >= 1
 
     # One CPU is free on the node, and the nominee needs it.
     api.create(ours("small", cpu=1))
     api.wait_refused("small", "2 Insufficient cpu")
-    stack.extender.restart()
+    cluster.extender.restart()
     api.create(ours("after-the-restart", cpu=1))
     api.wait_refused("after-the-restart", "2 Insufficient cpu")
     assert set(bound(api)) == set(tenants)
@@ -37,9 +37,9 @@ def test_only_the_needed_victim_goes_gracefully_and_its_room_is_kept_across_a_re
     assert not any("deletionTimestamp" in each["metadata"] for each in api.list("Pod"))
 
 
-def test_the_room_kept_for_a_nominee_is_given_up_when_the_nominee_is_deleted(stack):
-    api = stack.api
-    stack.given(node("a", cpu=4), ours("victim", cpu=3, node="a", **SLOW_TO_STOP))
+def test_the_room_kept_for_a_nominee_is_given_up_when_the_nominee_is_deleted(cluster):
+    api = cluster.api
+    cluster.given(node("a", cpu=4), ours("victim", cpu=3, node="a", **SLOW_TO_STOP))
     api.create(ours("urgent", 100, cpu=4))
     wait_event(api, "victim", "Preempted")
     api.create(ours("small", cpu=1))
@@ -50,45 +50,45 @@ def test_the_room_kept_for_a_nominee_is_given_up_when_the_nominee_is_deleted(sta
     assert api.wait_bound("small") == "a"
 
 
-def test_a_pod_whose_policy_is_never_waits(stack):
+def test_a_pod_whose_policy_is_never_waits(cluster):
     polite = {"kind": "PriorityClass", "metadata": {"name": "polite"}, "value": 100}
-    stack.given(node("a", cpu=4), ours("low", cpu=4, node="a"), polite | {"preemptionPolicy": "Never"})
+    cluster.given(node("a", cpu=4), ours("low", cpu=4, node="a"), polite | {"preemptionPolicy": "Never"})
 
-    stack.api.create(ours("patient", cpu=4, priorityClassName="polite"))
+    cluster.api.create(ours("patient", cpu=4, priorityClassName="polite"))
 
-    stack.api.wait_refused("patient", "1 Insufficient cpu")
-    assert bound(stack.api) == {"low": "a"}
+    cluster.api.wait_refused("patient", "1 Insufficient cpu")
+    assert bound(cluster.api) == {"low": "a"}
 
 
-def test_a_victim_of_higher_priority_goes_before_a_budget_is_broken(stack):
+def test_a_victim_of_higher_priority_goes_before_a_budget_is_broken(cluster):
     guarded = ours("guarded", 30, cpu=4, node="a", labels={"app": "db"})
     budget = disruption_budget("db", {"app": "db"}, minAvailable=1)
-    stack.given(node("a", cpu=4), node("b", cpu=4), guarded, budget, ours("free", 80, cpu=4, node="b"))
+    cluster.given(node("a", cpu=4), node("b", cpu=4), guarded, budget, ours("free", 80, cpu=4, node="b"))
 
-    stack.place(ours("urgent", 100, cpu=4))
+    cluster.place(ours("urgent", 100, cpu=4))
 
-    assert bound(stack.api) == {"guarded": "a", "urgent": "b"}
+    assert bound(cluster.api) == {"guarded": "a", "urgent": "b"}
 
 
-def test_a_pod_that_lost_its_room_to_a_bind_under_way_preempts_once_that_has_landed(stack):
-    api, faults = stack.api, stack.proxy.faults
-    stack.given(node("a", cpu=4))
+def test_a_pod_that_lost_its_room_to_a_bind_under_way_preempts_once_that_has_landed(cluster):
+    api, faults = cluster.api, cluster.proxy.faults
+    cluster.given(node("a", cpu=4))
     faults.write_delay = math.inf
     api.create(ours("low", cpu=4))
-    wait_metric(stack.extender, "holds", 1, state="binding")
+    wait_metric(cluster.extender, "holds", 1, state="binding")
     api.create(ours("urgent", 100, cpu=4))
-    wait_metric(stack.extender, "pending_pods", 1, queue="unschedulable")
+    wait_metric(cluster.extender, "pending_pods", 1, queue="unschedulable")
 
     faults.write_delay = 0
 
     wait_until(lambda: bound(api) == {"urgent": "a"}, lambda: f"the preemption: {api.placements()}")
 
 
-def test_with_preemption_off_nobody_is_deleted(own_stack):
-    stack = own_stack(*SCHEDULING, "--no-preemption")
-    stack.given(node("a", cpu=4), ours("low", cpu=4, node="a"))
+def test_with_preemption_off_nobody_is_deleted(own_cluster):
+    cluster = own_cluster(*SCHEDULING, "--no-preemption")
+    cluster.given(node("a", cpu=4), ours("low", cpu=4, node="a"))
 
-    stack.api.create(ours("urgent", 100, cpu=4))
+    cluster.api.create(ours("urgent", 100, cpu=4))
 
-    stack.api.wait_refused("urgent", "1 Insufficient cpu")
-    assert bound(stack.api) == {"low": "a"}
+    cluster.api.wait_refused("urgent", "1 Insufficient cpu")
+    assert bound(cluster.api) == {"low": "a"}

@@ -22,8 +22,8 @@ def volume_controller(control_plane):
 
 
 @pytest.fixture(autouse=True)
-def _storage(stack, control_plane, volume_controller):
-    stack.given(node("roomy", cpu=64, zone="a"), node("small", cpu=1, zone="b"))
+def _storage(cluster, control_plane, volume_controller):
+    cluster.given(node("roomy", cpu=64, zone="a"), node("small", cpu=1, zone="b"))
     yield
     control_plane.reset(("persistentvolumeclaims", "persistentvolumes", "storageclasses"))
 
@@ -60,8 +60,8 @@ def give_up(api):
     api.patch("PersistentVolumeClaim", "data", {"metadata": {"annotations": {SELECTED_NODE: None}}})
 
 
-def test_the_pod_keeps_its_room_and_is_bound_once_its_volume_exists_in_an_allowed_zone(stack):
-    api = stack.api
+def test_the_pod_keeps_its_room_and_is_bound_once_its_volume_exists_in_an_allowed_zone(cluster):
+    api = cluster.api
     api.create(ours("db", cpu=1, **MOUNTS))
     api.wait_refused("db", 'persistentvolumeclaim "data" not found')
 
@@ -75,14 +75,14 @@ def test_the_pod_keeps_its_room_and_is_bound_once_its_volume_exists_in_an_allowe
     assert api.wait_bound("db") == "small"
 
 
-def test_a_provisioner_that_gives_up_before_the_watch_shows_its_node_gets_another_try(stack):
-    api, faults = stack.api, stack.proxy.faults
+def test_a_provisioner_that_gives_up_before_the_watch_shows_its_node_gets_another_try(cluster):
+    api, faults = cluster.api, cluster.proxy.faults
     create_claim(api)
     api.create(ours("db", **MOUNTS, nodeSelector={"storage": "fast"}))
     api.wait_refused("db", "node affinity/selector")
     faults.write_delay = math.inf
     api.patch("Node", "roomy", {"metadata": {"labels": {"storage": "fast"}}})
-    wait_until(lambda: stack.extender.metric("holds", state="binding"), "the pod to be assumed")
+    wait_until(lambda: cluster.extender.metric("holds", state="binding"), "the pod to be assumed")
     faults.watch_delay, faults.write_delay = math.inf, 0
 
     assert selected_node(api) == "roomy"
@@ -98,21 +98,21 @@ def test_a_provisioner_that_gives_up_before_the_watch_shows_its_node_gets_anothe
     assert api.wait_bound("db") == "roomy"
 
 
-def test_the_pod_follows_a_volume_that_was_made_in_another_zone(stack):
-    create_claim(stack.api)
-    stack.api.create(ours("db", cpu="500m", **MOUNTS))
-    assert selected_node(stack.api) == "roomy"
+def test_the_pod_follows_a_volume_that_was_made_in_another_zone(cluster):
+    create_claim(cluster.api)
+    cluster.api.create(ours("db", cpu="500m", **MOUNTS))
+    assert selected_node(cluster.api) == "roomy"
 
-    provision(stack.api, "b")
+    provision(cluster.api, "b")
 
-    assert stack.api.wait_bound("db") == "small"
+    assert cluster.api.wait_bound("db") == "small"
 
 
-def test_a_claim_that_needs_an_existing_volume_stays_pending_with_the_reason(stack):
-    create_claim(stack.api, provisioner="kubernetes.io/no-provisioner")
+def test_a_claim_that_needs_an_existing_volume_stays_pending_with_the_reason(cluster):
+    create_claim(cluster.api, provisioner="kubernetes.io/no-provisioner")
 
-    stack.api.create(ours("db", **MOUNTS))
+    cluster.api.create(ours("db", **MOUNTS))
 
-    stack.api.wait_refused("db", "does not evaluate the choice of an existing volume")
-    assert wait_event(stack.api, "db", "FailedScheduling")["type"] == "Warning"
-    assert bound(stack.api) == {}
+    cluster.api.wait_refused("db", "does not evaluate the choice of an existing volume")
+    assert wait_event(cluster.api, "db", "FailedScheduling")["type"] == "Warning"
+    assert bound(cluster.api) == {}

@@ -22,24 +22,24 @@ def plugin(api):
 
 
 @pytest.fixture
-def new_scene(control_plane, certs, plugin):
-    from tests.e2e.resilience.scene import Scene
+def start_replicas(control_plane, certs, plugin):
+    from tests.harness.replicas import ExtenderReplicas
 
     with ExitStack() as made:
         yield lambda *flags, **options: made.enter_context(
-            Scene(control_plane, certs, "--shared-gpus", *flags, **options)
+            ExtenderReplicas(control_plane, certs, "--shared-gpus", *flags, **options)
         )
 
 
 @pytest.fixture
-def sharing(new_scene):
+def sharing(start_replicas):
     """Starts an extender with these flags, then kube-scheduler once both can see the objects."""
 
     def start(objects, *flags):
-        scene = new_scene(*flags)
-        stack = scene.leader()
-        stack.given(*objects)
-        scene.start_scheduler()
-        return stack
+        replicas = start_replicas(*flags)
+        cluster = replicas.leader()
+        cluster.given(*objects)
+        replicas.start_scheduler()
+        return cluster
 
     return start

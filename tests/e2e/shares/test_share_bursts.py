@@ -51,18 +51,18 @@ def then_at_full_speed(fault):
     """Slow writes help the fault to find binds in flight. Afterwards they would only make locks last."""
 
     @contextmanager
-    def strike(scene):
-        with fault(scene):
+    def strike(replicas):
+        with fault(replicas):
             yield
-        for replica in scene.replicas.values():
+        for replica in replicas.by_name.values():
             replica.proxy.faults.write_delay = 0
 
     return strike
 
 
 @faults.every_fault(faults.killed, faults.leader_frozen_past_its_lease)
-def test_no_card_is_overfilled(new_scene, plugin, fault):
-    survive(faults.scene_for(fault, new_scene), QuarterCards(plugin), then_at_full_speed(fault))
+def test_no_card_is_overfilled(start_replicas, plugin, fault):
+    survive(faults.scene_for(fault, start_replicas), QuarterCards(plugin), then_at_full_speed(fault))
 
 
 def test_forty_pods_aimed_at_one_node_all_start(sharing, plugin):

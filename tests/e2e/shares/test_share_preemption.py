@@ -64,38 +64,38 @@ def test_nobody_is_evicted_against_a_policy_a_budget_or_an_equal_priority(sharin
         tenant("guarded", "b-0", 16000, labels=web, **rank(10)),
     ]
     objects = [shared_node("a"), shared_node("b"), *tenants, disruption_budget("web", web, minAvailable=1)]
-    stack = sharing(objects, "--preempt-shares")
+    cluster = sharing(objects, "--preempt-shares")
 
     for name, value in (("patient", "patient"), ("peer", 50)):
         api.create(share_pod(name, 8000, **rank(value)))
         api.wait_refused(name, "too few cards")
-    assert stack.proxy.seen["write", "pods/eviction"] == 0
+    assert cluster.proxy.seen["write", "pods/eviction"] == 0
 
     # The control: the same extender does evict for a pod that may, and still spares the guarded one.
     api.create(share_pod("urgent", 16000, **rank(100)))
     assert api.wait_bound("urgent") == "a"
     assert api.placements() == {"guarded": "b", "urgent": "a", "patient": None, "peer": None}
-    assert stack.proxy.seen["write", "pods/eviction"] == 2  # a dry run, then the eviction
+    assert cluster.proxy.seen["write", "pods/eviction"] == 2  # a dry run, then the eviction
 
 
 def test_without_the_flag_the_extender_evicts_nobody(sharing, api):
-    stack = sharing([shared_node("a"), tenant("low", "a-0", 12000, **rank(10))])
+    cluster = sharing([shared_node("a"), tenant("low", "a-0", 12000, **rank(10))])
 
     api.create(share_pod("urgent", 8000, **rank(100)))
     api.wait_refused("urgent", "too few cards")
 
-    assert stack.place(share_pod("later", 4000)) == "a"
-    assert stack.proxy.seen["write", "pods/eviction"] == 0
+    assert cluster.place(share_pod("later", 4000)) == "a"
+    assert cluster.proxy.seen["write", "pods/eviction"] == 0
 
 
 def test_room_that_is_taken_before_the_reservation_lands_costs_no_victim(sharing, api):
-    stack = sharing([shared_node("a"), tenant("low", "a-0", 8000, **rank(10))], "--preempt-shares")
-    stack.proxy.faults.write_delay = math.inf
+    cluster = sharing([shared_node("a"), tenant("low", "a-0", 8000, **rank(10))], "--preempt-shares")
+    cluster.proxy.faults.write_delay = math.inf
 
     api.create(share_pod("urgent", 12000, **rank(100)))
-    wait_until(lambda: stack.proxy.seen["write", "pods/eviction"], "the dry run")
-    stack.given(tenant("peer", "a-0", 8000, **rank(100)))
-    stack.proxy.faults.write_delay = 0
+    wait_until(lambda: cluster.proxy.seen["write", "pods/eviction"], "the dry run")
+    cluster.given(tenant("peer", "a-0", 8000, **rank(100)))
+    cluster.proxy.faults.write_delay = 0
 
     wait_event(api, "urgent", "FailedPreemption")
     wait_until(lambda: not reservations(api, "a"), "the reservation to be removed")
@@ -112,10 +112,10 @@ def test_a_victim_under_two_budgets_is_never_tried(sharing, plugin, api):
     api.create_all(budgets)
     for name in ("one", "other"):
         api.patch("PodDisruptionBudget", name, {"status": {"disruptionsAllowed": 1}}, subresource="status")
-    stack = sharing([shared_node("a"), shared_node("b"), *tenants], "--preempt-shares")
+    cluster = sharing([shared_node("a"), shared_node("b"), *tenants], "--preempt-shares")
 
-    assert stack.place(share_pod("urgent", 16000, **rank(100))) == "b"
-    assert stack.proxy.seen["write", "pods/eviction"] == 2  # a dry run, then the eviction
+    assert cluster.place(share_pod("urgent", 16000, **rank(100))) == "b"
+    assert cluster.proxy.seen["write", "pods/eviction"] == 2  # a dry run, then the eviction
 
 
 def test_another_node_is_tried_when_the_api_server_will_not_evict_a_victim(sharing, plugin, api):
@@ -127,10 +127,10 @@ def test_another_node_is_tried_when_the_api_server_will_not_evict_a_victim(shari
     ]
     api.create(disruption_budget("web", web, minAvailable=0))
     api.patch("PodDisruptionBudget", "web", {"status": {"disruptionsAllowed": 1}}, subresource="status")
-    stack = sharing([shared_node("a"), shared_node("b"), *tenants], "--preempt-shares")
+    cluster = sharing([shared_node("a"), shared_node("b"), *tenants], "--preempt-shares")
     api.mark_ready("guarded")
 
-    assert stack.place(share_pod("urgent", 16000, **rank(100))) == "b"
+    assert cluster.place(share_pod("urgent", 16000, **rank(100))) == "b"
     assert "on a" in wait_event(api, "urgent", "FailedPreemption")["message"]
     assert "guarded" in api.placements()
 

@@ -26,14 +26,14 @@ def lock_on(api, node):
 
 
 def test_one_cluster_mixes_shared_and_ordinary_nodes(sharing, plugin, api):
-    stack = sharing([shared_node("shared", 2), gpu_node("plain")])
+    cluster = sharing([shared_node("shared", 2), gpu_node("plain")])
     several = {
         "initContainers": [container("fetch")],
         "containers": [share("a", gpus=2, mib=4000, cores=30), container("b"), share("c", mib=1000)],
     }
 
-    assert stack.place(pod("several", **several)) == "shared"
-    assert stack.place(pod("large", gpus=4)) == "plain"
+    assert cluster.place(pod("several", **several)) == "shared"
+    assert cluster.place(pod("large", gpus=4)) == "plain"
 
     assert [grant[1:] for grant in cards_given(plugin, "several")] == [(4000, 30), (4000, 30), (1000, 0)]
     assert ALLOCATED not in api.get("Pod", "large")["metadata"].get("annotations", {})
@@ -55,12 +55,12 @@ def test_the_example_manifests_are_placed(sharing, plugin, api, controller_manag
 
 def test_a_busy_lock_holds_up_its_own_node_alone(sharing, plugin, api):
     plugin.paused.add("busy")
-    stack = sharing([shared_node("busy"), shared_node("calm")])
-    stack.place(share_pod("first", 1000, **on("busy")))
+    cluster = sharing([shared_node("busy"), shared_node("calm")])
+    cluster.place(share_pod("first", 1000, **on("busy")))
     api.create(share_pod("second", 1000, **on("busy")))
-    wait_until(lambda: stack.extender.metric("holds", state="binding"), "the second pod's bind")
+    wait_until(lambda: cluster.extender.metric("holds", state="binding"), "the second pod's bind")
 
-    stack.place(share_pod("elsewhere", 1000, **on("calm")))
+    cluster.place(share_pod("elsewhere", 1000, **on("calm")))
 
     assert cards_given(plugin, "elsewhere")
     assert api.placements()["second"] is None
@@ -80,11 +80,11 @@ def test_stale_locks_are_recovered(sharing, plugin):
 
 
 def test_the_cards_are_counted_again_after_a_restart(sharing, plugin, api):
-    stack = sharing([shared_node("a"), share_pod("first", 10000)])
+    cluster = sharing([shared_node("a"), share_pod("first", 10000)])
     cards_given(plugin, "first")
 
-    stack.extender.process.kill()
-    stack.prepare()
+    cluster.extender.process.kill()
+    cluster.prepare()
     api.create(share_pod("second", 10000))
 
     api.wait_refused("second", FULL)
@@ -94,10 +94,10 @@ def test_the_cards_are_counted_again_after_a_restart(sharing, plugin, api):
 
 @pytest.mark.parametrize("enforcement", ["shadow", "passThrough"])
 def test_cards_are_fitted_locked_and_annotated_whatever_the_enforcement(sharing, plugin, api, enforcement):
-    stack = sharing([shared_node("a", 2), tenant("resident", "a-0", 10000)])
-    log = stack.extender.process.log
+    cluster = sharing([shared_node("a", 2), tenant("resident", "a-0", 10000)])
+    log = cluster.extender.process.log
     reloads = log.read_text().count('"reloaded"')
-    stack.extender.write_policy({"enforcement": enforcement})
+    cluster.extender.write_policy({"enforcement": enforcement})
     wait_until(lambda: log.read_text().count('"reloaded"') > reloads, "the reload")
 
     api.create(share_pod("fits", 10000, annotations={"kube-extender.io/gpu-models": "H100"}))
@@ -106,9 +106,9 @@ def test_cards_are_fitted_locked_and_annotated_whatever_the_enforcement(sharing,
     api.wait_refused("surplus", FULL)
 
 
-def test_the_built_in_scheduler_places_and_preempts_shares(new_scene, plugin, api, priorities):
-    stack = new_scene("--scheduler-name=built-in").leader()
-    stack.given(shared_node("a", 2), gpu_node("plain"))
+def test_the_built_in_scheduler_places_and_preempts_shares(start_replicas, plugin, api, priorities):
+    cluster = start_replicas("--scheduler-name=built-in").leader()
+    cluster.given(shared_node("a", 2), gpu_node("plain"))
 
     api.create_all([share_pod(f"share-{i}", 4000, schedulerName="built-in") for i in range(9)])
 

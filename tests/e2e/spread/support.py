@@ -5,13 +5,12 @@ from collections import Counter
 
 import pytest
 
-from tests.e2e.extender.stack import annotations
-from tests.harness.builders import ZONE
+from tests.harness.builders import ZONE, annotations
 from tests.harness.waiting import wait_until
 
 BUILT_IN = "kube-extender-built-in"
 
-in_either_mode = pytest.mark.parametrize("stack", ["advise", "decide"], indirect=True)
+in_either_mode = pytest.mark.parametrize("cluster", ["advise", "decide"], indirect=True)
 
 
 def spread(key=ZONE, **fields):

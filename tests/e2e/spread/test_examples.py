@@ -16,16 +16,16 @@ ON_DEMAND = {"karpenter.sh/capacity-type": "on-demand"}
 SPOT = {"karpenter.sh/capacity-type": "spot"}
 
 
-def test_every_example_is_placed_as_it_says(stack, controller_manager):
-    api, pods = stack.api, 0
-    stack.given(
+def test_every_example_is_placed_as_it_says(cluster, controller_manager):
+    api, pods = cluster.api, 0
+    cluster.given(
         *(gpu_node(name, zone=name[0], card=card, gpus=16) for name, card in CARDS.items()),
         node("c-0", zone="c", labels=SPOT),
         node("c-1", zone="c", labels=ON_DEMAND),
     )
-    config = stack.config()
+    config = cluster.config()
     config["profiles"][0]["schedulerName"] = "kube-extender"
-    stack.start_scheduler(config=config)
+    cluster.start_scheduler(config=config)
     paths = [path for path in (ROOT / "examples/pods").glob("*.yaml") if path.stem not in APPLIED_ELSEWHERE]
 
     # One at a time, and first the one that looks for idle nodes, so that the outcome is always the same.
@@ -34,7 +34,7 @@ def test_every_example_is_placed_as_it_says(stack, controller_manager):
         collection = path_of(manifest["kind"], "default")
         api.request("POST", collection, json=manifest, params={"fieldValidation": "Strict"})
         pods += manifest["spec"].get("replicas") or manifest["spec"].get("parallelism", 1)
-        stack.wait_all_bound(pods)
+        cluster.wait_all_bound(pods)
 
     placed = defaultdict(dict)
     for each in api.list("Pod"):

@@ -5,9 +5,9 @@ from datetime import datetime
 
 import pytest
 
-from tests.e2e.extender.stack import NUDGED
 from tests.e2e.spread.support import BUILT_IN, spread, wait_failure_event
 from tests.harness.builders import node, pod
+from tests.harness.cluster import NUDGED
 
 WEB = {"app": "web"}
 PEERS = {"labelSelector": {"matchLabels": WEB}}
@@ -20,12 +20,12 @@ UNMEETABLE = {
 
 
 @pytest.fixture
-def lopsided(stack):
+def lopsided(cluster):
     """Zone a has a replica. Zone b should get the next, but is full. The scheduler is known to be up."""
-    stack.given(node("a-0", zone="a"), node("b-0", zone="b"), pod("filler", node="b-0", cpu=32))
-    stack.start_scheduler()
-    assert stack.place(pod("first", labels=WEB)) == "a-0"
-    return stack
+    cluster.given(node("a-0", zone="a"), node("b-0", zone="b"), pod("filler", node="b-0", cpu=32))
+    cluster.start_scheduler()
+    assert cluster.place(pod("first", labels=WEB)) == "a-0"
+    return cluster
 
 
 def test_a_rule_that_does_not_ask_to_be_hard_keeps_no_pod_waiting(lopsided):

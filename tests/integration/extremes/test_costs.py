@@ -11,10 +11,10 @@ from extender.model.selectors import Requirement, matches
 from extender.placement import rules
 from extender.placement.devices import card_fit
 from tests.harness.builders import gpu_node, pod
+from tests.harness.in_process.engine import InProcessEngine
 from tests.harness.share_builders import share, shared_node, tenant
 from tests.integration.extremes import objects
 from tests.integration.extremes.steps import lines_run
-from tests.unit.site import Site
 
 COSTLY = [
     (objects.spread_rules, 16),
@@ -25,27 +25,27 @@ COSTLY = [
 _serial = itertools.count()
 
 
-def site_with(nodes, pods):
+def engine_with(nodes, pods):
     """No two pods have the same labels."""
-    site = Site(*(gpu_node(f"n{n}", zone="abc"[n % 3], cpu=10_000) for n in range(nodes)))
-    site.add(
+    placer = InProcessEngine(*(gpu_node(f"n{n}", zone="abc"[n % 3], cpu=10_000) for n in range(nodes)))
+    placer.add(
         *(pod(f"p{n}", node=f"n{n % nodes}", labels={"app": f"a{n % 9}", "id": str(n)}) for n in range(pods))
     )
-    return site
+    return placer
 
 
-def ask(site, raw):
-    pod_info, slots = site.read(raw), site.cluster.nodes.all_slots()
-    site.engine.filter(pod_info, slots, rules.WITHOUT_VOLUMES)
-    site.engine.score(pod_info, slots)
+def ask(placer, raw):
+    pod_info, slots = placer.read(raw), placer.cluster.nodes.all_slots()
+    placer.engine.filter(pod_info, slots, rules.WITHOUT_VOLUMES)
+    placer.engine.score(pod_info, slots)
 
 
-def come_and_go(site):
+def come_and_go(placer):
     """A plain pod with a resource of its own, from its first request until it ends."""
     plain = pod(name := f"plain-{next(_serial)}", gpus=1, labels={"app": "plain"})
-    ask(site, plain)
-    site.start(plain, "n1")
-    site.cluster.remove_pod(name)
+    ask(placer, plain)
+    placer.start(plain, "n1")
+    placer.cluster.remove_pod(name)
 
 
 def by_name(each):
@@ -54,47 +54,47 @@ def by_name(each):
 
 @pytest.mark.parametrize(("grow", "size"), COSTLY[:3], ids=by_name)
 def test_the_first_request_for_a_costly_pod_walks_neither_the_pods_nor_the_nodes(grow, size):
-    def steps(site):
-        ask(site, pod("plain", gpus=1))
-        return lines_run(lambda: ask(site, objects.grown("Pod", grow, size)))
+    def steps(placer):
+        ask(placer, pod("plain", gpus=1))
+        return lines_run(lambda: ask(placer, objects.grown("Pod", grow, size)))
 
-    steps(site_with(3, 3))
-    assert steps(site_with(300, 3000)) < 1.1 * steps(site_with(30, 300))
+    steps(engine_with(3, 3))
+    assert steps(engine_with(300, 3000)) < 1.1 * steps(engine_with(30, 300))
 
 
 @pytest.mark.parametrize(("grow", "size"), COSTLY, ids=by_name)
 def test_a_costly_pod_that_was_asked_about_and_runs_adds_little_to_a_plain_one(grow, size):
-    site = site_with(100, 100)
-    come_and_go(site)
-    alone = lines_run(lambda: come_and_go(site))
+    placer = engine_with(100, 100)
+    come_and_go(placer)
+    alone = lines_run(lambda: come_and_go(placer))
 
-    ask(site, objects.grown("Pod", grow, size))
-    site.add(objects.grown("Pod", grow, size, node="n0", namespace="other"))
-    come_and_go(site)
+    ask(placer, objects.grown("Pod", grow, size))
+    placer.add(objects.grown("Pod", grow, size, node="n0", namespace="other"))
+    come_and_go(placer)
 
     # Each term that selects the plain pod has to be looked at, which takes a few dozen steps.
     about_it = size * 100 if grow is objects.preferred_anti_affinity else 0
-    assert lines_run(lambda: come_and_go(site)) < 1.1 * alone + about_it
+    assert lines_run(lambda: come_and_go(placer)) < 1.1 * alone + about_it
 
 
 def test_resource_names_that_a_running_pod_invents_get_no_column():
-    site = site_with(100, 0)
-    site.add(objects.grown("Pod", objects.resources, 2000, node="n0"))
-    come_and_go(site)
+    placer = engine_with(100, 0)
+    placer.add(objects.grown("Pod", objects.resources, 2000, node="n0"))
+    come_and_go(placer)
 
-    assert len(site.cluster.assumed._requested._columns) < 10
-    assert site.cluster.assumed.requested("example.com/r7").sum() == 1
+    assert len(placer.cluster.assumed._requested._columns) < 10
+    assert placer.cluster.assumed.requested("example.com/r7").sum() == 1
 
 
 def test_the_search_for_cards_is_bounded_over_all_nodes_and_goes_on_at_the_next_request():
     """Nine containers of 7000 MiB need five cards. Each node has four, in a state of its own."""
     names = [f"n{n}" for n in range(12)]
-    site = Site(*(shared_node(name, 4) for name in names), shared_node("roomy", 5))
-    site.add(*(tenant(f"t{n}", f"{name}-0", 1 + n) for n, name in enumerate(names)))
-    pod_info = site.read(pod("odd", containers=[share(f"c{n}", mib=7000) for n in range(9)]))
+    placer = InProcessEngine(*(shared_node(name, 4) for name in names), shared_node("roomy", 5))
+    placer.add(*(tenant(f"t{n}", f"{name}-0", 1 + n) for n, name in enumerate(names)))
+    pod_info = placer.read(pod("odd", containers=[share(f"c{n}", mib=7000) for n in range(9)]))
 
     def untried():
-        verdict = site.engine.filter(pod_info, site.cluster.nodes.all_slots())
+        verdict = placer.engine.filter(pod_info, placer.cluster.nodes.all_slots())
         assert np.count_nonzero(verdict.passing) == 1
         return sum(
             refused.sum() for refusal, refused in verdict.refusals if "not been tried" in refusal.reason

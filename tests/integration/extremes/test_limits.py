@@ -12,13 +12,12 @@ from extender.model.parsing.quantity import MAX_AMOUNT, amount_of
 from extender.placement import rules
 from extender.placement.preemption.victims import budget_breakers
 from extender.telemetry.metrics import Metrics
-from tests.e2e.extender.stack import capped
-from tests.harness.builders import container, gpu_node, node, pod
+from tests.harness.builders import capped, container, gpu_node, node, pod, with_uid
+from tests.harness.in_process.engine import InProcessEngine
+from tests.harness.in_process.extender import InProcessExtender
 from tests.harness.share_builders import share_pod, shared_node
 from tests.integration.extremes import objects
 from tests.integration.tools.support import answer
-from tests.unit.bench import Bench, with_uid
-from tests.unit.site import Site
 
 WEB = {"app": "web"}
 
@@ -66,32 +65,34 @@ def too_large(**options):
 
 @pytest.mark.parametrize(("grow", "limit", "already"), LIMITS, ids=lambda each: getattr(each, "__name__", ""))
 def test_a_pod_at_a_limit_is_judged_and_one_beyond_it_is_told(grow, limit, already):
-    bench = Bench(gpu_node("a"))
+    extender = InProcessExtender(gpu_node("a"))
     at, beyond = (objects.grown("Pod", grow, limit.most - already + more) for more in (0, 1))
 
-    assert "limit" not in bench.filter(at).unresolvable.get("a", "")
+    assert "limit" not in extender.filter(at).unresolvable.get("a", "")
     expected = f"it has {limit.most + 1:,} {limit.what}; the limit is {limit.most:,}"
-    assert bench.filter(beyond).unresolvable == {"a": f"kube-extender cannot take the pod: {expected}"}
+    assert extender.filter(beyond).unresolvable == {"a": f"kube-extender cannot take the pod: {expected}"}
 
 
 def test_nobody_is_preempted_or_bound_for_a_pod_beyond_a_limit():
     odd = too_large(priority=9, gpus=8)
-    bench = Bench(gpu_node("a"), pod("low", gpus=8, node="a"))
-    bench.add(odd, watched=False)
+    extender = InProcessExtender(gpu_node("a"), pod("low", gpus=8, node="a"))
+    extender.add(odd, watched=False)
 
-    assert bench.preempt(odd, {"a": ["low"]}) == {}
-    assert "cannot take the pod" in bench.bind("odd", "a")
+    assert extender.preempt(odd, {"a": ["low"]}) == {}
+    assert "cannot take the pod" in extender.bind("odd", "a")
 
 
 @pytest.mark.parametrize("enforcement", ["shadow", "passThrough"])
 def test_the_off_switch_lets_it_pass_unless_it_would_reach_a_shared_node_without_cards(enforcement):
-    bench = Bench(gpu_node("a"), policy={"enforcement": enforcement})
-    bench.add(too_large(), watched=False)
-    assert bench.filter(too_large()).passed == ["a"]
-    assert bench.bind("odd", "a") == ""
+    extender = InProcessExtender(gpu_node("a"), policy={"enforcement": enforcement})
+    extender.add(too_large(), watched=False)
+    assert extender.filter(too_large()).passed == ["a"]
+    assert extender.bind("odd", "a") == ""
 
-    site = Site(shared_node("a"))
-    refusal = site.engine.refusal_on(site.read(too_large()).without_annotations(), "a", rules.INDISPENSABLE)
+    placer = InProcessEngine(shared_node("a"))
+    refusal = placer.engine.refusal_on(
+        placer.read(too_large()).without_annotations(), "a", rules.INDISPENSABLE
+    )
     assert "the limit is 128" in refusal.reason
 
 
@@ -107,54 +108,56 @@ def test_any_quantity_that_the_api_server_takes_is_read(text, amount):
 def test_requests_beyond_64_bits_fill_their_node_and_leave_nothing_behind():
     huge = [container(f"c{n}", memory="8Ei") for n in range(2100)]
     crowd = [pod(f"p{n}", node="b", memory="8Ei") for n in range(2100)]
-    site = Site(node("a"), node("b"), node("c"), pod("odd", node="a", containers=huge), *crowd)
+    placer = InProcessEngine(node("a"), node("b"), node("c"), pod("odd", node="a", containers=huge), *crowd)
 
-    assert site.best(pod("new")) == {"c"}
+    assert placer.best(pod("new")) == {"c"}
     for each in ("odd", *(f"p{n}" for n in range(2100))):
-        site.cluster.remove_pod(each)
-    assert not site.cluster.assumed.requested("memory").any()
+        placer.cluster.remove_pod(each)
+    assert not placer.cluster.assumed.requested("memory").any()
 
 
 def test_a_node_label_beyond_64_bits_is_a_large_card():
     odd = gpu_node("odd", labels={"nvidia.com/gpu.memory": "9" * 18 + "Ti"})
-    assert Bench(odd, gpu_node("small", card="T4")).winner(pod("new", gpus=1)) == "small"
+    assert InProcessExtender(odd, gpu_node("small", card="T4")).winner(pod("new", gpus=1)) == "small"
 
 
 @pytest.mark.parametrize("odd", [too_large(node="a"), with_uid(pod("odd", node="a", cpu="lots"))])
 def test_a_pod_that_is_set_aside_closes_its_node_to_whatever_we_would_have_to_count(odd, caplog):
-    site = Site(shared_node("a"), shared_node("b"))
-    site.engine.offline = False
-    pods = watch(site.cluster, PODS)
+    placer = InProcessEngine(shared_node("a"), shared_node("b"))
+    placer.engine.offline = False
+    pods = watch(placer.cluster, PODS)
     pods.put(odd)
     pods.put(odd)
 
     assert [each.object for each in caplog.records] == ["default/odd"]
     assert pods.set_aside == {"odd"}
-    assert site.outcome(pod("plain")) == "fits"  # kube-scheduler has counted the pod for this one
+    assert placer.outcome(pod("plain")) == "fits"  # kube-scheduler has counted the pod for this one
     for counting in (share_pod("part", 1000), pod("web", **capped(WEB, 5))):
-        assert (site.outcome(counting), site.outcome(counting, "b")) == ("never", "fits")
-    assert site.best(pod("plain")) == {"b"}
+        assert (placer.outcome(counting), placer.outcome(counting, "b")) == ("never", "fits")
+    assert placer.best(pod("plain")) == {"b"}
 
     pods.put(with_uid(pod("odd", node="a")))
 
-    assert (pods.set_aside, site.outcome(share_pod("part", 1000))) == (set(), "fits")
+    assert (pods.set_aside, placer.outcome(share_pod("part", 1000))) == (set(), "fits")
 
 
 def test_a_node_that_is_set_aside_is_refused_and_keeps_its_pods_in_their_zone():
-    bench = Bench(node("a", zone="z"), node("b", zone="y"), pod("web", node="odd", labels=WEB))
-    watch(bench.cluster, NODES).put(objects.grown("Node", objects.node_taints, 257) | {"status": {}})
-    bench.add(node("near", zone="a"))
+    extender = InProcessExtender(node("a", zone="z"), node("b", zone="y"), pod("web", node="odd", labels=WEB))
+    watch(extender.cluster, NODES).put(objects.grown("Node", objects.node_taints, 257) | {"status": {}})
+    extender.add(node("near", zone="a"))
     rule = {"topologyKey": objects.ZONE, "maxPerDomain": 1, "labelSelector": {"matchLabels": WEB}}
     new = pod("new", labels=WEB, annotations={objects.OURS + "spread": json.dumps(rule)})
 
-    result = bench.filter(new, ["odd", "near", "a"])
+    result = extender.filter(new, ["odd", "near", "a"])
 
     assert (result.passed, list(result.resolvable)) == (["a"], ["near"])
     assert "cannot read the node" in result.unresolvable["odd"]
 
 
 def test_a_budget_that_is_set_aside_protects_its_own_namespace_alone():
-    cluster = Site(node("a"), pod("near", node="a"), pod("far", node="a", namespace="other")).cluster
+    cluster = InProcessEngine(
+        node("a"), pod("near", node="a"), pod("far", node="a", namespace="other")
+    ).cluster
     budget = objects.grown("PodDisruptionBudget", objects.budget_requirements, 513)
     watch(cluster, BUDGETS).put(budget | {"status": {"disruptionsAllowed": 9}})
 
@@ -173,10 +176,10 @@ def test_a_snapshot_with_a_pod_beyond_a_limit_opens_and_explains_it(tmp_path):
 def test_aliases_cannot_make_a_spread_annotation_larger_than_its_limit():
     odd = pod("odd")
     objects.spread_aliases(odd, 1000, random.Random(0))
-    assert "aliases expand to more than 10,000" in Bench(node("a")).filter(odd).unresolvable["a"]
+    assert "aliases expand to more than 10,000" in InProcessExtender(node("a")).filter(odd).unresolvable["a"]
 
 
 def test_a_reason_that_quotes_the_pod_is_cut_short():
     models = ",".join(f"model-{n}-{'x' * 50}" for n in range(64))
     odd = pod("odd", gpus=1, annotations={objects.OURS + "gpu-models": models})
-    assert len(Bench(gpu_node("a")).filter(odd).unresolvable["a"]) == 1024
+    assert len(InProcessExtender(gpu_node("a")).filter(odd).unresolvable["a"]) == 1024

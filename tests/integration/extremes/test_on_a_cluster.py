@@ -6,11 +6,11 @@ from contextlib import ExitStack
 
 import pytest
 
-from tests.e2e.extender.stack import Stack
 from tests.e2e.scheduler.conftest import POD_GROUPS
 from tests.e2e.scheduler.support import SCHEDULING, ours, wait_metric
 from tests.harness.api import path_of
 from tests.harness.builders import HOSTNAME, gpu_node, pod
+from tests.harness.cluster import ClusterWithExtender
 from tests.harness.control_plane import ControlPlane
 from tests.harness.extender import Extender
 from tests.harness.process import LOOPBACK, free_port
@@ -29,8 +29,8 @@ def store(api, obj, **params):
 
 
 @pytest.fixture
-def stack(control_plane, certs, api):
-    with Stack(control_plane, certs, "--shared-gpus", *SCHEDULING) as made:
+def cluster(control_plane, certs, api):
+    with ClusterWithExtender(control_plane, certs, "--shared-gpus", *SCHEDULING) as made:
         yield made
 
 
@@ -40,9 +40,9 @@ def test_the_api_server_accepts_what_the_generator_makes(api, kind):
         store(api, objects.grown(kind, grow, min(objects.SIZES[kind][grow], 40)), dryRun="All")
 
 
-def test_pods_are_scheduled_past_generated_objects_and_after_a_restart(stack, api):
+def test_pods_are_scheduled_past_generated_objects_and_after_a_restart(cluster, api):
     api.create_all([gpu_node("spare"), gpu_node("whole")])
-    stack.prepare().start_scheduler("--shared-gpus")
+    cluster.prepare().start_scheduler("--shared-gpus")
     dice = random.Random(0)
     odd = [
         objects.grown("Pod", objects.nested_fields, 9000, name="deep", node="whole"),
@@ -58,27 +58,27 @@ def test_pods_are_scheduled_past_generated_objects_and_after_a_restart(stack, ap
         store(api, each)
 
     for life in ("watched", "listed"):
-        assert stack.place(pod(f"{life}-behind", gpus=1, **ON_SPARE)) == "spare"
-        assert stack.place(ours(f"{life}-built-in", gpus=1, **ON_SPARE)) == "spare"
-        assert stack.extender.metric("cache_set_aside_objects", kind="pods") >= 1
-        assert stack.extender.metric("cache_objects", kind="pods") >= 11
-        stack.extender.restart()
+        assert cluster.place(pod(f"{life}-behind", gpus=1, **ON_SPARE)) == "spare"
+        assert cluster.place(ours(f"{life}-built-in", gpus=1, **ON_SPARE)) == "spare"
+        assert cluster.extender.metric("cache_set_aside_objects", kind="pods") >= 1
+        assert cluster.extender.metric("cache_objects", kind="pods") >= 11
+        cluster.extender.restart()
 
-    assert '"object": "default/labelled"' in (log := stack.extender.process.log.read_text())
+    assert '"object": "default/labelled"' in (log := cluster.extender.process.log.read_text())
     assert '"level": "error"' not in log
 
 
-def test_a_pod_beyond_a_limit_is_told_why_by_both_schedulers_and_leaves_the_metric_when_it_goes(stack, api):
+def test_a_pod_beyond_a_limit_is_told_why_by_both_schedulers_and_leaves_the_metric_when_it_goes(cluster, api):
     api.create(gpu_node("a"))
-    stack.prepare().start_scheduler("--shared-gpus")
+    cluster.prepare().start_scheduler("--shared-gpus")
     for name in ("default-scheduler", "built-in"):
         api.create(objects.grown("Pod", objects.preferred_anti_affinity, 129, name=name, schedulerName=name))
         api.wait_refused(name, "it has 129 pod affinity and anti-affinity terms; the limit is 128")
-    wait_metric(stack.extender, "cache_set_aside_objects", 2, kind="pods")
+    wait_metric(cluster.extender, "cache_set_aside_objects", 2, kind="pods")
 
     api.delete("Pod", "built-in")
 
-    wait_metric(stack.extender, "cache_set_aside_objects", 1, kind="pods")
+    wait_metric(cluster.extender, "cache_set_aside_objects", 1, kind="pods")
 
 
 def rights(*resources):

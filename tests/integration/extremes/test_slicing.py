@@ -6,12 +6,11 @@ import pytest
 
 from extender.actions import pacing
 from extender.server import preempting
-from tests.e2e.extender.stack import capped
 from tests.e2e.scheduler.support import member
-from tests.harness.builders import GPU, disruption_budget, gpu_node, pod
-from tests.harness.in_process import InProcess
-from tests.unit.built_in import BuiltIn
-from tests.unit.site import Site
+from tests.harness.builders import GPU, capped, disruption_budget, gpu_node, pod
+from tests.harness.in_process.engine import InProcessEngine
+from tests.harness.in_process.scheduler import InProcessScheduler
+from tests.harness.in_process.watching import WatchingExtender
 
 WEB = {"app": "web"}
 
@@ -33,8 +32,10 @@ async def beside(work, meanwhile):
 
 def test_a_suspended_what_if_shows_the_real_state_and_is_made_again_over_what_changed():
     budget = disruption_budget("web", WEB) | {"status": {"disruptionsAllowed": 2}}
-    site = Site(gpu_node("a"), budget, *(pod(name, gpus=2, node="a", labels=WEB) for name in "xy"))
-    cluster, extra = site.cluster, site.engine.placed_on(site.read(pod("extra", gpus=1)), "a")
+    placer = InProcessEngine(
+        gpu_node("a"), budget, *(pod(name, gpus=2, node="a", labels=WEB) for name in "xy")
+    )
+    cluster, extra = placer.cluster, placer.engine.placed_on(placer.read(pod("extra", gpus=1)), "a")
 
     def seen():
         return int(cluster.assumed.requested(GPU).sum()), cluster.budgets.get("default", "web").allowed
@@ -45,13 +46,13 @@ def test_a_suspended_what_if_shows_the_real_state_and_is_made_again_over_what_ch
         with cluster.transactions.suspended():
             assert seen() == (4, 2)
             cluster.remove_pod("x")
-            site.add(pod("z", gpus=4, node="a"), pod("extra", gpus=1, node="a"))
+            placer.add(pod("z", gpus=4, node="a"), pod("extra", gpus=1, node="a"))
         assert seen() == (5, 1)
     assert seen() == (7, 2)
 
 
 def crowded_rig(nodes):
-    rig = InProcess()
+    rig = WatchingExtender()
     for n in range(nodes):
         rig.api.put(gpu_node(f"n{n}"))
         rig.api.put(pod(f"rival-{n}", node=f"n{n}", labels=WEB))
@@ -83,47 +84,47 @@ def test_preempt_drops_the_candidates_that_it_has_no_time_for(monkeypatch):
 
 @pytest.mark.parametrize("turn", range(2, 40, 3))
 def test_a_gang_is_never_bound_into_room_that_was_taken_while_it_was_planned(turn):
-    scene = BuiltIn(*(gpu_node(f"n{n}") for n in range(8)))
+    scheduler = InProcessScheduler(*(gpu_node(f"n{n}") for n in range(8)))
     taken = []
 
     def take_a_node(now):
         """As the bind verb would: a node that no pod holds."""
         if now == turn:
-            free = (name for name in scene.node_names if not scene.gpus_on(name))
+            free = (name for name in scheduler.node_names if not scheduler.gpus_on(name))
             if name := next(free, None):
-                scene.bench.add(pod("rival", gpus=8, node=name))
+                scheduler.extender.add(pod("rival", gpus=8, node=name))
                 taken.append(name)
 
-    scene.create(*(member("train", n, 8, gpus=8) for n in range(8)))
-    _, turns = asyncio.run(beside(scene.settle(), take_a_node))
+    scheduler.create(*(member("train", n, 8, gpus=8) for n in range(8)))
+    _, turns = asyncio.run(beside(scheduler.settle(), take_a_node))
 
     assert turns > 8
-    assert len(scene.bound) == (0 if taken else 8)
-    assert max(map(scene.gpus_on, scene.node_names)) == 8
-    assert len(scene.cluster.holds.assumed) == len(scene.bound)
+    assert len(scheduler.bound) == (0 if taken else 8)
+    assert max(map(scheduler.gpus_on, scheduler.node_names)) == 8
+    assert len(scheduler.cluster.holds.assumed) == len(scheduler.bound)
 
 
 def test_a_gang_is_bound_although_the_cluster_changes_in_every_pause():
-    scene = BuiltIn(*(gpu_node(f"n{n}") for n in range(8)))
-    scene.create(*(member("train", n, 8, gpus=8) for n in range(8)))
+    scheduler = InProcessScheduler(*(gpu_node(f"n{n}") for n in range(8)))
+    scheduler.create(*(member("train", n, 8, gpus=8) for n in range(8)))
 
     def churn(now):
         if now < 50:
-            scene.bench.add(pod(f"small-{now}", node="n0"))
+            scheduler.extender.add(pod(f"small-{now}", node="n0"))
 
-    asyncio.run(beside(scene.settle(), churn))
+    asyncio.run(beside(scheduler.settle(), churn))
 
-    assert sorted(scene.bound.values()) == scene.node_names
+    assert sorted(scheduler.bound.values()) == scheduler.node_names
 
 
 def test_a_gang_that_loses_a_member_while_it_is_planned_binds_none():
-    scene = BuiltIn(*(gpu_node(f"n{n}") for n in range(8)))
-    scene.create(*(member("train", n, 8, gpus=8) for n in range(8)))
+    scheduler = InProcessScheduler(*(gpu_node(f"n{n}") for n in range(8)))
+    scheduler.create(*(member("train", n, 8, gpus=8) for n in range(8)))
 
     def delete(_):
-        if scene.plans == 1:
-            scene.cluster.remove_pod("train-3")
+        if scheduler.plans == 1:
+            scheduler.cluster.remove_pod("train-3")
 
-    asyncio.run(beside(scene.settle(), delete))
+    asyncio.run(beside(scheduler.settle(), delete))
 
-    assert (scene.bound, scene.cluster.holds.assumed) == ({}, {})
+    assert (scheduler.bound, scheduler.cluster.holds.assumed) == ({}, {})

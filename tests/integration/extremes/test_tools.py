@@ -10,16 +10,15 @@ from extender.kube.kinds import PODS
 from extender.model.policy import Policy
 from extender.rebalance.planning.deletion_costs import cost_changes
 from extender.telemetry.metrics import Metrics
-from tests.e2e.extender.stack import capped
-from tests.harness.builders import HOSTNAME, ZONE, gpu_node, node, pod
+from tests.harness.builders import HOSTNAME, ZONE, capped, gpu_node, node, pod, with_uid
+from tests.harness.in_process.extender import InProcessExtender
+from tests.harness.in_process.planner import InProcessPlanner, policy_of, replicas, says
 from tests.integration.extremes.test_limits import watch
 from tests.integration.tools.support import answer
-from tests.unit.bench import Bench, with_uid
-from tests.unit.rebalance.worlds import World, policy_of, replicas, says
 
 
 def stranded(*things):
-    (model,) = map_gpus(Bench(*things).service.engine, Appetite(0, 0))
+    (model,) = map_gpus(InProcessExtender(*things).service.engine, Appetite(0, 0))
     return {each.name: each.stranded for each in model.nodes}
 
 
@@ -34,10 +33,10 @@ def test_top_tolerates_more_taints_than_a_pod_could():
 def test_top_counts_cards_beside_a_pod_that_is_set_aside_as_stranded():
     odd = with_uid(pod("odd", node="a"))
     odd["spec"]["containers"][0]["resources"] = {"requests": {"cpu": "many"}}
-    bench = Bench(gpu_node("a"), gpu_node("b"))
-    watch(bench.cluster, PODS).put(odd)
+    extender = InProcessExtender(gpu_node("a"), gpu_node("b"))
+    watch(extender.cluster, PODS).put(odd)
 
-    (model,) = map_gpus(bench.service.engine, Appetite(0, 0))
+    (model,) = map_gpus(extender.service.engine, Appetite(0, 0))
     assert {each.name: each.stranded for each in model.nodes} == {"a": 8, "b": 0}
 
 
@@ -48,7 +47,7 @@ def test_a_pod_beyond_a_limit_is_not_evicted_for_a_taint_that_it_tolerates():
     odd["spec"]["tolerations"] = [{"key": f"k{n}", "operator": "Exists"} for n in range(257)]
     policy = policy_of({"RemovePodsViolatingNodeTaints": {}}, {"evictDaemonSetPods": True})
 
-    plan = World(tainted, node("b"), odd).plan(policy)
+    plan = InProcessPlanner(tainted, node("b"), odd).plan(policy)
     assert not plan.moves
     assert says(plan, "the limit is 256")
 
@@ -56,7 +55,7 @@ def test_a_pod_beyond_a_limit_is_not_evicted_for_a_taint_that_it_tolerates():
 def test_the_smallest_weight_of_a_ratio_gives_the_lowest_deletion_cost():
     rule = json.dumps({"topologyKey": ZONE, "ratio": {"a": 1e-300, "b": 10**9}})
     pods = replicas("web", ["a", "b"], annotations={"kube-extender.io/spread": rule})
-    survey = World(node("a", zone="a"), node("b", zone="b"), *pods).survey()
+    survey = InProcessPlanner(node("a", zone="a"), node("b", zone="b"), *pods).survey()
 
     assert {each.pod.node: each.cost for each in cost_changes(survey, Policy())} == {"a": -(2**31), "b": -500}
 

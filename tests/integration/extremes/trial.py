@@ -17,12 +17,11 @@ from extender.rebalance.planning.planner import Scheduling, plan_round
 from extender.rebalance.state.census import Census
 from extender.scheduler.intake import Intake
 from extender.telemetry.metrics import Metrics
-from tests.e2e.extender.stack import capped
-from tests.harness.builders import gpu_node, pod
-from tests.harness.in_process import InProcess
+from tests.harness.builders import capped, gpu_node, pod
+from tests.harness.in_process.planner import policy_of
+from tests.harness.in_process.watching import WatchingExtender
 from tests.harness.share_builders import share_pod, shared_node, tenant
 from tests.integration.extremes import objects
-from tests.unit.rebalance.worlds import policy_of
 
 NAMES = ["whole", "shared", "odd", "untouched"]
 WEB = {"app": "web"}
@@ -39,7 +38,7 @@ class Trial:
     """A small cluster that shares GPUs. Nothing that is sent can be on the node `untouched`."""
 
     def __init__(self, recheck=False):
-        self.rig = InProcess(Policy.model_validate({"recheckStockRules": recheck}), shared_gpus=True)
+        self.rig = WatchingExtender(Policy.model_validate({"recheckStockRules": recheck}), shared_gpus=True)
         self.cluster, self.engine = self.rig.cluster, self.rig.service.engine
         self.cluster.pending = Intake(self.engine, {"default-scheduler"}, lambda name: True)
         self.census = Census(mirror := Cluster(shared_gpus=True))

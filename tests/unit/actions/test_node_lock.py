@@ -13,6 +13,9 @@ from extender.actions.node_lock import NodeLocks
 from extender.kube.api import ApiError, Binding, Conflict, NoAnswer
 from extender.kube.cache import FixedCache
 from extender.telemetry.metrics import Metrics
+from tests.harness.builders import with_uid
+from tests.harness.in_process.engine import InProcessEngine
+from tests.harness.in_process.extender import LaggingApi
 from tests.harness.share_builders import (
     ALLOCATED,
     LOCK,
@@ -23,8 +26,6 @@ from tests.harness.share_builders import (
     shared_node,
     tenant,
 )
-from tests.unit.bench import LaggingApi, with_uid
-from tests.unit.site import Site
 
 
 class LockingApi(LaggingApi):
@@ -50,11 +51,11 @@ class LockingApi(LaggingApi):
 
 
 def binder_for(*objects, seconds=10):
-    site, api = Site(*objects), LockingApi(*objects)
-    site.engine.offline = False
-    api.watched = site.add
-    parts = FixedCache(), Attempts(site.cluster.clock), Alone(), Metrics()
-    return Binder(site.engine, api, *parts, seconds), api
+    placer, api = InProcessEngine(*objects), LockingApi(*objects)
+    placer.engine.offline = False
+    api.watched = placer.add
+    parts = FixedCache(), Attempts(placer.cluster.clock), Alone(), Metrics()
+    return Binder(placer.engine, api, *parts, seconds), api
 
 
 def bind(binder, name, node="a"):
@@ -111,7 +112,9 @@ def test_the_pod_of_a_lock_is_not_looked_up_while_the_lock_is_young():
     ages = iter([0, 1, 5, 5])
 
     lock = asyncio.run(
-        NodeLocks(api, lambda: next(ages)).acquire("a", Site().read(share_pod("p", 1)).pod, lambda: None)
+        NodeLocks(api, lambda: next(ages)).acquire(
+            "a", InProcessEngine().read(share_pod("p", 1)).pod, lambda: None
+        )
     )
 
     assert lock == "1970-01-01T00:00:05Z,default,p"
@@ -144,7 +147,7 @@ def test_after_a_failed_bind_the_next_pod_has_the_lock_and_the_card():
 
 @pytest.mark.parametrize("retaken", [False, True])
 def test_an_abandoned_lock_is_removed_unless_another_leader_has_taken_it_for_the_same_pod(retaken):
-    api, pod = LockingApi(shared_node("a")), Site().read(share_pod("p", 1)).pod
+    api, pod = LockingApi(shared_node("a")), InProcessEngine().read(share_pod("p", 1)).pod
     locks = NodeLocks(api, lambda: 1000)
 
     async def play():

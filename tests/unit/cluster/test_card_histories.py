@@ -7,8 +7,8 @@ from collections import Counter
 import pytest
 
 from tests.harness.builders import pod
+from tests.harness.in_process.engine import InProcessEngine
 from tests.harness.share_builders import REGISTER, card, share, shared_node
-from tests.unit.site import Site
 
 NODES = ["a", "b", "c", "d", "e"]
 
@@ -34,8 +34,8 @@ def random_pod(dice, name):
     return pod(name, initContainers=inits, containers=apps, annotations=marks)
 
 
-def use_by_card(site):
-    cluster = site.cluster
+def use_by_card(placer):
+    cluster = placer.cluster
     return {
         uuid: cluster.assumed.card_use[:, slot, position].tolist()
         for slot, positions in cluster.nodes.cards.positions.items()
@@ -55,30 +55,30 @@ def overfull(use, nodes):
 
 @pytest.mark.parametrize("seed", range(4))
 def test_accounting_and_answers_equal_a_rebuild_and_filter_agrees_with_card_choice(seed):
-    dice, site, nodes, pods, outcomes = random.Random(seed), Site(), {}, {}, Counter()
+    dice, placer, nodes, pods, outcomes = random.Random(seed), InProcessEngine(), {}, {}, Counter()
     probes = [random_pod(dice, "probe") for _ in range(4)]
     for step in range(60):
         name, roll = dice.choice(NODES), dice.random()
         if name not in nodes or roll < 0.08:
             nodes[name] = random_node(dice, name)
-            site.add(nodes[name])
+            placer.add(nodes[name])
         elif roll < 0.12:
-            site.cluster.remove_node(nodes.pop(name)["metadata"]["name"])
+            placer.cluster.remove_node(nodes.pop(name)["metadata"]["name"])
         elif roll < 0.3 and pods:
-            site.cluster.remove_pod(pods.pop(dice.choice(list(pods)))["metadata"]["name"])
-        elif site.outcome(new := random_pod(dice, f"pod-{step}"), name) == "fits":
-            site.engine.expect(site.read(new), dice.choice(list(nodes)))
-            pods[f"pod-{step}"] = site.start(new, name)
+            placer.cluster.remove_pod(pods.pop(dice.choice(list(pods)))["metadata"]["name"])
+        elif placer.outcome(new := random_pod(dice, f"pod-{step}"), name) == "fits":
+            placer.engine.expect(placer.read(new), dice.choice(list(nodes)))
+            pods[f"pod-{step}"] = placer.start(new, name)
 
-        rebuilt = Site(*pods.values(), *nodes.values())
-        use = use_by_card(site)
+        rebuilt = InProcessEngine(*pods.values(), *nodes.values())
+        use = use_by_card(placer)
         assert use == use_by_card(rebuilt)
         assert not overfull(use, nodes.values())
         for probe in probes:
             for name in nodes:
-                refusal = site.refusal(probe, name)
-                assert site.outcome(probe, name) == rebuilt.outcome(probe, name)
+                refusal = placer.refusal(probe, name)
+                assert placer.outcome(probe, name) == rebuilt.outcome(probe, name)
                 if refusal is None or "cards" in refusal.reason:
-                    assert bool(site.device_list(probe, name)) == (refusal is None)
+                    assert bool(placer.device_list(probe, name)) == (refusal is None)
                 outcomes[refusal and refusal.resolvable] += 1
     assert outcomes.keys() == {None, True, False}

@@ -8,9 +8,9 @@ import pytest
 from extender.model.node_annotations.reservations import RESERVATIONS, reserve
 from extender.model.pod.footprint import REQUIRED
 from extender.model.pod.record import read_pod
-from tests.harness.builders import GPU, ZONE, gpu_node, pod
+from tests.harness.builders import GPU, ZONE, annotations, gpu_node, pod, terminating, with_uid
+from tests.harness.in_process.extender import InProcessExtender
 from tests.integration.tools.support import answer
-from tests.unit.bench import Bench, annotations, terminating, with_uid
 
 WEB = {"app": "web"}
 ONE_A_ZONE = {"topologyKey": ZONE, "maxPerDomain": 1, "labelSelector": {"matchLabels": WEB}}
@@ -91,13 +91,13 @@ def test_top_does_not_show_its_cards_as_free(saved, kinds):
 
 def test_a_nomination_follows_the_watch_and_is_in_no_total():
     first, waiting = promised("nominated", gpus=8)
-    bench = Bench(first, waiting)
-    nominated = bench.cluster.holds.nominated
-    assert (nominated["first"].node, bench.cluster.assumed.requested(GPU).sum()) == ("a", 0)
+    extender = InProcessExtender(first, waiting)
+    nominated = extender.cluster.holds.nominated
+    assert (nominated["first"].node, extender.cluster.assumed.requested(GPU).sum()) == ("a", 0)
 
     bound = waiting | {"spec": waiting["spec"] | {"nodeName": "a"}}
     for ending in (waiting | {"status": {}}, terminating(waiting), bound):
-        bench.add(waiting)
+        extender.add(waiting)
         assert nominated
-        bench.add(ending)
+        extender.add(ending)
         assert not nominated

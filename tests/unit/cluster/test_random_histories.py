@@ -14,9 +14,8 @@ from extender.model.node_annotations.reservations import RESERVATIONS, reserve
 from extender.model.pod.record import read_pod
 from extender.model.policy import Policy
 from extender.model.selectors import selector_from_text
-from tests.e2e.extender.stack import capped
-from tests.harness.builders import GPU, HOSTNAME, ZONE, gpu_node, pod, spread_constraint
-from tests.harness.in_process import InProcess
+from tests.harness.builders import GPU, HOSTNAME, ZONE, capped, gpu_node, pod, spread_constraint
+from tests.harness.in_process.watching import WatchingExtender
 
 NAMES = [f"node-{i}" for i in range(22)]  # enough for the columns to grow
 APPS = ("web", "db", "batch")
@@ -34,7 +33,9 @@ QUERIES = [
 class History:
     def __init__(self, seed):
         self.random = random.Random(seed)
-        self.rig = InProcess(Policy.model_validate({"recheckStockRules": seed % 2 == 0}), seed % 3 == 0)
+        self.rig = WatchingExtender(
+            Policy.model_validate({"recheckStockRules": seed % 2 == 0}), seed % 3 == 0
+        )
         self.api = self.rig.api
 
     async def step(self):

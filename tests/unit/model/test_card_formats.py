@@ -9,6 +9,7 @@ from extender.model.gpu.shared_cards import SharedCard, read_shared_cards
 from extender.model.gpu.shares import read_shares
 from extender.model.node_annotations import reservations
 from tests.harness.builders import container, pod
+from tests.harness.in_process.engine import InProcessEngine
 from tests.harness.share_builders import (
     ALLOCATED,
     REGISTER,
@@ -18,7 +19,6 @@ from tests.harness.share_builders import (
     share_pod,
     shared_node,
 )
-from tests.unit.site import Site
 
 SCORES = "hami.io/node-nvidia-score"
 SEVEN = "GPU-a,10,16384,100,NVIDIA-Tesla T4,0,true:GPU-b,5,32768,200,NVIDIA-Tesla T4,1,false:"
@@ -47,20 +47,20 @@ def test_each_registration_format_gives_the_same_cards(text):
 
 @pytest.mark.parametrize("text", ["[", "[1, null]", "GPU-a,10", '[{"id": "a", "devmem": -1}]'])
 def test_a_node_with_an_unreadable_registration_takes_no_gpu_pod(text):
-    site = Site(shared_node("a", annotations={REGISTER: text}))
-    assert (site.outcome(pod("p", gpus=1)), site.outcome(pod("p"))) == ("never", "fits")
+    placer = InProcessEngine(shared_node("a", annotations={REGISTER: text}))
+    assert (placer.outcome(pod("p", gpus=1)), placer.outcome(pod("p"))) == ("never", "fits")
 
 
 @pytest.mark.parametrize("uuid", ["a,b", "a:b", "a;b", "a[0]", ""])
 def test_a_card_whose_id_would_not_survive_the_device_list_is_not_used(uuid):
-    assert Site(shared_node("a", [card(uuid)])).outcome(share_pod("p", 100)) == "never"
+    assert InProcessEngine(shared_node("a", [card(uuid)])).outcome(share_pod("p", 100)) == "never"
 
 
 def test_the_device_list_has_a_segment_for_every_container_with_init_containers_first():
-    site = Site(shared_node("a", [card("GPU-a"), card("GPU-b")]))
+    placer = InProcessEngine(shared_node("a", [card("GPU-a"), card("GPU-b")]))
     containers = [share(gpus=2, mib="4k", cores=30), container("plain")]
 
-    text = site.device_list(pod("p", initContainers=[container("init")], containers=containers))
+    text = placer.device_list(pod("p", initContainers=[container("init")], containers=containers))
 
     assert text == ";GPU-a,NVIDIA,4000,30:GPU-b,NVIDIA,4000,30:;;"
 
@@ -77,7 +77,7 @@ def test_the_device_list_has_a_segment_for_every_container_with_init_containers_
     ],
 )
 def test_memory_is_written_as_resolved_mebibytes(ask, written):
-    assert Site(shared_node("a")).device_list(share_pod("p", **ask)) == f"a-0,NVIDIA,{written}:;"
+    assert InProcessEngine(shared_node("a")).device_list(share_pod("p", **ask)) == f"a-0,NVIDIA,{written}:;"
 
 
 @pytest.mark.parametrize("text", ["x,NVIDIA,5,1:;", ";;x,NVIDIA,5,1:;;", "x[1g-0],NVIDIA,5,1:"])
@@ -118,14 +118,14 @@ def test_mangled_annotations_never_raise_and_what_passes_gets_cards():
     passed = 0
     for _ in range(600):
         marks = {REGISTER: dice.choice((SEVEN, NINE, JSON)), SCORES: scores, RESERVATIONS: RESERVED}
-        site = Site(
+        placer = InProcessEngine(
             shared_node("a", annotations={key: mangled(text) for key, text in marks.items()}),
             share_pod("old", 100, node="a", annotations={ALLOCATED: mangled("GPU-a,NVIDIA,4000,30:;")}),
             pod("u"),
         )
         probe = share_pod("p", 100, annotations={"nvidia.com/use-gputype": mangled("T4, A100")})
-        if site.outcome(probe) == "fits":
+        if placer.outcome(probe) == "fits":
             passed += 1
-            assert site.best(probe) == {"a"}
-            assert site.cards(probe)
+            assert placer.best(probe) == {"a"}
+            assert placer.cards(probe)
     assert 100 < passed < 600

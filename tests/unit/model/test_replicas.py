@@ -8,8 +8,7 @@ from extender.model.parsing import object_schema
 from extender.model.pod.info import read_pod_info
 from extender.model.pod.replicas import ReplicaReader
 from extender.model.policy import Policy
-from tests.harness.builders import ZONE, pod
-from tests.unit.bench import annotations
+from tests.harness.builders import ZONE, annotations, pod
 
 RELAXING = f"{{topologyKey: {ZONE}, relaxAfter: 5m, labelSelector: {{}}}}"
 CASES = {

@@ -4,10 +4,9 @@ import json
 
 import pytest
 
-from tests.harness.builders import gpu_node, pod
+from tests.harness.builders import annotations, gpu_node, pod, terminating
+from tests.harness.in_process.engine import InProcessEngine
 from tests.harness.share_builders import card, share, share_pod, shared_node, tenant
-from tests.unit.bench import annotations, terminating
-from tests.unit.site import Site
 
 
 def nvidia(**values):
@@ -35,47 +34,47 @@ def nvidia(**values):
 )
 def test_a_card_fits_by_the_plugins_rules(fields, used, ask, outcome):
     # The second card serves nobody, and keeps the node's own count out of the way.
-    site = Site(shared_node("a", [card("a-0", **fields), card("a-1", health=False)]))
-    site.add(*([tenant("old", "a-0", *used)] if used else []))
-    assert site.outcome(share_pod("p", **ask)) == outcome
+    placer = InProcessEngine(shared_node("a", [card("a-0", **fields), card("a-1", health=False)]))
+    placer.add(*([tenant("old", "a-0", *used)] if used else []))
+    assert placer.outcome(share_pod("p", **ask)) == outcome
 
 
 def test_memory_that_is_free_on_two_cards_does_not_add_up():
-    site = Site(shared_node("a", 2), tenant("x", "a-0", 10000), tenant("y", "a-1", 10000))
-    assert site.outcome(share_pod("p", 8000)) == "full"
+    placer = InProcessEngine(shared_node("a", 2), tenant("x", "a-0", 10000), tenant("y", "a-1", 10000))
+    assert placer.outcome(share_pod("p", 8000)) == "full"
 
 
 def test_a_terminating_pod_keeps_its_share_and_a_finished_one_frees_it():
     old = tenant("old", "a-0", 10000)
-    site = Site(shared_node("a"), terminating(old))
-    assert site.outcome(share_pod("p", 10000)) == "full"
-    site.add(old | {"status": {"phase": "Succeeded"}})
-    assert site.outcome(share_pod("p", 10000)) == "fits"
+    placer = InProcessEngine(shared_node("a"), terminating(old))
+    assert placer.outcome(share_pod("p", 10000)) == "full"
+    placer.add(old | {"status": {"phase": "Succeeded"}})
+    assert placer.outcome(share_pod("p", 10000)) == "fits"
 
 
 def test_cards_that_another_scheduler_has_promised_count_before_the_bind():
     promised = tenant("promised", "a-0", 10000)
     del promised["spec"]["nodeName"]
-    assert Site(shared_node("a"), promised).outcome(share_pod("p", 10000)) == "full"
+    assert InProcessEngine(shared_node("a"), promised).outcome(share_pod("p", 10000)) == "full"
 
 
 def test_a_cordoned_card_and_a_node_with_nothing_allocatable_get_no_pod():
     dead = shared_node("b")
     dead["status"]["allocatable"]["nvidia.com/gpu"] = "0"
-    site = Site(shared_node("a", 3, annotations={"hami.io/device-cordon": "a-0, a-2"}), dead)
-    assert site.cards(share_pod("p", 1)) == ["a-1"]
-    assert site.outcome(share_pod("p", 1), "b") == "never"
+    placer = InProcessEngine(shared_node("a", 3, annotations={"hami.io/device-cordon": "a-0, a-2"}), dead)
+    assert placer.cards(share_pod("p", 1)) == ["a-1"]
+    assert placer.outcome(share_pod("p", 1), "b") == "never"
 
 
 def test_a_registration_left_on_a_node_that_dra_now_serves_is_ignored():
     moved = shared_node("a", [card("a-0", health=False)])
     del moved["status"]["allocatable"]["nvidia.com/gpu"]
-    site = Site(moved)
-    site.cluster.set_device_class("gpu", "nvidia.com/gpu")
+    placer = InProcessEngine(moved)
+    placer.cluster.set_device_class("gpu", "nvidia.com/gpu")
 
-    assert site.outcome(pod("whole", gpus=1)) == "fits"
-    assert not site.engine.needs_cards(site.read(pod("whole", gpus=1)), "a")
-    assert "does not share" in site.refusal(share_pod("p", 1)).reason
+    assert placer.outcome(pod("whole", gpus=1)) == "fits"
+    assert not placer.engine.needs_cards(placer.read(pod("whole", gpus=1)), "a")
+    assert "does not share" in placer.refusal(share_pod("p", 1)).reason
 
 
 @pytest.mark.parametrize(
@@ -98,9 +97,9 @@ def test_selectors_narrow_the_cards(options, usable):
         card("a10", type="NVIDIA A10", devmem=24576),
         card("a100", type="NVIDIA A100-SXM4-80GB", devmem=81920),
     ]
-    site = Site(shared_node("a", cards))
-    assert set(site.cards(share_pod("p", 1, gpus=len(usable), **options))) == usable
-    assert site.outcome(share_pod("p", 1, gpus=len(usable) + 1, **options)) == "never"
+    placer = InProcessEngine(shared_node("a", cards))
+    assert set(placer.cards(share_pod("p", 1, gpus=len(usable), **options))) == usable
+    assert placer.outcome(share_pod("p", 1, gpus=len(usable) + 1, **options)) == "never"
 
 
 @pytest.mark.parametrize(
@@ -117,25 +116,25 @@ def test_selectors_narrow_the_cards(options, usable):
 )
 def test_containers_that_run_together_add_up(inits, apps, outcome):
     wanting = pod("p", initContainers=inits, containers=[share(mib=mib) for mib in apps])
-    assert Site(shared_node("a")).outcome(wanting) == outcome
+    assert InProcessEngine(shared_node("a")).outcome(wanting) == outcome
 
 
 def test_a_first_container_gives_way_if_the_second_needs_its_card():
-    site = Site(shared_node("a", 2), tenant("x", "a-0", 6384), tenant("y", "a-1", 4384))
+    placer = InProcessEngine(shared_node("a", 2), tenant("x", "a-0", 6384), tenant("y", "a-1", 4384))
     wanting = pod("p", containers=[share(mib=6000), share(mib=6000), share(mib=10000)])
 
-    assert site.outcome(wanting) == "fits"
-    assert site.device_list(wanting) == "a-1,NVIDIA,6000,0:;a-1,NVIDIA,6000,0:;a-0,NVIDIA,10000,0:;"
+    assert placer.outcome(wanting) == "fits"
+    assert placer.device_list(wanting) == "a-1,NVIDIA,6000,0:;a-1,NVIDIA,6000,0:;a-0,NVIDIA,10000,0:;"
 
 
 def test_numa_binding_keeps_a_containers_cards_on_one_numa_node():
     cards = [card(f"a-{i}", index=i, numa=i // 2) for i in range(4)]
-    site = Site(shared_node("a", cards), tenant("x", "a-0", 16000))
+    placer = InProcessEngine(shared_node("a", cards), tenant("x", "a-0", 16000))
     bound = share_pod("p", 8000, gpus=2, **nvidia(numa_bind="true"))
 
-    assert site.cards(bound) == ["a-2", "a-3"]
-    site.add(tenant("y", "a-2", 16000))
-    assert (site.outcome(bound), site.outcome(share_pod("p", 8000, gpus=2))) == ("full", "fits")
+    assert placer.cards(bound) == ["a-2", "a-3"]
+    placer.add(tenant("y", "a-2", 16000))
+    assert (placer.outcome(bound), placer.outcome(share_pod("p", 8000, gpus=2))) == ("full", "fits")
 
 
 @pytest.mark.parametrize(("count", "linked"), [(4, (1, 3)), (3, (0, 1)), (16, (2, 3, 5, 7, 11, 13))])
@@ -144,17 +143,17 @@ def test_several_cards_are_the_best_linked_and_a_lone_card_is_not_one_of_them(co
         return {f"a-{i}": 220 if {one, i} <= set(linked) else 20 for i in range(count) if i != one}
 
     scores = json.dumps([{"uuid": f"a-{i}", "score": links(i)} for i in range(count)])
-    site = Site(shared_node("a", count, annotations={"hami.io/node-nvidia-score": scores}))
+    placer = InProcessEngine(shared_node("a", count, annotations={"hami.io/node-nvidia-score": scores}))
     best = {f"a-{i}" for i in linked}
 
-    assert set(site.cards(pod("p", gpus=len(linked)))) == best
-    assert best.isdisjoint(site.cards(pod("p", gpus=1)))
+    assert set(placer.cards(pod("p", gpus=len(linked)))) == best
+    assert best.isdisjoint(placer.cards(pod("p", gpus=1)))
 
 
 def test_pack_joins_a_used_card_and_spread_takes_an_idle_one():
-    site = Site(shared_node("a", 2), tenant("x", "a-1", 4000))
-    assert site.cards(share_pod("p", 4000)) == ["a-1"]
-    assert site.cards(share_pod("p", 4000, **annotations(gpu_policy="spread"))) == ["a-0"]
+    placer = InProcessEngine(shared_node("a", 2), tenant("x", "a-1", 4000))
+    assert placer.cards(share_pod("p", 4000)) == ["a-1"]
+    assert placer.cards(share_pod("p", 4000, **annotations(gpu_policy="spread"))) == ["a-0"]
 
 
 @pytest.mark.parametrize(
@@ -168,11 +167,13 @@ def test_pack_joins_a_used_card_and_spread_takes_an_idle_one():
     ],
 )
 def test_a_request_that_the_plugin_would_mishandle_is_refused_for_good(container, node, reason):
-    refusal = Site(shared_node("a"), gpu_node("plain")).refusal(pod("p", containers=[container]), node)
+    refusal = InProcessEngine(shared_node("a"), gpu_node("plain")).refusal(
+        pod("p", containers=[container]), node
+    )
     assert reason in refusal.reason
     assert not refusal.resolvable
 
 
 def test_a_privileged_pod_may_still_have_whole_cards_on_an_ordinary_node():
     wanting = pod("p", containers=[share(securityContext={"privileged": True})])
-    assert Site(shared_node("a"), gpu_node("plain")).best(wanting) == {"plain"}
+    assert InProcessEngine(shared_node("a"), gpu_node("plain")).best(wanting) == {"plain"}

@@ -6,22 +6,21 @@ from extender.model.node_annotations.reservations import RESERVATIONS, reserve
 from extender.placement import rules
 from extender.placement.preemption.eviction_search import cheapest_eviction
 from extender.placement.steps import complete
-from tests.harness.builders import disruption_budget, pod
+from tests.harness.builders import disruption_budget, pod, terminating
+from tests.harness.in_process.engine import InProcessEngine
 from tests.harness.share_builders import share_pod, shared_node, tenant
-from tests.unit.bench import terminating
-from tests.unit.site import Site
 
 WEB = {"app": "web"}
 SPENT = disruption_budget("web", WEB) | {"status": {"disruptionsAllowed": 0}}
 
 
-def victims(site, urgent):
-    pod_info = site.read(urgent)
+def victims(placer, urgent):
+    pod_info = placer.read(urgent)
 
     def fits_on(node):
-        return site.engine.refusal_on(pod_info, node, rules.WITHOUT_VOLUMES) is None
+        return placer.engine.refusal_on(pod_info, node, rules.WITHOUT_VOLUMES) is None
 
-    found = complete(cheapest_eviction(site.engine, pod_info, site.cluster.nodes.all_slots(), fits_on))
+    found = complete(cheapest_eviction(placer.engine, pod_info, placer.cluster.nodes.all_slots(), fits_on))
     return found and {victim.name for victim in found.victims}
 
 
@@ -43,23 +42,23 @@ def on(index, **sizes):
     ],
 )
 def test_victims_are_chosen_card_by_card(tenants, expected):
-    site = Site(shared_node("a", 2), *tenants)
-    assert victims(site, share_pod("urgent", 12000, priority=100)) == (set(expected) or None)
+    placer = InProcessEngine(shared_node("a", 2), *tenants)
+    assert victims(placer, share_pod("urgent", 12000, priority=100)) == (set(expected) or None)
 
 
 def test_a_pod_with_no_card_goes_too_if_it_holds_the_cpu():
-    site = Site(shared_node("a"), tenant("share", "a-0", 16000), pod("cpu", cpu=30, node="a"))
-    assert victims(site, share_pod("urgent", 12000, cpu=8, priority=100)) == {"share", "cpu"}
+    placer = InProcessEngine(shared_node("a"), tenant("share", "a-0", 16000), pod("cpu", cpu=30, node="a"))
+    assert victims(placer, share_pod("urgent", 12000, cpu=8, priority=100)) == {"share", "cpu"}
 
 
 @pytest.fixture
 def reserved():
     urgent = share_pod("urgent", 12000, cpu=20, priority=50)
-    site = Site(shared_node("a", 2), tenant("old", "a-1", 10000), urgent)
-    site.cluster.wall_clock = lambda: 1000
-    reservation = reserve(site.engine.placed_on(site.read(urgent), "a"), until=1100)
-    site.add(shared_node("a", 2, annotations=RESERVATIONS.as_annotation((reservation,))))
-    return site
+    placer = InProcessEngine(shared_node("a", 2), tenant("old", "a-1", 10000), urgent)
+    placer.cluster.wall_clock = lambda: 1000
+    reservation = reserve(placer.engine.placed_on(placer.read(urgent), "a"), until=1100)
+    placer.add(shared_node("a", 2, annotations=RESERVATIONS.as_annotation((reservation,))))
+    return placer
 
 
 @pytest.mark.parametrize(("priority", "outcome"), [(49, "full"), (50, "full"), (51, "fits")])

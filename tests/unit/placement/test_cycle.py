@@ -9,15 +9,15 @@ from extender.placement.cycle_state import CycleState
 from extender.placement.scoring.resource_scores import resource_fit
 from extender.placement.steps import complete
 from extender.scheduler.offline import schedule_offline
-from tests.harness.builders import disruption_budget, gpu_node, node, pod
-from tests.unit.bench import Bench, terminating, with_uid
+from tests.harness.builders import disruption_budget, gpu_node, node, pod, terminating, with_uid
+from tests.harness.in_process.extender import InProcessExtender
 
 WEB = {"app": "web"}
 
 
 def run(cluster, *pods, nominees=(), policy=None):
     """Each pod's (node, victims), or the reason that it has no node."""
-    engine = Bench(*cluster, offline=True, policy=policy).service.engine
+    engine = InProcessExtender(*cluster, offline=True, policy=policy).service.engine
     for raw, name in nominees:
         engine.cluster.nominate(read_pod(with_uid(raw)), name)
     return {
@@ -51,7 +51,7 @@ ROOMY_AND_TIGHT = [
 
 
 def test_least_allocated_gives_the_worked_scores():
-    engine = Bench(*ROOMY_AND_TIGHT).service.engine
+    engine = InProcessExtender(*ROOMY_AND_TIGHT).service.engine
     pod_info = read_pod_info(pod("new", cpu=1, memory="2Gi"), engine.policy)
     slots = engine.cluster.nodes.slots_of(["roomy", "tight"])
 
@@ -73,7 +73,9 @@ def test_the_policy_chooses_the_scoring_strategy(strategy, winner):
 @pytest.mark.parametrize(("percentage", "always_the_best"), [(100, True), (10, False)])
 def test_a_sample_of_nodes_can_miss_the_best_but_moves_on_to_find_it(percentage, always_the_best):
     nodes = [node(f"n{index}", cpu=64 if index == 250 else 2) for index in range(400)]
-    engine = Bench(*nodes, policy={"scheduler": {"percentageOfNodesToScore": percentage}}).service.engine
+    engine = InProcessExtender(
+        *nodes, policy={"scheduler": {"percentageOfNodesToScore": percentage}}
+    ).service.engine
     cycle, pod_info = Cycle(engine), read_pod_info(pod("new", cpu=1), engine.policy)
 
     chosen = {complete(cycle.plan([pod_info], 1, may_preempt=False)).placements[0].node for _ in range(8)}

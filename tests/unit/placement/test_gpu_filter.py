@@ -2,8 +2,8 @@
 
 import pytest
 
-from tests.harness.builders import GPU, gpu_node, node, pod
-from tests.unit.bench import Bench, annotations, terminating
+from tests.harness.builders import GPU, annotations, gpu_node, node, pod, terminating
+from tests.harness.in_process.extender import InProcessExtender
 
 FLEET = [gpu_node(card, card=card) for card in ("T4", "A10", "A100", "H100")]
 DEVICE_CLASS = {"kind": "DeviceClass", "metadata": {"name": "gpu"}, "spec": {"extendedResourceName": GPU}}
@@ -37,10 +37,10 @@ def test_a_wrong_card_is_beyond_preemption(given, asked, passed, reason):
     ],
 )
 def test_a_missing_label_is_named_only_to_pods_that_need_it(given, asked, label):
-    bench = given(node("bare", resources={GPU: 1}))
+    extender = given(node("bare", resources={GPU: 1}))
 
-    assert label in bench.filter(pod("picky", gpus=1, **annotations(**asked))).unresolvable["bare"]
-    assert bench.filter(pod("plain", gpus=1)).passed == ["bare"]
+    assert label in extender.filter(pod("picky", gpus=1, **annotations(**asked))).unresolvable["bare"]
+    assert extender.filter(pod("plain", gpus=1)).passed == ["bare"]
 
 
 def test_too_few_gpus_in_all_is_beyond_preemption(given):
@@ -62,19 +62,19 @@ def test_free_gpus_are_left_to_a_live_scheduler(given, setting, refused):
 def test_terminating_pods_hold_their_gpus_and_finished_ones_do_not(given):
     leaving = terminating(pod("leaving", gpus=8, node="a"))
     done = pod("done", gpus=8, node="b") | {"status": {"phase": "Succeeded"}}
-    bench = given(gpu_node("a"), gpu_node("b"), leaving, done, offline=True)
-    assert bench.filter(pod("p", gpus=1)).passed == ["b"]
+    extender = given(gpu_node("a"), gpu_node("b"), leaving, done, offline=True)
+    assert extender.filter(pod("p", gpus=1)).passed == ["b"]
 
 
 def test_a_full_node_with_the_wrong_card_is_beyond_preemption(given):
-    bench = given(gpu_node("n", card="T4"), pod("tenant", gpus=8, node="n"), offline=True)
-    result = bench.filter(pod("p", gpus=1, **annotations(gpu_models="H100")))
+    extender = given(gpu_node("n", card="T4"), pod("tenant", gpus=8, node="n"), offline=True)
+    result = extender.filter(pod("p", gpus=1, **annotations(gpu_models="H100")))
     assert (result.resolvable, list(result.unresolvable)) == ({}, ["n"])
 
 
 def test_resources_that_a_node_does_not_list_are_not_judged(given):
-    bench = given(node("n", cpu=None, memory=None, resources={GPU: 1}), offline=True)
-    assert bench.filter(pod("p", gpus=1, cpu=64, overhead={"example.com/fpga": "1"})).passed == ["n"]
+    extender = given(node("n", cpu=None, memory=None, resources={GPU: 1}), offline=True)
+    assert extender.filter(pod("p", gpus=1, cpu=64, overhead={"example.com/fpga": "1"})).passed == ["n"]
 
 
 def test_a_device_class_excuses_only_nodes_that_list_no_gpus(given):
@@ -83,16 +83,16 @@ def test_a_device_class_excuses_only_nodes_that_list_no_gpus(given):
 
 
 def test_pods_with_claims_pass_through_with_equal_scores(given):
-    bench = given(node("cpu"), gpu_node("gpu"), offline=True)
+    extender = given(node("cpu"), gpu_node("gpu"), offline=True)
     claimant = pod("p", resourceClaims=[{"name": "gpu"}])
 
-    assert bench.filter(claimant).passed == ["cpu", "gpu"]
-    assert len(set(bench.scores(claimant).values())) == 1
+    assert extender.filter(claimant).passed == ["cpu", "gpu"]
+    assert len(set(extender.scores(claimant).values())) == 1
 
 
 def test_a_node_with_more_gpus_in_use_than_it_has_still_takes_cpu_pods(given):
-    bench = given(gpu_node("n", gpus=6), pod("tenant", gpus=8, node="n"), offline=True)
-    assert bench.filter(pod("cpu")).passed == ["n"]
+    extender = given(gpu_node("n", gpus=6), pod("tenant", gpus=8, node="n"), offline=True)
+    assert extender.filter(pod("cpu")).passed == ["n"]
 
 
 def test_five_thousand_unlike_nodes_are_refused_with_a_few_fixed_reasons(given):
@@ -107,10 +107,10 @@ def test_five_thousand_unlike_nodes_are_refused_with_a_few_fixed_reasons(given):
 
 
 def test_decide_mode_returns_only_the_winner_unless_it_cannot_judge():
-    bench = Bench(gpu_node("idle"), gpu_node("used"), pod("tenant", gpus=1, node="used"))
-    bench.service.decides = True
+    extender = InProcessExtender(gpu_node("idle"), gpu_node("used"), pod("tenant", gpus=1, node="used"))
+    extender.service.decides = True
 
-    assert bench.filter(pod("p", gpus=1)).passed == ["used"]
-    assert bench.filter(pod("q", gpus=1, resourceClaims=[{"name": "nic"}])).passed == ["idle", "used"]
-    bench.form = "objects"
-    assert bench.filter(pod("r", gpus=1)).passed == ["idle", "used"]
+    assert extender.filter(pod("p", gpus=1)).passed == ["used"]
+    assert extender.filter(pod("q", gpus=1, resourceClaims=[{"name": "nic"}])).passed == ["idle", "used"]
+    extender.form = "objects"
+    assert extender.filter(pod("r", gpus=1)).passed == ["idle", "used"]

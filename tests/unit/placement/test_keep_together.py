@@ -2,8 +2,8 @@ import pytest
 
 from extender.kube.snapshot import load_objects
 from tests.harness.builders import ZONE, gpu_node, pod
+from tests.harness.in_process.engine import InProcessEngine
 from tests.harness.share_builders import share_pod, shared_node
-from tests.unit.site import Site
 
 RACK = "example.com/rack"
 TOGETHER = {"kube-extender.io/keep-together": f"{RACK}, {ZONE}"}
@@ -41,40 +41,42 @@ def test_a_pod_joins_the_rack_of_its_own_job(where, key):
     def of(job):
         return {"labels": {}, where: {key: job}}
 
-    site = Site(*racked("x11", "x12", "x21", "x22", "y11", "y12"))
-    site.add(
+    placer = InProcessEngine(*racked("x11", "x12", "x21", "x22", "y11", "y12"))
+    placer.add(
         worker("ours", node="x21", **of("train")),
         worker("other-job", node="x11", **of("other")),
         worker("other-namespace", node="y11", namespace="other", **of("train")),
     )
-    assert site.best(worker("next", **of("train"))) == {"x22"}
+    assert placer.best(worker("next", **of("train"))) == {"x22"}
 
 
 def test_the_jobs_of_a_jobset_gather_and_the_groups_of_a_leader_worker_set_do_not():
-    site = Site(*racked("x11", "x12", "y11", "y12"))
+    placer = InProcessEngine(*racked("x11", "x12", "y11", "y12"))
     job_set, group = {"jobset.sigs.k8s.io/jobset-name": "set"}, {f"{LEADER_WORKER}/name": "serve"}
-    site.add(
+    placer.add(
         worker("driver", node="x11", labels=job_set | {"job-name": "driver"}),
         worker("leader", node="y11", labels=group | {f"{LEADER_WORKER}/group-index": "0"}),
     )
-    assert site.best(worker("p", labels=job_set | JOB)) == {"x12"}
-    assert site.best(worker("p", labels=group | {f"{LEADER_WORKER}/group-index": "1"})) == {"x12", "y12"}
+    assert placer.best(worker("p", labels=job_set | JOB)) == {"x12"}
+    assert placer.best(worker("p", labels=group | {f"{LEADER_WORKER}/group-index": "1"})) == {"x12", "y12"}
 
 
 def test_company_outranks_packing():
-    site = Site(*racked("x11", "x12", "y11"), worker("first", node="x11"), pod("half", gpus=4, node="y11"))
-    assert site.best(pod("loner", gpus=4, labels=JOB)) == {"y11"}
-    assert site.best(worker("next", gpus=4)) == {"x12"}
+    placer = InProcessEngine(
+        *racked("x11", "x12", "y11"), worker("first", node="x11"), pod("half", gpus=4, node="y11")
+    )
+    assert placer.best(pod("loner", gpus=4, labels=JOB)) == {"y11"}
+    assert placer.best(worker("next", gpus=4)) == {"x12"}
 
 
 @pytest.mark.parametrize("in_flight", [False, True])
 def test_when_the_rack_is_full_the_zone_is_next(in_flight):
-    site = Site(*racked("x11", "x21", "y11"))
+    placer = InProcessEngine(*racked("x11", "x21", "y11"))
     if in_flight:
-        site.engine.expect(site.read(worker("first")), "x11")
+        placer.engine.expect(placer.read(worker("first")), "x11")
     else:
-        site.add(worker("first", node="x11"))
-    assert site.best(worker("next")) == {"x21"}
+        placer.add(worker("first", node="x11"))
+    assert placer.best(worker("next")) == {"x21"}
 
 
 @pytest.mark.parametrize(
@@ -83,8 +85,8 @@ def test_when_the_rack_is_full_the_zone_is_next(in_flight):
     ids=["a rack", "a zone, from its largest rack", "the only zone"],
 )
 def test_the_first_pod_goes_where_the_whole_job_would_fit(size, expected):
-    site = Site(*racked("x11", "x12", "x21", "y11", "y21", "y31", "y41"))
-    assert site.best(worker("first", annotations=sized(size))) == expected
+    placer = InProcessEngine(*racked("x11", "x12", "x21", "y11", "y21", "y31", "y41"))
+    assert placer.best(worker("first", annotations=sized(size))) == expected
 
 
 @pytest.mark.parametrize(
@@ -95,8 +97,8 @@ def test_the_first_pod_goes_where_the_whole_job_would_fit(size, expected):
     ],
 )
 def test_the_size_is_read_from_the_jobs_own_marks_and_busy_nodes_are_no_room(labels, annotations):
-    site = Site(*racked("x11", "x12", "y11", "y12"), pod("busy", cpu=30, node="x12"))
-    assert site.best(worker("first", labels=labels, annotations=annotations, cpu=8)) == {"y11", "y12"}
+    placer = InProcessEngine(*racked("x11", "x12", "y11", "y12"), pod("busy", cpu=30, node="x12"))
+    assert placer.best(worker("first", labels=labels, annotations=annotations, cpu=8)) == {"y11", "y12"}
 
 
 @pytest.mark.parametrize(
@@ -107,22 +109,22 @@ def test_the_size_is_read_from_the_jobs_own_marks_and_busy_nodes_are_no_room(lab
     ],
 )
 def test_the_size_is_read_from_the_pod_group_unless_the_pod_states_one(api_version, key):
-    site, member = Site(*racked("x11", "x12", "y11", "y21", "y31")), {key: "train"}
-    assert len(site.best(worker("first", labels=member))) == 5
+    placer, member = InProcessEngine(*racked("x11", "x12", "y11", "y21", "y31")), {key: "train"}
+    assert len(placer.best(worker("first", labels=member))) == 5
 
     group = {"apiVersion": api_version, "metadata": {"name": "train"}, "spec": {"minMember": 3}}
-    load_objects(site.cluster, [("podgroup", group)])
-    assert site.best(worker("first", labels=member)) == {"y11", "y21", "y31"}
-    assert site.best(worker("first", labels=member, annotations=sized(2))) == {"x11", "x12"}
+    load_objects(placer.cluster, [("podgroup", group)])
+    assert placer.best(worker("first", labels=member)) == {"y11", "y21", "y31"}
+    assert placer.best(worker("first", labels=member, annotations=sized(2))) == {"x11", "x12"}
 
 
 def test_room_for_a_job_of_shares_is_counted_on_the_cards():
-    site = Site(*racked("x11", "y11", "y12", build=shared_node))
-    site.start(share_pod("resident", 1000), "x11")
+    placer = InProcessEngine(*racked("x11", "y11", "y12", build=shared_node))
+    placer.start(share_pod("resident", 1000), "x11")
     first = share_pod("first", 6000, labels=JOB, annotations=TOGETHER | sized(4))
-    assert site.best(first) == {"y11", "y12"}
+    assert placer.best(first) == {"y11", "y12"}
 
 
 def test_it_is_only_a_preference():
-    site = Site(*racked("x11"), gpu_node("unlabelled"), worker("first", node="x11"))
-    assert site.best(worker("next")) == {"unlabelled"}
+    placer = InProcessEngine(*racked("x11"), gpu_node("unlabelled"), worker("first", node="x11"))
+    assert placer.best(worker("next")) == {"unlabelled"}

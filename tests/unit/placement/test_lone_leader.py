@@ -7,7 +7,7 @@ import pytest
 from extender.model.parsing.times import timestamp_text
 from tests.e2e.scheduler.support import NAME
 from tests.harness.builders import node, pod
-from tests.unit.built_in import BuiltIn
+from tests.harness.in_process.scheduler import InProcessScheduler
 from tests.unit.model.test_jobs import LWS
 from tests.unit.placement.test_cycle import run
 
@@ -24,7 +24,7 @@ def member(index, age=None):
     ("index", "age", "goes"), [(0, 60, True), (0, None, True), (0, 0, False), (1, 60, False)]
 )
 def test_the_what_if_and_the_scheduler_agree_on_who_goes_alone(index, age, goes):
-    live, alone = BuiltIn(node("a")), member(index, age)
+    live, alone = InProcessScheduler(node("a")), member(index, age)
     live.plans_after(lambda: live.create(alone))
 
     (outcome,) = run([node("a")], alone).values()
@@ -33,7 +33,7 @@ def test_the_what_if_and_the_scheduler_agree_on_who_goes_alone(index, age, goes)
 
 
 def test_a_young_leader_is_tried_again_when_it_is_old_enough():
-    live = BuiltIn(node("a"))
+    live = InProcessScheduler(node("a"))
     live.plans_after(lambda: live.create(member(0, age=0)))
     live.cluster.wall_clock = lambda: time.time() + 11
     live.plans_after()

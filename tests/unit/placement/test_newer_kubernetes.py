@@ -14,8 +14,17 @@ from extender.model.pod.info import read_pod_info
 from extender.model.policy import Policy
 from extender.model.taints import Taint, Toleration
 from extender.placement import rules
-from tests.harness.builders import HOSTNAME, ZONE, container, gpu_node, node, pod, spread_constraint
-from tests.unit.bench import Bench, annotations
+from tests.harness.builders import (
+    HOSTNAME,
+    ZONE,
+    annotations,
+    container,
+    gpu_node,
+    node,
+    pod,
+    spread_constraint,
+)
+from tests.harness.in_process.extender import InProcessExtender
 
 WEB = {"app": "web"}
 INFEASIBLE = {"conditions": [{"type": "PodResizePending", "status": "True", "reason": "Infeasible"}]}
@@ -131,7 +140,7 @@ def test_a_pod_goes_only_where_its_feature_is_declared(schedule, feature, spec):
     assert schedule(*others, declaring("c", "Other", feature, cpu=1), needy)["node"] == "c"
     assert "2 node(s) didn't match Pod's required features" in schedule(*others, needy)["reason"]
     assert "was not evaluated: no node has status.declaredFeatures" in schedule(node("a"), needy)["reason"]
-    assert Bench(*others).filter(needy).passed == ["a", "b"]
+    assert InProcessExtender(*others).filter(needy).passed == ["a", "b"]
 
 
 @pytest.mark.parametrize(
@@ -170,16 +179,18 @@ def test_an_unknown_value_is_named_as_not_evaluated(schedule, spec):
 @pytest.mark.parametrize("spec", UNKNOWN.values(), ids=UNKNOWN)
 def test_behind_kube_scheduler_it_costs_no_node(spec):
     placed = pod("web", node="a", labels=WEB)
-    bench = Bench(node("a", zone="a"), node("b", zone="b"), placed, policy={"recheckStockRules": True})
-    assert bench.filter(pod("new", labels=WEB, **spreading() | spec)).passed == ["a", "b"]
+    extender = InProcessExtender(
+        node("a", zone="a"), node("b", zone="b"), placed, policy={"recheckStockRules": True}
+    )
+    assert extender.filter(pod("new", labels=WEB, **spreading() | spec)).passed == ["a", "b"]
 
 
 @pytest.mark.parametrize("spec", UNKNOWN.values(), ids=UNKNOWN)
 def test_a_running_pod_with_an_unknown_value_holds_its_gpus(spec):
-    bench = Bench(
+    extender = InProcessExtender(
         gpu_node("a"), pod("holder", node="a", **spec | {"containers": [container(gpus=8)]}), offline=True
     )
-    assert list(bench.filter(pod("new", gpus=1)).resolvable) == ["a"]
+    assert list(extender.filter(pod("new", gpus=1)).resolvable) == ["a"]
 
 
 @pytest.mark.parametrize(
@@ -192,7 +203,7 @@ def test_a_running_pod_with_an_unknown_value_holds_its_gpus(spec):
     ],
 )
 def test_a_node_in_doubt_is_neither_a_match_nor_a_mismatch(host, spec):
-    engine = Bench(host).service.engine
+    engine = InProcessExtender(host).service.engine
     refusal = engine.refusal_on(read_pod_info(pod("new", **spec), Policy()), "a", rules.WITHOUT_VOLUMES)
     assert refusal.unevaluated
 
@@ -203,7 +214,7 @@ def test_an_unknown_taint_effect_matters_only_to_pods_that_do_not_tolerate_it(sc
     assert "does not evaluate a taint" in schedule(odd, pod("new"))["reason"]
     assert schedule(odd, node("b", cpu=1), pod("new"))["node"] == "b"
     assert schedule(odd, pod("new", tolerations=[{"key": "kernel", "operator": "Exists"}]))["node"] == "a"
-    assert Bench(odd).filter(pod("new")).passed == ["a"]
+    assert InProcessExtender(odd).filter(pod("new")).passed == ["a"]
 
 
 def test_nobody_is_preempted_for_an_anti_affinity_that_we_cannot_read(schedule):
@@ -238,10 +249,12 @@ def test_unknown_values_in_storage_are_not_evaluated(schedule):
 )
 def test_a_zone_that_cannot_run_the_pod_does_not_hold_back_our_spread_rule(spec):
     able = [declaring(name, "RestartAllContainersOnContainerExits", zone=name) for name in "ab"]
-    bench = Bench(*able, node("c", zone="c"), *(pod(f"web-{on}", node=on, labels=WEB) for on in "ab"))
+    extender = InProcessExtender(
+        *able, node("c", zone="c"), *(pod(f"web-{on}", node=on, labels=WEB) for on in "ab")
+    )
     rule = f"{{topologyKey: {ZONE}, maxSkew: 1, whenUnsatisfiable: DoNotSchedule, "
     rule += "labelSelector: {matchLabels: {app: web}}}"
-    assert bench.filter(pod("new", labels=WEB, **annotations(spread=rule), **spec), ["a", "b"]).passed == [
+    assert extender.filter(pod("new", labels=WEB, **annotations(spread=rule), **spec), ["a", "b"]).passed == [
         "a",
         "b",
     ]
@@ -249,5 +262,5 @@ def test_a_zone_that_cannot_run_the_pod_does_not_hold_back_our_spread_rule(spec)
 
 @pytest.mark.parametrize(("placed", "new"), [(UNKNOWN["pod selector"], {}), ({}, UNKNOWN["pod selector"])])
 def test_an_unknown_anti_affinity_is_no_mismatch(placed, new):
-    engine = Bench(node("a"), pod("old", node="a", **placed)).service.engine
+    engine = InProcessExtender(node("a"), pod("old", node="a", **placed)).service.engine
     assert not engine.refusal_on(read_pod_info(pod("new", **new), Policy()), "a", rules.WITHOUT_VOLUMES)

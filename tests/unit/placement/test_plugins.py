@@ -5,19 +5,19 @@ import pytest
 from extender.placement import plugin_host
 from extender.plugins import Rule
 from tests.harness.builders import node, pod
-from tests.unit.bench import Bench
+from tests.harness.in_process.extender import InProcessExtender
 
 
 @pytest.fixture
 def with_rule(monkeypatch):
-    def bench(refuses, **options):
+    def extender(refuses, **options):
         monkeypatch.setattr(
             plugin_host, "load_plugin", lambda name: Rule("is not to our taste", refuses, **options)
         )
         cluster = node("a", cpu=4, zone="east"), node("b", cpu=8), pod("tenant", cpu=1, node="b")
-        return Bench(*cluster, policy={"plugins": ["taste"]})
+        return InProcessExtender(*cluster, policy={"plugins": ["taste"]})
 
-    return bench
+    return extender
 
 
 def test_a_rule_sees_the_pod_and_the_candidates_and_its_refusal_reaches_kube_scheduler(with_rule):

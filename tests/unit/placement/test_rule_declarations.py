@@ -8,7 +8,7 @@ from extender.placement import plugin_host, rules
 from extender.placement.rule import Rule
 from extender.plugins import Rule as PluginRule
 from tests.harness.builders import node, pod
-from tests.unit.bench import Bench
+from tests.harness.in_process.extender import InProcessExtender
 
 
 def test_every_rule_that_applies_anywhere_is_listed():
@@ -26,7 +26,7 @@ def test_every_rule_that_applies_anywhere_is_listed():
 def test_a_reason_that_sounds_unevaluated_is_still_a_refusal(monkeypatch):
     plugin = PluginRule("the licence was not evaluated: ask your team", lambda pod, nodes: [True])
     monkeypatch.setattr(plugin_host, "load_plugin", lambda name: plugin)
-    bench = Bench(node("a"), policy={"plugins": ["licence"]})
-    refusal = bench.service.engine.refusal_on(bench.service.read_pod(pod("new")), "a")
+    extender = InProcessExtender(node("a"), policy={"plugins": ["licence"]})
+    refusal = extender.service.engine.refusal_on(extender.service.read_pod(pod("new")), "a")
 
     assert (refusal.reason, refusal.unevaluated) == (plugin.reason, False)

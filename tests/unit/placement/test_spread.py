@@ -2,8 +2,7 @@
 
 import pytest
 
-from tests.harness.builders import HOSTNAME, ZONE, node, pod, spread_constraint
-from tests.unit.bench import annotations, terminating
+from tests.harness.builders import HOSTNAME, ZONE, annotations, node, pod, spread_constraint, terminating
 
 WEB = {"app": "web"}
 TAINT = {"taints": [{"key": "reserved", "effect": "NoSchedule"}]}
@@ -86,17 +85,17 @@ def test_constraints_have_upstreams_semantics(given, objects, new, passing):
     [({}, "abc"), ({"offline": True}, "c"), ({"policy": {"recheckStockRules": True}}, "c")],
 )
 def test_hard_constraints_only_score_behind_a_live_scheduler(given, setting, passing):
-    bench = given(*zones(), *replicas((2, 2, 1)), pod("load", node="c", cpu=30), **setting)
+    extender = given(*zones(), *replicas((2, 2, 1)), pod("load", node="c", cpu=30), **setting)
 
-    assert bench.filter(spreading()).passed == list(passing)
-    assert bench.winner(spreading()) == "c"
+    assert extender.filter(spreading()).passed == list(passing)
+    assert extender.winner(spreading()) == "c"
 
 
 def test_every_constraint_must_hold(given):
     nodes = [node(name, zone="z") for name in "ab"] + [node("c", zone="y"), node("d", zone="y")]
     both = [spread_constraint(WEB), spread_constraint(WEB, key=HOSTNAME)]
-    bench = given(*nodes, *replicas((2, 0, 1)), offline=True)
-    assert bench.filter(pod("p", labels=WEB, topologySpreadConstraints=both)).passed == ["d"]
+    extender = given(*nodes, *replicas((2, 0, 1)), offline=True)
+    assert extender.filter(pod("p", labels=WEB, topologySpreadConstraints=both)).passed == ["d"]
 
 
 @pytest.mark.parametrize("new", [spreading(), capped("new", 1)], ids=["constraint", "cap"])
@@ -105,12 +104,12 @@ def test_a_node_without_the_key_is_beyond_preemption(given, new):
 
 
 def test_a_bind_in_flight_counts_but_a_guess_never_refuses(given):
-    bench = given(*zones(), spreading("first"), policy={"recheckStockRules": True})
+    extender = given(*zones(), spreading("first"), policy={"recheckStockRules": True})
 
-    assert bench.winner(spreading("first"), ["a"]) == "a"
-    assert bench.filter(spreading()).passed == ["a", "b", "c"]
-    assert bench.bind("first", "a") == ""
-    assert bench.filter(spreading()).passed == ["b", "c"]
+    assert extender.winner(spreading("first"), ["a"]) == "a"
+    assert extender.filter(spreading()).passed == ["a", "b", "c"]
+    assert extender.bind("first", "a") == ""
+    assert extender.filter(spreading()).passed == ["b", "c"]
 
 
 def test_max_per_domain_holds_behind_a_live_scheduler(given):
@@ -123,6 +122,6 @@ def test_max_per_domain_counts_the_same_controller_by_default(given):
         raw["metadata"]["ownerReferences"] = [{"kind": "ReplicaSet", "name": owner, "controller": True}]
         return raw
 
-    bench = given(*zones(), owned(pod("1", node="a"), "web"), owned(pod("2", node="b"), "db"))
+    extender = given(*zones(), owned(pod("1", node="a"), "web"), owned(pod("2", node="b"), "db"))
     new = pod("new", **annotations(spread=f"{{topologyKey: {ZONE}, maxPerDomain: 1}}"))
-    assert bench.filter(owned(new, "web")).passed == ["b", "c"]
+    assert extender.filter(owned(new, "web")).passed == ["b", "c"]

@@ -2,8 +2,7 @@
 
 import pytest
 
-from tests.harness.builders import ZONE, pod
-from tests.unit.bench import annotations
+from tests.harness.builders import ZONE, annotations, pod
 from tests.unit.spreading import HARD, WEB, owned, peers, rule, ruled, zones
 
 TENANTS = {"matchLabels": {"tier": "tenant"}}
@@ -18,9 +17,9 @@ def namespace(name, **labels):
 def tenants(given):
     """A peer of the tenant red in zone a, and one of the namespace staff in zone b."""
     namespaces = namespace("default", tier="tenant"), namespace("red", tier="tenant"), namespace("staff")
-    bench = given(*zones(), *namespaces, *peers(1, namespace="red"), *peers(0, 1, namespace="staff"))
-    bench.cluster.catalog.namespace_labels.mark_listed()
-    return bench
+    extender = given(*zones(), *namespaces, *peers(1, namespace="red"), *peers(0, 1, namespace="staff"))
+    extender.cluster.catalog.namespace_labels.mark_listed()
+    return extender
 
 
 @pytest.mark.parametrize("fields", [{"maxPerDomain": 1}, HARD], ids=["cap", "skew"])
@@ -58,18 +57,20 @@ def test_a_relabelled_namespace_counts_at_once(tenants):
 
 
 def test_a_hard_rule_is_not_guessed_at_when_no_namespaces_were_read(given):
-    bench = given(*zones())
+    extender = given(*zones())
 
-    assert "not evaluated" in bench.filter(ruled(rule(namespaceSelector=TENANTS, **HARD))).unresolvable["a"]
-    assert bench.filter(ruled(rule(namespaceSelector=TENANTS))).passed == ["a", "b", "c"]
+    assert (
+        "not evaluated" in extender.filter(ruled(rule(namespaceSelector=TENANTS, **HARD))).unresolvable["a"]
+    )
+    assert extender.filter(ruled(rule(namespaceSelector=TENANTS))).passed == ["a", "b", "c"]
 
 
 def test_a_new_revision_does_not_count_the_old_one(given):
-    bench = given(*zones(), *(owned(each, "web-1") for each in peers(1, 1)))
+    extender = given(*zones(), *(owned(each, "web-1") for each in peers(1, 1)))
     new = ruled({"topologyKey": ZONE, **HARD})
 
-    assert bench.filter(owned(new, "web-1")).passed == ["c"]
-    assert bench.filter(owned(new, "web-2")).passed == ["a", "b", "c"]
+    assert extender.filter(owned(new, "web-1")).passed == ["c"]
+    assert extender.filter(owned(new, "web-2")).passed == ["a", "b", "c"]
 
 
 DEFAULTS = [
@@ -95,17 +96,17 @@ DEFAULTS = [
 )
 def test_the_policy_gives_default_rules(given, options, passing):
     running = [*peers(2, 1, namespace="prod"), *peers(2, 1, namespace="test", prefix="test")]
-    bench = given(*zones(), *(owned(each, "web") for each in running), policy={"spread": DEFAULTS})
+    extender = given(*zones(), *(owned(each, "web") for each in running), policy={"spread": DEFAULTS})
     new = pod("new", **{"namespace": "prod", "labels": WEB} | options)
 
-    assert bench.filter(owned(new, "web")).passed == list(passing)
+    assert extender.filter(owned(new, "web")).passed == list(passing)
 
 
 def test_a_bare_pod_gets_only_the_default_rules_that_have_a_selector(given):
-    bench = given(
+    extender = given(
         *zones(), *peers(2, 1), policy={"spread": [{"rules": [ONE_PER_ZONE, rule(maxPerDomain=2)]}]}
     )
-    bench.add(pod("new", labels=WEB))
+    extender.add(pod("new", labels=WEB))
 
-    assert bench.filter(pod("new", labels=WEB)).passed == ["b", "c"]
-    assert "maxPerDomain of 2" in bench.bind("new", "a")
+    assert extender.filter(pod("new", labels=WEB)).passed == ["b", "c"]
+    assert "maxPerDomain of 2" in extender.bind("new", "a")

@@ -2,8 +2,8 @@
 
 import pytest
 
-from tests.harness.builders import GPU, node, pod
-from tests.unit.bench import Bench, annotations
+from tests.harness.builders import GPU, annotations, node, pod
+from tests.harness.in_process.extender import InProcessExtender
 
 MIG, AMD, INTEL = "nvidia.com/mig-1g.10gb", "amd.com/gpu", "gpu.intel.com/i915"
 L4 = {f"{GPU}.product": "NVIDIA-L4", f"{GPU}.memory": "23034"}
@@ -52,9 +52,9 @@ CONVENTIONS = {
 
 
 def passes(labels, resource=GPU, count=1, policy=None, **asked):
-    bench = Bench(node("n", labels=labels, resources={resource: 6}), policy=policy)
+    extender = InProcessExtender(node("n", labels=labels, resources={resource: 6}), policy=policy)
     containers = [{"resources": {"limits": {resource: str(count)}}}]
-    return bench.filter(pod("p", containers=containers, **annotations(**asked))).passed == ["n"]
+    return extender.filter(pod("p", containers=containers, **annotations(**asked))).passed == ["n"]
 
 
 @pytest.mark.parametrize(("resource", "labels", "model", "mib"), CONVENTIONS.values(), ids=CONVENTIONS)

@@ -14,7 +14,7 @@ from extender.model.pod.footprint import REQUIRED
 from extender.rebalance.execution.mover import MoveResult
 from tests.harness.builders import HOSTNAME, node, priority_class, spread_constraint
 from tests.integration.tools.support import answer, invoke
-from tests.unit.rebalance.scenes import (
+from tests.unit.rebalance.support import (
     EVERY_OLD_POD,
     EVERY_POD_ON_A_TAINT,
     EVICT,

@@ -12,8 +12,8 @@ import pytest
 from extender.model.pod.footprint import PREFERRED, REQUIRED
 from tests.harness import builders
 from tests.harness.builders import GPU, HOSTNAME, ZONE
+from tests.harness.in_process.planner import NO_SCHEDULE, InProcessPlanner, budget, owned, policy_of
 from tests.harness.share_builders import ALLOCATED, share_pod, shared_node
-from tests.unit.rebalance.worlds import NO_SCHEDULE, World, budget, owned, policy_of
 
 SEEDS = range(30)
 MAX_ROUNDS = 25
@@ -58,11 +58,13 @@ def random_demands(dice, app):
     )
 
 
-def random_world(dice):
+def random_cluster(dice):
     shared_gpus = dice.random() < 0.3
     nodes = [random_node(dice, f"n{n}", shared_gpus) for n in range(dice.randint(4, 7))]
     scoring = {"strategy": dice.choice(["LeastAllocated", "MostAllocated"])}
-    world = World(*nodes, steered=dice.random() < 0.8, shared_gpus=shared_gpus, config={"scoring": scoring})
+    planner = InProcessPlanner(
+        *nodes, steered=dice.random() < 0.8, shared_gpus=shared_gpus, config={"scoring": scoring}
+    )
     for app in (f"app{n}" for n in range(dice.randint(3, 5))):
         options = {"cpu": dice.choice([1, 1, 2, 3]), "priority": dice.choice([0, 0, 5])}
         options |= random_demands(dice, app)
@@ -72,24 +74,24 @@ def random_world(dice):
             build, options["gpus"] = builders.pod, dice.choice([0, 0, 1, 1, 1, 2, 3])
         liking = [dice.random() ** 2 for _ in nodes]
         for n in range(dice.randint(1, 9)):
-            start(world, owned(build(f"{app}-{n}", **options), app), dice.choices(nodes, liking, k=3))
+            start(planner, owned(build(f"{app}-{n}", **options), app), dice.choices(nodes, liking, k=3))
         if dice.random() < 0.2:
-            world.objects.append(budget(app, dice.randint(0, 2)))
+            planner.objects.append(budget(app, dice.randint(0, 2)))
     for n in range(dice.randint(0, 3)):
         shares = shared_gpus and dice.random() < 0.5
         options = {"cpu": dice.choice([1, 6]), "priority": dice.choice([0, 5, 5])}
         options |= {"mib": 14000} if shares else {"gpus": dice.choice([6, 8])}
-        world.objects.append((share_pod if shares else builders.pod)(f"waiting-{n}", **options))
-    return world
+        planner.objects.append((share_pod if shares else builders.pod)(f"waiting-{n}", **options))
+    return planner
 
 
-def start(world, pod, nodes):
+def start(planner, pod, nodes):
     """On the first of the nodes that has room, whatever its other rules say."""
     for node in nodes:
-        pods = [*pods_on(world, node), pod]
+        pods = [*pods_on(planner, node), pod]
         if has_room(node, pods) and give_cards(node, pods):
             pod["spec"]["nodeName"] = node["metadata"]["name"]
-            world.objects.append(pod)
+            planner.objects.append(pod)
             return
 
 
@@ -122,9 +124,9 @@ def shares_cards(node):
     return "annotations" in node["metadata"]
 
 
-def pods_on(world, node):
+def pods_on(planner, node):
     name = node["metadata"]["name"]
-    return [pod for pod in world.named("Pod").values() if pod["spec"].get("nodeName") == name]
+    return [pod for pod in planner.named("Pod").values() if pod["spec"].get("nodeName") == name]
 
 
 def has_room(node, pods):
@@ -154,11 +156,11 @@ def give_cards(node, pods):
     return False
 
 
-def check_hard_rules(world, pod, node):
-    nodes, spec = world.named("Node"), pod["spec"]
+def check_hard_rules(planner, pod, node):
+    nodes, spec = planner.named("Node"), pod["spec"]
     labels = node["metadata"]["labels"]
     others = [
-        each for each in world.named("Pod").values() if each is not pod and each["spec"].get("nodeName")
+        each for each in planner.named("Pod").values() if each is not pod and each["spec"].get("nodeName")
     ]
 
     def domain(of, key):
@@ -183,47 +185,47 @@ def check_hard_rules(world, pod, node):
             assert counts[labels[key]] + 1 - fewest <= constraint["maxSkew"]
 
 
-def carry_out(world, plan):
-    nodes, pods = world.named("Node"), world.named("Pod")
+def carry_out(planner, plan):
+    nodes, pods = planner.named("Node"), planner.named("Pod")
     assert len({move.pod.name for move in plan.moves}) == len(plan.moves)
     for name, node in nodes.items():  # with no evicted pod gone yet
-        assert has_room(node, pods_on(world, node) + [pods[m.pod.name] for m in plan.moves if m.to == name])
+        assert has_room(node, pods_on(planner, node) + [pods[m.pod.name] for m in plan.moves if m.to == name])
     for batch in plan.batches:
         landings = [(move.pod.name, move.to) for move in batch.moves]
         if batch.beneficiary:
             landings.append((batch.beneficiary.placed.name, batch.beneficiary.placed.node))
         for name, to in landings:
             assert pods[name]["spec"].get("nodeName") != to
-            check_hard_rules(world, pods[name], nodes[to])
+            check_hard_rules(planner, pods[name], nodes[to])
             pods[name]["spec"]["nodeName"] = to
             pods[name]["metadata"]["annotations"].pop(ALLOCATED, None)
     for node in nodes.values():
-        assert has_room(node, pods_on(world, node))
-        assert give_cards(node, pods_on(world, node))
+        assert has_room(node, pods_on(planner, node))
+        assert give_cards(node, pods_on(planner, node))
 
 
 def outline(plan):
     return [(move.pod.name, move.to, move.plugin, move.reason) for move in plan.moves], plan.notes
 
 
-def settle(world, policy):
+def settle(planner, policy):
     """The plugins that moved something."""
     plugins = Counter()
     for _ in range(MAX_ROUNDS):
-        if not (plan := world.plan(policy)).moves:
+        if not (plan := planner.plan(policy)).moves:
             return plugins
-        carry_out(world, plan)
+        carry_out(planner, plan)
         plugins.update(move.plugin for move in plan.moves)
     pytest.fail(f"still moving after {MAX_ROUNDS} rounds: {outline(plan)[0]}")
 
 
 def try_seed(seed):
     dice = random.Random(seed)
-    world, policy = random_world(dice), random_policy(dice)
-    first = outline(world.plan(policy))
-    dice.shuffle(world.objects)
-    assert outline(world.plan(policy)) == first
-    return settle(world, policy)
+    planner, policy = random_cluster(dice), random_policy(dice)
+    first = outline(planner.plan(policy))
+    dice.shuffle(planner.objects)
+    assert outline(planner.plan(policy)) == first
+    return settle(planner, policy)
 
 
 def test_plans_are_safe_repeatable_and_come_to_an_end():

@@ -12,8 +12,17 @@ from extender.model.pod.record import read_pod
 from extender.rebalance.strategies import clearing, pending_pods
 from extender.rebalance.strategies.covering import cheapest_cover, cost_of
 from tests.harness.builders import GPU, HOSTNAME, ZONE, gpu_node, node, pod
+from tests.harness.in_process.planner import (
+    InProcessPlanner,
+    budget,
+    movers,
+    owned,
+    policy_of,
+    replicas,
+    routes,
+    says,
+)
 from tests.harness.share_builders import share_pod, shared_node, tenant
-from tests.unit.rebalance.worlds import World, budget, movers, owned, policy_of, replicas, routes, says
 
 SINGLES = {"moveSingleReplicas": True}
 
@@ -45,32 +54,36 @@ def reserved(on, waiting, seconds=600):
 
 
 def test_a_pending_pod_outranks_another_plugins_targets():
-    world = World(*gpu_nodes("ab"), *replicas("web", "aabb", gpus=1), pod("big", gpus=8))
+    planner = InProcessPlanner(*gpu_nodes("ab"), *replicas("web", "aabb", gpus=1), pod("big", gpus=8))
     low = {"thresholds": {GPU: 10}, "targetThresholds": {GPU: 30}}
-    assert served(world.plan(policy_of({"LowNodeUtilization": low, "DefragmentGPUs": {}}))) == [("big", "a")]
+    assert served(planner.plan(policy_of({"LowNodeUtilization": low, "DefragmentGPUs": {}}))) == [
+        ("big", "a")
+    ]
 
 
 def test_a_pending_pod_that_its_labels_shut_out_does_not_speak_for_one_of_its_size():
     shuns = {"topologyKey": ZONE, "labelSelector": {"matchLabels": {"kind": "shunned"}}}
     guard = pod("guard", node="a", affinity={"podAntiAffinity": {REQUIRED: [shuns]}})
     waiting = pod("first", gpus=8, labels={"kind": "shunned"}), pod("second", gpus=8)
-    world = World(*gpu_nodes("ab", zone="z"), *replicas("web", "aabb", gpus=1), guard, *waiting)
-    assert [name for name, _ in served(world.plan(defragment()))] == ["second"]
+    planner = InProcessPlanner(*gpu_nodes("ab", zone="z"), *replicas("web", "aabb", gpus=1), guard, *waiting)
+    assert [name for name, _ in served(planner.plan(defragment()))] == ["second"]
 
 
 def test_two_moves_make_room_for_a_whole_node_pod():
-    world = World(*gpu_nodes("abcd"), *replicas("web", "aabbccdd", gpus=1), pod("big", gpus=8))
-    plan = world.plan(defragment())
+    planner = InProcessPlanner(*gpu_nodes("abcd"), *replicas("web", "aabbccdd", gpus=1), pod("big", gpus=8))
+    plan = planner.plan(defragment())
     assert routes(plan) == {("a", "b"): 2}
     assert served(plan) == [("big", "a")]
     assert {(move.reason, move.steered) for move in plan.moves} == {("makes room for default/big", True)}
-    world.apply(plan)
-    assert world.plan(defragment()).notes == ["DefragmentGPUs: no GPU pod is Pending"]
+    planner.apply(plan)
+    assert planner.plan(defragment()).notes == ["DefragmentGPUs: no GPU pod is Pending"]
 
 
 def test_the_node_with_the_fewest_moves_and_then_the_fewest_gpus_is_cleared():
-    world = World(*gpu_nodes("abc"), *sized("a", 1, 1), *sized("b", 4), *sized("c", 3), pod("big", gpus=8))
-    assert movers(world.plan(defragment(**SINGLES))) == ["c0-3"]
+    planner = InProcessPlanner(
+        *gpu_nodes("abc"), *sized("a", 1, 1), *sized("b", 4), *sized("c", 3), pod("big", gpus=8)
+    )
+    assert movers(planner.plan(defragment(**SINGLES))) == ["c0-3"]
 
 
 @pytest.mark.parametrize(("wanted", "going"), [(2, ["a1-2"]), (3, ["a0-4"]), (5, ["a0-4", "a2-1"])])
@@ -78,14 +91,14 @@ def test_the_cheapest_set_of_a_nodes_pods_goes_whatever_their_priority(wanted, g
     pods = sized("a", 4, 2, 1, 1)
     pods[0]["spec"]["priority"] = pods[1]["spec"]["priority"] = 5
     waiting = pod("big", gpus=wanted, priority=5, nodeSelector={HOSTNAME: "a"})
-    assert movers(World(*gpu_nodes("ab"), *pods, waiting).plan(defragment(**SINGLES))) == going
+    assert movers(InProcessPlanner(*gpu_nodes("ab"), *pods, waiting).plan(defragment(**SINGLES))) == going
 
 
 def test_the_cover_is_as_cheap_as_trying_every_set():
     dice = random.Random(0)
     for _ in range(40):
         pods = [pod(f"p{n}", gpus=dice.choice([0, 1, 2, 4]), cpu=dice.randint(1, 6)) for n in range(7)]
-        residents = World(*pods).survey().residents
+        residents = InProcessPlanner(*pods).survey().residents
         lacking = {GPU: dice.randint(1, 7), "cpu": dice.randint(1, 16) * 1000}
         covers = [
             list(chosen)
@@ -99,7 +112,7 @@ def test_the_cover_is_as_cheap_as_trying_every_set():
 
 def test_small_pods_go_when_the_large_one_has_no_place():
     pods = [*sized("a", 4, 2, 2), pod("b", node="b", gpus=6), pod("c", node="c", gpus=6)]
-    plan = World(*gpu_nodes("abc"), *pods, pod("big", gpus=4)).plan(defragment(**SINGLES))
+    plan = InProcessPlanner(*gpu_nodes("abc"), *pods, pod("big", gpus=4)).plan(defragment(**SINGLES))
     assert movers(plan) == ["a1-2", "a2-2"]
 
 
@@ -128,12 +141,12 @@ def test_small_pods_go_when_the_large_one_has_no_place():
     ],
 )
 def test_pods_that_are_spared(pods, note, lifted_by):
-    world = World(*gpu_nodes("ab"), *pods, pod("big", gpus=8))
-    plan = world.plan(defragment())
+    planner = InProcessPlanner(*gpu_nodes("ab"), *pods, pod("big", gpus=8))
+    plan = planner.plan(defragment())
     assert not plan.moves
     assert says(plan, note)
     if lifted_by:
-        assert len(world.plan(defragment(**lifted_by)).moves) == 1
+        assert len(planner.plan(defragment(**lifted_by)).moves) == 1
 
 
 @pytest.mark.parametrize(
@@ -148,8 +161,8 @@ def test_pods_that_are_spared(pods, note, lifted_by):
     ],
 )
 def test_no_clearing_is_begun_that_the_policy_would_stop_half_way(settings, args, note):
-    world = World(*gpu_nodes("ab"), *replicas("web", "aabb", gpus=1), pod("big", gpus=8))
-    plan = world.plan(defragment(settings, **args))
+    planner = InProcessPlanner(*gpu_nodes("ab"), *replicas("web", "aabb", gpus=1), pod("big", gpus=8))
+    plan = planner.plan(defragment(settings, **args))
     assert not plan.moves
     assert says(plan, note)
 
@@ -166,7 +179,7 @@ def test_no_clearing_is_begun_that_the_policy_would_stop_half_way(settings, args
     ],
 )
 def test_pending_pods_that_moves_are_not_the_answer_for(waiting, note):
-    plan = World(*gpu_nodes("ab"), *replicas("web", "aaabbb", gpus=2), waiting).plan(defragment())
+    plan = InProcessPlanner(*gpu_nodes("ab"), *replicas("web", "aaabbb", gpus=2), waiting).plan(defragment())
     assert not plan.moves
     assert says(plan, note)
 
@@ -174,17 +187,19 @@ def test_pending_pods_that_moves_are_not_the_answer_for(waiting, note):
 def test_terminating_pods_count_as_gone():
     pods = replicas("web", "aabb", gpus=1)
     pods[2]["metadata"]["deletionTimestamp"] = "2026-01-02T03:04:05Z"
-    world = World(*gpu_nodes("ab"), *pods, pod("big", gpus=8))
-    assert movers(world.plan(defragment())) == ["web-3"]
+    planner = InProcessPlanner(*gpu_nodes("ab"), *pods, pod("big", gpus=8))
+    assert movers(planner.plan(defragment())) == ["web-3"]
     pods[3]["metadata"]["deletionTimestamp"] = "2026-01-02T03:04:05Z"
-    assert says(world.plan(defragment()), "it fits without any move")
+    assert says(planner.plan(defragment()), "it fits without any move")
 
 
 def test_pending_pods_are_served_by_priority_and_then_age_while_room_lasts():
     waiting = [pod("young", gpus=8), pod("old", gpus=8), pod("urgent", gpus=8, priority=9)]
     for each, year in zip(waiting, (2025, 2024, 2026), strict=True):
         each["metadata"]["creationTimestamp"] = f"{year}-01-01T00:00:00Z"
-    plan = World(*gpu_nodes("abc"), *replicas("web", "abbccc", gpus=1), *waiting).plan(defragment())
+    plan = InProcessPlanner(*gpu_nodes("abc"), *replicas("web", "abbccc", gpus=1), *waiting).plan(
+        defragment()
+    )
     assert served(plan) == [("urgent", "a"), ("old", "b")]
     assert routes(plan) == {("a", "c"): 1, ("b", "c"): 2}
     assert says(plan, "default/young: the cluster has too few idle GPUs")
@@ -192,7 +207,7 @@ def test_pending_pods_are_served_by_priority_and_then_age_while_room_lasts():
 
 def test_a_pod_that_fits_takes_its_room_from_the_next():
     waiting = replicas("big", [None, None], gpus=8)
-    plan = World(*gpu_nodes("abc"), *replicas("web", "bcc", gpus=1), *waiting).plan(defragment())
+    plan = InProcessPlanner(*gpu_nodes("abc"), *replicas("web", "bcc", gpus=1), *waiting).plan(defragment())
     assert served(plan) == [("big-1", "b")]
     assert routes(plan) == {("b", "c"): 1}
 
@@ -200,15 +215,19 @@ def test_a_pod_that_fits_takes_its_room_from_the_next():
 def test_one_allowed_disruption_serves_one_clearing_and_does_not_hide_other_nodes(monkeypatch):
     monkeypatch.setattr(clearing, "MAX_NODES_TRIED", 1)
     pods = [*replicas("web", "aabbcc", gpus=1), *replicas("api", "ddd", gpus=1), pod("e", node="e", gpus=6)]
-    world = World(*gpu_nodes("abcde"), *pods, budget("web", 1), *replicas("big", [None] * 2, gpus=8))
-    assert served(world.plan(defragment())) == [("big-0", "a"), ("big-1", "d")]
+    planner = InProcessPlanner(
+        *gpu_nodes("abcde"), *pods, budget("web", 1), *replicas("big", [None] * 2, gpus=8)
+    )
+    assert served(planner.plan(defragment())) == [("big-0", "a"), ("big-1", "d")]
 
 
 def test_pods_beyond_help_do_not_use_up_the_searches(monkeypatch):
     monkeypatch.setattr(pending_pods, "MAX_SEARCHES", 1)
     hopeless = [pod("vast", gpus=9, priority=1), pod("greedy", gpus=8, cpu=32, priority=1)]
     pods = [*replicas("web", "abc", gpus=1), *replicas("agent", "abc", "DaemonSet")]
-    plan = World(*gpu_nodes("abc"), *pods, *hopeless, *replicas("big", [None] * 2, gpus=8)).plan(defragment())
+    plan = InProcessPlanner(*gpu_nodes("abc"), *pods, *hopeless, *replicas("big", [None] * 2, gpus=8)).plan(
+        defragment()
+    )
     assert served(plan) == [("big-0", "a")]
     assert says(plan, "default/big-1: only 1 Pending pods are searched for")
 
@@ -217,10 +236,10 @@ def test_a_pod_with_no_gpu_goes_when_cpu_is_what_blocks(monkeypatch):
     """The nodes whose CPU is held for good come first, and are not worth a try."""
     monkeypatch.setattr(clearing, "MAX_NODES_TRIED", 1)
     pods = [pod("a", node="a", cpu=20), pod("b", node="b", cpu=20), *replicas("small", "abc", cpu=1)]
-    world = World(
+    planner = InProcessPlanner(
         *gpu_nodes("abc"), node("x"), *pods, *replicas("web", "cx", cpu=14), pod("big", gpus=8, cpu=24)
     )
-    plan = world.plan(defragment())
+    plan = planner.plan(defragment())
     assert [(move.pod.name, move.to) for move in plan.moves] == [("web-0", "x")]
     assert served(plan) == [("big", "c")]
 
@@ -231,17 +250,17 @@ def test_a_pod_that_the_pending_one_avoids_goes_only_if_that_helps(key, moves):
     waiting = pod("big", gpus=8, affinity={"podAntiAffinity": {REQUIRED: [term]}})
     spare = node("b", zone="x")
     [first, second] = replicas("web", "ac")
-    world = World(
+    planner = InProcessPlanner(
         gpu_node("a", zone="x"), spare, node("c", zone="y", unschedulable=True), first, second, waiting
     )
-    assert movers(world.plan(defragment())) == moves
+    assert movers(planner.plan(defragment())) == moves
 
 
 @pytest.mark.parametrize(("seconds", "cleared"), [(600, "b"), (-1, "a")])
 def test_a_clearing_that_has_begun_is_finished_while_its_reservation_lives(seconds, cleared):
     big = pod("big", gpus=8)
     nodes = [gpu_node("a"), reserved(gpu_node("b"), big, seconds), gpu_node("c")]
-    assert served(World(*nodes, *replicas("web", "abbccc", gpus=1), big).plan(defragment())) == [
+    assert served(InProcessPlanner(*nodes, *replicas("web", "abbccc", gpus=1), big).plan(defragment())) == [
         ("big", cleared)
     ]
 
@@ -250,60 +269,64 @@ def test_a_clearing_that_has_begun_is_finished_while_its_reservation_lives(secon
 def test_no_replacement_is_sent_into_reserved_room(steered, priority):
     big = pod("big", gpus=8)
     pods = replicas("web", "aa", gpus=1, priority=priority)
-    world = World(gpu_node("a"), reserved(gpu_node("b"), big), *pods, big, steered=steered)
-    assert not world.plan(policy_of({"RemoveDuplicates": {}})).moves
-    world.objects.remove(big)
-    assert world.plan(policy_of({"RemoveDuplicates": {}})).moves
+    planner = InProcessPlanner(gpu_node("a"), reserved(gpu_node("b"), big), *pods, big, steered=steered)
+    assert not planner.plan(policy_of({"RemoveDuplicates": {}})).moves
+    planner.objects.remove(big)
+    assert planner.plan(policy_of({"RemoveDuplicates": {}})).moves
 
 
 def test_one_shared_card_is_cleared_for_a_large_share():
     places = {"a-0": (4096, 4096), "a-1": (6144,), "b-0": (8192,)}
     tenants = [(card, mib) for card, sizes in places.items() for mib in sizes]
     pods = [owned(tenant(f"web-{n}", *each), "web") for n, each in enumerate(tenants)]
-    world = World(shared_node("a", 2), shared_node("b"), *pods, share_pod("big", 14000), shared_gpus=True)
-    [batch] = world.plan(defragment()).batches
+    planner = InProcessPlanner(
+        shared_node("a", 2), shared_node("b"), *pods, share_pod("big", 14000), shared_gpus=True
+    )
+    [batch] = planner.plan(defragment()).batches
     assert [(move.pod.name, move.to) for move in batch.moves] == [("web-2", "b")]
     assert [use.card for use in batch.beneficiary.placed.shares.uses] == ["a-1"]
 
 
 def test_no_card_is_cleared_when_its_tenants_fit_no_other():
     pods = [owned(tenant(f"web-{name}", f"{name}-0", 9000), "web") for name in "ab"]
-    world = World(shared_node("a"), shared_node("b"), *pods, share_pod("big", 14000), shared_gpus=True)
-    assert not world.plan(defragment()).moves
+    planner = InProcessPlanner(
+        shared_node("a"), shared_node("b"), *pods, share_pod("big", 14000), shared_gpus=True
+    )
+    assert not planner.plan(defragment()).moves
 
 
 @pytest.mark.parametrize(("wanted", "sources"), [(1, ""), (2, "b"), (3, "bcc"), (9, "bcc")])
 def test_free_nodes_are_made_cheapest_first_and_stay_free(wanted, sources):
     pods = [*replicas("web", "bccddd", gpus=1), *replicas("cpu-only", "abcd")]
-    world = World(*gpu_nodes("abcd"), *pods)
+    planner = InProcessPlanner(*gpu_nodes("abcd"), *pods)
     policy = defragment(freeNodes=wanted)
-    plan = world.plan(policy)
+    plan = planner.plan(policy)
     assert routes(plan).keys() <= {("b", "d"), ("c", "d")}
     assert "".join(move.pod.node for move in plan.moves) == sources
     assert says(plan, "3 of 9 GPU node(s) are wholly free, and no other") == (wanted == 9)
-    world.apply(plan)
-    assert not world.plan(policy).moves
+    planner.apply(plan)
+    assert not planner.plan(policy).moves
 
 
 def test_a_node_is_freed_only_if_all_its_gpu_pods_may_go():
     pods = [*replicas("web", "abbb", gpus=1), *replicas("job", "a", "Job", gpus=1)]
-    world = World(*gpu_nodes("ab"), *pods)
-    assert routes(world.plan(defragment(freeNodes=1))) == {("b", "a"): 3}
-    assert not world.plan(defragment(freeNodes=1, maxMovesPerNode=2)).moves
+    planner = InProcessPlanner(*gpu_nodes("ab"), *pods)
+    assert routes(planner.plan(defragment(freeNodes=1))) == {("b", "a"): 3}
+    assert not planner.plan(defragment(freeNodes=1, maxMovesPerNode=2)).moves
 
 
 def test_other_plugins_keep_off_the_nodes_that_are_wanted_free():
-    world = World(*gpu_nodes("abc"), *replicas("web", "aaa", gpus=1))
+    planner = InProcessPlanner(*gpu_nodes("abc"), *replicas("web", "aaa", gpus=1))
     policy = policy_of({"RemoveDuplicates": {}, "DefragmentGPUs": {"freeNodes": 1}})
-    assert routes(world.plan(policy)) == {("a", "b"): 1}
+    assert routes(planner.plan(policy)) == {("a", "b"): 1}
 
 
 def test_a_pod_that_fits_and_stays_pending_starts_no_tug_of_war():
-    world = World(*gpu_nodes("abc"), *replicas("web", "ab", gpus=4), pod("stuck", gpus=8))
-    assert not world.plan(policy_of({"RemoveDuplicates": {}, "DefragmentGPUs": {"freeNodes": 1}})).moves
+    planner = InProcessPlanner(*gpu_nodes("abc"), *replicas("web", "ab", gpus=4), pod("stuck", gpus=8))
+    assert not planner.plan(policy_of({"RemoveDuplicates": {}, "DefragmentGPUs": {"freeNodes": 1}})).moves
 
 
 def test_no_pod_is_packed_onto_a_node_with_a_soft_taint():
     soft = [{"key": "scaling-down", "effect": "PreferNoSchedule"}]
-    world = World(gpu_node("a"), gpu_node("b", taints=soft), *replicas("web", "abb", gpus=1))
-    assert routes(world.plan(defragment(freeNodes=1))) == {("b", "a"): 2}
+    planner = InProcessPlanner(gpu_node("a"), gpu_node("b", taints=soft), *replicas("web", "abb", gpus=1))
+    assert routes(planner.plan(defragment(freeNodes=1))) == {("b", "a"): 2}

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.harness.builders import node
-from tests.unit.rebalance.scenes import (
+from tests.unit.rebalance.support import (
     EVERY_OLD_POD,
     HOUR,
     ago,

@@ -6,7 +6,7 @@ import pytest
 
 from extender.rebalance.planning import allowance
 from tests.harness.builders import node
-from tests.unit.rebalance.scenes import (
+from tests.unit.rebalance.support import (
     EVERY_OLD_POD,
     EVERY_POD_ON_A_TAINT,
     budget,

@@ -10,7 +10,7 @@ from extender.placement.engine import Engine
 from extender.rebalance.execution.revalidate import reason_to_skip
 from extender.rebalance.state.census import Census
 from tests.harness.builders import HOSTNAME, container, gpu_node, node, pod
-from tests.unit.rebalance.scenes import (
+from tests.unit.rebalance.support import (
     EVERY_OLD_POD,
     EVERY_POD_ON_A_TAINT,
     HOUR,

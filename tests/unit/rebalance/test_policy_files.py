@@ -8,7 +8,7 @@ import yaml
 
 from extender.model.errors import InvalidInput
 from extender.rebalance.policy.loading import PLUGINS
-from tests.unit.rebalance.scenes import policy, profile, read
+from tests.unit.rebalance.support import policy, profile, read
 from tests.unit.saving import SAVED
 
 BARE = """\

@@ -8,7 +8,7 @@ import pytest
 from extender.model.errors import InvalidInput
 from extender.model.parsing.times import timestamp
 from tests.harness.builders import node, priority_class
-from tests.unit.rebalance.scenes import (
+from tests.unit.rebalance.support import (
     EVERY_OLD_POD,
     EVERY_POD_ON_A_TAINT,
     EVICT,

@@ -6,7 +6,16 @@ import pytest
 
 from extender.model.pod.footprint import PREFERRED
 from tests.harness.builders import HOSTNAME, node, pod, preferred_nodes, spread_constraint
-from tests.unit.rebalance.worlds import NO_SCHEDULE, World, budget, movers, policy_of, replicas, routes, says
+from tests.harness.in_process.planner import (
+    NO_SCHEDULE,
+    InProcessPlanner,
+    budget,
+    movers,
+    policy_of,
+    replicas,
+    routes,
+    says,
+)
 
 DUPLICATES = {"RemoveDuplicates": {}}
 SKEWED = "a" * 7 + "b" * 5 + "c" * 3
@@ -25,28 +34,28 @@ def spreading(layout, *, constraint=None, **options):
     return replicas("web", layout, cpu=1, topologySpreadConstraints=constraints, **options)
 
 
-def settled(world, plugins):
+def settled(planner, plugins):
     """Pods per node after one round, which must leave nothing for the next."""
-    world.apply(world.plan(policy := policy_of(plugins)))
-    assert not world.plan(policy).moves
-    return world.pods_per_node()
+    planner.apply(planner.plan(policy := policy_of(plugins)))
+    assert not planner.plan(policy).moves
+    return planner.pods_per_node()
 
 
 @pytest.mark.parametrize("steered", [True, False])
 def test_duplicates_end_at_each_nodes_share(steered):
-    world = World(*map(node, "abc"), *replicas("web", "aaaaaa"), steered=steered)
-    assert settled(world, DUPLICATES) == {"a": 2, "b": 2, "c": 2}
+    planner = InProcessPlanner(*map(node, "abc"), *replicas("web", "aaaaaa"), steered=steered)
+    assert settled(planner, DUPLICATES) == {"a": 2, "b": 2, "c": 2}
 
 
 @pytest.mark.parametrize("unusable", [{"unschedulable": True}, {"taints": NO_SCHEDULE}, {"cpu": 1}])
 def test_a_node_that_could_never_take_the_pod_has_no_share(unusable):
-    world = World(node("a"), node("b"), node("c", **unusable), *replicas("web", "aaaaab", cpu=2))
-    assert settled(world, DUPLICATES) == {"a": 3, "b": 3}
+    planner = InProcessPlanner(node("a"), node("b"), node("c", **unusable), *replicas("web", "aaaaab", cpu=2))
+    assert settled(planner, DUPLICATES) == {"a": 3, "b": 3}
 
 
 def test_duplicates_stay_when_the_other_node_is_full():
-    world = World(node("a"), node("b"), pod("full", node="b", cpu=32), *replicas("web", "aa"))
-    plan = world.plan(policy_of(DUPLICATES))
+    planner = InProcessPlanner(node("a"), node("b"), pod("full", node="b", cpu=32), *replicas("web", "aa"))
+    plan = planner.plan(policy_of(DUPLICATES))
     assert not plan.moves
     assert says(plan, "Insufficient cpu")
 
@@ -55,47 +64,51 @@ def test_duplicates_stay_when_the_other_node_is_full():
     "args", [{"excludeOwnerKinds": ["ReplicaSet"]}, {"namespaces": {"exclude": ["default"]}}]
 )
 def test_duplicates_that_the_args_leave_out_stay(args):
-    world = World(node("a"), node("b"), *replicas("web", "aa"))
-    assert world.plan(policy_of(DUPLICATES)).moves
-    assert not world.plan(policy_of({"RemoveDuplicates": args})).moves
+    planner = InProcessPlanner(node("a"), node("b"), *replicas("web", "aa"))
+    assert planner.plan(policy_of(DUPLICATES)).moves
+    assert not planner.plan(policy_of({"RemoveDuplicates": args})).moves
 
 
 def test_pods_with_other_images_are_no_duplicates():
     pods = replicas("web", "aa")
     pods[0]["spec"]["containers"][0]["image"] = "other"
-    assert not World(node("a"), node("b"), *pods).plan(policy_of(DUPLICATES)).moves
+    assert not InProcessPlanner(node("a"), node("b"), *pods).plan(policy_of(DUPLICATES)).moves
 
 
 def test_a_protected_duplicate_stays_and_counts():
     pods = replicas("web", "aa")
     pods[0]["spec"]["volumes"] = [{"name": "scratch", "emptyDir": {}}]
-    assert movers(World(node("a"), node("b"), *pods).plan(policy_of(DUPLICATES))) == ["web-1"]
+    assert movers(InProcessPlanner(node("a"), node("b"), *pods).plan(policy_of(DUPLICATES))) == ["web-1"]
 
 
 @pytest.mark.parametrize("steered", [True, False])
 @pytest.mark.parametrize("hard", [True, False])
 def test_skewed_zones_end_level(steered, hard):
-    world = World(*zones(), *spreading(SKEWED, constraint={"hard": hard}), steered=steered)
-    assert settled(world, spread("DoNotSchedule", "ScheduleAnyway")) == {"a": 5, "b": 5, "c": 5}
+    planner = InProcessPlanner(*zones(), *spreading(SKEWED, constraint={"hard": hard}), steered=steered)
+    assert settled(planner, spread("DoNotSchedule", "ScheduleAnyway")) == {"a": 5, "b": 5, "c": 5}
 
 
 @pytest.mark.parametrize("steered", [True, False])
 @pytest.mark.parametrize("hard", [True, False])
 @pytest.mark.parametrize("third", [{"cpu": 3}, {"taints": NO_SCHEDULE}, {"unschedulable": True}])
 def test_nothing_moves_when_the_small_zone_can_take_no_pod(steered, hard, third):
-    world = World(*zones(**third), *spreading(SKEWED, constraint={"hard": hard}), steered=steered)
-    plan = world.plan(policy_of(spread("DoNotSchedule", "ScheduleAnyway")))
+    planner = InProcessPlanner(
+        *zones(**third), *spreading(SKEWED, constraint={"hard": hard}), steered=steered
+    )
+    plan = planner.plan(policy_of(spread("DoNotSchedule", "ScheduleAnyway")))
     assert not plan.moves
     assert says(plan, "no node that would help takes it")
 
 
 def test_a_tainted_zone_is_not_compared_when_the_constraint_honours_taints():
-    world = World(*zones(taints=NO_SCHEDULE), *spreading(SKEWED, constraint={"nodeTaintsPolicy": "Honor"}))
-    assert settled(world, spread()) == {"a": 6, "b": 6, "c": 3}
+    planner = InProcessPlanner(
+        *zones(taints=NO_SCHEDULE), *spreading(SKEWED, constraint={"nodeTaintsPolicy": "Honor"})
+    )
+    assert settled(planner, spread()) == {"a": 6, "b": 6, "c": 3}
 
 
 def test_room_for_one_pod_is_used_once():
-    assert settled(World(*zones(cpu=4), *spreading(SKEWED)), spread()) == {"a": 6, "b": 5, "c": 4}
+    assert settled(InProcessPlanner(*zones(cpu=4), *spreading(SKEWED)), spread()) == {"a": 6, "b": 5, "c": 4}
 
 
 @pytest.mark.parametrize(
@@ -108,21 +121,21 @@ def test_room_for_one_pod_is_used_once():
     ],
 )
 def test_a_constraint_that_is_met_or_not_asked_about_moves_nothing(constraint, args):
-    world = World(*zones(), *spreading(SKEWED, constraint=constraint))
-    assert not world.plan(policy_of(spread(**args))).moves
+    planner = InProcessPlanner(*zones(), *spreading(SKEWED, constraint=constraint))
+    assert not planner.plan(policy_of(spread(**args))).moves
 
 
 def test_the_lowest_priority_goes_first_and_the_budget_holds():
     pods = spreading(SKEWED, priority=5)
     pods[4]["spec"]["priority"] = 0
-    assert movers(World(*zones(), *pods, budget("web", 1)).plan(policy_of(spread()))) == ["web-4"]
+    assert movers(InProcessPlanner(*zones(), *pods, budget("web", 1)).plan(policy_of(spread()))) == ["web-4"]
 
 
 def test_each_revision_is_levelled_by_itself_with_match_label_keys():
     pods = spreading("aabb", constraint={"matchLabelKeys": ["revision"]})
     for each in pods:
         each["metadata"]["labels"]["revision"] = each["spec"]["nodeName"]
-    plan = World(*zones()[:2], *pods).plan(policy_of(spread()))
+    plan = InProcessPlanner(*zones()[:2], *pods).plan(policy_of(spread()))
     assert routes(plan) == {("a", "b"): 1, ("b", "a"): 1}
 
 
@@ -132,19 +145,21 @@ def test_zones_and_hosts_are_both_levelled():
         spread_constraint({"app": "web"}, key=HOSTNAME, hard=False),
     ]
     nodes = [node(name, zone=zone) for name, zone in zip("abcd", "xxyy", strict=True)]
-    world = World(*nodes, *replicas("web", "a" * 8, topologySpreadConstraints=constraints))
-    assert settled(world, spread("DoNotSchedule", "ScheduleAnyway")) == Counter("aabbccdd")
+    planner = InProcessPlanner(*nodes, *replicas("web", "a" * 8, topologySpreadConstraints=constraints))
+    assert settled(planner, spread("DoNotSchedule", "ScheduleAnyway")) == Counter("aabbccdd")
 
 
 def test_another_plugin_does_not_skew_what_is_level():
     pods = spreading("aabb", constraint={"hard": False}, affinity=preferred_nodes(HOSTNAME, "a"))
     affinity = {"RemovePodsViolatingNodeAffinity": {"nodeAffinityType": [PREFERRED]}}
-    assert not World(*zones()[:2], *pods).plan(policy_of(affinity | spread("ScheduleAnyway"))).moves
+    assert (
+        not InProcessPlanner(*zones()[:2], *pods).plan(policy_of(affinity | spread("ScheduleAnyway"))).moves
+    )
 
 
 def test_packing_gpus_does_not_skew_what_is_level():
     nodes = [node(name, zone=name, resources={"nvidia.com/gpu": 8}) for name in "ab"]
-    world = World(*nodes, *spreading("ab", constraint={"hard": False}, gpus=1))
+    planner = InProcessPlanner(*nodes, *spreading("ab", constraint={"hard": False}, gpus=1))
     packing = {"DefragmentGPUs": {"freeNodes": 1}}
-    assert world.plan(policy_of(packing)).moves
-    assert not world.plan(policy_of(packing | spread("ScheduleAnyway"))).moves
+    assert planner.plan(policy_of(packing)).moves
+    assert not planner.plan(policy_of(packing | spread("ScheduleAnyway"))).moves

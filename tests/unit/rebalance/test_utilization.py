@@ -10,10 +10,9 @@ from extender.model.pod.footprint import PREFERRED
 from extender.rebalance.planning import turn
 from extender.rebalance.planning.planner import plan_round
 from tests.harness.builders import GPU, gpu_node, node, preferred_nodes
-from tests.harness.share_builders import shared_node, tenant
-from tests.unit.rebalance.worlds import (
+from tests.harness.in_process.planner import (
     NO_SCHEDULE,
-    World,
+    InProcessPlanner,
     budget,
     movers,
     owned,
@@ -22,6 +21,7 @@ from tests.unit.rebalance.worlds import (
     routes,
     says,
 )
+from tests.harness.share_builders import shared_node, tenant
 
 PACKING = {"scoring": {"strategy": "MostAllocated"}}
 METRICS_SERVER = {"metricsProviders": [{"source": "KubernetesMetrics"}]}
@@ -45,44 +45,48 @@ def high(**thresholds):
 
 @pytest.mark.parametrize("steered", [True, False])
 def test_low_gives_an_empty_node_load_until_the_source_meets_its_target(steered):
-    world = World(*nodes("a", "b"), *replicas("web", "a" * 8, cpu=1), steered=steered)
-    plan = world.plan(policy_of(low()))
+    planner = InProcessPlanner(*nodes("a", "b"), *replicas("web", "a" * 8, cpu=1), steered=steered)
+    plan = planner.plan(policy_of(low()))
     assert routes(plan) == {("a", "b"): 3}
     assert {move.steered for move in plan.moves} == {steered}
     assert plan.moves[0].reason == "cpu is at 80%, over the target of 50%"
-    world.apply(plan)
-    assert not world.plan(policy_of(low())).moves
+    planner.apply(plan)
+    assert not planner.plan(policy_of(low())).moves
 
 
 def test_low_takes_no_destination_over_its_target():
-    world = World(*nodes("a", "b", "c"), *replicas("web", "aaaabbbbc", cpu=2))
-    plan = world.plan(policy_of(low()))
+    planner = InProcessPlanner(*nodes("a", "b", "c"), *replicas("web", "aaaabbbbc", cpu=2))
+    plan = planner.plan(policy_of(low()))
     assert [move.to for move in plan.moves] == ["c"]
     assert says(plan, "no node that would help has room")
 
 
 def test_one_try_tells_that_a_tainted_node_takes_none_of_a_controllers_pods():
     tolerant = replicas("zoo", "a", cpu=1, tolerations=[{"operator": "Exists"}])
-    world = World(*nodes("a"), *nodes("b", taints=NO_SCHEDULE), *replicas("web", "a" * 7, cpu=1), *tolerant)
-    plan = world.plan(policy_of(low()))
+    planner = InProcessPlanner(
+        *nodes("a"), *nodes("b", taints=NO_SCHEDULE), *replicas("web", "a" * 7, cpu=1), *tolerant
+    )
+    plan = planner.plan(policy_of(low()))
     assert movers(plan) == ["zoo-0"]
     assert says(plan, "default/web-0: no node that would help takes it (node(s) had untolerated taint(s))")
 
 
 def test_a_plugin_gives_up_on_a_controller_after_three_pods():
-    world = World(*nodes("a", "b"), *replicas("web", "a" * 8, cpu=1), *replicas("cache", "b", memory="128Gi"))
-    assert says(world.plan(policy_of(low())), "default/web-0 and 2 more: no node that would help takes it")
+    planner = InProcessPlanner(
+        *nodes("a", "b"), *replicas("web", "a" * 8, cpu=1), *replicas("cache", "b", memory="128Gi")
+    )
+    assert says(planner.plan(policy_of(low())), "default/web-0 and 2 more: no node that would help takes it")
 
 
 def test_low_moves_only_pods_that_ease_what_is_over_and_the_lowest_priority_first():
-    world = World(
+    planner = InProcessPlanner(
         gpu_node("a"),
         gpu_node("b"),
         *replicas("cpu-only", "aa", priority=-1),
         *replicas("dear", "aaaa", gpus=1, priority=5),
         *replicas("plain", "aa", gpus=1),
     )
-    assert movers(world.plan(policy_of(low(resource=GPU)))) == ["plain-0", "plain-1"]
+    assert movers(planner.plan(policy_of(low(resource=GPU)))) == ["plain-0", "plain-1"]
 
 
 @pytest.mark.parametrize(
@@ -97,33 +101,37 @@ def test_low_moves_only_pods_that_ease_what_is_over_and_the_lowest_priority_firs
     ],
 )
 def test_low_says_why_it_does_nothing(layout, args, note):
-    plan = World(*nodes("a", "b"), *replicas("web", layout, cpu=1)).plan(policy_of(low(**args)))
+    plan = InProcessPlanner(*nodes("a", "b"), *replicas("web", layout, cpu=1)).plan(policy_of(low(**args)))
     assert not plan.moves
     assert says(plan, note)
 
 
 def test_deviation_is_from_the_mean_of_the_nodes_that_have_the_resource():
-    world = World(*map(gpu_node, "abc"), *nodes("x", "y"), *replicas("web", "aaaaaaabbbbc", gpus=1))
-    plan = world.plan(policy_of(low(15, 15, GPU, useDeviationThresholds=True)))
+    planner = InProcessPlanner(
+        *map(gpu_node, "abc"), *nodes("x", "y"), *replicas("web", "aaaaaaabbbbc", gpus=1)
+    )
+    plan = planner.plan(policy_of(low(15, 15, GPU, useDeviationThresholds=True)))
     assert routes(plan) == {("a", "c"): 2}
     assert plan.moves[0].reason.endswith("over the target of 65%")
 
 
 def test_low_relieves_a_cordoned_node_and_never_fills_one():
-    world = World(*nodes("a", "b", unschedulable=True), *nodes("c"), *replicas("web", "aaaaaaac", cpu=1))
-    assert routes(world.plan(policy_of(low()))) == {("a", "c"): 2}
+    planner = InProcessPlanner(
+        *nodes("a", "b", unschedulable=True), *nodes("c"), *replicas("web", "aaaaaaac", cpu=1)
+    )
+    assert routes(planner.plan(policy_of(low()))) == {("a", "c"): 2}
 
 
 def test_nodes_that_are_unready_or_not_selected_take_no_part():
     unready, *others = nodes("b", "a", "c", labels={"pool": "x"})
     unready["status"]["conditions"][0]["status"] = "Unknown"
-    world = World(unready, *others, *nodes("d", "e"), *replicas("web", "aaaaaaceeeeeeee", cpu=1))
-    assert routes(world.plan(policy_of(low(), nodeSelector="pool=x"))) == {("a", "c"): 1}
+    planner = InProcessPlanner(unready, *others, *nodes("d", "e"), *replicas("web", "aaaaaaceeeeeeee", cpu=1))
+    assert routes(planner.plan(policy_of(low(), nodeSelector="pool=x"))) == {("a", "c"): 1}
 
 
 def test_eviction_limits_count_for_each_source_node():
-    world = World(*nodes(*"abcd"), *replicas("web", "a" * 9 + "b" * 9, cpu=1))
-    plan = world.plan(policy_of(low(evictionLimits={"node": 2})))
+    planner = InProcessPlanner(*nodes(*"abcd"), *replicas("web", "a" * 9 + "b" * 9, cpu=1))
+    plan = planner.plan(policy_of(low(evictionLimits={"node": 2})))
     assert sorted(move.pod.node for move in plan.moves) == ["a", "a", "b", "b"]
 
 
@@ -132,8 +140,10 @@ def test_measured_usage_counts_in_place_of_requests():
         {"a": {"cpu": 9000}, "b": {"cpu": 1000}},
         {"default/web-0": {"cpu": 0}, "default/web-1": {"cpu": 5000}, "default/web-2": {"cpu": 4000}},
     )
-    world = World(*nodes(*"abc"), *replicas("web", "aaa"), *replicas("idle", "b", cpu=9), usage={"": usage})
-    plan = world.plan(policy_of(low(**MEASURED), **METRICS_SERVER))
+    planner = InProcessPlanner(
+        *nodes(*"abc"), *replicas("web", "aaa"), *replicas("idle", "b", cpu=9), usage={"": usage}
+    )
+    plan = planner.plan(policy_of(low(**MEASURED), **METRICS_SERVER))
     assert [(move.pod.name, move.to) for move in plan.moves] == [("web-2", "b")]
     assert says(plan, "1 node(s) have no usage sample")
 
@@ -143,26 +153,26 @@ def test_a_terminating_pod_is_no_load(is_measured):
     pods = replicas("web", "a" * 6, cpu=1)
     usage = Usage({"a": {"cpu": 6000}, "b": {"cpu": 0}}, {})
     policy = policy_of(low(**MEASURED), **METRICS_SERVER) if is_measured else policy_of(low())
-    assert len(World(*nodes("a", "b"), *pods, usage={"": usage}).plan(policy).moves) == 1
+    assert len(InProcessPlanner(*nodes("a", "b"), *pods, usage={"": usage}).plan(policy).moves) == 1
 
     pods[0]["metadata"]["deletionTimestamp"] = "2026-01-01T00:00:00Z"
-    assert World(*nodes("a", "b"), *pods, usage={"": usage}).plan(policy).moves == []
+    assert InProcessPlanner(*nodes("a", "b"), *pods, usage={"": usage}).plan(policy).moves == []
 
 
 def test_unknown_usage_moves_nothing():
-    world = World(*nodes("a", "b"), *replicas("web", "a" * 8, cpu=1), usage={"": "status 503"})
-    plan = world.plan(policy_of(low(**MEASURED), **METRICS_SERVER))
+    planner = InProcessPlanner(*nodes("a", "b"), *replicas("web", "a" * 8, cpu=1), usage={"": "status 503"})
+    plan = planner.plan(policy_of(low(**MEASURED), **METRICS_SERVER))
     assert (plan.moves, plan.notes) == ([], ["LowNodeUtilization: real usage is not known: status 503"])
 
 
 @pytest.mark.parametrize(("limits", "moves"), [({}, 1), ({"node": 9}, 4)])
 def test_prometheus_charges_each_pod_an_even_part(limits, moves):
     usage = Usage({"a": {METRIC_RESOURCE: 0.9}, "b": {METRIC_RESOURCE: 0.0}}, {})
-    world = World(*nodes("a", "b"), *replicas("web", "a" * 9), usage={"load": usage})
+    planner = InProcessPlanner(*nodes("a", "b"), *replicas("web", "a" * 9), usage={"load": usage})
     source = {"source": "Prometheus", "prometheus": {"query": "load"}}
     plugins = low(resource=METRIC_RESOURCE, metricsUtilization=source, evictionLimits=limits)
     providers = [{"source": "Prometheus", "prometheus": {"url": "http://127.0.0.1:9"}}]
-    assert routes(world.plan(policy_of(plugins, metricsProviders=providers))) == {("a", "b"): moves}
+    assert routes(planner.plan(policy_of(plugins, metricsProviders=providers))) == {("a", "b"): moves}
 
 
 def test_other_plugins_respect_measured_targets_and_their_moves_count_as_usage():
@@ -170,40 +180,40 @@ def test_other_plugins_respect_measured_targets_and_their_moves_count_as_usage()
         {"a": {"cpu": 6000}, "b": {"cpu": 4500}, "c": {"cpu": 0}},
         {f"default/web-{n}": {"cpu": 1000} for n in range(3)},
     )
-    world = World(*nodes(*"abc"), *replicas("web", "aaa"), usage={"": usage})
-    plan = world.plan(policy_of({"RemoveDuplicates": {}} | low(**MEASURED), **METRICS_SERVER))
+    planner = InProcessPlanner(*nodes(*"abc"), *replicas("web", "aaa"), usage={"": usage})
+    plan = planner.plan(policy_of({"RemoveDuplicates": {}} | low(**MEASURED), **METRICS_SERVER))
     assert [(move.plugin, move.to) for move in plan.moves] == [("RemoveDuplicates", "c")]
 
 
 def test_a_pod_is_not_moved_to_a_node_that_it_likes_less():
     pods = replicas("web", "a" * 8, cpu=1, affinity=preferred_nodes("disk", "ssd"))
-    plan = World(*nodes("a", labels={"disk": "ssd"}), *nodes("b"), *pods).plan(policy_of(low()))
+    plan = InProcessPlanner(*nodes("a", labels={"disk": "ssd"}), *nodes("b"), *pods).plan(policy_of(low()))
     assert not plan.moves
     assert says(plan, "suits its preferences less")
 
 
 def test_an_unsteered_pod_stays_if_its_scheduler_would_send_it_back():
     objects = [*nodes("a", "b"), *(pod for n in range(8) for pod in replicas(f"app{n}", "a", cpu=1))]
-    plan = World(*objects, steered=False, config=PACKING).plan(policy_of(low()))
+    plan = InProcessPlanner(*objects, steered=False, config=PACKING).plan(policy_of(low()))
     assert not plan.moves
     assert says(plan, "would not pick a node that helps")
-    assert routes(World(*objects, config=PACKING).plan(policy_of(low()))) == {("a", "b"): 3}
+    assert routes(InProcessPlanner(*objects, config=PACKING).plan(policy_of(low()))) == {("a", "b"): 3}
 
 
 def test_an_unsteered_pod_stays_if_a_node_tied_for_first_place_would_not_help():
     pods = replicas("web", "a" * 8, cpu=1)
-    world = World(*nodes("a", "b", labels={"pool": "x"}), *nodes("c"), *pods, steered=False)
-    assert not world.plan(policy_of(low(), nodeSelector="pool=x")).moves
-    assert len(world.plan(policy_of(low())).moves) == 3
+    planner = InProcessPlanner(*nodes("a", "b", labels={"pool": "x"}), *nodes("c"), *pods, steered=False)
+    assert not planner.plan(policy_of(low(), nodeSelector="pool=x")).moves
+    assert len(planner.plan(policy_of(low())).moves) == 3
 
 
 def test_an_unsteered_pod_is_not_promised_a_shared_card():
     pods = [owned(tenant(f"web-{n}", "a-0", 4096, cpu=3), "web") for n in range(2)]
     objects = [shared_node("a", cpu=10), shared_node("b", cpu=10), *pods]
-    plan = World(*objects, shared_gpus=True, steered=False).plan(policy_of(low()))
+    plan = InProcessPlanner(*objects, shared_gpus=True, steered=False).plan(policy_of(low()))
     assert not plan.moves
     assert says(plan, "shared card")
-    assert routes(World(*objects, shared_gpus=True).plan(policy_of(low()))) == {("a", "b"): 1}
+    assert routes(InProcessPlanner(*objects, shared_gpus=True).plan(policy_of(low()))) == {("a", "b"): 1}
 
 
 @pytest.mark.parametrize(
@@ -215,7 +225,7 @@ def test_no_move_counts_on_room_that_another_has_yet_to_free(second):
     wish = preferred_nodes("kubernetes.io/hostname", "c")
     [restless] = replicas("second", "a", cpu=9, nodeSelector={"disk": "ssd"})
     restless["status"] = {"containerStatuses": [{"name": "main", "restartCount": 9}]}
-    world = World(
+    planner = InProcessPlanner(
         *nodes("a", taints=NO_SCHEDULE),
         *nodes("b", labels={"disk": "ssd"}),
         *nodes("c"),
@@ -223,10 +233,10 @@ def test_no_move_counts_on_room_that_another_has_yet_to_free(second):
         restless,
     )
     policy = policy_of({"RemovePodsViolatingNodeAffinity": {"nodeAffinityType": [PREFERRED]}} | second)
-    plan = world.plan(policy)
+    plan = planner.plan(policy)
     assert routes(plan) == {("b", "c"): 1}
-    world.apply(plan)
-    assert routes(world.plan(policy)) == {("a", "b"): 1}
+    planner.apply(plan)
+    assert routes(planner.plan(policy)) == {("a", "b"): 1}
 
 
 @pytest.mark.parametrize(("steered", "config"), [(True, None), (False, PACKING)])
@@ -236,21 +246,25 @@ def test_high_empties_a_node_that_stays_empty(steered, config):
         *replicas("one", "a", cpu=1),
         *replicas("two", "a", cpu=1),
     ]
-    world = World(*nodes(*"abc"), *pods, steered=steered, config=config)
-    plan = world.plan(policy_of(high()))
+    planner = InProcessPlanner(*nodes(*"abc"), *pods, steered=steered, config=config)
+    plan = planner.plan(policy_of(high()))
     assert routes(plan) == {("a", "b"): 2}
-    world.apply(plan)
-    assert not world.plan(policy_of(high())).moves
+    planner.apply(plan)
+    assert not planner.plan(policy_of(high())).moves
 
 
 def test_high_is_idle_when_an_unsteered_scheduler_spreads():
-    world = World(*nodes("a", "b"), *replicas("big", "b", cpu=6), *replicas("web", "a", cpu=1), steered=False)
-    assert not world.plan(policy_of(high())).moves
+    planner = InProcessPlanner(
+        *nodes("a", "b"), *replicas("big", "b", cpu=6), *replicas("web", "a", cpu=1), steered=False
+    )
+    assert not planner.plan(policy_of(high())).moves
 
 
 def test_gpu_thresholds_leave_pods_with_no_gpu_alone():
     pods = [*replicas("web", "abbbb", gpus=1), *replicas("cpu-only", "ax")]
-    plan = World(gpu_node("a"), gpu_node("b"), *nodes("x"), *pods).plan(policy_of(high(**{GPU: 25})))
+    plan = InProcessPlanner(gpu_node("a"), gpu_node("b"), *nodes("x"), *pods).plan(
+        policy_of(high(**{GPU: 25}))
+    )
     assert [(move.pod.name, move.to) for move in plan.moves] == [("web-0", "b")]
 
 
@@ -263,7 +277,7 @@ def test_gpu_thresholds_leave_pods_with_no_gpu_alone():
 )
 def test_high_moves_none_of_a_nodes_pods_unless_all_can_go(others, note):
     pods = [*replicas("base", "b", cpu=5), *replicas("web", "a", cpu=1), *replicas("api", "a", cpu=1)]
-    plan = World(*nodes("a", "b"), *pods, *others).plan(policy_of(high()))
+    plan = InProcessPlanner(*nodes("a", "b"), *pods, *others).plan(policy_of(high()))
     assert not plan.moves
     assert says(plan, note)
 
@@ -271,27 +285,29 @@ def test_high_moves_none_of_a_nodes_pods_unless_all_can_go(others, note):
 @pytest.mark.parametrize("evictor", [{}, {"evictDaemonSetPods": True}])
 def test_a_daemon_does_not_keep_a_node_from_being_emptied(evictor):
     pods = [*replicas("big", "b", cpu=6), *replicas("web", "a", cpu=1), *replicas("agent", "ab", "DaemonSet")]
-    assert movers(World(*nodes("a", "b"), *pods).plan(policy_of(high(), evictor))) == ["web-0"]
+    assert movers(InProcessPlanner(*nodes("a", "b"), *pods).plan(policy_of(high(), evictor))) == ["web-0"]
 
 
 def test_high_drains_a_cordoned_node_and_never_fills_one():
     pods = [*replicas("big", "bc", cpu=6), *replicas("web", "a", cpu=1)]
-    world = World(*nodes("a", "b", unschedulable=True), *nodes("c"), *pods)
-    assert routes(world.plan(policy_of(high()))) == {("a", "c"): 1}
+    planner = InProcessPlanner(*nodes("a", "b", unschedulable=True), *nodes("c"), *pods)
+    assert routes(planner.plan(policy_of(high()))) == {("a", "c"): 1}
 
 
 def test_a_node_that_a_budget_leaves_half_emptied_keeps_the_room_for_the_rest():
     pods = [*replicas("big", "c", cpu=8), *replicas("web", "aa", cpu=1), *replicas("api", "b", cpu=1)]
-    world = World(*nodes(*"abc"), *pods, *replicas("agent", "b", "DaemonSet", cpu=2), budget("web", 1))
+    planner = InProcessPlanner(
+        *nodes(*"abc"), *pods, *replicas("agent", "b", "DaemonSet", cpu=2), budget("web", 1)
+    )
     policy = policy_of(high(cpu=30))
     for _ in range(2):
-        plan = world.plan(policy)
+        plan = planner.plan(policy)
         assert routes(plan) == {("a", "c"): 1}
-        world.apply(plan)
+        planner.apply(plan)
 
 
 def test_high_does_not_empty_a_node_that_an_earlier_plugin_is_filling():
-    world = World(
+    planner = InProcessPlanner(
         *nodes("a", labels={"disk": "ssd"}),
         *nodes("b"),
         *nodes("c", taints=NO_SCHEDULE),
@@ -299,21 +315,21 @@ def test_high_does_not_empty_a_node_that_an_earlier_plugin_is_filling():
         *replicas("web", "a", cpu=1),
         *replicas("db", "c", cpu=1, nodeSelector={"disk": "ssd"}),
     )
-    assert movers(world.plan(policy_of({"RemovePodsViolatingNodeTaints": {}} | high()))) == ["db-0"]
+    assert movers(planner.plan(policy_of({"RemovePodsViolatingNodeTaints": {}} | high()))) == ["db-0"]
 
 
 def test_replicas_that_failed_only_for_want_of_room_for_all_do_not_stop_their_controller():
     crowded = [pod for on in "abc" for pod in replicas(f"pair-{on}", on, cpu="1500m")]
     pods = [*replicas("big", "e", cpu=8), *crowded, *replicas("web", "abcd", cpu=1)]
-    world = World(*nodes(*"abcde"), *pods, *replicas("agent", "d", "DaemonSet", cpu=2))
-    assert movers(world.plan(policy_of(high(cpu=30)))) == ["web-3"]
+    planner = InProcessPlanner(*nodes(*"abcde"), *pods, *replicas("agent", "d", "DaemonSet", cpu=2))
+    assert movers(planner.plan(policy_of(high(cpu=30)))) == ["web-3"]
 
 
 def test_a_plugin_stops_after_too_many_moves_tried_in_vain(monkeypatch):
     monkeypatch.setattr(turn, "_MAX_TAKEN_BACK", 1)
     pods = [*replicas("big", "e", cpu=9), *replicas("web", "aabbccd", cpu=1)]
-    world = World(*nodes(*"abcde"), *pods, *replicas("agent", "d", "DaemonSet", cpu=2))
-    plan = world.plan(policy_of(high(cpu=30)))
+    planner = InProcessPlanner(*nodes(*"abcde"), *pods, *replicas("agent", "d", "DaemonSet", cpu=2))
+    plan = planner.plan(policy_of(high(cpu=30)))
     assert not plan.moves
     assert says(plan, "stopped after trying")
 
@@ -322,8 +338,8 @@ def test_planning_changes_neither_the_survey_nor_the_live_cluster():
     waiting = replicas("waiting", [None], gpus=8)
     usage = Usage({"a": {"cpu": 30000}, "b": {"cpu": 0}, "c": {"cpu": 0}}, {})
     pods = [*replicas("gpu", "abc", gpus=1), *replicas("web", "aaaaaa", cpu=4), *waiting]
-    world = World(*map(gpu_node, "abc"), *pods, budget("web", 9), usage={"": usage})
-    survey = world.survey(live := Cluster())
+    planner = InProcessPlanner(*map(gpu_node, "abc"), *pods, budget("web", 9), usage={"": usage})
+    survey = planner.survey(live := Cluster())
 
     def state():
         totals = [live.assumed.requested(name).tolist() for name in ("cpu", GPU, "pods")]
@@ -331,7 +347,7 @@ def test_planning_changes_neither_the_survey_nor_the_live_cluster():
 
     before = state()
     policy = policy_of({"DefragmentGPUs": {}} | low(**MEASURED) | {"RemoveDuplicates": {}}, **METRICS_SERVER)
-    plans = [plan_round(survey, policy, world.scheduling) for _ in range(2)]
+    plans = [plan_round(survey, policy, planner.scheduling) for _ in range(2)]
     assert {move.plugin for move in plans[0].moves} >= {"DefragmentGPUs", "LowNodeUtilization"}
     assert routes(plans[0]) == routes(plans[1])
     assert state() == before

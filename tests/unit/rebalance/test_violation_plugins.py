@@ -4,7 +4,7 @@ import pytest
 
 from extender.model.pod.footprint import PREFERRED, REQUIRED
 from tests.harness.builders import HOSTNAME, ZONE, node, preferred_nodes
-from tests.unit.rebalance.scenes import (
+from tests.unit.rebalance.support import (
     EVERY_POD_ON_A_TAINT,
     PREFER_NO_EVICTION,
     evicted,

@@ -8,17 +8,17 @@ from extender.placement.cycle import Cycle
 from extender.scheduler.assumed_disruptions import ASSUMED_SECONDS, AssumedDisruptions
 from extender.scheduler.loop import Scheduler, SchedulerOptions
 from tests.harness.builders import disruption_budget, gpu_node, node, pod
-from tests.unit.bench import Bench
+from tests.harness.in_process.extender import InProcessExtender
 
 WEB = {"app": "web"}
 
 
-async def schedule_until(done, bench, *pods):
-    service = bench.service
+async def schedule_until(done, extender, *pods):
+    service = extender.service
     parts = service.cache, service.binder, service.leadership, service.metrics
-    scheduler = Scheduler(SchedulerOptions("default-scheduler"), service.engine, bench.api, *parts)
+    scheduler = Scheduler(SchedulerOptions("default-scheduler"), service.engine, extender.api, *parts)
     for raw in pods:
-        bench.add(raw | {"metadata": raw["metadata"] | {"resourceVersion": "1"}, "status": {}})
+        extender.add(raw | {"metadata": raw["metadata"] | {"resourceVersion": "1"}, "status": {}})
     async with asyncio.timeout(30), asyncio.TaskGroup() as tasks:
         running = tasks.create_task(scheduler.run())
         await done.wait()
@@ -29,14 +29,16 @@ def budget(allowed):
     return disruption_budget("web", WEB) | {"status": {"disruptionsAllowed": allowed}}
 
 
-def guarded_bench(allowed):
+def guarded_extender(allowed):
     """Three full nodes. The pods on two of them are the cheaper victims, and share a budget."""
     web = [pod(f"web-{name}", gpus=8, node=name, labels=WEB) for name in "ab"]
-    return Bench(*map(gpu_node, "abc"), *web, pod("batch", gpus=8, node="c", priority=1), budget(allowed))
+    return InProcessExtender(
+        *map(gpu_node, "abc"), *web, pod("batch", gpus=8, node="c", priority=1), budget(allowed)
+    )
 
 
 def test_a_fault_in_planning_one_pod_is_reported_on_it_and_stops_no_other(monkeypatch):
-    bench, messages, plan, reported = Bench(node("a")), {}, Cycle.plan, asyncio.Event()
+    extender, messages, plan, reported = InProcessExtender(node("a")), {}, Cycle.plan, asyncio.Event()
 
     def faulty_plan(self, members, *rest):
         if members[0].pod.name == "odd":
@@ -49,15 +51,15 @@ def test_a_fault_in_planning_one_pod_is_reported_on_it_and_stops_no_other(monkey
             reported.set()
 
     async def patch_status(name, namespace, changes):
-        bench.api.objects["Pod", name]["status"] = changes["status"]
+        extender.api.objects["Pod", name]["status"] = changes["status"]
 
     monkeypatch.setattr(Cycle, "plan", faulty_plan)
-    bench.api.create, bench.api.patch_status = create, patch_status
-    asyncio.run(schedule_until(reported, bench, pod("odd", priority=1), pod("plain")))
+    extender.api.create, extender.api.patch_status = create, patch_status
+    asyncio.run(schedule_until(reported, extender, pod("odd", priority=1), pod("plain")))
 
-    assert bench.api.bindings == [("plain", "a")]
+    assert extender.api.bindings == [("plain", "a")]
     assert messages["odd"] == "kube-extender failed with OverflowError; see its log"
-    assert bench.api.objects["Pod", "odd"]["status"]["conditions"][0]["reason"] == "SchedulerError"
+    assert extender.api.objects["Pod", "odd"]["status"]["conditions"][0]["reason"] == "SchedulerError"
 
 
 @pytest.mark.parametrize(
@@ -66,7 +68,7 @@ def test_a_fault_in_planning_one_pod_is_reported_on_it_and_stops_no_other(monkey
     ids=["a victim each", "one victim makes room for both"],
 )
 def test_two_preemptions_do_not_spend_one_allowance_twice(gpus, expected):
-    bench, deleted, both = guarded_bench(allowed=1), [], asyncio.Event()
+    extender, deleted, both = guarded_extender(allowed=1), [], asyncio.Event()
 
     async def delete_pod(name, *_):
         deleted.append(name)
@@ -76,25 +78,25 @@ def test_two_preemptions_do_not_spend_one_allowance_twice(gpus, expected):
     async def ignore(*_):
         pass
 
-    bench.api.delete_pod, bench.api.create, bench.api.patch_status = delete_pod, ignore, ignore
-    asyncio.run(schedule_until(both, bench, *(pod(name, gpus=gpus, priority=9) for name in ("p", "q"))))
+    extender.api.delete_pod, extender.api.create, extender.api.patch_status = delete_pod, ignore, ignore
+    asyncio.run(schedule_until(both, extender, *(pod(name, gpus=gpus, priority=9) for name in ("p", "q"))))
 
     assert deleted == expected
 
 
 @pytest.mark.parametrize(("reported", "in_the_end"), [(None, 2), (0, 0)])
 def test_a_debit_lapses_unless_the_budget_has_reported_since(reported, in_the_end):
-    bench = guarded_bench(allowed=2)
-    disruptions = AssumedDisruptions(bench.cluster)
+    extender = guarded_extender(allowed=2)
+    disruptions = AssumedDisruptions(extender.cluster)
 
     def allowed_at(now):
-        bench.now = now
+        extender.now = now
         disruptions.lapse()
-        return bench.cluster.budgets.get("default", "web").allowed
+        return extender.cluster.budgets.get("default", "web").allowed
 
     for name in ("web-a", "web-b"):
-        disruptions.charge([bench.cluster.pods[name]])
+        disruptions.charge([extender.cluster.pods[name]])
     assert allowed_at(ASSUMED_SECONDS - 1) == 0
     if reported is not None:
-        bench.add(budget(reported))
+        extender.add(budget(reported))
     assert allowed_at(ASSUMED_SECONDS) == in_the_end

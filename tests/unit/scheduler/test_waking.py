@@ -13,11 +13,10 @@ from extender.placement import rules
 from extender.placement.cycle import Placement
 from extender.scheduler import unschedulable
 from extender.telemetry.metrics import Metrics
-from tests.e2e.extender.stack import capped
 from tests.e2e.scheduler.support import NAME, member, ours
-from tests.harness.builders import HOSTNAME, ZONE, gpu_node, pod, spread_constraint
-from tests.unit.built_in import BuiltIn
-from tests.unit.site import Site
+from tests.harness.builders import HOSTNAME, ZONE, capped, gpu_node, pod, spread_constraint
+from tests.harness.in_process.engine import InProcessEngine
+from tests.harness.in_process.scheduler import InProcessScheduler
 
 WEB = {"app": "web"}
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
@@ -30,19 +29,19 @@ def full_cluster():
         for name in "ab"
         for kind in ("gpu", "small")
     ]
-    return BuiltIn(
+    return InProcessScheduler(
         gpu_node("a", zone="x"), gpu_node("b", zone="x"), *running, pod("low", node="a", priority=-1)
     )
 
 
 def test_replicas_that_fit_nowhere_share_one_attempt_and_its_reason():
-    scene = full_cluster()
+    scheduler = full_cluster()
 
-    assert scene.plans_after(lambda: scene.create(*(ours(f"p{n}", gpus=8) for n in range(50)))) == 1
-    reasons = {entry.reported.message for entry in scene.cluster.pending._entries.values()}
+    assert scheduler.plans_after(lambda: scheduler.create(*(ours(f"p{n}", gpus=8) for n in range(50)))) == 1
+    reasons = {entry.reported.message for entry in scheduler.cluster.pending._entries.values()}
     assert reasons == {"0/2 nodes are available: 2 Insufficient nvidia.com/gpu."}
-    assert scene.plans_after(lambda: scene.cluster.remove_pod("gpu-b")) == 2
-    assert scene.bound == {"p0": "b"}
+    assert scheduler.plans_after(lambda: scheduler.cluster.remove_pod("gpu-b")) == 2
+    assert scheduler.bound == {"p0": "b"}
 
 
 @pytest.mark.parametrize(
@@ -59,17 +58,17 @@ def test_replicas_that_fit_nowhere_share_one_attempt_and_its_reason():
     ids=["too large", "for other nodes", "too large, and spread", "a gang"],
 )
 def test_changes_that_cannot_help_wake_nobody(waiting):
-    scene = full_cluster()
-    assert scene.plans_after(lambda: scene.create(*waiting))
+    scheduler = full_cluster()
+    assert scheduler.plans_after(lambda: scheduler.create(*waiting))
     with_image = gpu_node("a", zone="x")
     with_image["status"]["images"] = [{"names": ["new"], "sizeBytes": 1}]
 
-    assert scene.plans_after(lambda: scene.cluster.remove_pod("small-a")) == 0
-    assert scene.plans_after(lambda: scene.bench.add(with_image, pod("more", node="b"))) == 0
-    assert scene.plans_after(lambda: scene.bench.add(gpu_node("tiny", gpus=1, zone="x"))) == 0
+    assert scheduler.plans_after(lambda: scheduler.cluster.remove_pod("small-a")) == 0
+    assert scheduler.plans_after(lambda: scheduler.extender.add(with_image, pod("more", node="b"))) == 0
+    assert scheduler.plans_after(lambda: scheduler.extender.add(gpu_node("tiny", gpus=1, zone="x"))) == 0
     roomy = [gpu_node(name, zone="x", labels={"pool": "none"}) for name in "cd"]
-    assert scene.plans_after(lambda: scene.bench.add(*roomy))
-    assert len(scene.bound) >= 2
+    assert scheduler.plans_after(lambda: scheduler.extender.add(*roomy))
+    assert len(scheduler.bound) >= 2
 
 
 def random_pod(dice, name, **options):
@@ -94,30 +93,30 @@ def random_pod(dice, name, **options):
 def test_after_any_change_no_pod_that_fits_is_left_waiting(seed, monkeypatch):
     monkeypatch.setattr(unschedulable, "MAX_UNSCHEDULABLE_SECONDS", 10**9)
     monkeypatch.setattr("extender.scheduler.queue.MAX_UNSCHEDULABLE_SECONDS", 10**9)
-    dice, scene, waited = random.Random(seed), BuiltIn(), 0
-    cluster, engine = scene.cluster, scene.bench.service.engine
+    dice, scheduler, waited = random.Random(seed), InProcessScheduler(), 0
+    cluster, engine = scheduler.cluster, scheduler.extender.service.engine
     for step in range(120):
         name, placed = dice.choice("abcd"), sorted(filter(cluster.placed, cluster.pods))
         match dice.randrange(8):
             case 0:
-                scene.bench.add(gpu_node(name, gpus=dice.choice((4, 8)), zone=dice.choice("xy")))
+                scheduler.extender.add(gpu_node(name, gpus=dice.choice((4, 8)), zone=dice.choice("xy")))
             case 1 if dice.random() < 0.3:
                 cluster.remove_node(name)
             case 2:
-                scene.bench.add(random_pod(dice, f"foreign-{step}", node=name))
+                scheduler.extender.add(random_pod(dice, f"foreign-{step}", node=name))
             case 3 | 4 | 5 if placed:
                 cluster.remove_pod(dice.choice(placed))
             case _:
-                scene.create(random_pod(dice, f"p{step}", schedulerName=NAME))
+                scheduler.create(random_pod(dice, f"p{step}", schedulerName=NAME))
         for _ in range(10):  # one pod's bind can help another
-            if not scene.plans_after():
+            if not scheduler.plans_after():
                 break
         for uid, entry in cluster.pending._entries.items():
             if not cluster.placed(uid):
                 waited += 1
                 assert not engine.filter(entry.pod_info, cluster.nodes.all_slots(), rules.ALL).passing.any()
 
-    assert min(waited, len(scene.bound)) > 5
+    assert min(waited, len(scheduler.bound)) > 5
 
 
 class SlowApi:
@@ -144,9 +143,9 @@ class SlowApi:
 
 
 def preempt_forty(api):
-    site = Site(gpu_node("a"), *(pod(f"v{n}", node="a") for n in range(40)))
-    api.cluster = cluster = site.cluster
-    placement = Placement(site.read(pod("urgent")), "a", list(cluster.pods.values()))
+    placer = InProcessEngine(gpu_node("a"), *(pod(f"v{n}", node="a") for n in range(40)))
+    api.cluster = cluster = placer.cluster
+    placement = Placement(placer.read(pod("urgent")), "a", list(cluster.pods.values()))
     preemptor = Preemptor(api, cluster, Reporter(api, cluster, lambda _: True), Metrics())
     asyncio.run(preemptor.preempt([placement], lambda: True))
 
@@ -164,7 +163,7 @@ def test_a_victim_that_cannot_be_deleted_spares_those_that_have_not_gone_yet():
 
 def test_a_pod_whose_status_cannot_be_written_holds_up_no_other_report(monkeypatch):
     monkeypatch.setattr(reporter, "_RETRY_SECONDS", 3600)
-    cluster, api = Site(pod("odd"), pod("plain")).cluster, SlowApi(refused={"odd"})
+    cluster, api = InProcessEngine(pod("odd"), pod("plain")).cluster, SlowApi(refused={"odd"})
     reports = Reporter(api, cluster, lambda _: True)
 
     async def report():

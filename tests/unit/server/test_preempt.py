@@ -3,11 +3,10 @@ import pytest
 from extender.model.node_annotations.reservations import RESERVATIONS, reserve
 from extender.placement.preemption.candidates import Candidate, revise
 from extender.placement.steps import complete
-from tests.harness.builders import HOSTNAME, disruption_budget, gpu_node, pod
+from tests.harness.builders import HOSTNAME, annotations, disruption_budget, gpu_node, pod, terminating
+from tests.harness.in_process.engine import InProcessEngine
 from tests.harness.share_builders import share_pod, shared_node
 from tests.harness.share_builders import tenant as card_tenant
-from tests.unit.bench import annotations, terminating
-from tests.unit.site import Site
 
 WEB = {"app": "web"}
 ONE_PER_NODE = f"{{topologyKey: {HOSTNAME}, maxPerDomain: 1, labelSelector: {{matchLabels: {{app: web}}}}}}"
@@ -28,24 +27,24 @@ def budget(allowed):
 
 
 def test_nodes_where_a_hard_rule_would_still_fail_are_dropped(given):
-    bench = given(A, gpu_node("b", card="T4"), tenant("x", 8), tenant("y", 8, node="b"))
+    extender = given(A, gpu_node("b", card="T4"), tenant("x", 8), tenant("y", 8, node="b"))
     offered = {"a": ["x"], "b": ["y"]}
 
-    assert bench.preempt(urgent(1, **annotations(gpu_models="A100")), offered) == {"a": (["x"], 0)}
-    assert bench.preempt(urgent(1, **annotations(min_gpu_memory="lots")), offered) == {}
+    assert extender.preempt(urgent(1, **annotations(gpu_models="A100")), offered) == {"a": (["x"], 0)}
+    assert extender.preempt(urgent(1, **annotations(min_gpu_memory="lots")), offered) == {}
 
 
 def test_a_victim_is_added_for_our_own_rule_and_the_highest_priority_comes_first(given):
-    bench = given(
+    extender = given(
         A, tenant("chosen", priority=1), tenant("rival", priority=5, labels=WEB), tenant("bystander")
     )
-    assert bench.preempt(CAPPED, {"a": ["chosen"]}) == {"a": (["rival", "chosen"], 0)}
+    assert extender.preempt(CAPPED, {"a": ["chosen"]}) == {"a": (["rival", "chosen"], 0)}
 
 
 @pytest.mark.parametrize("priority", [100, 101])
 def test_no_victim_of_equal_or_higher_priority_is_added(given, priority):
-    bench = given(A, tenant("chosen"), tenant("rival", priority=priority, labels=WEB))
-    assert bench.preempt(CAPPED, {"a": ["chosen"]}) == {}
+    extender = given(A, tenant("chosen"), tenant("rival", priority=priority, labels=WEB))
+    assert extender.preempt(CAPPED, {"a": ["chosen"]}) == {}
 
 
 @pytest.mark.parametrize(
@@ -67,8 +66,8 @@ def test_an_empty_victim_list_is_filled_at_least_cost(given, tenants, victims):
 
 
 def test_the_schedulers_victims_are_all_kept(given):
-    bench = given(A, tenant("x", 4, 1), tenant("y", 4, 2), offline=True)
-    assert bench.preempt(urgent(1), {"a": ["x", "y"]}) == {"a": (["y", "x"], 0)}
+    extender = given(A, tenant("x", 4, 1), tenant("y", 4, 2), offline=True)
+    assert extender.preempt(urgent(1), {"a": ["x", "y"]}) == {"a": (["y", "x"], 0)}
 
 
 def test_a_candidate_is_never_returned_without_victims(given):
@@ -76,28 +75,30 @@ def test_a_candidate_is_never_returned_without_victims(given):
 
 
 def test_free_gpus_are_not_second_guessed_behind_a_live_scheduler(given):
-    bench = given(A, tenant("x", 4), tenant("already-gone", 4))
-    assert bench.preempt(urgent(8), {"a": ["x"]}) == {"a": (["x"], 0)}
+    extender = given(A, tenant("x", 4), tenant("already-gone", 4))
+    assert extender.preempt(urgent(8), {"a": ["x"]}) == {"a": (["x"], 0)}
 
 
 def test_a_victim_that_the_watch_has_not_shown_is_kept(given):
-    bench = given(A)
-    bench.add(tenant("unseen", 8), watched=False)
-    assert bench.preempt(urgent(8), {"a": ["unseen"]}) == {"a": (["unseen"], 0)}
+    extender = given(A)
+    extender.add(tenant("unseen", 8), watched=False)
+    assert extender.preempt(urgent(8), {"a": ["unseen"]}) == {"a": (["unseen"], 0)}
 
 
 def test_a_stale_cache_adds_no_victims(given):
-    bench = given(A, tenant("chosen"), tenant("rival", labels=WEB))
-    bench.service.cache.stale = True
-    assert bench.preempt(CAPPED, {"a": ["chosen"]}) == {}
+    extender = given(A, tenant("chosen"), tenant("rival", labels=WEB))
+    extender.service.cache.stale = True
+    assert extender.preempt(CAPPED, {"a": ["chosen"]}) == {}
 
 
 @pytest.mark.parametrize(
     ("allowed", "sent", "expected"), [(2, 0, 0), (1, 0, 1), (0, 1, 2), (0, 0, 2), (2, 1, 1)]
 )
 def test_budget_violations_include_added_victims(given, allowed, sent, expected):
-    bench = given(A, tenant("chosen", priority=1, labels=WEB), tenant("rival", labels=WEB), budget(allowed))
-    assert bench.preempt(CAPPED, {"a": ["chosen"]}, {"a": sent}) == {"a": (["chosen", "rival"], expected)}
+    extender = given(
+        A, tenant("chosen", priority=1, labels=WEB), tenant("rival", labels=WEB), budget(allowed)
+    )
+    assert extender.preempt(CAPPED, {"a": ["chosen"]}, {"a": sent}) == {"a": (["chosen", "rival"], expected)}
 
 
 @pytest.mark.parametrize(
@@ -111,52 +112,54 @@ def test_budget_violations_include_added_victims(given, allowed, sent, expected)
 def test_tied_candidates_that_break_a_multi_pod_job_are_dropped(given, priority, violations, kept):
     workers = [tenant(f"worker-{node}", 8, node=node, labels={"job-name": "train"}) for node in "ac"]
     alone = tenant("alone", 8, priority, "b", labels={"job-name": "single"})
-    bench = given(A, B, gpu_node("c"), *workers, alone)
-    assert set(bench.preempt(urgent(8), {"a": ["worker-a"], "b": ["alone"]}, {"b": violations})) == kept
+    extender = given(A, B, gpu_node("c"), *workers, alone)
+    assert set(extender.preempt(urgent(8), {"a": ["worker-a"], "b": ["alone"]}, {"b": violations})) == kept
 
 
 def test_a_nominated_node_that_waits_for_its_victims_gives_an_error_and_no_refusal(given):
-    bench = given(A, terminating(tenant("rival", labels=WEB)))
+    extender = given(A, terminating(tenant("rival", labels=WEB)))
 
-    assert list(bench.filter(CAPPED).resolvable) == ["a"]
-    waiting = bench.filter(CAPPED | {"status": {"nominatedNodeName": "a"}})
+    assert list(extender.filter(CAPPED).resolvable) == ["a"]
+    waiting = extender.filter(CAPPED | {"status": {"nominatedNodeName": "a"}})
     assert (waiting.resolvable, waiting.unresolvable) == ({}, {})
     assert "waiting for preempted pods" in waiting.error
-    bench.cluster.remove_pod("rival")
-    assert bench.filter(CAPPED).passed == ["a"]
+    extender.cluster.remove_pod("rival")
+    assert extender.filter(CAPPED).passed == ["a"]
 
 
 def test_victims_that_our_watch_still_shows_running_give_the_error_for_a_while(given):
-    bench = given(A, tenant("rival", labels=WEB))
+    extender = given(A, tenant("rival", labels=WEB))
     nominated = CAPPED | {"status": {"nominatedNodeName": "a"}}
-    bench.preempt(CAPPED, {"a": ["rival"]})
+    extender.preempt(CAPPED, {"a": ["rival"]})
 
-    assert bench.filter(nominated).error
-    bench.now += 60
-    assert list(bench.filter(nominated).resolvable) == ["a"]
+    assert extender.filter(nominated).error
+    extender.now += 60
+    assert list(extender.filter(nominated).resolvable) == ["a"]
 
 
 def test_a_nominated_node_that_fails_for_another_cause_is_refused(given):
-    bench = given(A, terminating(tenant("victim")), tenant("rival", labels=WEB))
-    result = bench.filter(CAPPED | {"status": {"nominatedNodeName": "a"}})
+    extender = given(A, terminating(tenant("victim")), tenant("rival", labels=WEB))
+    result = extender.filter(CAPPED | {"status": {"nominatedNodeName": "a"}})
     assert (list(result.resolvable), result.error) == (["a"], "")
 
 
 @pytest.mark.parametrize("offline", [False, True])
 def test_no_victim_is_named_on_a_node_that_only_our_cap_refuses(given, offline):
-    bench = given(A, tenant("rival", labels=WEB), budget(0), offline=offline)
-    assert bench.preempt(CAPPED, {"a": []}) == {}
+    extender = given(A, tenant("rival", labels=WEB), budget(0), offline=offline)
+    assert extender.preempt(CAPPED, {"a": []}) == {}
 
 
 def test_no_victim_is_named_on_a_node_whose_room_is_reserved_or_whose_cards_are_full():
-    waiting = Site().read(pod("waiting", gpus=4, priority=100)).pod
+    waiting = InProcessEngine().read(pod("waiting", gpus=4, priority=100)).pod
     reserved = gpu_node("a")
     reserved["metadata"]["annotations"] = RESERVATIONS.as_annotation((reserve(waiting, 2**32),))
-    site = Site(
+    placer = InProcessEngine(
         reserved, shared_node("b"), pod("waiting"), tenant("low", 4), card_tenant("part", "b-0", 16000)
     )
-    site.engine.offline = False
+    placer.engine.offline = False
 
     for node, asking in {"a": urgent(4), "b": share_pod("urgent", 8000, priority=100)}.items():
-        assert site.outcome(asking, node) == "full"
-        assert complete(revise(site.engine, site.read(asking), [Candidate(node, [], 0)], may_add=True)) == []
+        assert placer.outcome(asking, node) == "full"
+        assert (
+            complete(revise(placer.engine, placer.read(asking), [Candidate(node, [], 0)], may_add=True)) == []
+        )

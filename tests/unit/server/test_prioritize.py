@@ -1,7 +1,7 @@
 import pytest
 
-from tests.harness.builders import ZONE, gpu_node, node, pod, preferred_nodes, spread_constraint
-from tests.unit.bench import OBJECTS, Bench, annotations
+from tests.harness.builders import ZONE, annotations, gpu_node, node, pod, preferred_nodes, spread_constraint
+from tests.harness.in_process.extender import OBJECTS, InProcessExtender
 
 WEB = {"app": "web"}
 SOFT_TAINT = [{"key": "spare", "effect": "PreferNoSchedule"}]
@@ -82,26 +82,26 @@ def test_a_preferred_pod_anti_affinity_beats_packing(given):
 def test_a_preference_that_we_cannot_evaluate_leaves_all_scores_equal(given, kind):
     needs_namespaces = near_web(kind, namespaceSelector={"matchLabels": {"team": "ml"}})
     assert len(set(given(*pair()).scores(needs_namespaces).values())) == 1
-    blind = Bench(*CARDS, form=OBJECTS, no_cluster=True)
+    blind = InProcessExtender(*CARDS, form=OBJECTS, no_cluster=True)
     assert len(set(blind.scores(near_web(kind)).values())) == 1
     assert len(set(blind.scores(one_gpu()).values())) > 1
 
 
 def test_a_guess_moves_scores_refuses_nobody_and_expires(given):
-    bench = given(*pair(7), offline=True)
+    extender = given(*pair(7), offline=True)
 
-    assert bench.winner(one_gpu("first")) == "used"
-    assert bench.winner(one_gpu("first")) == "used"
-    assert bench.filter(one_gpu("second")).passed == ["idle", "used"]
-    assert bench.winner(one_gpu("second")) == "idle"
-    bench.now += 60
-    assert bench.winner(one_gpu("third")) == "used"
+    assert extender.winner(one_gpu("first")) == "used"
+    assert extender.winner(one_gpu("first")) == "used"
+    assert extender.filter(one_gpu("second")).passed == ["idle", "used"]
+    assert extender.winner(one_gpu("second")) == "idle"
+    extender.now += 60
+    assert extender.winner(one_gpu("third")) == "used"
 
 
 def test_the_only_node_left_by_filter_is_guessed_too(given):
-    bench = given(gpu_node("a"), gpu_node("b"))
-    bench.filter(one_gpu("first"), ["b"])
-    assert bench.winner(one_gpu("second")) == "b"
+    extender = given(gpu_node("a"), gpu_node("b"))
+    extender.filter(one_gpu("first"), ["b"])
+    assert extender.winner(one_gpu("second")) == "b"
 
 
 def test_a_large_reply_lists_only_the_best_hundred(given):

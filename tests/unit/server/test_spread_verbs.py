@@ -2,8 +2,8 @@
 
 import pytest
 
-from tests.harness.builders import HOSTNAME, ZONE, gpu_node, node, pod
-from tests.unit.bench import OBJECTS, Bench, annotations, terminating
+from tests.harness.builders import HOSTNAME, ZONE, annotations, gpu_node, node, pod, terminating
+from tests.harness.in_process.extender import OBJECTS, InProcessExtender
 from tests.unit.spreading import HARD, SOFT, WEB, burst, peers, rule, ruled, zones
 
 # The fields; peers in a, b and c; the zones that break the rule; what the refusal says.
@@ -33,40 +33,40 @@ def test_filter_refuses_the_domains_that_break_a_hard_rule(given, fields, counts
 
 @each_field
 def test_a_soft_rule_refuses_nothing_and_outweighs_free_cpu(given, fields, counts, breaking, reason):
-    bench, pod_info = given(*zones(), *peers(*counts), *a_is_the_emptiest()), ruled(rule(**fields, **SOFT))
+    extender, pod_info = given(*zones(), *peers(*counts), *a_is_the_emptiest()), ruled(rule(**fields, **SOFT))
 
-    assert bench.winner(ruled()) == "a"
-    assert bench.filter(pod_info).passed == ["a", "b", "c"]
-    assert bench.winner(pod_info) not in breaking
+    assert extender.winner(ruled()) == "a"
+    assert extender.filter(pod_info).passed == ["a", "b", "c"]
+    assert extender.winner(pod_info) not in breaking
 
 
 @each_field
 def test_bind_counts_the_pods_that_arrived_since_filter(given, fields, counts, breaking, reason):
     pod_info = ruled(rule(**fields, **HARD))
-    bench = given(*zones(), pod_info)
-    assert "a" in bench.filter(pod_info).passed
+    extender = given(*zones(), pod_info)
+    assert "a" in extender.filter(pod_info).passed
 
-    bench.add(*peers(*counts))
+    extender.add(*peers(*counts))
 
-    assert reason in bench.bind("new", "a")
-    assert bench.bind("new", "b") == ""
+    assert reason in extender.bind("new", "a")
+    assert extender.bind("new", "b") == ""
 
 
 @each_field
 def test_preempt_adds_the_one_peer_that_is_too_many(given, fields, counts, breaking, reason):
-    bench = given(*zones(), *peers(*counts, priority=1), pod("chosen", node="a"))
+    extender = given(*zones(), *peers(*counts, priority=1), pod("chosen", node="a"))
 
-    victims, _ = bench.preempt(ruled(rule(**fields, **HARD), priority=9), {"a": ["chosen"]})["a"]
+    victims, _ = extender.preempt(ruled(rule(**fields, **HARD), priority=9), {"a": ["chosen"]})["a"]
 
     assert [name[:5] for name in victims] == ["web-a", "chose"]
 
 
 @each_field
 def test_preempt_drops_a_node_only_for_a_hard_rule(given, fields, counts, breaking, reason):
-    bench, offered = given(*zones(), *peers(*counts, priority=9), pod("x", node="a")), {"a": ["x"]}
+    extender, offered = given(*zones(), *peers(*counts, priority=9), pod("x", node="a")), {"a": ["x"]}
 
-    assert bench.preempt(ruled(rule(**fields, **HARD), priority=9), offered) == {}
-    assert bench.preempt(ruled(rule(**fields, **SOFT), priority=9), offered) == {"a": (["x"], 0)}
+    assert extender.preempt(ruled(rule(**fields, **HARD), priority=9), offered) == {}
+    assert extender.preempt(ruled(rule(**fields, **SOFT), priority=9), offered) == {"a": (["x"], 0)}
 
 
 @each_field
@@ -76,18 +76,18 @@ def test_only_a_cap_is_hard_by_default(given, fields, counts, breaking, reason):
 
 
 def test_a_cap_and_a_skew_in_one_rule_keep_their_own_defaults(given):
-    bench, pod_info = given(*zones(), *peers(3, 2, 0)), ruled(rule(maxPerDomain=3, maxSkew=1))
-    assert (bench.filter(pod_info).passed, bench.winner(pod_info)) == (["b", "c"], "c")
+    extender, pod_info = given(*zones(), *peers(3, 2, 0)), ruled(rule(maxPerDomain=3, maxSkew=1))
+    assert (extender.filter(pod_info).passed, extender.winner(pod_info)) == (["b", "c"], "c")
 
 
 @pytest.mark.parametrize("hardness", [HARD, SOFT], ids=["hard", "soft"])
 @pytest.mark.parametrize("weights", [(70, 30, 0), (50, 30, 20), (18, 1, 1), (0.5, 0.25, 0.25)], ids=str)
 def test_a_ratio_is_within_one_pod_after_every_placement(given, weights, hardness):
-    bench, ratio = given(*zones()), dict(zip("abc", weights, strict=True))
+    extender, ratio = given(*zones()), dict(zip("abc", weights, strict=True))
     counts = dict.fromkeys("abc", 0)
 
     for total in range(1, 21):
-        counts[bench.winner(ruled(rule(ratio=ratio, **hardness), name=f"p{total}"))] += 1
+        counts[extender.winner(ruled(rule(ratio=ratio, **hardness), name=f"p{total}"))] += 1
         assert all(abs(counts[zone] - total * ratio[zone] / sum(weights)) < 1 for zone in "abc")
 
 
@@ -150,29 +150,29 @@ UNUSABLE = {
 @pytest.mark.parametrize("fields", [{}, {"ratio": dict.fromkeys("abc", 1)}, {"enoughDomains": 3}], ids=str)
 @pytest.mark.parametrize("unusable", UNUSABLE.values(), ids=UNUSABLE)
 def test_a_domain_counts_only_while_it_could_host_the_pod(given, unusable, fields):
-    bench = given(*(gpu_node(name, zone=name, labels=POOL) for name in "ab"), unusable, *peers(2, 2))
+    extender = given(*(gpu_node(name, zone=name, labels=POOL) for name in "ab"), unusable, *peers(2, 2))
     pod_info = ruled(rule(**fields, **HARD), gpus=2, nodeSelector=POOL)
     pod_info["metadata"]["annotations"] |= annotations(gpu_models="A100")["annotations"]
-    assert bench.filter(pod_info, ["a", "b"]).passed == ["a", "b"]
+    assert extender.filter(pod_info, ["a", "b"]).passed == ["a", "b"]
 
     # Being full is not the same: that can change.
-    bench.add(gpu_node("c", zone="c", labels=POOL), pod("filler", gpus=8, node="c"))
+    extender.add(gpu_node("c", zone="c", labels=POOL), pod("filler", gpus=8, node="c"))
 
-    assert bench.filter(pod_info, ["a", "b"]).passed == []
+    assert extender.filter(pod_info, ["a", "b"]).passed == []
 
 
 def test_a_terminating_pod_counts_against_a_cap_but_not_in_the_balance(given):
-    bench = given(*zones(), *map(terminating, peers(1)))
+    extender = given(*zones(), *map(terminating, peers(1)))
 
-    assert bench.filter(ruled(rule(maxPerDomain=1))).passed == ["b", "c"]
-    assert bench.filter(ruled(rule(**HARD))).passed == ["a", "b", "c"]
+    assert extender.filter(ruled(rule(maxPerDomain=1))).passed == ["b", "c"]
+    assert extender.filter(ruled(rule(**HARD))).passed == ["a", "b", "c"]
 
 
 CREATED = 1_767_225_600  # 2026-01-01
 
 
-def waiting_for(seconds, bench, **fields):
-    bench.cluster.wall_clock = lambda: CREATED + seconds
+def waiting_for(seconds, extender, **fields):
+    extender.cluster.wall_clock = lambda: CREATED + seconds
     pod_info = ruled(rule(relaxAfter="5m", **fields), priority=9)
     pod_info["metadata"]["creationTimestamp"] = "2026-01-01T00:00:00Z"
     return pod_info
@@ -181,22 +181,22 @@ def waiting_for(seconds, bench, **fields):
 @each_field
 @pytest.mark.parametrize(("seconds", "hard"), [(299.9, True), (300, False)])
 def test_relax_after_makes_a_rule_hard_until_its_time(given, seconds, hard, fields, counts, breaking, reason):
-    bench = given(*zones(), *peers(*counts, priority=9), *a_is_the_emptiest(), pod("x", node="a"))
-    bench.add(pod_info := waiting_for(seconds, bench, **fields))
+    extender = given(*zones(), *peers(*counts, priority=9), *a_is_the_emptiest(), pod("x", node="a"))
+    extender.add(pod_info := waiting_for(seconds, extender, **fields))
 
-    assert ("a" in bench.filter(pod_info).resolvable) == hard
-    assert (bench.preempt(pod_info, {"a": ["x"]}) == {}) == hard
-    assert bench.winner(pod_info) not in breaking
-    assert (reason in bench.bind("new", "a")) == hard
+    assert ("a" in extender.filter(pod_info).resolvable) == hard
+    assert (extender.preempt(pod_info, {"a": ["x"]}) == {}) == hard
+    assert extender.winner(pod_info) not in breaking
+    assert (reason in extender.bind("new", "a")) == hard
 
 
 @pytest.mark.parametrize(("seconds", "kept"), [(299, []), (300, ["a"])])
 def test_with_no_cluster_a_pod_preempts_once_its_rule_has_relaxed(seconds, kept):
-    bench = Bench(*zones(), pod("x", node="a"), form=OBJECTS, no_cluster=True)
-    assert list(bench.preempt(waiting_for(seconds, bench), {"a": ["x"]})) == kept
+    extender = InProcessExtender(*zones(), pod("x", node="a"), form=OBJECTS, no_cluster=True)
+    assert list(extender.preempt(waiting_for(seconds, extender), {"a": ["x"]})) == kept
 
 
 def test_a_pod_outside_its_own_selector_adds_nothing_to_the_count(given):
-    bench = given(*zones(), *peers(2, 1))
-    assert bench.filter(ruled(rule(maxPerDomain=1), labels={"app": "db"})).passed == ["b", "c"]
-    assert bench.filter(ruled(rule(maxPerDomain=1), labels=WEB)).passed == ["c"]
+    extender = given(*zones(), *peers(2, 1))
+    assert extender.filter(ruled(rule(maxPerDomain=1), labels={"app": "db"})).passed == ["b", "c"]
+    assert extender.filter(ruled(rule(maxPerDomain=1), labels=WEB)).passed == ["c"]

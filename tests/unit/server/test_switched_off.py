@@ -11,7 +11,7 @@ from extender.model.node_annotations.reservations import RESERVATIONS, Reservati
 from extender.model.pod.record import read_pod
 from extender.model.policy import Policy
 from tests.harness.builders import pod
-from tests.harness.in_process import InProcess
+from tests.harness.in_process.watching import WatchingExtender
 from tests.harness.share_builders import share_pod, shared_node, tenant
 
 every_enforcement = pytest.mark.parametrize("enforcement", ["active", "shadow", "passThrough"])
@@ -26,7 +26,7 @@ async def ask(rig, verb, **body):
 @every_enforcement
 def test_a_reserved_card_is_kept_by_both_verbs_or_by_neither(enforcement):
     async def story():
-        rig = InProcess(Policy(enforcement=enforcement), shared_gpus=True)
+        rig = WatchingExtender(Policy(enforcement=enforcement), shared_gpus=True)
         owner, rival = (rig.api.put(share_pod(name, 16000)) for name in ("owner", "rival"))
         reservation = Reservation(
             uid=read_pod(owner).uid,
@@ -48,7 +48,7 @@ def test_a_reserved_card_is_kept_by_both_verbs_or_by_neither(enforcement):
 @pytest.mark.parametrize(("card_holder_goes", "kept"), [(False, []), (True, ["a"])])
 def test_nobody_is_preempted_on_a_node_whose_card_stays_full(enforcement, card_holder_goes, kept):
     async def story():
-        rig = InProcess(Policy(enforcement=enforcement), shared_gpus=True)
+        rig = WatchingExtender(Policy(enforcement=enforcement), shared_gpus=True)
         rig.api.put(shared_node("a"))
         holder = rig.api.put(tenant("holder", "a-0", 16000, priority=0 if card_holder_goes else 100))
         other, urgent = (

@@ -63,7 +63,7 @@ def says(plan, text):
     return any(text in note for note in plan.notes)
 
 
-class World:
+class InProcessPlanner:
     def __init__(self, *objects, steered=True, shared_gpus=False, config=None, usage=None):
         self.objects = list(objects)
         self.scheduling = Scheduling(

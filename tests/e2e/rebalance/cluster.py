@@ -39,7 +39,7 @@ def paused(process):
         process.signal(signal.SIGCONT)
 
 
-class Scene:
+class ClusterWithControllers:
     def __init__(self, api, kubelet):
         self.api = api
         self.kubelet = kubelet

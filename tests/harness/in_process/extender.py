@@ -17,23 +17,10 @@ from extender.placement.engine import Engine
 from extender.server.app import create_app
 from extender.server.service import Service
 from extender.telemetry.metrics import Metrics
+from tests.harness.builders import with_uid
 
 NAMES, OBJECTS = "names", "objects"
 _KINDS = {kind.name: kind for kind in FOR_WHAT_IFS}
-
-
-def annotations(**values):
-    """Options for `pod`: `wishes(gpu_models="H100")`."""
-    return {"annotations": {f"kube-extender.io/{k.replace('_', '-')}": v for k, v in values.items()}}
-
-
-def terminating(pod):
-    return pod | {"metadata": pod["metadata"] | {"deletionTimestamp": "2026-01-01T00:00:00Z"}}
-
-
-def with_uid(raw):
-    """An object's UID is its name unless it has one."""
-    return raw | {"metadata": {"uid": raw["metadata"]["name"], **raw["metadata"]}}
 
 
 class Reply(NamedTuple):
@@ -74,7 +61,7 @@ class LaggingApi:
             raise error
 
 
-class Bench:
+class InProcessExtender:
     """Behind a live scheduler unless `offline`. `policy` is what the policy file would hold."""
 
     def __init__(self, *objects, form=NAMES, offline=False, policy=None, no_cluster=False):

@@ -6,37 +6,37 @@ from extender.scheduler.loop import Scheduler, SchedulerOptions
 from extender.scheduler.queue import MAX_BACKOFF
 from tests.e2e.scheduler.support import NAME
 from tests.harness.builders import GPU
-from tests.unit.bench import Bench
+from tests.harness.in_process.extender import InProcessExtender
 
 
-class BuiltIn:
+class InProcessScheduler:
     """Its binds stay holds, since no watch reports them. `plans` counts how often it ran the cycle."""
 
     def __init__(self, *objects):
-        self.bench = bench = Bench(*objects)
-        self.cluster, service = bench.cluster, bench.service
+        self.extender = extender = InProcessExtender(*objects)
+        self.cluster, service = extender.cluster, extender.service
         self.node_names = [each.name for each in self.cluster.nodes]
         self.plans = 0
         parts = service.cache, service.binder, service.leadership, service.metrics
-        self._scheduler = Scheduler(SchedulerOptions(NAME), service.engine, bench.api, *parts)
+        self._scheduler = Scheduler(SchedulerOptions(NAME), service.engine, extender.api, *parts)
         self._plan, self._scheduler._cycle.plan = self._scheduler._cycle.plan, self._counted_plan
 
     @property
     def bound(self):
-        return dict(self.bench.api.bindings)
+        return dict(self.extender.api.bindings)
 
     def gpus_on(self, node):
         return int(self.cluster.assumed.requested(GPU)[self.cluster.nodes.slot_of(node)])
 
     def create(self, *pods):
-        self.bench.add(
+        self.extender.add(
             *(raw | {"metadata": raw["metadata"] | {"resourceVersion": "1"}, "status": {}} for raw in pods)
         )
 
     async def settle(self):
         """Lets any backoff pass, and runs until no pod is left to try."""
         for _ in range(2):
-            self.bench.now += MAX_BACKOFF
+            self.extender.now += MAX_BACKOFF
             self._scheduler._unschedulable._next_look = 0
             async with asyncio.TaskGroup() as tasks:
                 while await self._scheduler._take_a_turn(tasks):

@@ -79,7 +79,7 @@ class MemoryApi:
         yield [events.popleft() for _ in range(len(events))[: self.events_per_watch]]
 
 
-class InProcess:
+class WatchingExtender:
     """Nothing runs in the background: the test calls `watch` and `pass_time`."""
 
     def __init__(self, policy=None, decides=False, shared_gpus=False):

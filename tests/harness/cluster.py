@@ -2,10 +2,8 @@
 
 import copy
 import functools
-import json
 from contextlib import ExitStack, contextmanager
 
-from tests.harness.builders import HOSTNAME
 from tests.harness.extender import Extender, printed_scheduler_config
 from tests.harness.fault_proxy import FaultProxy
 from tests.harness.waiting import wait_until
@@ -19,32 +17,21 @@ CACHED_KINDS = {"nodes": "Node", "pods": "Pod", "poddisruptionbudgets": "PodDisr
 _printed_config = functools.cache(printed_scheduler_config)
 
 
-def annotations(**values):
-    """Pod options that set our annotations: `pod("a", **wishes(gpu_models="H100"))`."""
-    return {"annotations": {f"kube-extender.io/{k.replace('_', '-')}": v for k, v in values.items()}}
-
-
-def capped(labels, limit):
-    """Options for a pod that has these labels and allows `limit` such pods on its node."""
-    rule = {"topologyKey": HOSTNAME, "maxPerDomain": limit, "labelSelector": {"matchLabels": labels}}
-    return {"labels": labels, **annotations(spread=json.dumps(rule))}
-
-
 def refusals(filter_reply):
     return filter_reply["FailedNodes"] | filter_reply["FailedAndUnresolvableNodes"]
 
 
 @contextmanager
-def stopped_afterwards(*stacks):
-    """For shared stacks. Left running, they would act on other modules' pods. `prepare` restarts one."""
+def stopped_afterwards(*clusters):
+    """For shared extenders, which would otherwise act on other modules' pods. `prepare` restarts one."""
     try:
         yield
     finally:
-        for stack in stacks:
-            stack.extender.process.kill()
+        for cluster in clusters:
+            cluster.extender.process.kill()
 
 
-class Stack:
+class ClusterWithExtender:
     """The extender may serve many tests. A scheduler serves one: started late, it has seen everything."""
 
     def __init__(self, control_plane, certs, *flags, policy=None):

@@ -6,14 +6,14 @@ from urllib.parse import urlsplit
 
 import httpx
 
-from tests.e2e.extender.stack import Stack
 from tests.harness.builders import pod
+from tests.harness.cluster import ClusterWithExtender
 from tests.harness.extender import tls_context
 from tests.harness.leader_service import LeaderService
 from tests.harness.waiting import wait_until
 
 
-class Scene:
+class ExtenderReplicas:
     """A context manager. With `lease_seconds` there are two replicas, named a and b, and a starts first."""
 
     def __init__(self, control_plane, certs, *flags, lease_seconds=None):
@@ -25,18 +25,18 @@ class Scene:
         self._exits = ExitStack()
         election = ("--leader-elect", f"--lease-seconds={lease_seconds}", f"--lease-name={self.lease}")
         own_flags = {name: (*election, f"--pod-name={name}", "--pod-namespace=default") for name in "ab"}
-        self.replicas = {
-            name: Stack(control_plane, self.certs, *flags, *own)
+        self.by_name = {
+            name: ClusterWithExtender(control_plane, self.certs, *flags, *own)
             for name, own in (own_flags if lease_seconds else {"a": ()}).items()
         }
 
     def __enter__(self):
         with ExitStack() as exits:
-            if len(self.replicas) > 1:
-                self.api.create_all([pod(name, schedulerName="nobody") for name in self.replicas])
-                ports = {name: urlsplit(each.extender.url).port for name, each in self.replicas.items()}
+            if len(self.by_name) > 1:
+                self.api.create_all([pod(name, schedulerName="nobody") for name in self.by_name])
+                ports = {name: urlsplit(each.extender.url).port for name, each in self.by_name.items()}
                 self.service = exits.enter_context(LeaderService(self.api, ports))
-            for replica in self.replicas.values():
+            for replica in self.by_name.values():
                 exits.enter_context(replica).extender.start()
                 self.leader()
             self._exits = exits.pop_all()
@@ -46,7 +46,7 @@ class Scene:
         self._exits.close()
 
     def running(self):
-        return [replica for replica in self.replicas.values() if replica.extender.process.running]
+        return [replica for replica in self.by_name.values() if replica.extender.process.running]
 
     def leader(self):
         def leading():
@@ -55,10 +55,10 @@ class Scene:
         return wait_until(leading, "a leader")
 
     def other_than(self, replica):
-        return next(each for each in self.replicas.values() if each is not replica)
+        return next(each for each in self.by_name.values() if each is not replica)
 
     def name_of(self, replica):
-        return next(name for name, each in self.replicas.items() if each is replica)
+        return next(name for name, each in self.by_name.items() if each is replica)
 
     def lease_holder(self):
         return self.api.get("Lease", self.lease)["spec"]["holderIdentity"].split("_")[0]
@@ -68,7 +68,7 @@ class Scene:
         wait_until(lambda: self.service.labelled() == expected, f"only {expected} to have the leader label")
 
     def start_scheduler(self):
-        first = self.replicas["a"]
+        first = self.by_name["a"]
         # The default backoff of up to 10 s would be most of a test's time.
         config = first.config(*self._config_flags) | {"podMaxBackoffSeconds": 2}
         if self.service:
@@ -76,7 +76,7 @@ class Scene:
         first.start_scheduler(config=config)
 
     def binds_sent(self):
-        return sum(binds_sent_by(replica) for replica in self.replicas.values())
+        return sum(binds_sent_by(replica) for replica in self.by_name.values())
 
 
 def binds_sent_by(replica):

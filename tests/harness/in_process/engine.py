@@ -6,13 +6,13 @@ from extender.model.pod.info import read_pod_info
 from extender.model.policy import Policy
 from extender.placement import rules
 from extender.placement.engine import Engine
+from tests.harness.builders import with_uid
 from tests.harness.share_builders import ALLOCATED
-from tests.unit.bench import with_uid
 
 _KINDS = {kind.name: kind for kind in FOR_WHAT_IFS}
 
 
-class Site:
+class InProcessEngine:
     def __init__(self, *objects):
         self.cluster = Cluster(shared_gpus=True)
         self.cluster.knows_pods = True

@@ -1,0 +1,1 @@
+"""Parts of kube-extender, run inside the test's own process. They need no control plane."""
