@@ -7,8 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
 import pytest
-from tests.e2e.rebalance.cleanup import paused
 
+from tests.e2e.rebalance.cluster import paused
 from tests.e2e.rebalance.rebalancer import Rebalancer, evict_all
 from tests.harness.builders import gpu_node, pod
 from tests.harness.extender import COMMAND, Extender
