@@ -23,6 +23,7 @@ from extender.model.pod.record import Pod
 from extender.placement import rules
 from extender.placement.engine import Engine
 from extender.placement.preemption.eviction_search import cheapest_eviction
+from extender.placement.preemption.victim_policy import VictimPolicy
 from extender.placement.preemption.victims import harm_of
 from extender.telemetry.metrics import Metrics
 
@@ -95,7 +96,9 @@ class SharePreemptor:
         if not may_plan():
             return
         slots = cluster.nodes.slots_of(list(filterfalse(busy().__contains__, nodes)))
-        search = cheapest_eviction(engine, pod_info, slots, fits_on, self._may_evict)
+        search = cheapest_eviction(
+            VictimPolicy(cluster, pod_info.pod.priority, self._may_evict), pod_info.pod, slots, fits_on
+        )
         found = await in_slices(cluster, search, VERB_SECONDS)
         # The Eviction API refuses to break a budget, and the victims before that one would die in vain.
         if not found or harm_of(cluster, found.victims).broken_budgets:

@@ -70,9 +70,6 @@ def _explain(engine: Engine, pods: list[Json], best: int, exists: bool) -> Expla
     members = [read_pod_info(raw, engine.policy) for raw in pods]
     found = explanation.explain(engine, members, best)
     found.bound_to = bound_to
-    if gates := spec.get("schedulingGates"):
-        found.node, found.victims, found.replicas_fitting = None, [], 0
-        found.blocked = f"it has scheduling gates: {', '.join(gate.get('name', '') for gate in gates)}"
     if exists and not bound_to and found.fitting and not found.blocked:
         found.notes.append(f"if it stays Pending, check {scheduler_of(first)} and run `doctor`")
     return found
@@ -88,11 +85,6 @@ def _by_workload(engine: Engine, pods: list[Json]) -> list[list[Json]]:
 
 
 def _with_gang(engine: Engine, pod: Json, pending: Pending) -> list[Json]:
-    def gang_of(raw: Json) -> object:
-        return gang_key(read_pod_info(raw, engine.policy))
-
-    gang, uid = gang_of(pod), read_pod(pod).uid
-    return [
-        pod,
-        *(raw for other, raw in pending.pods.items() if gang and other != uid and gang_of(raw) == gang),
-    ]
+    pod_info = read_pod_info(pod, engine.policy)
+    others = (each.uid for each in engine.cluster.jobs[gang_key(pod_info)].waiting)
+    return [pod, *(pending.pods[uid] for uid in others if uid != pod_info.pod.uid)]

@@ -181,6 +181,11 @@ class NodeTable:
         for trait, read in self._traits.values():
             trait.set(slot, read(node) if node else None)
 
+    @property
+    def version(self) -> tuple[int, int]:
+        """A slot claimed for a node that we have yet to see grows the columns without a write."""
+        return self.writes, self.capacity
+
     def _index_records(self, name: str, node: Node | None) -> None:
         self.reservations.pop(name, None)
         self.departures.pop(name, None)

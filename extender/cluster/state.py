@@ -1,19 +1,20 @@
 """Everything known about the cluster. Ending a hold is always safe to repeat."""
 
 import time
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections import Counter, deque
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import replace
-from typing import Any
 
 from extender.cluster.budgets import Budgets
 from extender.cluster.catalog import Catalog
 from extender.cluster.changes import Change, PendingPods
+from extender.cluster.derived import Derived
 from extender.cluster.holds import Hold, Holds
 from extender.cluster.indexes.ledger import Ledger
+from extender.cluster.jobs import Jobs
 from extender.cluster.nodes import UNKNOWN, NodeTable
 from extender.cluster.transaction import Transaction, Transactions
+from extender.model.gpu.requests import GpuRequest
 from extender.model.nodes import Node
 from extender.model.pod.record import Pod
 from extender.model.selectors import Selector
@@ -35,8 +36,9 @@ class Cluster:
         self.expected = Ledger(self.nodes)
         self.pods: dict[str, Pod] = {}  # by UID, pending ones too
         self.holds = Holds(self.nodes, self.pods, lambda: self.wall_clock())
+        self.jobs = Jobs(self.assumed.index)
         self.budgets = Budgets()
-        self.transactions = Transactions(self.nodes, self.assumed, self.budgets)
+        self.transactions = Transactions(self.nodes, self._write_node, self.assumed, self.budgets)
         self.device_classes: dict[str, str] = {}  # name -> the extended resource that it serves
         self.knows_pods = False  # False until a whole list of pods has been applied
         self.on_pool_joined: Callable[[str], None] = lambda name: None
@@ -46,8 +48,9 @@ class Cluster:
         self.catalog = Catalog()
         self.changes = dict.fromkeys(Change, 0)  # how many of each kind there have been
         self.on_change: Callable[[Change, str], None] = lambda change, node: None
+        self.gpu_requests: Counter[GpuRequest] = Counter()  # of the placed pods, whatever a what-if pretends
         self.gpu_turnover = 0  # how many GPU pods have come or gone
-        self.derived: dict[object, Any] = {}  # what scores have worked out, and check for age themselves
+        self.derived = Derived()
 
     @property
     def revision(self) -> int:
@@ -80,25 +83,23 @@ class Cluster:
         if old and old.counts_as(pod):
             old.resource_version = pod.resource_version
             return False
-        if old and old.node:
-            self._unplace(self.assumed, old)
-            self.changed(Change.POD_LEFT, old.node)
+        self._forget(pod.uid)
         self.pods[pod.uid] = pod
         if pod.node:
             self._end_wait(pod.uid, pod.node)
             self._place(self.assumed, pod)
             self.changed(Change.POD_PLACED, pod.node)
             self.gpu_turnover += pod.gpu_request is not None
+        else:
+            self.jobs.add_unbound(pod)
         return bool(pod.node)
 
     def remove_pod(self, uid: str) -> bool:
         self._end_wait(uid, "")
-        old = self.pods.pop(uid, None)
-        if old and old.node:
-            self._unplace(self.assumed, old)
-            self.changed(Change.POD_LEFT, old.node)
+        was_bound = self._forget(uid)
+        if (old := self.pods.pop(uid, None)) and was_bound:
             self.gpu_turnover += old.gpu_request is not None
-        return bool(old and old.node)
+        return was_bound
 
     def set_device_class(self, name: str, resource: str | None) -> None:
         if resource:
@@ -157,23 +158,14 @@ class Cluster:
                 break
             self.drop_expected(uid)
 
-    def what_if(self, without: Iterable[str] = (), beside: Iterable[Pod] = ()) -> Transaction:
-        """For a `with` block in which the pods with these UIDs are gone, and those others on their nodes."""
-        return Transaction(self.transactions, without, beside)
+    def what_if(
+        self, without: Iterable[str] = (), beside: Iterable[Pod] = (), nodes: Collection[Node] = ()
+    ) -> Transaction:
+        """For a `with` block in which the pods with these UIDs are gone, and those others on their nodes.
 
-    @contextmanager
-    def as_sent(self, nodes: Iterable[Node]) -> Iterator[None]:
-        """See the nodes of a request in place of our copies. The block must not await."""
-        ours: dict[str, Node | None] = {}
-        try:
-            for node in nodes:
-                if (known := self.nodes.get(node.name)) != node:
-                    ours.setdefault(node.name, known)
-                    self._write_node(node.name, node)
-            yield
-        finally:
-            for name, known in ours.items():
-                self._write_node(name, known)
+        The `nodes` of a request take the place of our own copies.
+        """
+        return Transaction(self.transactions, without, beside, nodes)
 
     def _write_node(self, name: str, node: Node | None) -> None:
         slot = self._claim(name)
@@ -183,6 +175,16 @@ class Cluster:
             self.assumed.recount_cards(slot)
             self.expected.recount_cards(slot)
         self._release_if_unused(name)
+
+    def _forget(self, uid: str) -> bool:
+        """Takes the pod out of every total and index. Whether it was bound."""
+        old = self.pods.get(uid)
+        if old and old.node:
+            self._unplace(self.assumed, old)
+            self.changed(Change.POD_LEFT, old.node)
+        elif old:
+            self.jobs.remove_unbound(old)
+        return bool(old and old.node)
 
     def _end_wait(self, uid: str, bound_to: str) -> None:
         self.release(uid, bound_to)
@@ -197,9 +199,15 @@ class Cluster:
     def _place(self, ledger: Ledger, pod: Pod) -> None:
         self._claim(pod.node)
         ledger.add(pod)
+        if pod.gpu_request and ledger is self.assumed:
+            self.gpu_requests[pod.gpu_request] += 1
 
     def _unplace(self, ledger: Ledger, pod: Pod) -> None:
         ledger.remove(pod)
+        if pod.gpu_request and ledger is self.assumed:
+            self.gpu_requests[pod.gpu_request] -= 1
+            if not self.gpu_requests[pod.gpu_request]:
+                del self.gpu_requests[pod.gpu_request]
         self._release_if_unused(pod.node)
 
     def _claim(self, name: str) -> int:

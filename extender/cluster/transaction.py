@@ -1,6 +1,6 @@
 """What-ifs: changes to the cluster state that are taken back at the end of a `with` block."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Self
 
@@ -8,14 +8,22 @@ from extender.cluster.budgets import Budgets
 from extender.cluster.indexes.ledger import Ledger
 from extender.cluster.nodes import NodeTable
 from extender.model.budgets import Budget
+from extender.model.nodes import Node
 from extender.model.pod.record import Pod
 
 
 class Transactions:
     """The open transactions of one cluster state, outermost first."""
 
-    def __init__(self, nodes: NodeTable, ledger: Ledger, budgets: Budgets) -> None:
+    def __init__(
+        self,
+        nodes: NodeTable,
+        write_node: Callable[[str, Node | None], None],
+        ledger: Ledger,
+        budgets: Budgets,
+    ) -> None:
         self.nodes = nodes
+        self.write_node = write_node
         self.ledger = ledger
         self.budgets = budgets
         self.open: list[Transaction] = []
@@ -38,21 +46,29 @@ class Transactions:
 
 
 class Transaction:
-    def __init__(self, stack: Transactions, without: Iterable[str] = (), beside: Iterable[Pod] = ()) -> None:
+    def __init__(
+        self, stack: Transactions, without: Iterable[str], beside: Iterable[Pod], nodes: Collection[Node]
+    ) -> None:
         self._stack = stack
         self._ledger = stack.ledger
         # What was asked for, by UID.
         self._absent = dict.fromkeys(without)
         self._extra = {pod.uid: pod for pod in beside}
+        self._nodes = nodes
         self._victims: list[Pod] = []
         # What has been done to that end.
         self._removed: dict[str, Pod] = {}
         self._added: dict[str, Pod] = {}
         self._unspent: list[Budget] = []
+        self._overwritten: dict[str, Node | None] = {}
 
     def __enter__(self) -> Self:
         self._stack.open.append(self)
-        self.redo()
+        try:
+            self.redo()
+        except BaseException:
+            self.__exit__()
+            raise
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -83,6 +99,10 @@ class Transaction:
         self._put_in(pod)
 
     def redo(self) -> None:
+        for node in self._nodes:
+            if (known := self._stack.nodes.get(node.name)) != node:
+                self._overwritten.setdefault(node.name, known)
+                self._stack.write_node(node.name, node)
         if self._victims:
             self._unspent = self._stack.budgets.spend(self._victims)
         for uid in self._absent:
@@ -98,6 +118,10 @@ class Transaction:
         self._removed.clear()
         while self._unspent:
             self._stack.budgets.put(self._unspent.pop())
+        if self._overwritten:
+            for name, known in self._overwritten.items():
+                self._stack.write_node(name, known)
+            self._overwritten.clear()
 
     def _take_out(self, uid: str) -> None:
         if pod := self._ledger.pods.get(uid):

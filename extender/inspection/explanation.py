@@ -9,7 +9,7 @@ from extender.cluster.arrays import Mask, Slots
 from extender.cluster.nodes import NodeTable
 from extender.model.pod.info import PodInfo
 from extender.placement import rules
-from extender.placement.admission.gangs import quorum
+from extender.placement.admission.phase import admit
 from extender.placement.cycle import Cycle
 from extender.placement.cycle_state import CycleState
 from extender.placement.diagnostics import listed
@@ -73,7 +73,8 @@ def explain(engine: Engine, members: Sequence[PodInfo], best: int) -> Explanatio
     cluster, subject = engine.cluster, members[0]
     # A scheduler must refuse what it cannot evaluate. An explanation names that, and judges the rest.
     cycle = Cycle(engine, tuple(map(evaluated, rules.ALL)))
-    needed, blocked, _ = quorum(cluster, subject, len(members))
+    needed, blocked, _ = admit(cluster, members)
+    members = [each for each in members if each is subject or not each.pod.gates]
     plan = complete(cycle.plan(members, min(needed, len(members)), may_preempt=True))
     placements = [] if blocked else plan.placements
     earlier = placements if plan.refused else []
@@ -122,10 +123,9 @@ def _add_refusals(found: Explanation, state: CycleState, verdict: rules.Verdict)
             found.refusals.append(Group(**vars(_obstacle(state, refusal, refused)), nodes=nodes))
     found.refusals.sort(key=lambda group: -len(group.nodes))
     every = [each for rule in rules.ALL for each in rule(state) if each[1].any()]
-    unevaluated = [refusal.reason for refusal, _ in every if refusal.unevaluated]
-    found.not_evaluated = [reason.removesuffix("; use kube-scheduler") for reason in unevaluated]
+    found.not_evaluated = [refusal.brief or refusal.reason for refusal, _ in every if refusal.unevaluated]
     if not found.fitting:
-        found.nearest_miss = _nearest_miss(state, [e for e in every if e[0].reason not in unevaluated])
+        found.nearest_miss = _nearest_miss(state, [each for each in every if not each[0].unevaluated])
 
 
 def _nearest_miss(state: CycleState, every: list[tuple[Refusal, Mask]]) -> list[Obstacle]:

@@ -11,25 +11,12 @@ from extender.model.gpu.shares import CARDS
 from extender.model.parsing.quantity import MAX_AMOUNT
 from extender.model.pod.info import PodInfo, read_pod_info
 from extender.model.taints import Toleration
+from extender.placement import rules
 from extender.placement.cycle_state import CycleState
-from extender.placement.devices.card_fit import shared_cards
 from extender.placement.engine import Engine
-from extender.placement.filters import stock_rules
 from extender.placement.filters.gpu_rules import cards_of
-from extender.placement.filters.promised_room import nominations, reservations
-from extender.placement.filters.unreadable import unknown_room
 from extender.placement.packing.gpu_room import gpu_resources, installed_gpus, room_on
 
-# What stops any pod, whatever its labels and wishes.
-_RULES = (
-    unknown_room,
-    stock_rules.cordons,
-    stock_rules.taints,
-    stock_rules.resources,
-    shared_cards,
-    reservations,
-    nominations,
-)
 _CONDITION_TAINTS = "node.kubernetes.io/"
 
 
@@ -132,7 +119,9 @@ def _largest_pods(
         middle = (fits + at_most + 1) // 2
         for cards in np.unique(middle[unsettled]).tolist():
             rows = np.flatnonzero(unsettled & (middle == cards))
-            verdict = engine.filter(_probe(engine, resource, cards, appetite, tolerated), slots[rows], _RULES)
+            verdict = engine.filter(
+                _probe(engine, resource, cards, appetite, tolerated), slots[rows], rules.TOP
+            )
             fits[rows[verdict.passing]] = cards
             for refusal, refused in verdict.refusals:
                 at_most[rows[refused]] = cards - 1

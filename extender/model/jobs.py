@@ -1,7 +1,7 @@
 """Which job a pod belongs to, and whether that job is a gang, by the common controllers' conventions."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from extender.model.parsing.documents import Json
 
@@ -9,6 +9,8 @@ COSCHEDULING = "scheduling.x-k8s.io"
 VOLCANO = "scheduling.volcano.sh"
 _LEADER_WORKER = "leaderworkerset.sigs.k8s.io"
 _MAX_SIZE_DIGITS = 9
+
+JobKey: TypeAlias = tuple[str, str]  # a namespace, and a job's name within it
 
 
 class Gang(NamedTuple):

@@ -12,11 +12,12 @@ from extender.model.gpu.shares import Shares
 from extender.model.pod.info import PodInfo
 from extender.model.pod.record import Pod
 from extender.placement import rules
+from extender.placement.admission.phase import admit
 from extender.placement.cycle_state import CycleState
 from extender.placement.devices.card_choice import cards_still_fit
 from extender.placement.engine import Engine
 from extender.placement.preemption.eviction_search import cheapest_eviction
-from extender.placement.preemption.victims import leaving_below
+from extender.placement.preemption.victim_policy import VictimPolicy
 from extender.placement.rule import Rule
 from extender.placement.steps import Steps
 from extender.placement.summary import why_not
@@ -38,6 +39,7 @@ class Placement(NamedTuple):
 class Decision(NamedTuple):
     placements: list[Placement]
     refused: list[tuple[PodInfo, str]]
+    retry_at: float | None = None  # by the wall clock, if time alone may end the refusal
 
     @property
     def needs_victims(self) -> bool:
@@ -50,6 +52,13 @@ class Cycle:
         self._engine = engine
         self._cluster = engine.cluster
         self._next_node = 0
+
+    def decide(self, members: Sequence[PodInfo], may_preempt: bool) -> Steps[Decision]:
+        """Admission, and then a plan."""
+        needed, obstacle, retry_at = admit(self._cluster, members)
+        if obstacle:
+            return Decision([], [(each, obstacle) for each in members], retry_at)
+        return (yield from self.plan(members, needed, may_preempt))
 
     def plan(self, members: Sequence[PodInfo], quorum: int, may_preempt: bool) -> Steps[Decision]:
         """Places at least `quorum` of the members, or none.
@@ -129,9 +138,9 @@ class Cycle:
             return None
         with self._cluster.what_if(beside=ahead):
             fits_on = partial(self._fits_on, pod_info, [])
-            found = yield from cheapest_eviction(
-                engine, pod_info, self._rotated(slots[verdict.resolvable()]), fits_on
-            )
+            policy = VictimPolicy(self._cluster, pod_info.pod.priority)
+            resolvable = self._rotated(slots[verdict.resolvable()])
+            found = yield from cheapest_eviction(policy, pod_info.pod, resolvable, fits_on)
         return found and Placement(pod_info, *found)
 
     def _with_cards(self, placement: Placement, ahead: list[Pod]) -> Placement:
@@ -156,7 +165,7 @@ class Cycle:
         return bool(self.filter(pod_info, ahead, self._cluster.nodes.slots_of([node])).passing[0])
 
     def _enough_are_leaving(self, pod_info: PodInfo, ahead: list[Pod], node: str) -> list[Pod]:
-        leaving = leaving_below(self._cluster, pod_info.pod, self._cluster.nodes.slot_of(node))
+        leaving = VictimPolicy(self._cluster, pod_info.pod.priority).leaving(node)
         with self._cluster.what_if(without=[pod.uid for pod in leaving]):
             return leaving if leaving and self._fits_on(pod_info, ahead, node) else []
 

@@ -6,18 +6,7 @@ import numpy as np
 
 from extender.cluster.arrays import Slots
 from extender.placement.cycle_state import CycleState
-from extender.placement.devices.card_fit import shared_cards
-from extender.placement.filters import gpu_rules, stock_rules
-
-_RULES = (
-    stock_rules.cordons,
-    stock_rules.taints,
-    stock_rules.node_affinity,
-    stock_rules.declared_features,
-    stock_rules.resources,
-    gpu_rules.card_requirements,
-    shared_cards,
-)
+from extender.placement.rule import Reads, rules_reading
 
 
 def possible_hosts(state: CycleState) -> Slots:
@@ -37,7 +26,7 @@ def possible_hosts(state: CycleState) -> Slots:
 def _certain_and_doubtful(state: CycleState) -> tuple[Slots, Slots]:
     everywhere = replace(state, slots=state.cluster.nodes.all_slots())
     possible, in_doubt = everywhere.everywhere(), ~everywhere.everywhere()
-    for refusal, refused in (each for rule in _RULES for each in rule(everywhere)):
+    for refusal, refused in (each for rule in rules_reading(Reads.FIXED_FACTS) for each in rule(everywhere)):
         if refusal.unevaluated:
             in_doubt |= refused
         elif not refusal.resolvable:

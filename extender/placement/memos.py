@@ -15,8 +15,7 @@ Columns: TypeAlias = tuple[NDArray[Any], ...]
 
 
 class Memos:
-    def __init__(self, capacity: int, version: object = None) -> None:
-        self.version = version
+    def __init__(self, capacity: int) -> None:
         self._capacity = capacity
         self._by_key: OrderedDict[Hashable, tuple[Ints, Columns]] = OrderedDict()
 

@@ -30,6 +30,7 @@ class Refusal(NamedTuple):
     status: Status = Status.UNRESOLVABLE
     # The nearest miss among some of the refused candidates. Call it before the cluster changes.
     detail: Callable[[Mask], Miss] | None = None
+    brief: str = ""  # the reason without its advice, for where the advice does not apply
 
     @property
     def resolvable(self) -> bool:
@@ -47,12 +48,21 @@ Refusals: TypeAlias = Iterable[tuple[Refusal, Mask]]
 class Scope(Flag):
     """Where a rule applies. The built-in scheduler applies every rule that is STOCK or OURS."""
 
-    NOWHERE = 0
     STOCK = auto()  # to predict a kube-scheduler that does not call us
     OURS = auto()  # in the verbs, since kube-scheduler does not know it
     # In the verbs only if the policy says so, since kube-scheduler sees pods in flight before we do.
     RECHECKED = auto()
     INDISPENSABLE = auto()  # in the verbs even under `shadow` and `passThrough`
+    TOP = auto()  # it stops any pod whatever its labels, so `top` shows the GPUs behind it as stranded
+
+
+class Reads(Flag):
+    """What a rule's answer depends on, for the questions that need only some of the rules."""
+
+    NOTHING_SPECIAL = 0
+    FIXED_FACTS = auto()  # of a node and a pod's template: these say whether the node could ever host it
+    PODS_ON_NODE = auto()  # so a pod that has been promised room on the node can be in the way
+    PODS_IN_DOMAIN = auto()  # likewise, on any node of its zone or other topology domain
 
 
 class Wakes(Flag):
@@ -68,6 +78,7 @@ class Wakes(Flag):
 class Rule:
     refusals: Callable[[CycleState], Refusals]
     scope: Scope
+    reads: Reads
     wakes: Callable[[CycleState], Wakes]
     needs_catalog: bool  # so a process that watches only nodes and pods must leave it out
 
@@ -75,12 +86,25 @@ class Rule:
         return self.refusals(state)
 
 
+_DECLARED: list[Rule] = []
+
+
 def rule(
     scope: Scope,
+    reads: Reads = Reads.NOTHING_SPECIAL,
     wakes: Callable[[CycleState], Wakes] = lambda state: Wakes.NOTHING_ELSE,
     needs_catalog: bool = False,
 ) -> Callable[[Callable[[CycleState], Refusals]], Rule]:
-    return lambda refusals: Rule(refusals, scope, wakes, needs_catalog)
+    def declare(refusals: Callable[[CycleState], Refusals]) -> Rule:
+        _DECLARED.append(declared := Rule(refusals, scope, reads, wakes, needs_catalog))
+        return declared
+
+    return declare
+
+
+def rules_reading(what: Reads) -> list[Rule]:
+    """For rules that build on other rules, and so cannot import the list of all."""
+    return [each for each in _DECLARED if each.reads & what]
 
 
 def when(condition: object, wakes: Wakes) -> Wakes:

@@ -10,7 +10,7 @@ from extender.cluster.arrays import Mask
 from extender.placement.cycle_state import CycleState
 from extender.placement.devices.card_fit import shared_cards
 from extender.placement.filters import gpu_rules, stock_rules, unreadable, volumes
-from extender.placement.filters.promised_room import reservations
+from extender.placement.filters.promised_room import nominations, reservations
 from extender.placement.filters.unevaluated import unevaluated_needs
 from extender.placement.plugin_host import plugin_rules
 from extender.placement.rule import Refusal, Rule, Scope, Wakes
@@ -40,6 +40,7 @@ _RULES = (
     spread_rules.hard_rules,
     shared_cards,
     reservations,
+    nominations,
     plugin_rules,
     gpu_rules.gpus_free,
     volumes.attach_limits,
@@ -55,6 +56,7 @@ OWN = _within(Scope.OURS)
 RECHECKED = _within(Scope.OURS | Scope.RECHECKED)
 STOCK = _within(Scope.STOCK)
 ALL = _within(Scope.STOCK | Scope.OURS)
+TOP = _within(Scope.TOP)
 WITHOUT_VOLUMES = tuple(each for each in ALL if not each.needs_catalog)
 
 

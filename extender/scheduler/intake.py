@@ -23,7 +23,6 @@ class Intake:
         self._names = names
         self._is_ours = is_ours
         self._entries: dict[str, QueuedPod] = {}
-        self._gangs: dict[tuple[str, str], dict[str, QueuedPod]] = {}
 
     def saw(self, raw: Json) -> None:
         uid = raw["metadata"]["uid"]
@@ -38,14 +37,14 @@ class Intake:
     def left(self, uid: str) -> None:
         if entry := self._entries.pop(uid, None):
             entry.edits += 1
-            self._leave_gang(entry)
             self.queue.move(entry, None)
 
     def companions(self, entry: QueuedPod) -> list[QueuedPod]:
         """The entry, and the other members of its gang that are free to be tried."""
-        key = gang_key(entry.pod_info)
-        others = self._gangs[key].values() if key else ()
-        return [entry, *(other for other in others if other.state not in (State.IN_FLIGHT, State.GATED))]
+        waiting = self._engine.cluster.jobs[gang_key(entry.pod_info)].waiting
+        others = filter(None, (self._entries.get(pod.uid) for pod in waiting))
+        busy = State.IN_FLIGHT, State.GATED
+        return [entry, *(other for other in others if other.pod_info.gang and other.state not in busy)]
 
     def restart(self) -> Steps[None]:
         """Judge every waiting pod afresh, after a change of leader, of policy or of what is ours."""
@@ -64,7 +63,7 @@ class Intake:
             self.queue.move(entry, State.GATED)
 
     def may_try(self, entry: QueuedPod) -> bool:
-        return not entry.raw["spec"].get("schedulingGates") and self._is_ours(scheduler_of(entry.raw))
+        return not entry.pod_info.pod.gates and self._is_ours(scheduler_of(entry.raw))
 
     def is_news(self, entry: QueuedPod, status: Waiting) -> bool:
         earlier, entry.reported = entry.reported, status
@@ -75,18 +74,9 @@ class Intake:
         changed = entry is None or _what_it_asks(entry.raw) != _what_it_asks(raw)
         if entry is None:
             entry = self._entries[pod_info.pod.uid] = QueuedPod(raw, pod_info)
-        self._leave_gang(entry)
         entry.raw, entry.pod_info, entry.edits = raw, pod_info, entry.edits + changed
-        if key := gang_key(pod_info):
-            self._gangs.setdefault(key, {})[pod_info.pod.uid] = entry
         if changed and entry.state is not State.IN_FLIGHT:
             self.requeue(entry)
-
-    def _leave_gang(self, entry: QueuedPod) -> None:
-        if (key := gang_key(entry.pod_info)) and key in self._gangs:
-            self._gangs[key].pop(entry.pod_info.pod.uid, None)
-            if not self._gangs[key]:
-                del self._gangs[key]
 
 
 def _what_it_asks(raw: Json) -> tuple[object, ...]:

@@ -18,7 +18,6 @@ from extender.kube.cache import Cache
 from extender.kube.client import KubeClient
 from extender.model.pod.info import PodInfo
 from extender.model.pod.record import scheduler_of
-from extender.placement.admission.gangs import quorum
 from extender.placement.cycle import Cycle, Decision, Placement
 from extender.placement.engine import Engine
 from extender.placement.steps import Steps
@@ -135,38 +134,32 @@ class Scheduler:
         if not is_nominated and (reason := self._unschedulable.join_replicas(entry)):
             self._report_refusal(entry, reason)
             return
-        needed, obstacle, retry_at = quorum(self._cluster, entry.pod_info, len(members))
-        if retry_at is not None:
-            self._queue.retry_at(entry, self._cluster.clock() + retry_at - self._cluster.wall_clock())
-            return
-        await self._plan_and_follow(members, needed, obstacle, tasks)
+        await self._plan_and_follow(members, tasks)
 
-    async def _plan_and_follow(
-        self, members: list[QueuedPod], needed: int, obstacle: str | None, tasks: asyncio.TaskGroup
-    ) -> None:
+    async def _plan_and_follow(self, members: list[QueuedPod], tasks: asyncio.TaskGroup) -> None:
         entry = members[0]
         entries, may_write = {member.pod_info: member for member in members}, self._fence(entry)
-        plan: Decision | None = Decision([], [(pod_info, obstacle or "") for pod_info in entries])
         try:
-            if not obstacle:
-                plan = await in_slices(self._cluster, self._plan(entries, needed, may_write))
+            plan = await in_slices(self._cluster, self._plan(entries, may_write))
         except Exception as error:
             # Planning changes nothing, and a restart would only meet the same pod again.
             log.exception("cannot plan for a pod", extra={"pod": entry.pod_info.pod.full_name})
             self._dispatch.failed(entry, f"kube-extender failed with {type(error).__name__}; see its log")
             return
-        if plan:
+        if plan and plan.retry_at is not None:
+            self._queue.retry_at(entry, self._cluster.clock() + plan.retry_at - self._cluster.wall_clock())
+        elif plan:
             self._follow(plan, entries, may_write, tasks)
         elif entry.state is State.IN_FLIGHT:
             self._queue.back_off(entry)
 
     def _plan(
-        self, entries: dict[PodInfo, QueuedPod], needed: int, may_write: Callable[[], bool]
+        self, entries: dict[PodInfo, QueuedPod], may_write: Callable[[], bool]
     ) -> Steps[Decision | None]:
         """None if the plan was overtaken while it was being made."""
         cluster, held = self._cluster, []
         revision, edits = cluster.revision, [entry.edits for entry in entries.values()]
-        plan = yield from self._cycle.plan(list(entries), needed, self._options.preempts)
+        plan = yield from self._cycle.decide(list(entries), self._options.preempts)
         preempts = plan.needs_victims
 
         def hold(placement: Placement) -> None:
@@ -200,11 +193,8 @@ class Scheduler:
             self._unschedulable.park([entries[each] for each, _ in plan.refused], plan.refused[0][1])
         for pod_info, reason in plan.refused:
             self._report_refusal(entries[pod_info], reason)
-        if not (
-            assignments := [
-                Assignment(entries[placement.pod_info], placement) for placement in plan.placements
-            ]
-        ):
+        assignments = [Assignment(entries[each.pod_info], each) for each in plan.placements]
+        if not assignments:
             return
         if plan.needs_victims:
             attempts.labels("preempting").inc(len(assignments))
@@ -221,9 +211,7 @@ class Scheduler:
     def _await_victims(
         self, assignments: list[Assignment], may_write: Callable[[], bool], tasks: asyncio.TaskGroup
     ) -> None:
-        all_leaving = all(
-            victim.terminating for assignment in assignments for victim in assignment.placement.victims
-        )
+        all_leaving = all(victim.terminating for each in assignments for victim in each.placement.victims)
         for entry, placement in assignments:
             self._cluster.nominate(placement.pod, placement.node)
             self._disruptions.charge(placement.victims)

@@ -1,17 +1,16 @@
 """The same cycle on a cluster that only exists in memory, where victims leave at once."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import NamedTuple
 
 from extender.model.parsing.documents import Json
 from extender.model.pod.info import PodInfo, read_pod_info
 from extender.model.pod.record import Pod
-from extender.placement.admission.gangs import gang_key, queue_order, quorum
-from extender.placement.cycle import Cycle, Decision
+from extender.placement.admission.gangs import gang_key, queue_order
+from extender.placement.cycle import Cycle
 from extender.placement.engine import Engine
 from extender.placement.steps import complete
-
-_GATED = "has scheduling gates"
 
 
 class Outcome(NamedTuple):
@@ -24,17 +23,11 @@ class Outcome(NamedTuple):
 def schedule_offline(engine: Engine, pods: list[Json]) -> list[Outcome]:
     """In queue order. Refused pods are tried again while others succeed, as a live queue would wake them."""
     cycle, cluster = Cycle(engine), engine.cluster
-    pod_info = [
-        (read_pod_info(raw, engine.policy), raw.get("spec", {}).get("schedulingGates")) for raw in pods
-    ]
-    pod_info.sort(key=lambda each: queue_order(cluster, each[0]))
-    outcomes = {each.pod.uid: Outcome(each.pod, None, [], _GATED) for each, _ in pod_info}
-    waiting = [each for each, gates in pod_info if not gates]
+    waiting = sorted((read_pod_info(raw, engine.policy) for raw in pods), key=partial(queue_order, cluster))
+    outcomes = {each.pod.uid: Outcome(each.pod, None, [], None) for each in waiting}
     while waiting:
         for members in _units(waiting):
-            needed, obstacle, _ = quorum(cluster, members[0], len(members))
-            plan = Decision([], [(each, obstacle) for each in members]) if obstacle else None
-            plan = plan or complete(cycle.plan(members, needed, may_preempt=True))
+            plan = complete(cycle.decide(members, may_preempt=True))
             for refused, reason in plan.refused:
                 outcomes[refused.pod.uid] = Outcome(refused.pod, None, [], reason)
             for placement in plan.placements:
@@ -52,5 +45,5 @@ def schedule_offline(engine: Engine, pods: list[Json]) -> list[Outcome]:
 def _units(waiting: list[PodInfo]) -> Iterator[list[PodInfo]]:
     units: dict[object, list[PodInfo]] = {}
     for pod_info in waiting:
-        units.setdefault(gang_key(pod_info) or pod_info, []).append(pod_info)
+        units.setdefault((not pod_info.pod.gates and gang_key(pod_info)) or pod_info, []).append(pod_info)
     return iter(units.values())

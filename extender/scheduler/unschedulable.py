@@ -4,7 +4,7 @@ import logging
 import time
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
-from functools import cache, partial, reduce
+from functools import cache, reduce
 from operator import or_
 
 import numpy as np
@@ -19,11 +19,13 @@ from extender.model.pod.info import PodInfo
 from extender.model.pod.record import real_demand
 from extender.model.pod.replicas import is_personal, template_of
 from extender.placement import rules
-from extender.placement.admission.gangs import Quorum, gang_key, quorum
+from extender.placement.admission.gangs import gang_key
+from extender.placement.admission.outcome import Admission
+from extender.placement.admission.phase import admit
 from extender.placement.cycle_state import CycleState
 from extender.placement.engine import Engine
 from extender.placement.hosts import possible_hosts
-from extender.placement.preemption.victims import LOWEST_PRIORITY, room_for
+from extender.placement.preemption.victim_policy import LOWEST_PRIORITY, VictimPolicy
 from extender.placement.rule import Wakes
 from extender.placement.steps import Steps
 from extender.scheduler.queue import MAX_UNSCHEDULABLE_SECONDS, Queue, QueuedPod
@@ -37,15 +39,14 @@ _CHANGES = {Wakes.POD_PLACED: Change.POD_PLACED, Wakes.CATALOG: Change.CATALOG}
 class _Refused:
     """The replicas of one template, or the members of one gang."""
 
-    pod_info: PodInfo
+    members: list[PodInfo]  # of replicas, only the first
     reason: str
     until: float
     demands: list[Amounts]  # a gang's members may differ
-    outranks: int  # pods below this priority can be preempted
+    victims: VictimPolicy
     counts_neighbours: bool  # so a change on one node can open another
     woken_by: set[Change]
-    members: int
-    quorum: Quorum
+    admission: Admission
     # Nodes that no pod's leaving could open, as by their labels or their size.
     excluded: Mask
     tickets: dict[QueuedPod, int] = field(default_factory=dict)  # an entry with a newer one has moved on
@@ -60,7 +61,7 @@ class _Prospects:
     def __init__(self, cluster: Cluster, changed: dict[Change, set[str]]) -> None:
         self._pool = cluster.nodes.all_slots()
         self._touched = {change: _marked(cluster, names) for change, names in changed.items()}
-        self._room = cache(partial(room_for, cluster))
+        self._room = cache(VictimPolicy.room)
 
     def of(self, refused: _Refused) -> Slots:
         if (rewritten := self._touched.get(Change.NODE)) is not None:
@@ -74,7 +75,7 @@ class _Prospects:
         for demand in refused.demands:
             slots = hosts
             for resource, amount in demand.items():
-                slots = slots[self._room(refused.outranks, resource)[slots] >= amount]
+                slots = slots[self._room(refused.victims, resource)[slots] >= amount]
             if len(slots):
                 break
         return slots
@@ -105,22 +106,21 @@ class Unschedulable:
         )
         wakes = reduce(or_, map(rules.wakes, asked))
         refused = _Refused(
-            pod_info=first,
+            members=members,
             reason=reason,
             until=cluster.clock() + min(relaxes_in, MAX_UNSCHEDULABLE_SECONDS),
             demands=[
                 real_demand(pod) for pod in {id(each.pod.demand): each.pod for each in members}.values()
             ],
-            outranks=max(may_preempt, default=LOWEST_PRIORITY),
+            victims=VictimPolicy(cluster, max(may_preempt, default=LOWEST_PRIORITY)),
             counts_neighbours=Wakes.OTHER_NODES in wakes,
             woken_by={Change.NODE, Change.POD_LEFT}
             | {change for flag, change in _CHANGES.items() if flag in wakes},
-            members=len(members),
-            quorum=quorum(cluster, first, len(members)),
+            admission=admit(cluster, members),
             excluded=self._excluded(first),
         )
         # A held pod cannot be a victim until the watch shows it on its node.
-        if any(hold.pod.priority < refused.outranks for hold in cluster.holds.assumed.values()):
+        if any(refused.victims.outranks(hold.pod) for hold in cluster.holds.assumed.values()):
             refused.woken_by.add(Change.POD_PLACED)
         key = gang_key(first) or self._template(entries[0]) or first.pod.uid
         if earlier := self._refused.get(key):
@@ -175,10 +175,10 @@ class Unschedulable:
                     self._queue.retry_at(entry, entry.not_before)
 
     def _could_help(self, refused: _Refused, slots: Slots) -> bool:
-        cluster, pod_info = self._cluster, refused.pod_info
+        cluster, pod_info = self._cluster, refused.members[0]
         if pod_info.gang:
-            now = quorum(cluster, pod_info, refused.members)
-            return now != refused.quorum or bool(len(slots) and not now.obstacle)
+            now = admit(cluster, refused.members)
+            return now != refused.admission or bool(len(slots) and not now.obstacle)
         if not len(slots):
             return False
         try:
@@ -186,8 +186,7 @@ class Unschedulable:
         except Exception:
             log.exception("cannot judge a pod", extra={"pod": pod_info.pod.full_name})
             return True  # its next attempt reports the fault on the pod
-        has_victims = cluster.assumed.requested_below(refused.outranks, "pods")[slots] > 0
-        return bool(verdict.passing.any() or (verdict.resolvable() & has_victims).any())
+        return bool(verdict.passing.any() or (verdict.resolvable() & refused.victims.any_on(slots)).any())
 
 
 def _marked(cluster: Cluster, names: set[str]) -> Mask:

@@ -25,8 +25,8 @@ class CandidateNodes:
         for sent in self._list.items if self._list else ():
             self._add(sent)
 
-    def seen_by(self, cluster: Cluster) -> AbstractContextManager[None]:
-        return nullcontext() if self.by_name else cluster.as_sent(self._nodes)
+    def seen_by(self, cluster: Cluster) -> AbstractContextManager[object]:
+        return nullcontext() if self.by_name else cluster.what_if(nodes=self._nodes)
 
     def reply_with(self, positions: Sequence[int] | None) -> Json:
         """The nodes at these positions, or all of them, in the caller's form."""

@@ -7,7 +7,7 @@ from extender.actions.preemptor import waiting_for_victims
 from extender.cluster.arrays import Slots
 from extender.kube.cache import NOT_SYNCED
 from extender.model.parsing.documents import Json
-from extender.placement.preemption.victims import leaving_below
+from extender.placement.preemption.victim_policy import VictimPolicy
 from extender.placement.rules import Verdict
 from extender.server import shadow
 from extender.server.candidate_nodes import CandidateNodes
@@ -83,7 +83,7 @@ def _node_awaiting_victims(
     for position in np.flatnonzero(verdict.resolvable()).tolist():
         node = candidates.names[position]
         if node in suspects:
-            leaving = [other.uid for other in leaving_below(cluster, pod, cluster.nodes.slot_of(node))]
+            leaving = [other.uid for other in VictimPolicy(cluster, pod.priority).leaving(node)]
             with cluster.what_if(without=[*leaving, *chosen.get(node, ())]):
                 if engine.refusal_on(attempt.pod_info, node) is None:
                     return node

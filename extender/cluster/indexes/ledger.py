@@ -10,11 +10,14 @@ from extender.cluster.indexes.terms import TermIndex
 from extender.cluster.indexes.totals import Totals
 from extender.cluster.nodes import NodeTable
 from extender.cluster.pods import PodQuery, PodTable
-from extender.model.gpu.requests import GpuRequest
 from extender.model.gpu.shared_cards import MAX_CARDS
 from extender.model.pod.record import Pod
 
 _PRINT_WEIGHTS = np.random.default_rng(0).integers(2**62, size=(3, MAX_CARDS))
+
+
+class BrokenInvariant(BaseException):
+    """The totals can no longer be trusted. Not an Exception, so that no guard around one pod hides it."""
 
 
 class Ledger:
@@ -23,7 +26,6 @@ class Ledger:
         self.pods = PodTable()
         self.index = PodIndex()
         self.terms = TermIndex()
-        self.gpu_requests: dict[GpuRequest, int] = {}
         self.card_use: Ints = np.zeros_like(nodes.cards.limits)
         self.card_prints = zeros(nodes.capacity)  # per slot, a hash of `card_use` that adds up across ledgers
         self._nodes = nodes
@@ -46,6 +48,8 @@ class Ledger:
         return self.pods.count(query, self._nodes.capacity)
 
     def add(self, pod: Pod) -> None:
+        if self.pods.get(pod.uid):
+            raise BrokenInvariant(f"{pod.full_name} would count twice")
         slot = self._nodes.slot_of(pod.node)
         self._on_slot.setdefault(slot, {})[pod.uid] = pod
         self.pods.add(pod, slot)
@@ -53,6 +57,8 @@ class Ledger:
         self._charge(pod, slot, 1)
 
     def remove(self, pod: Pod) -> None:
+        if self.pods.get(pod.uid) is not pod:
+            raise BrokenInvariant(f"{pod.full_name} does not count, and so cannot be removed")
         slot = self._nodes.slot_of(pod.node)
         del self._on_slot[slot][pod.uid]
         if not self._on_slot[slot]:
@@ -88,10 +94,6 @@ class Ledger:
 
     def _charge(self, pod: Pod, slot: int, sign: int) -> None:
         self.size += sign
-        if pod.gpu_request:
-            self.gpu_requests[pod.gpu_request] = self.gpu_requests.get(pod.gpu_request, 0) + sign
-            if not self.gpu_requests[pod.gpu_request]:
-                del self.gpu_requests[pod.gpu_request]
         self._charge_cards(pod, slot, sign)
         for term in pod.footprint.terms:
             self.terms.charge(term, slot, sign)

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from typing import TypeAlias
 
 from extender.model.pod.footprint import EVERY_ADDRESS, NO_FOOTPRINT, HostPort
-from extender.model.pod.record import JOB, Pod
+from extender.model.pod.record import Pod
 
 _Key: TypeAlias = tuple[str, str, str]
 
@@ -50,7 +50,7 @@ class PodIndex:
 
 
 def _keys_of(pod: Pod) -> list[_Key]:
-    keys = [("job", pod.namespace, pod.labels[JOB])] if JOB in pod.labels else []
+    keys = [("job", *job)] if (job := pod.job) else []
     if pod.footprint is not NO_FOOTPRINT:
         keys += {("port", port, each) for port, address in pod.footprint.ports for each in (address, "")}
         keys += [("claim", pod.namespace, claim) for claim in pod.footprint.claims]

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from extender.model.gpu.requests import GpuRequest, read_gpu_request
 from extender.model.gpu.shares import ALLOCATED, SHARE_RESOURCES, Shares, read_shares
-from extender.model.jobs import read_job
+from extender.model.jobs import JobKey, read_job
 from extender.model.parsing import limits
 from extender.model.parsing.documents import Json
 from extender.model.parsing.stand_ins import SET_ASIDE
@@ -48,10 +48,20 @@ class Pod:
     gpu_request: GpuRequest | None = None
     shares: Shares | None = None
     grace_seconds: int = 30
+    gates: tuple[str, ...] = ()  # the names of its scheduling gates
 
     @property
     def full_name(self) -> str:
         return f"{self.namespace}/{self.name}"
+
+    @property
+    def job(self) -> JobKey | None:
+        return (self.namespace, self.labels[JOB]) if JOB in self.labels else None
+
+    @property
+    def is_waiting(self) -> bool:
+        """Whether a scheduler would try to place it."""
+        return not (self.node or self.gates or self.terminating or self.finished)
 
     def counts_as(self, other: "Pod") -> bool:
         """Whether swapping one for the other would leave every total and index as it is."""
@@ -63,6 +73,7 @@ class Pod:
             and self.footprint == other.footprint
             and self.gpu_request == other.gpu_request
             and self.shares == other.shares
+            and self.gates == other.gates
         )
 
 
@@ -99,6 +110,7 @@ def read_pod(raw: Json) -> Pod:
         gpu_request=read_gpu_request(metadata, spec, demand),
         shares=read_shares(annotations, spec, status) if ALLOCATED in annotations else None,
         grace_seconds=min(max(spec.get("terminationGracePeriodSeconds", 30), 0), _MAX_GRACE_SECONDS),
+        gates=tuple(gate.get("name", "") for gate in spec.get("schedulingGates", ())),
     )
 
 

@@ -1,45 +1,35 @@
 """Which pods must be placed together, and in what order waiting pods are tried."""
 
-from typing import NamedTuple
-
 from extender.cluster.state import Cluster
-from extender.model.jobs import Gang
+from extender.model.jobs import Gang, JobKey
 from extender.model.parsing.times import timestamp
 from extender.model.pod.info import PodInfo
-from extender.model.pod.record import JOB
+from extender.placement.admission.outcome import Admission
 
 # Long enough for a controller that creates its workers at once to have done so.
 LEADER_WAITS_SECONDS = 10.0
 
 
-class Quorum(NamedTuple):
-    """How many waiting members must fit at once, or why the gang cannot be tried yet."""
-
-    needed: int
-    obstacle: str | None = None
-    retry_at: float | None = None  # by the wall clock, if time alone may lift the obstacle
+def gang_key(pod_info: PodInfo) -> JobKey | None:
+    return pod_info.pod.job if pod_info.gang else None
 
 
-def gang_key(pod_info: PodInfo) -> tuple[str, str] | None:
-    return (pod_info.pod.namespace, pod_info.pod.labels[JOB]) if pod_info.gang else None
-
-
-def quorum(cluster: Cluster, pod_info: PodInfo, waiting: int) -> Quorum:
+def quorum(cluster: Cluster, pod_info: PodInfo, waiting: int) -> Admission:
     if not (gang := pod_info.gang):
-        return Quorum(1)
+        return Admission()
     if (size := _gang_size(cluster, gang, pod_info.pod.namespace)) is None:
         groups = cluster.catalog.gang_sizes[gang.api_group]
         absent = groups.absence("PodGroups") if groups.stale else "not found"
-        return Quorum(1, f'PodGroup "{gang.name}" of {gang.api_group} {absent}')
-    needed = max(size - _placed_members(cluster, pod_info), 1)
+        return Admission(1, f'PodGroup "{gang.name}" of {gang.api_group} {absent}')
+    needed = max(size - cluster.jobs[pod_info.pod.job].running, 1)
     if waiting >= needed:
-        return Quorum(needed)
+        return Admission(needed)
     too_few = f'waiting until pod group "{gang.name}" has {size} pods'
     if gang.may_go_first and waiting == 1:
         # A manifest has no age, and would go first in the end.
         goes_at = timestamp(pod_info.created) + LEADER_WAITS_SECONDS if pod_info.created else 0
-        return Quorum(1) if goes_at <= cluster.wall_clock() else Quorum(needed, too_few, goes_at)
-    return Quorum(needed, too_few)
+        return Admission() if goes_at <= cluster.wall_clock() else Admission(needed, too_few, goes_at)
+    return Admission(needed, too_few)
 
 
 def job_size(cluster: Cluster, pod_info: PodInfo) -> int:
@@ -50,7 +40,7 @@ def job_size(cluster: Cluster, pod_info: PodInfo) -> int:
 
 def queue_order(cluster: Cluster, pod_info: PodInfo) -> tuple[int, bool, bool, str]:
     """Priority, then age. Of equals, the rest of a partly placed gang goes first: its members sit idle."""
-    partly_placed = pod_info.gang is not None and _placed_members(cluster, pod_info) > 0
+    partly_placed = pod_info.gang is not None and cluster.jobs[pod_info.pod.job].running > 0
     return -pod_info.pod.priority, not partly_placed, not pod_info.created, pod_info.created
 
 
@@ -58,8 +48,3 @@ def _gang_size(cluster: Cluster, gang: Gang, namespace: str) -> int | None:
     return (
         cluster.catalog.gang_sizes[gang.api_group].get(gang.name, namespace) if gang.api_group else gang.size
     )
-
-
-def _placed_members(cluster: Cluster, pod_info: PodInfo) -> int:
-    members = cluster.assumed.index.in_job(pod_info.pod.namespace, pod_info.pod.labels[JOB])
-    return sum(not pod.terminating for pod in members)

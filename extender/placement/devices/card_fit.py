@@ -17,7 +17,7 @@ from extender.placement import diagnostics
 from extender.placement.cycle_state import CycleState
 from extender.placement.filters.gpu_rules import unless_dra
 from extender.placement.memos import Memos
-from extender.placement.rule import Refusal, Refusals, Scope, Status, rule
+from extender.placement.rule import Reads, Refusal, Refusals, Scope, Status, rule
 
 # Fitting several containers is bin packing. Past this many tries a node counts as full.
 MAX_TRIES = 500
@@ -30,7 +30,7 @@ Chooser: TypeAlias = Callable[[Ask, list[int], Ints], Iterator[tuple[int, ...]]]
 
 
 # The device plugin fails a pod that has no cards, so this applies even when nothing else does.
-@rule(Scope.OURS | Scope.INDISPENSABLE)
+@rule(Scope.OURS | Scope.INDISPENSABLE | Scope.TOP, Reads.FIXED_FACTS | Reads.PODS_ON_NODE)
 def shared_cards(state: CycleState) -> Refusals:
     request = state.pod_info.share_request
     if request is None or not state.cluster.shared_gpus:
@@ -152,9 +152,7 @@ def numa_nodes(state: CycleState, slot: int) -> list[int]:
 
 def _answers(state: CycleState, request: ShareRequest) -> Ints:
     nodes, annotations = state.cluster.nodes, state.pod_info.annotations
-    memos = state.cluster.derived.get(_answers)
-    if memos is None or memos.version != (nodes.writes, nodes.capacity):
-        memos = state.cluster.derived[_answers] = Memos(nodes.capacity, (nodes.writes, nodes.capacity))
+    memos = state.cluster.derived.get(Memos, nodes.version, lambda: Memos(nodes.capacity))
 
     def compute(slots: Slots, _prints: Ints) -> tuple[Ints]:
         stale = replace(state, slots=slots)

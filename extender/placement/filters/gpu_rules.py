@@ -10,7 +10,7 @@ from extender.model.gpu.card_labels import Card, card_labels, is_model, read_car
 from extender.model.nodes import Node
 from extender.placement import diagnostics
 from extender.placement.cycle_state import CycleState
-from extender.placement.rule import Refusal, Refusals, Scope, Status, rule
+from extender.placement.rule import Reads, Refusal, Refusals, Scope, Status, rule
 
 
 def cards_of(state: CycleState, resource: str | None) -> Trait[Card]:
@@ -62,7 +62,7 @@ def gpus_free(state: CycleState) -> Refusals:
         yield Refusal(f"Insufficient {resource}", Status.RESOLVABLE), unless_dra(state, resource, too_few)
 
 
-@rule(Scope.OURS)
+@rule(Scope.OURS, Reads.FIXED_FACTS)
 def card_requirements(state: CycleState) -> Refusals:
     if state.pod_info.annotations.constrains_cards:
         for resource in state.pod_info.gpus or (None,):

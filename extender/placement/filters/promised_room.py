@@ -8,25 +8,19 @@ import numpy as np
 from extender.cluster.arrays import Mask
 from extender.model.pod.record import Pod
 from extender.placement.cycle_state import CycleState
-from extender.placement.devices.card_fit import shared_cards
-from extender.placement.filters import stock_rules
-from extender.placement.rule import Refusal, Refusals, Rule, Scope, Status, rule
-from extender.placement.topology import native_spread, pod_affinity, spread_rules
-
-_ON_ITS_NODE = (stock_rules.resources, stock_rules.host_ports, shared_cards)
-_IN_ITS_DOMAINS = (pod_affinity.required_terms, native_spread.hard_spread, spread_rules.hard_rules)
+from extender.placement.rule import Reads, Refusal, Refusals, Scope, Status, rule, rules_reading
 
 
-@rule(Scope.OURS)
+@rule(Scope.OURS | Scope.TOP)
 def reservations(state: CycleState) -> Refusals:
     if promised := state.cluster.holds.reserved_against(state.pod_info.pod):
         reason = "room on the node is reserved for another pod"
         yield Refusal(reason, Status.RESOLVABLE), _crowded_out(state, promised)
 
 
-@rule(Scope.NOWHERE)
+@rule(Scope.TOP)
 def nominations(state: CycleState) -> Refusals:
-    """For `top`. A scheduler judges again beside the nominees instead, for each rule's own reason."""
+    """A scheduler runs its filters again beside the nominees instead, for each rule's own reason."""
     if promised := state.cluster.holds.nominated_against(state.pod_info.pod):
         reason = "room on the node is kept for a nominated pod"
         yield Refusal(reason, Status.RESOLVABLE), _crowded_out(state, promised)
@@ -36,17 +30,17 @@ def _crowded_out(state: CycleState, promised: list[Pod]) -> Mask:
     """Where the pod could not run beside the promised ones. They repel it, but never attract it."""
     cluster = state.cluster
     rows = np.flatnonzero(np.isin(state.slots, cluster.nodes.slots_of([pod.node for pod in promised])))
-    refused_anyway = _refused(state, _IN_ITS_DOMAINS)
+    refused_anyway = _refused(state, Reads.PODS_IN_DOMAIN)
     with cluster.what_if(beside=promised):
-        crowded = _refused(state, _IN_ITS_DOMAINS) & ~refused_anyway
-        crowded[rows] |= _refused(replace(state, slots=state.slots[rows]), _ON_ITS_NODE)
+        crowded = _refused(state, Reads.PODS_IN_DOMAIN) & ~refused_anyway
+        crowded[rows] |= _refused(replace(state, slots=state.slots[rows]), Reads.PODS_ON_NODE)
     return crowded
 
 
-def _refused(state: CycleState, rules: tuple[Rule, ...]) -> Mask:
+def _refused(state: CycleState, reading: Reads) -> Mask:
     """For reasons that other pods are the cause of."""
     found = ~state.everywhere()
-    for refusal, refused in chain.from_iterable(each(state) for each in rules):
+    for refusal, refused in chain.from_iterable(each(state) for each in rules_reading(reading)):
         if refusal.resolvable:
             found |= refused
     return found

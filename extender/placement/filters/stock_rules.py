@@ -18,12 +18,12 @@ from extender.placement.filters.node_match import (
     untolerated_count,
 )
 from extender.placement.filters.unevaluated import declares_features, not_evaluated
-from extender.placement.rule import Refusal, Refusals, Scope, Status, Wakes, rule, when
+from extender.placement.rule import Reads, Refusal, Refusals, Scope, Status, Wakes, rule, when
 
 _CORDON = Taint("node.kubernetes.io/unschedulable", "", "NoSchedule")
 
 
-@rule(Scope.STOCK)
+@rule(Scope.STOCK | Scope.TOP, Reads.FIXED_FACTS)
 def cordons(state: CycleState) -> Refusals:
     if untolerated([_CORDON], state.pod_info.tolerations, HARD_EFFECTS):
         detail = partial(diagnostics.cordoned, state)
@@ -33,7 +33,7 @@ def cordons(state: CycleState) -> Refusals:
         )
 
 
-@rule(Scope.STOCK)
+@rule(Scope.STOCK | Scope.TOP, Reads.FIXED_FACTS)
 def taints(state: CycleState) -> Refusals:
     count = untolerated_count(state.cluster.nodes, state.pod_info, HARD_EFFECTS, state.slots)
     yield (
@@ -44,7 +44,7 @@ def taints(state: CycleState) -> Refusals:
     yield not_evaluated("a taint whose effect or toleration is unknown to it"), in_doubt
 
 
-@rule(Scope.STOCK)
+@rule(Scope.STOCK, Reads.FIXED_FACTS)
 def node_affinity(state: CycleState) -> Refusals:
     matched = matches_required_affinity(state.cluster.nodes, state.pod_info, state.slots)
     detail = partial(diagnostics.mismatched, state)
@@ -56,7 +56,11 @@ def node_affinity(state: CycleState) -> Refusals:
         yield not_evaluated("a node affinity term whose operator is unknown to it"), in_doubt
 
 
-@rule(Scope.STOCK, wakes=lambda state: when(state.pod_info.required_features, Wakes.OTHER_NODES))
+@rule(
+    Scope.STOCK,
+    Reads.FIXED_FACTS,
+    wakes=lambda state: when(state.pod_info.required_features, Wakes.OTHER_NODES),
+)
 def declared_features(state: CycleState) -> Refusals:
     required = state.pod_info.required_features
     if required and declares_features(state):
@@ -72,7 +76,7 @@ def node_name(state: CycleState) -> Refusals:
         yield Refusal(reason), state.slots != state.cluster.nodes.slot_of(named)
 
 
-@rule(Scope.STOCK)
+@rule(Scope.STOCK, Reads.PODS_ON_NODE)
 def host_ports(state: CycleState) -> Refusals:
     cluster, named = state.cluster, set[str]()
     for wanted in state.pod_info.pod.footprint.ports:
@@ -84,7 +88,7 @@ def host_ports(state: CycleState) -> Refusals:
             yield refusal, np.isin(state.slots, cluster.nodes.slots_of(list(taken)))
 
 
-@rule(Scope.STOCK)
+@rule(Scope.STOCK | Scope.TOP, Reads.FIXED_FACTS | Reads.PODS_ON_NODE)
 def resources(state: CycleState) -> Refusals:
     demand = real_demand(pod := state.pod_info.pod)
     if state.pod_info.share_request and not state.cluster.shared_gpus:

@@ -13,7 +13,8 @@ from extender.placement.topology.domains import domains_of
 
 
 def not_evaluated(need: str) -> Refusal:
-    return Refusal(f"kube-extender does not evaluate {need}; use kube-scheduler", Status.NOT_EVALUATED)
+    fact = f"kube-extender does not evaluate {need}"
+    return Refusal(f"{fact}; use kube-scheduler", Status.NOT_EVALUATED, brief=fact)
 
 
 def evaluated(whole: Rule) -> Rule:

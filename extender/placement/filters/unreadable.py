@@ -31,7 +31,7 @@ def within_limits(state: CycleState) -> Refusals:
         yield Refusal(reason), state.everywhere()
 
 
-@rule(Scope.STOCK | Scope.RECHECKED)
+@rule(Scope.STOCK | Scope.RECHECKED | Scope.TOP)
 def unknown_room(state: CycleState) -> Refusals:
     """A pod that was set aside could hold any part of its node, or be averse to any pod."""
     yield _unknown_pod(state), state.requested(SET_ASIDE) > 0

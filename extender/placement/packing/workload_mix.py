@@ -17,7 +17,6 @@ from extender.model.errors import InvalidInput
 from extender.model.gpu import shares
 from extender.model.gpu.requests import GpuRequest, Size
 from extender.model.pod.info import read_pod_info
-from extender.model.policy import Policy
 from extender.placement.cycle_state import CycleState
 from extender.placement.devices.card_fit import eligible_cards
 from extender.placement.filters import gpu_rules, stock_rules
@@ -74,26 +73,21 @@ class WorkloadMix:
 
 class _Learned(NamedTuple):
     mix: WorkloadMix
-    policy: Policy
-    node_writes: int
     until_turnover: int
 
 
 def current_mix(state: CycleState) -> WorkloadMix:
+    """Learned again when a node or the policy changes, or a tenth of the GPU pods have come or gone."""
     cluster = state.cluster
-    known: _Learned | None = cluster.derived.get(_Learned)
-    # A slot claimed for a node that we have yet to see grows the columns without a write.
-    unchanged = (
-        known
-        and len(known.mix.node_class) == cluster.nodes.capacity
-        and known.policy is state.policy
-        and known.node_writes == cluster.nodes.writes
-    )
-    if not (known and unchanged and cluster.gpu_turnover < known.until_turnover):
-        patience = min(sum(cluster.assumed.gpu_requests.values()) // 10 + 1, MAX_TURNOVER)
-        known = _Learned(_learn(state), state.policy, cluster.nodes.writes, cluster.gpu_turnover + patience)
-        cluster.derived[_Learned] = known
-    return known.mix
+
+    def learn() -> _Learned:
+        patience = min(cluster.gpu_requests.total() // 10 + 1, MAX_TURNOVER)
+        return _Learned(_learn(state), cluster.gpu_turnover + patience)
+
+    version = state.policy, cluster.nodes.version
+    if cluster.gpu_turnover >= cluster.derived.get(_Learned, version, learn).until_turnover:
+        cluster.derived.drop(_Learned)
+    return cluster.derived.get(_Learned, version, learn).mix
 
 
 def fraction_of_card(size: Size, card_memory: Ints) -> Floats:
@@ -183,7 +177,7 @@ def _request_counts(state: CycleState, typical_card: Ints) -> dict[tuple[_Restri
     resources = set(gpu_resources(state))
     seen = {
         gpu_request: n
-        for gpu_request, n in state.cluster.assumed.gpu_requests.items()
+        for gpu_request, n in state.cluster.gpu_requests.items()
         if gpu_request.resource in resources
     }
     by_size: Counter[Size] = Counter()

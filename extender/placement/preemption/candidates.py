@@ -6,17 +6,12 @@ from typing import NamedTuple
 
 from extender.cluster.state import Cluster
 from extender.model.pod.info import PodInfo
-from extender.model.pod.record import JOB, Pod
+from extender.model.pod.record import Pod
 from extender.placement import rules
 from extender.placement.engine import Engine
 from extender.placement.preemption.eviction_search import ENOUGH_ANSWERS
-from extender.placement.preemption.victims import (
-    LOWEST_PRIORITY,
-    broken_jobs,
-    budget_breakers,
-    choose_victims,
-    evictable_below,
-)
+from extender.placement.preemption.victim_policy import LOWEST_PRIORITY, VictimPolicy
+from extender.placement.preemption.victims import broken_jobs, budget_breakers, choose_victims
 from extender.placement.steps import Steps
 from extender.placement.topology.pod_affinity import required_terms
 
@@ -108,7 +103,7 @@ def _more_victims(engine: Engine, pod_info: PodInfo, candidate: Candidate) -> St
     cluster = engine.cluster
     with cluster.what_if(without=[pod.uid for pod in candidate.victims]):
         slot = cluster.nodes.slot_of(candidate.node)
-        lower = evictable_below(cluster, pod_info.pod, slot)
+        lower = VictimPolicy(cluster, pod_info.pod.priority).candidates(slot)
         added = yield from choose_victims(
             cluster,
             pod_info.pod,
@@ -137,10 +132,7 @@ def _fewest_broken_jobs(cluster: Cluster, candidates: list[Candidate]) -> list[C
     """Among candidates that kube-scheduler would call tied."""
     # Taken together, since with no cluster the other candidates are all that shows a job to have more pods.
     multi_pod = broken_jobs(cluster, (pod for candidate in candidates for pod in candidate.victims))
-    broken = [
-        len({(pod.namespace, pod.labels.get(JOB)) for pod in candidate.victims} & multi_pod)
-        for candidate in candidates
-    ]
+    broken = [len({pod.job for pod in candidate.victims} & multi_pod) for candidate in candidates]
     fewest: dict[tuple[int, int], int] = {}
     for candidate, count in zip(candidates, broken, strict=True):
         fewest[candidate.harm] = min(count, fewest.get(candidate.harm, count))

@@ -7,19 +7,9 @@ from typing import NamedTuple
 
 from extender.cluster.arrays import Slots
 from extender.cluster.state import Cluster
-from extender.model.pod.info import PodInfo
 from extender.model.pod.record import Pod, real_demand
-from extender.placement.engine import Engine
-from extender.placement.preemption.victims import (
-    LOWEST_PRIORITY,
-    Harm,
-    broken_jobs,
-    choose_victims,
-    evictable_below,
-    harm_of,
-    room_for,
-    shortfall,
-)
+from extender.placement.preemption.victim_policy import LOWEST_PRIORITY, VictimPolicy
+from extender.placement.preemption.victims import Harm, broken_jobs, choose_victims, harm_of, shortfall
 from extender.placement.steps import Steps
 
 # Estimates cost about 30 microseconds a node and exact answers a few milliseconds, while other pods wait.
@@ -34,20 +24,12 @@ class Eviction(NamedTuple):
 
 
 def cheapest_eviction(
-    engine: Engine,
-    pod_info: PodInfo,
-    slots: Slots,
-    fits_on: Callable[[str], bool],
-    may_evict: Callable[[Pod], bool] = lambda pod: True,
+    policy: VictimPolicy, preemptor: Pod, slots: Slots, fits_on: Callable[[str], bool]
 ) -> Steps[Eviction | None]:
-    cluster, nodes, preemptor = engine.cluster, engine.cluster.nodes, pod_info.pod
-    slots = slots[cluster.assumed.requested_below(preemptor.priority, "pods")[slots] > 0]
+    cluster, nodes, candidates = policy.cluster, policy.cluster.nodes, policy.candidates
+    slots = slots[policy.any_on(slots)]
     for resource, amount in real_demand(preemptor).items() if len(slots) else ():
-        slots = slots[room_for(cluster, preemptor.priority, resource)[slots] >= amount]
-
-    def candidates(slot: int) -> list[Pod]:
-        return list(filter(may_evict, evictable_below(cluster, preemptor, slot)))
-
+        slots = slots[policy.room(resource)[slots] >= amount]
     # By name from here on, since a slot can pass to another node during a pause.
     estimates: list[tuple[Harm, int, str]] = []
     for node in [nodes.names[slot] for slot in slots.tolist()]:

@@ -4,14 +4,12 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
-from extender.cluster.arrays import Ints
 from extender.cluster.state import Cluster
-from extender.model.parsing.stand_ins import SET_ASIDE
+from extender.model.jobs import JobKey
 from extender.model.pod.demand import Amounts
-from extender.model.pod.record import JOB, Pod, real_demand
+from extender.model.pod.record import Pod, real_demand
+from extender.placement.preemption.victim_policy import LOWEST_PRIORITY
 from extender.placement.steps import Steps
-
-LOWEST_PRIORITY = -(2**31)
 
 
 def budget_breakers(cluster: Cluster, victims: Sequence[Pod]) -> list[Pod]:
@@ -37,16 +35,16 @@ class Harm(NamedTuple):
     priority_sum: int
 
 
-def broken_jobs(cluster: Cluster, victims: Iterable[Pod]) -> set[tuple[str, str]]:
+def broken_jobs(cluster: Cluster, victims: Iterable[Pod]) -> set[JobKey]:
     """The jobs of several pods that would lose one, which usually ends the whole job."""
-    lost: dict[tuple[str, str], set[str]] = defaultdict(set)
+    lost: dict[JobKey, set[str]] = defaultdict(set)
     for pod in victims:
-        if JOB in pod.labels and not pod.terminating:
-            lost[pod.namespace, pod.labels[JOB]].add(pod.uid)
+        if (job := pod.job) and not pod.terminating:
+            lost[job].add(pod.uid)
     return {
         job
         for job, uids in lost.items()
-        if len(uids) > 1 or any(pod.uid not in uids for pod in cluster.assumed.index.in_job(*job))
+        if len(uids) > 1 or any(pod.uid not in uids for pod in cluster.jobs[job].placed)
     }
 
 
@@ -55,28 +53,6 @@ def harm_of(cluster: Cluster, victims: Sequence[Pod], already_chosen: Sequence[P
     broken = len(budget_breakers(cluster, [*already_chosen, *victims]))
     jobs = len(broken_jobs(cluster, [*already_chosen, *victims]))
     return Harm(broken, max(priorities, default=LOWEST_PRIORITY), jobs, len(priorities), sum(priorities))
-
-
-def evictable_below(cluster: Cluster, preemptor: Pod, slot: int) -> list[Pod]:
-    """Only pods that the watch shows on the node: not holds, nominees or what-ifs.
-
-    Nor a pod that was set aside, since we cannot tell what protects it.
-    """
-    lower = (pod for pod in cluster.assumed.pods_on(slot) if pod.priority < preemptor.priority)
-    return [pod for pod in lower if cluster.pods.get(pod.uid) is pod and SET_ASIDE not in pod.demand]
-
-
-def room_for(cluster: Cluster, priority: int, resource: str) -> Ints:
-    """Per slot: what would be free with every pod of lower priority gone."""
-    free = cluster.nodes.allocatable_of(resource) - cluster.assumed.requested(resource)
-    return free + cluster.assumed.requested_below(priority, resource)
-
-
-def leaving_below(cluster: Cluster, preemptor: Pod, slot: int) -> list[Pod]:
-    """The pods of lower priority that are on their way out already."""
-    return [
-        pod for pod in cluster.assumed.pods_on(slot) if pod.terminating and pod.priority < preemptor.priority
-    ]
 
 
 def shortfall(cluster: Cluster, pod: Pod, slot: int) -> Amounts:

@@ -1,5 +1,6 @@
 """The namespaces that a selector covers."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -9,13 +10,12 @@ from extender.cluster.indexes.labels import LabelTable
 from extender.cluster.pods import NAMESPACE
 from extender.cluster.state import Cluster
 from extender.model.parsing.limits import POD_REQUIREMENTS
-from extender.model.selectors import Requirement, Selector, matches
+from extender.model.selectors import Labels, Requirement, Selector, matches
 
 _MAX_REMEMBERED = 256
 
 
 class _Namespaces(NamedTuple):
-    version: int
     names: np.ndarray
     labels: LabelTable
     by_selector: LRUCache[Selector, Requirement]
@@ -23,7 +23,8 @@ class _Namespaces(NamedTuple):
 
 def namespaces_matching(cluster: Cluster, selector: Selector) -> Requirement:
     """As a requirement on a pod's namespace. One that we have not seen is taken to have no labels."""
-    known = _namespaces(cluster)
+    store = cluster.catalog.namespace_labels
+    known = cluster.derived.get(_Namespaces, store.version, lambda: _index(store.within()))
     if selector not in known.by_selector:
         matching = np.zeros(len(known.names), dtype=np.bool_)
         matching[known.labels.selected(selector, ~matching)] = True
@@ -35,14 +36,8 @@ def namespaces_matching(cluster: Cluster, selector: Selector) -> Requirement:
     return known.by_selector[selector]
 
 
-def _namespaces(cluster: Cluster) -> _Namespaces:
-    store = cluster.catalog.namespace_labels
-    known: _Namespaces | None = cluster.derived.get(_Namespaces)
-    if not known or known.version != store.version:
-        labels = LabelTable(len(store.within()), POD_REQUIREMENTS.most)
-        for row, each in enumerate(store.within().values()):
-            labels.add(row, each)
-        names = np.array(list(store.within()), dtype=np.object_)
-        known = _Namespaces(store.version, names, labels, LRUCache(_MAX_REMEMBERED))
-        cluster.derived[_Namespaces] = known
-    return known
+def _index(namespaces: Mapping[str, Labels]) -> _Namespaces:
+    labels = LabelTable(len(namespaces), POD_REQUIREMENTS.most)
+    for row, each in enumerate(namespaces.values()):
+        labels.add(row, each)
+    return _Namespaces(np.array(list(namespaces), dtype=np.object_), labels, LRUCache(_MAX_REMEMBERED))

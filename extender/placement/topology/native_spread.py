@@ -14,7 +14,7 @@ from extender.model.taints import HARD_EFFECTS
 from extender.placement import diagnostics
 from extender.placement.cycle_state import CycleState
 from extender.placement.filters.node_match import matches_required_affinity, untolerated_count
-from extender.placement.rule import Refusal, Refusals, Scope, Status, Wakes, rule, when
+from extender.placement.rule import Reads, Refusal, Refusals, Scope, Status, Wakes, rule, when
 from extender.placement.topology.domains import count_by_domain, domains_of, domains_with
 
 HOSTNAME = "kubernetes.io/hostname"
@@ -25,7 +25,7 @@ def _wakes(state: CycleState) -> Wakes:
     return when(any(each.hard for each in state.pod_info.constraints), Wakes.OTHER_NODES | Wakes.POD_PLACED)
 
 
-@rule(Scope.STOCK | Scope.RECHECKED, wakes=_wakes)
+@rule(Scope.STOCK | Scope.RECHECKED, Reads.PODS_IN_DOMAIN, wakes=_wakes)
 def hard_spread(state: CycleState) -> Refusals:
     """skew = pods in the node's domain + this pod - pods in the emptiest domain.
 

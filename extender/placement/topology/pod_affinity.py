@@ -13,7 +13,7 @@ from extender.model.pod.footprint import AffinityTerm
 from extender.model.selectors import Requirement, Selector, matches, unknown_operator
 from extender.placement import diagnostics
 from extender.placement.cycle_state import CycleState
-from extender.placement.rule import Refusal, Refusals, Scope, Status, Wakes, rule, when
+from extender.placement.rule import Reads, Refusal, Refusals, Scope, Status, Wakes, rule, when
 from extender.placement.topology.domains import count_by_domain, domains_of
 from extender.placement.topology.namespaces import namespaces_matching
 
@@ -45,7 +45,7 @@ def _wakes(state: CycleState) -> Wakes:
     )
 
 
-@rule(Scope.STOCK, wakes=_wakes)
+@rule(Scope.STOCK, Reads.PODS_IN_DOMAIN, wakes=_wakes)
 def required_terms(state: CycleState) -> Refusals:
     required = list(filter(_is_enforced, state.pod_info.pod.footprint.terms))
     if attracting := [term for term in required if not term.repels]:

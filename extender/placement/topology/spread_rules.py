@@ -13,7 +13,7 @@ from extender.model.selectors import Selector
 from extender.placement import diagnostics
 from extender.placement.cycle_state import CycleState
 from extender.placement.hosts import possible_hosts
-from extender.placement.rule import Refusal, Refusals, Scope, Status, Wakes, rule, when
+from extender.placement.rule import Reads, Refusal, Refusals, Scope, Status, Wakes, rule, when
 from extender.placement.topology.domains import count_by_domain, domains_of, domains_with
 from extender.placement.topology.namespaces import namespaces_matching
 
@@ -39,7 +39,7 @@ def _wakes(state: CycleState) -> Wakes:
     )
 
 
-@rule(Scope.OURS, wakes=_wakes)
+@rule(Scope.OURS, Reads.PODS_IN_DOMAIN, wakes=_wakes)
 def hard_rules(state: CycleState) -> Refusals:
     for each in state.pod_info.spread_rules:
         if not each.is_hard_at(state.cluster.wall_clock()):

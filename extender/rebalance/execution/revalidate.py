@@ -48,7 +48,7 @@ def _lost_place(engine: Engine, move: Move, replacement: PodInfo) -> str | None:
 def _beneficiary_problem(engine: Engine, batch: Batch, beneficiary: Beneficiary) -> str | None:
     cluster, pod = engine.cluster, beneficiary.placed
     waiting = cluster.pods.get(pod.uid)
-    if not waiting or waiting.node or waiting.terminating:
+    if not (waiting and waiting.is_waiting):
         return f"{pod.full_name} no longer waits"
     leaving = [
         each.uid for each in cluster.assumed.pods_on(cluster.nodes.slot_of(pod.node)) if each.terminating

@@ -84,8 +84,7 @@ class Draft:
             yield from self._stayers(slot) if finished_too else self.residents_on(slot)
 
     def waiting(self) -> list[Resident]:
-        pods = (each for each in self._residents if not each.pod.node)
-        return [each for each in pods if not (each.pod.terminating or each.pod.finished)]
+        return [each for each in self._residents if each.pod.is_waiting]
 
     def replicas(self, resident: Resident) -> int:
         """How many pods its controller has, ready or not."""

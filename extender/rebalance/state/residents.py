@@ -25,7 +25,6 @@ class Mark(Flag):
     STATIC = auto()
     FORCED = auto()  # annotated as evictable whatever protects it
     RELUCTANT = auto()  # annotated prefer-no-eviction
-    GATED = auto()
     SPREADS = auto()
     SELECTS_NODES = auto()
 
@@ -130,7 +129,6 @@ def _marks(annotations: dict[str, str], spec: Json) -> Mark:
         Mark.STATIC: eviction_marks.is_static(annotations),
         Mark.FORCED: eviction_marks.EVICT in annotations,
         Mark.RELUCTANT: eviction_marks.PREFER_NO_EVICTION in annotations,
-        Mark.GATED: spec.get("schedulingGates"),
         Mark.SPREADS: spec.get("topologySpreadConstraints"),
         Mark.SELECTS_NODES: spec.get("nodeSelector") or spec.get("affinity", {}).get("nodeAffinity"),
     }

@@ -10,6 +10,7 @@ import numpy as np
 from extender.cluster.arrays import Ints, Slots, zeros
 from extender.cluster.transaction import Transaction
 from extender.model.pod.record import Pod, real_demand
+from extender.placement.preemption.victim_policy import VictimPolicy
 from extender.placement.preemption.victims import choose_victims, shortfall
 from extender.placement.steps import complete
 from extender.rebalance.planning.draft import Step
@@ -105,7 +106,10 @@ class Clearings:
         return int(moves)
 
     def _not_above(self, pod: Pod, slot: int) -> list[Resident]:
-        return [each for each in self._turn.draft.residents_on(slot) if each.pod.priority <= pod.priority]
+        policy = VictimPolicy(
+            self._cluster, pod.priority + 1
+        )  # a pod that is moved runs on, so equals may go
+        return [each for each in self._turn.draft.residents_on(slot) if policy.outranks(each.pod)]
 
     def _choose(self, waiting: Resident, slot: int, movable: list[Resident]) -> list[Resident]:
         """Those that have to go. None do if no allowed set is enough."""

@@ -6,7 +6,6 @@ import numpy as np
 
 from extender.cluster.arrays import Mask
 from extender.model.parsing.fields import Count, CountOrZero
-from extender.model.pod.record import JOB
 from extender.rebalance.planning.turn import Turn
 from extender.rebalance.policy.arguments import Scoped
 from extender.rebalance.state.residents import Mark, Resident
@@ -57,7 +56,7 @@ class DefragmentGPUs(Strategy, Scoped):
             return None
         if turn.draft.survey.now < resident.opts_out_until:
             return "it opts out"
-        if not self.move_jobs and (JOB in resident.pod.labels or "Job" in resident.owner_kinds):
+        if not self.move_jobs and (resident.pod.job or "Job" in resident.owner_kinds):
             return "it belongs to a job"
         is_single = resident.is_replaced_elsewhere and turn.draft.replicas(resident) < 2
         return "it is a single replica" if is_single and not self.move_single_replicas else None

@@ -12,7 +12,7 @@ from extender.placement.filters.unevaluated import not_evaluated
 from extender.rebalance.planning.draft import Draft
 from extender.rebalance.planning.plan import Beneficiary
 from extender.rebalance.planning.turn import Turn
-from extender.rebalance.state.residents import Mark, Resident
+from extender.rebalance.state.residents import Resident
 from extender.rebalance.strategies.clearing import Clearings
 
 # Pods that totals alone show to be beyond help do not count, or a long queue of them would starve the rest.
@@ -20,7 +20,7 @@ MAX_SEARCHES = 100
 
 
 def serve_pending_pods(turn: Turn, clearings: Clearings) -> None:
-    waiting = [each for each in turn.draft.waiting() if each.gpus and Mark.GATED not in each.marks]
+    waiting = [each for each in turn.draft.waiting() if each.gpus]
     waiting.sort(key=lambda each: (-each.pod.priority, each.created))
     service, wants_gpus = _Service(turn, clearings), False
     in_vain: dict[Hashable, str | None] = {}

@@ -5,6 +5,7 @@ import pytest
 from extender.model.node_annotations.reservations import RESERVATIONS, reserve
 from extender.placement import rules
 from extender.placement.preemption.eviction_search import cheapest_eviction
+from extender.placement.preemption.victim_policy import VictimPolicy
 from extender.placement.steps import complete
 from tests.harness.builders import disruption_budget, pod, terminating
 from tests.harness.in_process.engine import InProcessEngine
@@ -20,7 +21,8 @@ def victims(placer, urgent):
     def fits_on(node):
         return placer.engine.refusal_on(pod_info, node, rules.WITHOUT_VOLUMES) is None
 
-    found = complete(cheapest_eviction(placer.engine, pod_info, placer.cluster.nodes.all_slots(), fits_on))
+    policy = VictimPolicy(placer.cluster, pod_info.pod.priority)
+    found = complete(cheapest_eviction(policy, pod_info.pod, placer.cluster.nodes.all_slots(), fits_on))
     return found and {victim.name for victim in found.victims}
 
 
