@@ -17,6 +17,7 @@ from extender.model.pod.info import PodInfo
 from extender.model.policy import Policy
 from extender.placement import rules
 from extender.placement.engine import Engine
+from extender.telemetry.logs import contained
 from extender.telemetry.metrics import Metrics
 
 log = logging.getLogger(__name__)
@@ -111,12 +112,9 @@ class Nudger:
     def _has_a_node(self, pod_info: PodInfo) -> bool:
         engine = self._engine
         slots = engine.cluster.nodes.all_slots()
-        try:
+        with contained(log, "cannot filter for a pod", pod_info.pod):
             return bool(engine.filter(pod_info, slots, rules.WITHOUT_VOLUMES).passing.any())
-        except Exception:
-            # Judging changes nothing, and a restart would only meet the same pod again.
-            log.exception("cannot judge a pod", extra={"pod": pod_info.pod.full_name})
-            return False
+        return False
 
     async def _nudge(self, waiting: _Waiting) -> None:
         if not self._leadership.active:

@@ -13,7 +13,7 @@ from extender.actions.attempts import Attempts
 from extender.actions.binder import BIND_SECONDS, Binder
 from extender.actions.leadership import Alone, Election
 from extender.actions.nudger import Nudger
-from extender.actions.share_preemptor import SharePreemptor
+from extender.actions.preemption.shares import SharePreemptor
 from extender.cli.background import Loop, in_background
 from extender.cluster.state import Cluster
 from extender.kube.api import Api

@@ -2,10 +2,11 @@
 
     assumed    a bind is under way or has succeeded. Counts in full, like a bound pod.
     nominated  a scheduler is preempting for the pod on that node.
-    reserved   an eviction of ours freed the room, and a node annotation says for whom.
+    reserved   an eviction of ours freed the room, and a node annotation says for whom: a waiting pod,
+               or the replacement of a pod that the rebalancer moves.
     expected   we think that kube-scheduler will pick that node. Moves scores, never refuses a pod.
 
-A nominated or reserved pod may never arrive. So it is in no total: whoever judges another pod puts it on
+A nominated or reserved pod may never arrive. So it is in no total: whoever filters for another pod puts it on
 its node in a what-if, where a pod that counts already is not added again.
 """
 
@@ -13,8 +14,9 @@ from collections import OrderedDict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import NamedTuple
 
+from extender.cluster.indexes.ledger import Ledger
 from extender.cluster.nodes import NodeTable
-from extender.model.node_annotations.reservations import Reservation
+from extender.model.node_annotations.reservations import Arrival, Reservation
 from extender.model.pod.record import Pod
 
 
@@ -26,29 +28,51 @@ class Hold(NamedTuple):
 class Holds:
     """Each table is by UID, and each pod is as it would count on its node. `Cluster` writes them."""
 
-    def __init__(self, nodes: NodeTable, pods: Mapping[str, Pod], wall_clock: Callable[[], float]) -> None:
+    def __init__(
+        self, nodes: NodeTable, placed: Ledger, pods: Mapping[str, Pod], wall_clock: Callable[[], float]
+    ) -> None:
         self.assumed: dict[str, Hold] = {}
         self.nominated: dict[str, Pod] = {}
+        self.reserving: dict[str, Pod] = {}  # reserved from the plan on, before any annotation says so
         self.expected: OrderedDict[str, Hold] = OrderedDict()
         self._nodes = nodes
+        self._placed = placed
         self._pods = pods
         self._wall_clock = wall_clock
 
-    def is_live(self, reservation: Reservation) -> bool:
-        waiting = self._pods.get(reservation.uid)
-        return bool(waiting and not waiting.node) and reservation.holds_at(self._wall_clock())
+    def waits(self, uid: str) -> bool:
+        """A gated pod keeps its room too."""
+        return uid in self._pods and not self._pods[uid].node
 
-    def reserved(self) -> Iterator[Pod]:
+    def is_live(self, reservation: Reservation, node: str) -> bool:
+        if not reservation.holds_at(self._wall_clock()):
+            return False
+        if isinstance(reservation, Arrival):
+            return reservation.is_awaited_among(self._placed.pods_on(self._nodes.slot_of(node)))
+        return self.waits(reservation.uid)
+
+    def reserved(self, but_for: Pod | None = None) -> Iterator[Pod]:
+        """Without the room that the pod `but_for` may take as a replacement."""
+        yield from self.reserving.values()
         for node, reservations in self._nodes.reservations.items():
-            for reservation in filter(self.is_live, reservations):
-                yield reservation.as_pod(self._pods[reservation.uid], node)
+            for each in reservations:
+                if not self.is_live(each, node):
+                    continue
+                if not isinstance(each, Arrival):
+                    yield each.as_pod(self._pods[each.uid], node)
+                elif not (but_for and each.is_for(but_for)):
+                    yield each.as_replacement(self._pods.get(each.uid), node)
 
     def nodes_reserved_for(self, uid: str) -> list[str]:
-        by_node = self._nodes.reservations.items()
-        return [node for node, kept in by_node for each in kept if each.uid == uid and self.is_live(each)]
+        if uid in self.reserving:
+            return [self.reserving[uid].node]
+        by_node = self._nodes.reservations.items() if self.waits(uid) else ()
+        return [
+            node for node, kept in by_node for each in kept if each.uid == uid and self.is_live(each, node)
+        ]
 
     def reserved_against(self, pod: Pod) -> list[Pod]:
-        return _against(pod, self.reserved())
+        return _against(pod, self.reserved(but_for=pod))
 
     def nominated_against(self, pod: Pod) -> list[Pod]:
         return _against(pod, self.nominated.values())

@@ -35,7 +35,7 @@ class Cluster:
         self.assumed = Ledger(self.nodes)  # bound and held
         self.expected = Ledger(self.nodes)
         self.pods: dict[str, Pod] = {}  # by UID, pending ones too
-        self.holds = Holds(self.nodes, self.pods, lambda: self.wall_clock())
+        self.holds = Holds(self.nodes, self.assumed, self.pods, lambda: self.wall_clock())
         self.jobs = Jobs(self.assumed.index)
         self.budgets = Budgets()
         self.transactions = Transactions(self.nodes, self._write_node, self.assumed, self.budgets)
@@ -133,6 +133,13 @@ class Cluster:
             cards = pod.shares if pod.node else kept
             self.holds.nominated[pod.uid] = replace(pod, node=node, shares=cards)
 
+    def begin_reserving(self, placed: Pod) -> None:
+        self.holds.reserving[placed.uid] = placed
+
+    def end_reserving(self, uid: str) -> None:
+        if self.holds.reserving.pop(uid, None):
+            self.changed(Change.POD_LEFT)
+
     def expect(self, pod: Pod, node: str) -> None:
         self.drop_expected(pod.uid)
         if not self.placed(pod.uid):
@@ -189,6 +196,7 @@ class Cluster:
     def _end_wait(self, uid: str, bound_to: str) -> None:
         self.release(uid, bound_to)
         self._unnominate(uid)
+        self.end_reserving(uid)
         if self.pending:
             self.pending.left(uid)
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from extender.model.errors import InvalidInput
 from extender.model.gpu.shared_cards import SharedCard, read_pair_scores, read_shared_cards
 from extender.model.node_annotations.departures import DEPARTURES, Departure
-from extender.model.node_annotations.reservations import RESERVATIONS, Reservation
+from extender.model.node_annotations.reservations import ARRIVALS, RESERVATIONS, Reservation
 from extender.model.parsing import limits
 from extender.model.parsing.documents import Json
 from extender.model.parsing.quantity import MAX_AMOUNT, amount_of
@@ -49,7 +49,7 @@ def read_node(raw: Json) -> Node:
     node = Node(
         cards=read_shared_cards(annotations),
         pair_scores=read_pair_scores(annotations),
-        reservations=RESERVATIONS.read(annotations),
+        reservations=RESERVATIONS.read(annotations) + ARRIVALS.read(annotations),
         departures=DEPARTURES.read(annotations),
         name=sys.intern(metadata["name"]),
         labels={sys.intern(key): sys.intern(value) for key, value in metadata.get("labels", {}).items()},

@@ -114,7 +114,7 @@ class Rounds:
             writer, self._engine.cluster, self._census, pace.acknowledge_seconds, pace.remember_seconds
         )
         await records.forget_expired()
-        tools = Tools(self._engine, self._census, self._cache, evictor, records, self.reporter)
+        tools = Tools(self._engine, self._census, self._client, self._cache, evictor, records, self.reporter)
         return await Dispatcher(tools, pace, policy.settings.grace_period_seconds, record).carry_out(plan)
 
     async def _update_deletion_costs(self, evictor: Evictor) -> None:

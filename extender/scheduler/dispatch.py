@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from extender.actions.binder import Binder, BindFailed
-from extender.actions.preemptor import Preemptor, waiting_for_victims
+from extender.actions.preemption.preemptor import Preemptor, waiting_for_victims
 from extender.actions.provisioner import provision
 from extender.actions.reporter import Reporter, Waiting
 from extender.kube.api import Api, ApiError

@@ -11,7 +11,8 @@ from functools import partial
 from extender.actions.binder import Binder
 from extender.actions.leadership import Leadership
 from extender.actions.pacing import in_slices
-from extender.actions.preemptor import Preemptor, waiting_for_victims
+from extender.actions.preemption.nominate_and_delete import NominateAndDelete
+from extender.actions.preemption.preemptor import Preemptor, waiting_for_victims
 from extender.actions.reporter import Reporter, Waiting
 from extender.cluster.changes import Change
 from extender.kube.cache import Cache
@@ -68,7 +69,7 @@ class Scheduler:
         cluster.pending = self._intake = Intake(engine, names, self._is_ours)
         self._queue = self._intake.queue
         self._reporter = Reporter(client, cluster, lambda name: leadership.active and self._is_ours(name))
-        preemptor = Preemptor(client, cluster, self._reporter, metrics)
+        preemptor = Preemptor(NominateAndDelete(client, self._reporter), cluster, self._reporter, metrics)
         self._dispatch = Dispatch(engine, self._intake, client, binder, preemptor, self._reporter)
         self._unschedulable = Unschedulable(engine, self._queue, options.preempts)
         self._circumstances: object = None

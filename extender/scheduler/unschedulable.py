@@ -29,6 +29,7 @@ from extender.placement.preemption.victim_policy import LOWEST_PRIORITY, VictimP
 from extender.placement.rule import Wakes
 from extender.placement.steps import Steps
 from extender.scheduler.queue import MAX_UNSCHEDULABLE_SECONDS, Queue, QueuedPod
+from extender.telemetry.logs import contained
 
 log = logging.getLogger(__name__)
 
@@ -181,12 +182,10 @@ class Unschedulable:
             return now != refused.admission or bool(len(slots) and not now.obstacle)
         if not len(slots):
             return False
-        try:
+        with contained(log, "cannot filter for a pod", pod_info.pod):
             verdict = self._engine.filter(pod_info, slots, rules.ALL)
-        except Exception:
-            log.exception("cannot judge a pod", extra={"pod": pod_info.pod.full_name})
-            return True  # its next attempt reports the fault on the pod
-        return bool(verdict.passing.any() or (verdict.resolvable() & refused.victims.any_on(slots)).any())
+            return bool(verdict.passing.any() or (verdict.resolvable() & refused.victims.any_on(slots)).any())
+        return True  # its next attempt reports the fault on the pod
 
 
 def _marked(cluster: Cluster, names: set[str]) -> Mask:

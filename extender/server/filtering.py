@@ -3,7 +3,7 @@
 import numpy as np
 
 from extender.actions.attempts import Attempt
-from extender.actions.preemptor import waiting_for_victims
+from extender.actions.preemption.preemptor import waiting_for_victims
 from extender.cluster.arrays import Slots
 from extender.kube.cache import NOT_SYNCED
 from extender.model.parsing.documents import Json

@@ -24,7 +24,7 @@ async def preempt_pods(service: Service, args: PreemptionArgs) -> Json:
         if args.node_name_to_meta_victims:
             raise InvalidInput(NAMES_NEED_A_CLUSTER)
         kept = revise_blind(cluster, pod_info, offered)
-    elif service.share_preemptor and service.share_preemptor.node_for(pod_info.pod.uid):
+    elif service.share_preemptor and cluster.holds.nodes_reserved_for(pod_info.pod.uid):
         kept = []  # we are making room ourselves, and a second set of victims would die for nothing
     elif not service.cache.synced:
         raise Unavailable(NOT_SYNCED)

@@ -6,7 +6,7 @@ from extender.actions.attempts import Attempts
 from extender.actions.binder import Binder
 from extender.actions.leadership import Leadership
 from extender.actions.nudger import Nudger
-from extender.actions.share_preemptor import SharePreemptor
+from extender.actions.preemption.shares import SharePreemptor
 from extender.cluster.arrays import Slots
 from extender.kube.cache import Cache
 from extender.model.parsing.documents import Json

@@ -2,7 +2,11 @@
 
 import json
 import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import UTC, datetime
+
+from extender.model.pod.record import Pod
 
 _STANDARD_ATTRIBUTES = {*vars(logging.makeLogRecord({})), "message", "color_message", "taskName"}
 
@@ -27,3 +31,15 @@ def configure_logging(level: str) -> None:
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
     logging.getLogger("extender").setLevel(level.upper())
     logging.captureWarnings(True)
+
+
+@contextmanager
+def contained(log: logging.Logger, what: str, pod: Pod) -> Iterator[None]:
+    """A fault over one pod costs only that pod: what-ifs roll back, and a restart would meet the pod again.
+
+    Totals that are no longer right raise BrokenInvariant, which passes through.
+    """
+    try:
+        yield
+    except Exception:
+        log.exception(what, extra={"pod": pod.full_name})

@@ -46,6 +46,13 @@ rules:
   - apiGroups: [""]
     resources: [pods/eviction, events]
     verbs: [create]
+  # To tell a controller that was scaled down during a move from one that cannot replace its pod.
+  - apiGroups: [apps]
+    resources: [replicasets/scale, statefulsets/scale]
+    verbs: [get]
+  - apiGroups: [""]
+    resources: [replicationcontrollers/scale]
+    verbs: [get]
   {{- end }}
   {{- if $values.deletionCosts }}
   - apiGroups: [""]

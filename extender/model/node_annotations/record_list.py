@@ -27,14 +27,14 @@ AnyRecord = TypeVar("AnyRecord", bound=Record)
 class RecordList(Generic[AnyRecord]):
     def __init__(self, key: str, kind: type[AnyRecord]) -> None:
         self.key = key
-        self._kind = kind
+        self.kind = kind
 
     def read(self, annotations: Labels) -> tuple[AnyRecord, ...]:
         """An entry that cannot be read costs only itself."""
         records = []
         for entry in self._entries(annotations):
             with contextlib.suppress(ValidationError):
-                records.append(self._kind.model_validate(entry))
+                records.append(self.kind.model_validate(entry))
         return tuple(records)
 
     def as_annotation(

@@ -1,5 +1,6 @@
 """Room on a node that has been freed for one pod, stored as an annotation on that node."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Annotated
 
@@ -33,7 +34,27 @@ class Reservation(Record):
         return replace(waiting, node=node, demand=self.requests, priority=self.priority, shares=shares)
 
 
+class Arrival(Reservation):
+    """Room for the replacement of the pod `uid`. It has no UID of its own yet, so its workload names it."""
+
+    namespace: str
+    workload: str
+    replicas: int  # how many pods the workload had on this node before the move
+
+    def is_for(self, pod: Pod) -> bool:
+        return pod.workload == (self.namespace, self.workload)
+
+    def is_awaited_among(self, placed: Iterable[Pod]) -> bool:
+        return _count((self.namespace, self.workload), placed) <= self.replicas
+
+    def as_replacement(self, evicted: Pod | None, node: str) -> Pod:
+        like = evicted or Pod("", self.namespace, "", "", "", {}, {})
+        return replace(self.as_pod(like, node), uid=f"replacement of {self.uid}", terminating=False)
+
+
 RESERVATIONS = RecordList("kube-extender.io/reservations", Reservation)
+# A list of their own, since release 0.1.0 removes any reservation that names no waiting pod.
+ARRIVALS = RecordList("kube-extender.io/arrivals", Arrival)
 
 
 def reserve(pod: Pod, until: float) -> Reservation:
@@ -45,3 +66,15 @@ def reserve(pod: Pod, until: float) -> Reservation:
         requests=real_demand(pod),
         cards=tuple(_Card(id=u.card, memory=u.memory, cores=u.cores, containers=u.containers) for u in uses),
     )
+
+
+def await_replacement(replacement: Pod, neighbours: Iterable[Pod], until: float) -> Arrival:
+    namespace, workload = replacement.workload
+    replicas = _count(replacement.workload, neighbours)
+    return Arrival(
+        **dict(reserve(replacement, until)), namespace=namespace, workload=workload, replicas=replicas
+    )
+
+
+def _count(workload: tuple[str, str], pods: Iterable[Pod]) -> int:
+    return sum(pod.workload == workload and not pod.terminating for pod in pods)

@@ -59,6 +59,12 @@ class Pod:
         return (self.namespace, self.labels[JOB]) if JOB in self.labels else None
 
     @property
+    def workload(self) -> tuple[str, str]:
+        """Its namespace and controller, with the ReplicaSets of one Deployment taken as one."""
+        controller, revision = self.labels.get(CONTROLLER, ""), self.labels.get("pod-template-hash")
+        return self.namespace, controller.removesuffix(f"-{revision}") if revision else controller
+
+    @property
     def is_waiting(self) -> bool:
         """Whether a scheduler would try to place it."""
         return not (self.node or self.gates or self.terminating or self.finished)

@@ -72,14 +72,14 @@ class Dispatcher:
                 reason = f"{move.pod.full_name} did not move, and they only help together"
                 self._halted.setdefault(id(batch), reason)
             if outcome.result not in ("moved", "skipped") and takes_turns(move):
-                self._halted[move.resident.workload] = f"the move of {move.pod.full_name} went wrong"
+                self._halted[move.pod.workload] = f"the move of {move.pod.full_name} went wrong"
         return outcome
 
     @contextlib.asynccontextmanager
     async def _turn_of(self, move: Move) -> AsyncIterator[None]:
         """One pod at a time for each workload and each budget. Always taken in that order, so no deadlock."""
         async with contextlib.AsyncExitStack() as turns:
-            for key in (move.resident.workload, *self._budget_keys(move)) if takes_turns(move) else ():
+            for key in (move.pod.workload, *self._budget_keys(move)) if takes_turns(move) else ():
                 await turns.enter_async_context(self._turns[key])
             async with self._parallel:
                 yield
@@ -92,7 +92,7 @@ class Dispatcher:
     def _reason_to_skip(self, move: Move, batch: Batch) -> str | None:
         return (
             self._halted.get(id(batch))
-            or self._halted.get(move.resident.workload)
+            or self._halted.get(move.pod.workload)
             or reason_to_skip(self._tools.engine, self._tools.census, move, batch)
         )
 

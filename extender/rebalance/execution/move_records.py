@@ -14,13 +14,16 @@ from extender.cluster.state import Cluster
 from extender.kube.api import ApiError
 from extender.model.node_annotations.departures import Departure
 from extender.model.node_annotations.record_list import expiry
-from extender.model.node_annotations.reservations import reserve
+from extender.model.node_annotations.reservations import ARRIVALS, await_replacement, reserve
 from extender.rebalance.planning.plan import Beneficiary, Move
 from extender.rebalance.state.census import Census
 
 log = logging.getLogger(__name__)
 
 _WATCH_SECONDS = 10.0
+# Until a pod is evicted, room is kept only for the acknowledgement and this long. So a rebalancer that is
+# killed in between keeps others out for seconds, and not for the whole time that a move may take.
+_EVICTING_SECONDS = 15.0
 _SHUTDOWN_SECONDS = 5.0
 _NO_ACKNOWLEDGEMENT = (
     "no kube-extender acknowledged the move: it must be serving, with enforcement active "
@@ -44,38 +47,50 @@ class MoveRecords:
         self._acknowledge_seconds = acknowledge_seconds
         self._remember_seconds = remember_seconds
         self._reserver = Reserver(writer, cluster)
+        self._arrivals = Reserver(writer, cluster, ARRIVALS)
         self._steerer = Steerer(writer, cluster)
         self._announced: set[str] = set()
         self._reserved_for: set[str] = set()
         self._is_unheard = False  # once one move has waited in vain, the others need not
 
     async def announce(self, move: Move, beneficiary: Beneficiary | None, seconds: float) -> None:
-        """Returns once the serving extender will steer the replacement, and keep the room."""
-        if not move.steered:
+        """Returns once the serving extender will steer the replacement, and keep the room at both ends."""
+        if not (placed := move.steered_to):
             return
         if self._is_unheard:
             raise CalledOff(_NO_ACKNOWLEDGEMENT)
-        lasts = seconds + self._acknowledge_seconds
+        cluster = self._cluster
+        until = cluster.wall_clock() + self._acknowledge_seconds + _EVICTING_SECONDS
+        self._announced.add(move.pod.uid)
+        neighbours = cluster.assumed.pods_on(cluster.nodes.slot_of(placed.node))
+        await self._arrivals.reserve(placed.node, await_replacement(placed, neighbours, until))
         if beneficiary:
             self._reserved_for.add(beneficiary.placed.uid)
-            until = self._cluster.wall_clock() + lasts + seconds  # and the wait for the next move's turn
             await self._reserver.reserve(move.pod.node, reserve(beneficiary.placed, until))
-        self._announced.add(move.pod.uid)
-        departure = self._departure(move, beneficiary, lasts)
+        departure = self._departure(move, beneficiary, seconds + self._acknowledge_seconds)
         if not await self._steerer.begin(move.pod.node, departure, self._acknowledge_seconds):
             self._is_unheard = True
             raise CalledOff(_NO_ACKNOWLEDGEMENT)
 
+    async def confirm(self, move: Move, beneficiary: Beneficiary | None, seconds: float) -> None:
+        """The pod has been evicted, so the room is needed until the move is over."""
+        until = self._cluster.wall_clock() + seconds + self._acknowledge_seconds
+        if beneficiary:  # also for the wait for the next move's turn
+            await _tidy(self._reserver.extend(move.pod.node, beneficiary.placed.uid, until + seconds))
+        if move.steered_to:
+            await _tidy(self._arrivals.extend(move.steered_to.node, move.pod.uid, until))
+
     async def withdraw(self, move: Move) -> None:
-        if move.pod.uid in self._announced:
+        if move.steered_to and move.pod.uid in self._announced:
+            await _tidy(self._arrivals.cancel(move.steered_to.node, move.pod.uid))
             await _tidy(self._steerer.end(move.pod.node, move.pod.uid))
 
     def is_reserved(self, beneficiary: Beneficiary) -> bool:
-        return self._reserver.node_reserved_for(beneficiary.placed.uid) == beneficiary.placed.node
+        return beneficiary.placed.node in self._cluster.holds.nodes_reserved_for(beneficiary.placed.uid)
 
     async def release(self, beneficiary: Beneficiary) -> None:
         if (pod := beneficiary.placed).uid in self._reserved_for:
-            await _tidy(self._reserver.cancel(pod.node, {pod.uid}))
+            await _tidy(self._reserver.cancel(pod.node, pod.uid))
 
     async def remember(
         self, move: Move, beneficiary: Beneficiary | None = None, unreplaced: bool = False
@@ -120,6 +135,6 @@ def is_shutting_down() -> bool:
 
 
 async def _tidy(removal: Awaitable[None]) -> None:
-    """Notes expire by themselves, so they are no reason to hold up a shutdown."""
+    """Records expire by themselves, so they are no reason to hold up a shutdown."""
     with contextlib.suppress(TimeoutError):
         await asyncio.wait_for(removal, _SHUTDOWN_SECONDS if is_shutting_down() else None)

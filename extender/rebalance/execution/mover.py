@@ -10,9 +10,11 @@ from extender.actions.reporter import Reporter
 from extender.actions.waiting import comes_true
 from extender.kube.api import ApiError, Conflict, NoAnswer, TooManyRequests
 from extender.kube.cache import Cache
+from extender.kube.client import KubeClient
 from extender.placement.engine import Engine
 from extender.rebalance.execution.move_records import MoveRecords, is_shutting_down
 from extender.rebalance.execution.replacements import Replacements
+from extender.rebalance.execution.revalidate import has_no_place
 from extender.rebalance.planning.plan import Beneficiary, Move
 from extender.rebalance.state.census import Census
 
@@ -20,6 +22,8 @@ _BUDGET_ATTEMPTS = 10
 _RETRY_SECONDS = 0.5
 # For a write, or a controller's answer to it, to come back through the watch.
 _ECHO_SECONDS = 10.0
+# Between checks on a replacement that is late. Each may cost a call to the API server.
+_CHECK_SECONDS = 2.0
 
 Result = Literal["moved", "skipped", "failed", "unready", "unhelpful"]
 
@@ -42,6 +46,7 @@ class Pace(NamedTuple):
 class Tools:
     engine: Engine
     census: Census
+    client: KubeClient
     cache: Cache
     evictor: Evictor
     records: MoveRecords
@@ -50,6 +55,10 @@ class Tools:
 
 class _Skipped(Exception):
     """The move no longer holds."""
+
+
+class _ScaledDown(Exception):
+    """The controller wants no replacement."""
 
 
 class Mover:
@@ -82,6 +91,8 @@ class Mover:
         try:
             look_again()
             return await self._announce_and_make(move, beneficiary, last_look)
+        except _ScaledDown:
+            return MoveResult(move, "moved", "its controller was scaled down, and needs no replacement")
         except (_Skipped, TooManyRequests) as refusal:
             return MoveResult(move, "skipped", str(refusal))
         except ApiError as error:
@@ -91,25 +102,34 @@ class Mover:
         self, move: Move, beneficiary: Beneficiary | None, last_look: Callable[[], None]
     ) -> MoveResult:
         records = self._tools.records
+
+        def is_shut_out() -> bool:
+            """A pod that no hold stops has taken its place, so it needs the room that it left."""
+            is_kept_out = beneficiary and records.is_reserved(beneficiary) and replacements.exist()
+            return bool(is_kept_out) and has_no_place(self._tools.engine, move)
+
         try:
             await records.announce(move, beneficiary, self.patience(move))
             replacements = await self._evict(move, last_look)
             self._tools.reporter.event(move.pod, "Rebalanced", f"Evicted by {move.plugin}: {move.reason}")
+            await records.confirm(move, beneficiary, self.patience(move))
             if not await self._expects_replacement(move, replacements):
                 return MoveResult(move, "moved")
-            node = await replacements.node(self.patience(move))
+            await _wait(replacements, replacements.node, self.patience(move), is_shut_out)
         finally:
             # After a shutdown, the replacement of an evicted pod still has to be steered.
-            if not (is_shutting_down() and move.pod.uid in self.evicted):
+            if is_shutting_down() and move.pod.uid in self.evicted:
+                await records.confirm(move, beneficiary, self.patience(move))
+            else:
                 await records.withdraw(move)
-        return await self._judge(move, replacements, node)
+        return await self._result_of(move, replacements, replacements.node())
 
     async def _evict(self, move: Move, last_look: Callable[[], None]) -> Replacements:
         """A budget's status follows the last replacement by a moment, so its refusal is not final at once."""
         attempts_left = _BUDGET_ATTEMPTS
         while True:
             last_look()
-            replacements = Replacements(self._tools.census, move.resident)
+            replacements = Replacements(self._tools.census, self._tools.client, move.resident)
             self.evicted.add(move.pod.uid)
             try:
                 await self._send_eviction(move)
@@ -128,7 +148,7 @@ class Mover:
         except Conflict as error:  # such as another pod under the same name
             raise _Skipped(str(error)) from None
         except NoAnswer:
-            if not await comes_true(lambda: self._tools.census.is_going(move.pod), _ECHO_SECONDS):
+            if not await comes_true(lambda: self._tools.census.is_going(move.pod.uid), _ECHO_SECONDS):
                 raise
 
     async def _expects_replacement(self, move: Move, replacements: Replacements) -> bool:
@@ -142,17 +162,17 @@ class Mover:
             return True
         return await comes_true(replacements.exist, min(_ECHO_SECONDS, self._pace.ready_seconds))
 
-    async def _judge(self, move: Move, replacements: Replacements, node: str | None) -> MoveResult:
+    async def _result_of(self, move: Move, replacements: Replacements, node: str | None) -> MoveResult:
         if node is None:
-            return await self._judge_unplaced(move, replacements)
+            return await self._result_of_unplaced(move, replacements)
         if move.helps_on and not move.helps_on(node):
             await self._tools.records.remember(move)
             return MoveResult(move, "unhelpful", f"the replacement went to {node}", node)
-        if await replacements.is_ready(self._pace.ready_seconds):
+        if await _wait(replacements, replacements.is_ready, self._pace.ready_seconds):
             return MoveResult(move, "moved", "", node)
         return MoveResult(move, "unready", "the replacement was not Ready in time", node)
 
-    async def _judge_unplaced(self, move: Move, replacements: Replacements) -> MoveResult:
+    async def _result_of_unplaced(self, move: Move, replacements: Replacements) -> MoveResult:
         if self._tools.cache.stale:
             return MoveResult(move, "unready", "the cache went stale before it showed a replacement")
         if not replacements.exist():
@@ -163,6 +183,22 @@ class Mover:
         return MoveResult(
             move, "unhelpful" if move.helps_on else "unready", "the replacement found no node in time"
         )
+
+
+async def _wait(
+    replacements: Replacements,
+    condition: Callable[[], object],
+    seconds: float,
+    is_hopeless: Callable[[], bool] = lambda: False,
+) -> bool:
+    clock = asyncio.get_running_loop().time
+    give_up_at = clock() + seconds
+    while not await comes_true(condition, min(_CHECK_SECONDS, give_up_at - clock())):
+        if await replacements.are_unwanted():
+            raise _ScaledDown
+        if clock() >= give_up_at or is_hopeless():
+            return bool(condition())
+    return True
 
 
 def takes_turns(move: Move) -> bool:

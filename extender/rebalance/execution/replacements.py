@@ -1,25 +1,41 @@
 """Finds the replacement of an evicted pod: any pod of its workload that was not there before."""
 
-from extender.actions.waiting import comes_true
+from extender.kube.client import KubeClient
+from extender.kube.scale import desired_replicas
 from extender.rebalance.state.census import Census
 from extender.rebalance.state.residents import Resident
 
 
 class Replacements:
-    def __init__(self, census: Census, evicted: Resident) -> None:
+    def __init__(self, census: Census, client: KubeClient, evicted: Resident) -> None:
         self._census = census
-        self._workload = evicted.workload
+        self._client = client
+        self._evicted = evicted
+        self._workload = evicted.pod.workload
         self._earlier = set(census.pods_of(self._workload))
 
     def exist(self) -> bool:
         return bool(self._new())
 
-    async def node(self, seconds: float) -> str | None:
-        await comes_true(self._placed, seconds)
+    def node(self) -> str | None:
         return next((each.pod.node for each in self._placed()), None)
 
-    async def is_ready(self, seconds: float) -> bool:
-        return await comes_true(lambda: any(map(_is_up, self._placed())), seconds)
+    def is_ready(self) -> bool:
+        return any(map(_is_up, self._placed()))
+
+    async def are_unwanted(self) -> bool:
+        """Whether the controller has been scaled down, and so owes no replacement."""
+        evicted = self._evicted
+        if any(not each.pod.terminating for each in self._new()):
+            return False
+        wanted = await desired_replicas(self._client, evicted.pod.namespace, evicted.controller)
+        pods = self._census.pods_of(self._workload).values()
+        others = (
+            each.pod
+            for each in pods
+            if each.controller == evicted.controller and each.pod.uid != evicted.pod.uid
+        )
+        return wanted is not None and wanted <= sum(not (pod.terminating or pod.finished) for pod in others)
 
     def _new(self) -> list[Resident]:
         pods = self._census.pods_of(self._workload)

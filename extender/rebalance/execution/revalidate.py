@@ -18,7 +18,10 @@ def reason_to_skip(engine: Engine, census: Census, move: Move, batch: Batch) -> 
 
 
 def _pod_problem(census: Census, move: Move) -> str | None:
-    if census.is_going(move.pod) or (now := census.residents[move.pod.uid]).pod.finished != move.pod.finished:
+    if (
+        census.is_going(move.pod.uid)
+        or (now := census.residents[move.pod.uid]).pod.finished != move.pod.finished
+    ):
         return "the pod is already going"
     opts_out_longer = now.opts_out_until > move.resident.opts_out_until
     if opts_out_longer or now.marks != move.resident.marks or now.pod.labels != move.pod.labels:
@@ -43,6 +46,11 @@ def _lost_place(engine: Engine, move: Move, replacement: PodInfo) -> str | None:
         return None
     reason = verdict.refusals[0][0].reason if verdict.refusals else "there is no node"
     return f"its replacement has lost its place ({reason})"
+
+
+def has_no_place(engine: Engine, move: Move) -> bool:
+    slots = engine.cluster.nodes.all_slots()
+    return bool(move.replacement and not engine.filter(move.replacement, slots, move.applied).passing.any())
 
 
 def _beneficiary_problem(engine: Engine, batch: Batch, beneficiary: Beneficiary) -> str | None:

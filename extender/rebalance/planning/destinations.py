@@ -26,7 +26,7 @@ _TEMPLATES_KEPT = 8192
 _ABOUT_VOLUMES = (volumes.claims, volumes.attach_limits)
 
 # Scores, none of which a move may make worse.
-PodAnnotations: TypeAlias = Callable[[CycleState], list[Ints | Floats]]
+Preferences: TypeAlias = Callable[[CycleState], list[Ints | Floats]]
 
 
 def every_wish(state: CycleState) -> list[Ints | Floats]:
@@ -78,7 +78,7 @@ class Destinations:
     def filter(self, resident: Resident, slots: Slots) -> rules.Verdict:
         return self._engine.filter(self.state(resident, slots).pod_info, slots, self.rules_for(resident))
 
-    def find(self, resident: Resident, helpful: Mask, kept: PodAnnotations | None = None) -> Pod | str:
+    def find(self, resident: Resident, helpful: Mask, kept: Preferences | None = None) -> Pod | str:
         """The replacement on one of the helpful nodes, or why it would not end up on one."""
         slots = np.flatnonzero(helpful) if self.steers(resident) else self._cluster.nodes.all_slots()
         return self._choose(resident, slots, helpful, kept)
@@ -87,9 +87,7 @@ class Destinations:
         """For a replacement that needs a place, and may as well take another."""
         return self._choose(resident, np.flatnonzero(nodes), nodes, None)
 
-    def _choose(
-        self, resident: Resident, slots: Slots, helpful: Mask, kept: PodAnnotations | None
-    ) -> Pod | str:
+    def _choose(self, resident: Resident, slots: Slots, helpful: Mask, kept: Preferences | None) -> Pod | str:
         if not helpful.any():
             return "no node that would help has room"
         asked = self.state(resident, slots)
@@ -156,7 +154,7 @@ class Destinations:
             return "its scheduler does not call kube-extender, so nothing is known to give it a shared card"
         return replace(pod_info.pod, node=nodes.names[winners[0]])
 
-    def _no_worse(self, state: CycleState, slots: Slots, source: str, kept: PodAnnotations) -> Slots:
+    def _no_worse(self, state: CycleState, slots: Slots, source: str, kept: Preferences) -> Slots:
         no_worse = np.ones(len(slots), dtype=np.bool_)
         for points in kept(replace(state, slots=np.append(slots, self._cluster.nodes.slot_of(source)))):
             no_worse &= points[:-1] >= points[-1]

@@ -63,7 +63,7 @@ class Draft:
             if not (each.pod.finished or each.pod.terminating)
         )
         for resident in self._residents:
-            self.workloads[resident.workload].append(resident)
+            self.workloads[resident.pod.workload].append(resident)
             self._on_slot[nodes.slot_of(resident.pod.node)].append(resident)
         for reserved in cluster.holds.reserved():
             self.withhold(reserved)

@@ -16,13 +16,17 @@ class Move(NamedTuple):
     plugin: str
     reason: str
     applied: tuple[Rule, ...]  # by the scheduler that will place the replacement
-    steered: bool = False
+    steered_to: Pod | None = None  # the replacement on its node, if its scheduler asks us
     # Whether the replacement would serve the move's purpose on a given node. None: anywhere does.
     helps_on: Callable[[str], bool] | None = None
 
     @property
     def pod(self) -> Pod:
         return self.resident.pod
+
+    @property
+    def steered(self) -> bool:
+        return self.steered_to is not None
 
 
 class Beneficiary(NamedTuple):

@@ -145,7 +145,8 @@ class Turn:
             return placed
         slot_of = draft.cluster.nodes.slot_of
         move = self._as_move(resident, placed, goal.reason)._replace(
-            steered=destinations.steers(resident), helps_on=lambda node: bool(helpful[slot_of(node)])
+            steered_to=placed if destinations.steers(resident) else None,
+            helps_on=lambda node: bool(helpful[slot_of(node)]),
         )
         return Step(move, placed)
 

@@ -53,4 +53,4 @@ def risk_to_availability(
         return None
     if (resident.pod.namespace, resident.controller) in unreplaced:
         return "its controller did not replace the last pod that was evicted"
-    return "its controller's newest pod is not Ready" if recovers(resident.workload) else None
+    return "its controller's newest pod is not Ready" if recovers(resident.pod.workload) else None

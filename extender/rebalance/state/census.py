@@ -11,10 +11,11 @@ from extender.kube.kinds import NODES, PODS, MirroredKind
 from extender.kube.usage import Usage
 from extender.model.budgets import Budget
 from extender.model.node_annotations.departures import UNHELPFUL_MOVES, Departure
+from extender.model.node_annotations.reservations import Arrival
 from extender.model.nodes import Node
 from extender.model.parsing import object_schema
 from extender.model.parsing.documents import Json
-from extender.model.pod.record import Pod, read_pod
+from extender.model.pod.record import read_pod
 from extender.model.selectors import Selector
 from extender.rebalance.state.residents import Resident, read_resident
 
@@ -65,8 +66,8 @@ class Census:
     def pods_of(self, workload: Workload) -> Mapping[str, Resident]:
         return self._workloads.get(workload, {})
 
-    def is_going(self, pod: Pod) -> bool:
-        return pod.uid not in self.residents or self.residents[pod.uid].pod.terminating
+    def is_going(self, uid: str) -> bool:
+        return uid not in self.residents or self.residents[uid].pod.terminating
 
     def keep_in_mind(self, move: Departure) -> None:
         """An unhelpful move that no node shows, as when its node is gone or we may not patch it."""
@@ -82,13 +83,25 @@ class Census:
             now=cluster.wall_clock(),
             pool=cluster.nodes.pool,
             shared_gpus=cluster.shared_gpus,
-            nodes=list(cluster.nodes),
+            nodes=list(map(self._without_abandoned_moves, cluster.nodes)),
             unready_nodes=frozenset(self._unready_nodes),
             residents=list(self.residents.values()),
             budgets=list(cluster.budgets),
             device_classes=dict(cluster.device_classes),
             catalog=cluster.catalog.copy(),
             unhelpful_moves=self.remembered_moves(),
+        )
+
+    def _without_abandoned_moves(self, node: Node) -> Node:
+        """A move that was announced and whose pod still runs may be planned again, as after a crash."""
+        if not (node.departures or node.reservations):
+            return node
+        return replace(
+            node,
+            departures=tuple(each for each in node.departures if self.is_going(each.uid)),
+            reservations=tuple(
+                each for each in node.reservations if not isinstance(each, Arrival) or self.is_going(each.uid)
+            ),
         )
 
     def _put_node(self, cluster: Cluster, raw: Json) -> bool | None:
@@ -122,13 +135,13 @@ class Census:
         resident = read_resident(conformed, self._cluster.pods.get(uid) or read_pod(conformed))
         self._forget_pod(uid)
         self.residents[uid] = resident
-        self._workloads.setdefault(resident.workload, {})[uid] = resident
+        self._workloads.setdefault(resident.pod.workload, {})[uid] = resident
 
     def _forget_pod(self, uid: str) -> None:
         if old := self.residents.pop(uid, None):
-            del self._workloads[old.workload][uid]
-            if not self._workloads[old.workload]:
-                del self._workloads[old.workload]
+            del self._workloads[old.pod.workload][uid]
+            if not self._workloads[old.pod.workload]:
+                del self._workloads[old.pod.workload]
 
 
 def unreplaced_controllers(moves: Iterable[Departure], now: float) -> set[tuple[str, str]]:

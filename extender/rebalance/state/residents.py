@@ -55,13 +55,6 @@ class Resident:
         return self.pod.labels.get(CONTROLLER, "")
 
     @property
-    def workload(self) -> tuple[str, str]:
-        """Its namespace and controller, with the ReplicaSets of one Deployment taken as one."""
-        revision = self.pod.labels.get("pod-template-hash")
-        name = self.controller.removesuffix(f"-{revision}") if revision else self.controller
-        return self.pod.namespace, name
-
-    @property
     def is_replaced_elsewhere(self) -> bool:
         return bool(self.controller) and not belongs_to_its_node(self.pod)
 

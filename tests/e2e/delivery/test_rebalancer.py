@@ -31,6 +31,9 @@ MOVING = {
     ("patch", "", "nodes"),
     ("create", "", "pods/eviction"),
     ("create", "", "events"),
+    ("get", "apps", "replicasets/scale"),
+    ("get", "apps", "statefulsets/scale"),
+    ("get", "", "replicationcontrollers/scale"),
 }
 LEASING = {
     ("create", "coordination.k8s.io", "leases", "lab"),

@@ -15,8 +15,8 @@ from tests.harness.waiting import wait_until
 
 STEERED, STOCK = "kube-extender", "default-scheduler"
 PACKER = "packer"  # a stock scheduler that fills the fullest node, which the rebalancer is not told
-DEPARTURES, RESERVATIONS, UNHELPFUL = (
-    f"kube-extender.io/{name}" for name in ("departures", "reservations", "unhelpful-moves")
+ARRIVALS, DEPARTURES, RESERVATIONS, UNHELPFUL = (
+    f"kube-extender.io/{name}" for name in ("arrivals", "departures", "reservations", "unhelpful-moves")
 )
 
 

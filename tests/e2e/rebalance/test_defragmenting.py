@@ -6,7 +6,7 @@ import signal
 import pytest
 import typer
 
-from tests.e2e.rebalance.cluster import DEPARTURES, RESERVATIONS, STEERED, paused
+from tests.e2e.rebalance.cluster import ARRIVALS, DEPARTURES, RESERVATIONS, STEERED, paused
 from tests.e2e.rebalance.rebalancer import DEFRAGMENT, assert_as_planned, logged_moves, name_of, results
 from tests.harness.builders import HOSTNAME, disruption_budget, pod, preferred_nodes
 from tests.harness.waiting import wait_until
@@ -34,7 +34,11 @@ def test_two_evictions_get_an_8_gpu_pod_bound_past_rivals_and_a_restart(
         process, meters = rebalancer.start(DEFRAGMENT)
         wait_until(cluster.evicted, "the first eviction")
         extender.restart()
-        assert cluster.notes().keys() == {(cleared, DEPARTURES), (cleared, RESERVATIONS)}
+        assert cluster.notes().keys() == {
+            (cleared, DEPARTURES),
+            (cleared, RESERVATIONS),
+            (planned[0]["to"], ARRIVALS),
+        }
         # Packing alone would rate the other three alike.
         scores = extender.prioritize(replica, [name for name in NODES if name != cleared])
         assert [name for name, score in scores.items() if score == max(scores.values())] == [planned[0]["to"]]
@@ -98,7 +102,7 @@ def test_sigterm_before_the_eviction_takes_the_notes_back(cluster, rebalancer, e
 
     async def signal_once_announced():
         await asyncio.to_thread(
-            wait_until, lambda: len(cluster.notes()) == 2, "a reservation and a departure"
+            wait_until, lambda: len(cluster.notes()) == 3, "an arrival, a reservation and a departure"
         )
         signal.raise_signal(signal.SIGTERM)
 

@@ -1,6 +1,6 @@
 """Two rebalancers under one Lease."""
 
-from tests.e2e.rebalance.cluster import DEPARTURES, app, paused, small_nodes
+from tests.e2e.rebalance.cluster import ARRIVALS, DEPARTURES, app, paused, small_nodes
 from tests.e2e.rebalance.rebalancer import logged_moves, policy
 from tests.harness.waiting import wait_until
 
@@ -21,7 +21,10 @@ def test_sigterm_in_the_middle_of_a_move_hands_the_rest_to_the_standby(cluster, 
         assert leader.stop() == 0
         assert cluster.events("Rebalanced").keys() == {first}
         standby_meters.wait_for_rounds(3)
-        assert (cluster.evicted(), cluster.notes().keys()) == ([first], {("thin", DEPARTURES)})
+        assert (cluster.evicted(), cluster.notes().keys()) == (
+            [first],
+            {("thin", DEPARTURES), ("busy", ARRIVALS)},
+        )
     cluster.wait_all_ready()
     assert cluster.spread("web") == {"busy": 5, "thin": 1}  # steered, though its rebalancer is gone
 

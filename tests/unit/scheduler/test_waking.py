@@ -6,7 +6,8 @@ import random
 import pytest
 
 from extender.actions import reporter
-from extender.actions.preemptor import Preemptor
+from extender.actions.preemption.nominate_and_delete import NominateAndDelete
+from extender.actions.preemption.preemptor import Preemptor
 from extender.actions.reporter import Reporter, Waiting
 from extender.kube.api import Forbidden
 from extender.placement import rules
@@ -146,7 +147,8 @@ def preempt_forty(api):
     placer = InProcessEngine(gpu_node("a"), *(pod(f"v{n}", node="a") for n in range(40)))
     api.cluster = cluster = placer.cluster
     placement = Placement(placer.read(pod("urgent")), "a", list(cluster.pods.values()))
-    preemptor = Preemptor(api, cluster, Reporter(api, cluster, lambda _: True), Metrics())
+    reports = Reporter(api, cluster, lambda _: True)
+    preemptor = Preemptor(NominateAndDelete(api, reports), cluster, reports, Metrics())
     asyncio.run(preemptor.preempt([placement], lambda: True))
 
 

@@ -1,64 +1,69 @@
-"""Carries out a preemption: nominate first, so that the room is spoken for, then delete the victims."""
+"""The one path that preempts: rehearse, hold the room, evict, wait, and release the room on a failure."""
 
 import asyncio
-import contextlib
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from functools import partial
+from typing import Protocol
 
-from extender.actions.reporter import Reporter, Waiting, pod_condition
+from extender.actions.reporter import Reporter, Waiting
 from extender.actions.waiting import comes_true
 from extender.cluster.state import Cluster
-from extender.kube.api import ApiError, Conflict, NotFound
-from extender.kube.client import MAX_CONCURRENT_CALLS, KubeClient
+from extender.kube.api import ApiError
 from extender.model.pod.record import Pod
 from extender.placement.cycle import Placement
 from extender.telemetry.metrics import Metrics
 
 _WATCH_SECONDS = 60.0
-# The other half of the client's turns is left for binds.
-_CALLS_AT_ONCE = MAX_CONCURRENT_CALLS // 2
+
+
+class Means(Protocol):
+    """How room is held and a victim removed. Each step raises ApiError to call the preemption off."""
+
+    calls_at_once: int
+
+    async def rehearse(self, victim: Pod) -> None: ...
+
+    async def hold(self, placement: Placement) -> None: ...
+
+    async def remove(self, victim: Pod, message: str, may_write: Callable[[], bool]) -> bool:
+        """False if the victim was gone already."""
+
+    async def release(self, placement: Placement) -> None: ...
 
 
 class Preemptor:
-    def __init__(self, client: KubeClient, cluster: Cluster, reporter: Reporter, metrics: Metrics) -> None:
-        self._client = client
+    def __init__(self, means: Means, cluster: Cluster, reporter: Reporter, metrics: Metrics) -> None:
+        self._means = means
         self._cluster = cluster
         self._reporter = reporter
         self._metrics = metrics
 
     async def preempt(self, placements: Sequence[Placement], may_write: Callable[[], bool]) -> None:
         """Returns once the watch shows the victims going. Planning again before that would pick more."""
-        write_status = self._reporter.write_status
-        await _together(
-            partial(write_status, each.pod_info.pod, waiting_for_victims(each.node)) for each in placements
-        )
+        means, together = self._means, partial(_together, self._means.calls_at_once)
         victims = {v: each.pod_info.pod for each in placements for v in each.victims if not v.terminating}
-        await _together(partial(self._delete, victim, pod, may_write) for victim, pod in victims.items())
+        await together(partial(means.rehearse, victim) for victim in victims)
+        try:
+            await together(partial(means.hold, each) for each in placements)
+            await together(partial(self._remove, victim, pod, may_write) for victim, pod in victims.items())
+        except ApiError:
+            await together(partial(means.release, each) for each in placements)
+            raise
         await comes_true(lambda: all(map(self._is_going, victims)), _WATCH_SECONDS)
 
     def _is_going(self, victim: Pod) -> bool:
         shown = self._cluster.pods.get(victim.uid)
         return shown is None or shown.terminating
 
-    async def _delete(self, victim: Pod, preemptor: Pod, may_write: Callable[[], bool]) -> None:
-        def check() -> None:
-            if not may_write():
-                raise ApiError("preemption was called off: not the leader, or the cache is stale")
-
+    async def _remove(self, victim: Pod, preemptor: Pod, may_write: Callable[[], bool]) -> None:
         # Named by UID alone, since the victim's owner may not be allowed to see the other namespace.
         message = f"Preempted by pod {preemptor.uid} on node {victim.node}"
-        condition = pod_condition("DisruptionTarget", True, "PreemptionByScheduler", message)
-        with contextlib.suppress(NotFound, Conflict):  # gone already, or recreated under its name
-            check()
-            # A Job's failure policy reads this, and does not count the pod against its retries.
-            changes = {"metadata": {"uid": victim.uid}, "status": {"conditions": [condition]}}
-            await self._client.patch_status(victim.name, victim.namespace, changes)
-            await self._client.delete_pod(victim.name, victim.namespace, victim.uid, check)
+        if await self._means.remove(victim, message, may_write):
             self._reporter.event(victim, "Preempted", message)
             self._metrics.preemption_victims.inc()
 
 
-async def _together(calls: Iterable[Callable[[], Awaitable[None]]]) -> None:
+async def _together(at_once: int, calls: Iterable[Callable[[], Awaitable[None]]]) -> None:
     """The first failure stops the rest: a plan that cannot finish should cost no further victim."""
     remaining = iter(calls)
 
@@ -68,7 +73,7 @@ async def _together(calls: Iterable[Callable[[], Awaitable[None]]]) -> None:
 
     try:
         async with asyncio.TaskGroup() as workers:
-            for _ in range(_CALLS_AT_ONCE):
+            for _ in range(at_once):
                 workers.create_task(work())
     except ExceptionGroup as failures:
         raise failures.exceptions[0] from None

@@ -1,0 +1,1 @@
+"""Evicting pods so that a more urgent one can start."""
