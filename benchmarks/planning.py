@@ -9,7 +9,7 @@ from benchmarks import objects
 from extender.cluster.state import Cluster
 from extender.model.pod.footprint import REQUIRED
 from extender.model.policy import Policy
-from extender.rebalance.planning.destinations import Steerable
+from extender.placement.profiles import OurSchedulers
 from extender.rebalance.planning.planner import Scheduling, plan_round
 from extender.rebalance.state.census import Census
 from tests.harness import builders
@@ -128,7 +128,7 @@ def survey_of(nodes):
 
 def measure(survey, name, steered):
     policy = policy_of(POLICIES[name], {"evictLocalStoragePods": True})
-    scheduling = Scheduling(Policy(), Steerable(("default-scheduler",) if steered else ()))
+    scheduling = Scheduling(Policy(), OurSchedulers(("default-scheduler",) if steered else ()))
     began = time.process_time()
     moves = plan_round(survey, policy, scheduling).moves
     seconds = time.process_time() - began

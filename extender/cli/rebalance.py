@@ -17,8 +17,8 @@ from extender.kube.snapshot import Snapshot
 from extender.model.errors import InvalidInput
 from extender.model.parsing.times import seconds_in
 from extender.model.selectors import Selector, selector_from_text
+from extender.placement.profiles import OurSchedulers
 from extender.rebalance.execution.mover import MoveResult, Pace
-from extender.rebalance.planning.destinations import Steerable
 from extender.rebalance.planning.plan import Plan
 from extender.rebalance.planning.planner import Scheduling, plan_round
 from extender.rebalance.policy.loading import read_rebalance_policy
@@ -87,7 +87,7 @@ def rebalance(
         policy=read_rebalance_policy(policy_file),
         engine=offline_engine(config, shared_gpus, _pool(node_selector)),
         kubeconfig=kubeconfig,
-        steerable=Steerable(tuple(steered_scheduler or (SchedulerConfig.profile,)), gpu_pods_only),
+        schedulers=OurSchedulers(tuple(steered_scheduler or (SchedulerConfig.profile,)), gpu_pods_only),
         pace=Pace(
             parallel_moves,
             _duration("--ready-timeout", ready_timeout),
@@ -130,7 +130,7 @@ def _plan_for(snapshot: Path, settings: RebalanceSettings) -> Plan:
     engine = settings.engine
     census = Census(engine.cluster)
     Snapshot(snapshot, engine.cluster, census.witness)
-    scheduling = Scheduling(engine.policy, settings.steerable, engine.cluster.catalog.claims.listed)
+    scheduling = Scheduling(engine.policy, settings.schedulers, engine.cluster.catalog.claims.listed)
     try:
         return plan_round(census.survey(), settings.policy, scheduling)
     except InvalidInput as error:

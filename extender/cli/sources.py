@@ -34,7 +34,7 @@ class Pending:
     def left(self, uid: str) -> None:
         self.pods.pop(uid, None)
 
-    def has_judged(self, uid: str) -> bool:
+    def has_tried(self, uid: str) -> bool:
         return False
 
 

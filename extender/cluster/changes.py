@@ -18,7 +18,7 @@ class PendingPods(Protocol):
 
     def saw(self, raw: Json) -> None: ...
 
-    def has_judged(self, uid: str) -> bool:
+    def has_tried(self, uid: str) -> bool:
         """Once we have tried a pod, our own word on its nomination is newer than the watch's."""
 
     def left(self, uid: str) -> None:

@@ -110,10 +110,7 @@ class Cluster:
 
     def placed(self, uid: str) -> Pod | None:
         """The pod as it counts on its node, if it is bound or held."""
-        if hold := self.holds.assumed.get(uid):
-            return hold.pod
-        pod = self.pods.get(uid)
-        return pod if pod and pod.node else None
+        return self.assumed.pods.get(uid)
 
     def hold(self, pod: Pod, node: str) -> None:
         self.release(pod.uid)

@@ -87,7 +87,7 @@ def _put_pod(cluster: Cluster, raw: Json) -> bool:
     if not pod.node and not pod.finished:
         if pod.terminating:
             cluster.nominate(pod, "")
-        elif not (cluster.pending and cluster.pending.has_judged(pod.uid)):
+        elif not (cluster.pending and cluster.pending.has_tried(pod.uid)):
             cluster.nominate(pod, raw.get("status", {}).get("nominatedNodeName", ""))
         if cluster.pending:
             cluster.pending.saw(raw)

@@ -1,5 +1,6 @@
-"""What each kind of scheduler does with a pod, for whoever judges on its behalf or predicts it."""
+"""What each kind of scheduler does with a pod, for whoever filters on its behalf or predicts it."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 from extender.model.pod.info import PodInfo
@@ -24,3 +25,14 @@ SWITCHED_OFF = Profile(rules.INDISPENSABLE, reads_annotations=False)
 WHOLE_CYCLE = Profile(rules.ALL)
 # A kube-scheduler that does not call us.
 STOCK = Profile(rules.STOCK, reads_annotations=False)
+
+
+class OurSchedulers(NamedTuple):
+    """The schedulerNames whose scheduler calls the extender, or is the built-in one."""
+
+    names: tuple[str, ...]
+    gpu_pods_only: bool = False
+
+    def profile_of(self, scheduler_name: str, wants_gpus: Callable[[], object]) -> Profile:
+        calls_us = scheduler_name in self.names and (not self.gpu_pods_only or wants_gpus())
+        return WHOLE_CYCLE if calls_us else STOCK

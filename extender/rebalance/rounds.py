@@ -16,11 +16,11 @@ from extender.kube.api import ApiError
 from extender.kube.cache import Cache
 from extender.kube.client import KubeClient
 from extender.placement.engine import Engine
+from extender.placement.profiles import OurSchedulers
 from extender.rebalance.execution.dispatcher import Dispatcher
 from extender.rebalance.execution.move_records import MoveRecords
 from extender.rebalance.execution.mover import MoveResult, Pace, Result, Tools
 from extender.rebalance.planning.deletion_costs import cost_changes, may_set_cost
-from extender.rebalance.planning.destinations import Steerable
 from extender.rebalance.planning.plan import Plan
 from extender.rebalance.planning.planner import Scheduling, plan_round
 from extender.rebalance.policy.loading import PLUGINS, RebalancePolicy
@@ -33,7 +33,7 @@ from extender.telemetry.metrics import Metrics
 class RoundSettings:
     policy: RebalancePolicy
     engine: Engine
-    steerable: Steerable
+    schedulers: OurSchedulers
     pace: Pace
     applies: bool
     sets_deletion_costs: bool
@@ -90,7 +90,7 @@ class Rounds:
         if self._cache.stale:
             raise CalledOff("the cache is stale")
         survey, began = replace(self._census.survey(), usage=measured), time.monotonic()
-        scheduling = Scheduling(self._engine.policy, self._settings.steerable)
+        scheduling = Scheduling(self._engine.policy, self._settings.schedulers)
         # In a thread, so that the watches and the Lease are kept up meanwhile.
         plan = await asyncio.to_thread(plan_round, survey, policy, scheduling)
         self._metrics.rebalance_plan_seconds.set(time.monotonic() - began)

@@ -31,7 +31,7 @@ class Intake:
         elif scheduler_of(raw) in self._names:
             self._admit(object_schema.conform(raw, object_schema.POD, "Pod"), self._entries.get(uid))
 
-    def has_judged(self, uid: str) -> bool:
+    def has_tried(self, uid: str) -> bool:
         return uid in self._entries and self._entries[uid].reported is not None
 
     def left(self, uid: str) -> None:

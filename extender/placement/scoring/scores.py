@@ -22,7 +22,7 @@ TOP_LEVEL = 10
 # for, at kube-scheduler's own weights; then what is good for the cluster.
 _ROOM = 10_000_000
 _STEERING = 100_000
-_WISH = 2_000
+_PREFERENCE = 2_000
 _TIE = 0.005
 
 
@@ -41,7 +41,7 @@ def score_parts(state: CycleState, has_room: Mask) -> list[Part]:
     return _spoken([*first, *_wishes(state, has_room), *_economy(state, has_room)])
 
 
-def wish_parts(state: CycleState) -> list[Part]:
+def preference_parts(state: CycleState) -> list[Part]:
     """Only what the pod asked for."""
     return _spoken(_wishes(state, state.everywhere()))
 
@@ -50,7 +50,7 @@ def stock_parts(state: CycleState) -> list[Part]:
     """What a kube-scheduler that does not call us would go by, at its default weights."""
     return _spoken(
         [
-            *_stock_wishes(state, 1),
+            *_stock_preferences(state, 1),
             ("default spread", 2, stock_scores.default_spread(state)),
             ("resource fit", 1, resource_scores.resource_fit(state)),
             ("balanced allocation", 1, resource_scores.balanced_allocation(state)),
@@ -103,7 +103,7 @@ def _spoken(parts: Iterable[_MaybePart]) -> list[Part]:
     return [Part(name, weight, points) for name, weight, points in parts if points is not None]
 
 
-def _stock_wishes(state: CycleState, scale: float) -> Iterator[_MaybePart]:
+def _stock_preferences(state: CycleState, scale: float) -> Iterator[_MaybePart]:
     yield "soft taints", 3 * scale, stock_scores.soft_taints(state)
     yield "preferred nodes", 2 * scale, stock_scores.preferred_nodes(state)
     yield "topology spread", 2 * scale, stock_scores.stated_spread(state)
@@ -111,10 +111,10 @@ def _stock_wishes(state: CycleState, scale: float) -> Iterator[_MaybePart]:
 
 
 def _wishes(state: CycleState, has_room: Mask) -> Iterator[_MaybePart]:
-    yield from _stock_wishes(state, _WISH)
-    yield "spread rules", 2 * _WISH, spread_rules.soft_rules(state, has_room)
-    yield "keep together", 2 * _WISH, keep_together(state, has_room)
-    yield "GPU model order", 2 * _WISH, gpu_scores.model_order(state)
+    yield from _stock_preferences(state, _PREFERENCE)
+    yield "spread rules", 2 * _PREFERENCE, spread_rules.soft_rules(state, has_room)
+    yield "keep together", 2 * _PREFERENCE, keep_together(state, has_room)
+    yield "GPU model order", 2 * _PREFERENCE, gpu_scores.model_order(state)
 
 
 def _economy(state: CycleState, has_room: Mask) -> Iterator[_MaybePart]:

@@ -116,13 +116,14 @@ class Mover:
             if not await self._expects_replacement(move, replacements):
                 return MoveResult(move, "moved")
             await _wait(replacements, replacements.node, self.patience(move), is_shut_out)
+            node = replacements.node()
         finally:
             # After a shutdown, the replacement of an evicted pod still has to be steered.
             if is_shutting_down() and move.pod.uid in self.evicted:
                 await records.confirm(move, beneficiary, self.patience(move))
             else:
                 await records.withdraw(move)
-        return await self._result_of(move, replacements, replacements.node())
+        return await self._result_of(move, replacements, node)
 
     async def _evict(self, move: Move, last_look: Callable[[], None]) -> Replacements:
         """A budget's status follows the last replacement by a moment, so its refusal is not final at once."""

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import replace
 from functools import lru_cache
-from typing import NamedTuple, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 import orjson
@@ -18,6 +18,7 @@ from extender.placement.cycle_state import CycleState
 from extender.placement.engine import Engine
 from extender.placement.filters import volumes
 from extender.placement.filters.unevaluated import evaluated
+from extender.placement.profiles import OurSchedulers
 from extender.placement.rule import Rule
 from extender.placement.scoring import scores, stock_scores
 from extender.rebalance.state.residents import Resident
@@ -29,9 +30,9 @@ _ABOUT_VOLUMES = (volumes.claims, volumes.attach_limits)
 Preferences: TypeAlias = Callable[[CycleState], list[Ints | Floats]]
 
 
-def every_wish(state: CycleState) -> list[Ints | Floats]:
+def every_preference(state: CycleState) -> list[Ints | Floats]:
     """One by one: were they weighed together, one plugin could trade away what another then restores."""
-    return [part.points for part in scores.wish_parts(state)]
+    return [part.points for part in scores.preference_parts(state)]
 
 
 def soft_taints_alone(state: CycleState) -> list[Ints | Floats]:
@@ -39,19 +40,12 @@ def soft_taints_alone(state: CycleState) -> list[Ints | Floats]:
     return [] if points is None else [points]
 
 
-class Steerable(NamedTuple):
-    """The pods about which their scheduler asks us."""
-
-    schedulers: tuple[str, ...]
-    gpu_pods_only: bool = False
-
-
 class Destinations:
-    def __init__(self, engine: Engine, steerable: Steerable, judges_volumes: bool = True) -> None:
+    def __init__(self, engine: Engine, schedulers: OurSchedulers, checks_volumes: bool = True) -> None:
         self._engine = engine
         self._cluster = engine.cluster
-        self._steerable = steerable
-        self._skipped = () if judges_volumes else _ABOUT_VOLUMES
+        self._schedulers = schedulers
+        self._skipped = () if checks_volumes else _ABOUT_VOLUMES
         self._parsed = lru_cache(_TEMPLATES_KEPT)(self._parse)
 
     def replacement(self, resident: Resident) -> PodInfo:
@@ -125,10 +119,7 @@ class Destinations:
         return read_pod_info(raw, self._engine.policy)
 
     def _profile_of(self, resident: Resident) -> profiles.Profile:
-        calls_us = resident.scheduler in self._steerable.schedulers and (
-            not self._steerable.gpu_pods_only or self._parsed(resident.template).gpus
-        )
-        return profiles.WHOLE_CYCLE if calls_us else profiles.STOCK
+        return self._schedulers.profile_of(resident.scheduler, lambda: self._parsed(resident.template).gpus)
 
     def _filters_of(self, profile: profiles.Profile) -> tuple[Rule, ...]:
         return tuple(rule for rule in profile.filters if rule not in self._skipped)

@@ -2,7 +2,6 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -36,6 +35,9 @@ class Draft:
         # In a fixed order, like the nodes, so that ties fall alike in every run.
         self._residents = sorted(survey.residents, key=lambda each: (each.pod.namespace, each.pod.name))
         self.cluster = cluster = _cluster_of(survey, self._residents)
+        # A nominee counts on its node, as kube-scheduler would count it. Nobody else sees this copy, so
+        # the what-if is never closed.
+        self.what_if = cluster.what_if(beside=cluster.holds.nominated.values()).__enter__()
         self.engine = Engine(cluster, policy, offline=True)
         nodes = cluster.nodes
         self.every_slot = np.arange(nodes.capacity)
@@ -119,15 +121,15 @@ class Draft:
 
     def take(self, step: Step) -> None:
         self.moved[step.move.pod.uid] = step
-        self.cluster.remove_pod(step.move.pod.uid)  # or `set_pod` might write to the survey's record
+        self.what_if.remove(step.move.pod.uid)
         if step.placed:
-            self.cluster.set_pod(step.placed)
+            self.what_if.add(step.placed)
         self._count(step, 1)
 
     def take_back(self, steps: list[Step]) -> None:
         for step in reversed(steps):
             del self.moved[step.move.pod.uid]
-            self.cluster.set_pod(step.move.pod)
+            self.what_if.put_back(step.move.pod.uid)
             self._count(step, -1)
 
     def _stayers(self, slot: int) -> Iterator[Resident]:
@@ -153,9 +155,8 @@ def _cluster_of(survey: Survey, residents: list[Resident]) -> Cluster:
     for budget in survey.budgets:
         cluster.budgets.put(budget)
     for resident in residents:
-        # A nominee counts on its node, as kube-scheduler would count it.
-        pod = resident.pod
-        pod = pod if pod.node or not resident.nominated_node else replace(pod, node=resident.nominated_node)
-        if not cluster.nodes.is_outside_pool(pod.node):
-            cluster.set_pod(pod)
+        if not cluster.nodes.is_outside_pool(resident.pod.node):
+            cluster.set_pod(resident.pod)
+        if not (resident.pod.node or resident.pod.terminating or resident.pod.finished):
+            cluster.nominate(resident.pod, resident.nominated_node)
     return cluster

@@ -9,8 +9,9 @@ import numpy as np
 
 from extender.model.policy import Policy
 from extender.model.selectors import selector_from_text
+from extender.placement.profiles import OurSchedulers
 from extender.rebalance.planning.allowance import Allowance
-from extender.rebalance.planning.destinations import Destinations, Steerable
+from extender.rebalance.planning.destinations import Destinations
 from extender.rebalance.planning.draft import Draft
 from extender.rebalance.planning.plan import Plan
 from extender.rebalance.planning.turn import Round, RoundIsFull, Turn
@@ -24,8 +25,8 @@ class Scheduling(NamedTuple):
     """How replacements will be placed."""
 
     policy: Policy
-    steerable: Steerable
-    judges_volumes: bool = True  # False for a snapshot that holds no claims
+    schedulers: OurSchedulers
+    checks_volumes: bool = True  # False for a snapshot that holds no claims
 
 
 @contextmanager
@@ -43,7 +44,7 @@ def _without_collections() -> Iterator[None]:
 @_without_collections()
 def plan_round(survey: Survey, policy: RebalancePolicy, scheduling: Scheduling) -> Plan:
     draft = Draft(survey, scheduling.policy, selector_from_text(policy.settings.node_selector))
-    destinations = Destinations(draft.engine, scheduling.steerable, scheduling.judges_volumes)
+    destinations = Destinations(draft.engine, scheduling.schedulers, scheduling.checks_volumes)
     shared = Round(draft, destinations, Allowance(policy.settings.limits, draft.cluster), Cautions(draft))
     if not policy.enabled:
         return Plan([], ["the policy enables no plugin"])
@@ -62,7 +63,7 @@ def plan_round(survey: Survey, policy: RebalancePolicy, scheduling: Scheduling) 
                 turn.note("no pod needs to go")
     except RoundIsFull as reason:
         shared.notes.add("", str(reason))
-    if not scheduling.judges_volumes:
+    if not scheduling.checks_volumes:
         for move in Plan(shared.batches, []).moves:
             if move.to and move.pod.footprint.claims:
                 shared.notes.add("", "its volumes were not evaluated: the snapshot holds no claims", move.pod)

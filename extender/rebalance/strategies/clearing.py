@@ -136,7 +136,9 @@ class Clearings:
         if reason := turn.allowance.refusal([each.pod for each in chosen]):
             turn.note(reason)
             return None
-        goal = Goal(f"makes room for {waiting.pod.full_name}", draft.open, keeps_wishes=False, urgent=True)
+        goal = Goal(
+            f"makes room for {waiting.pod.full_name}", draft.open, keeps_preferences=False, urgent=True
+        )
         if not isinstance(steps := turn.try_together(chosen, goal), list):
             return steps
         with self._settled(slot):

@@ -46,7 +46,7 @@ def free_whole_nodes(turn: Turn, wanted: int, may_move: Callable[[Resident], boo
         expects_more = sum(nodes.held_by(each.pod) for each in pods) < held[slot]
         if expects_more or not all(map(may_move, pods)):
             continue
-        goal = Goal(_progress(free, wanted), nodes.usable & ~free, keeps_wishes=False)
+        goal = Goal(_progress(free, wanted), nodes.usable & ~free, keeps_preferences=False)
         if reason := turn.allowance.refusal([each.pod for each in pods]):
             turn.note(reason)
         elif isinstance(steps := turn.try_together(pods, goal), list):

@@ -67,7 +67,7 @@ class _Service:
         self._draft = turn.draft
         self._clearings = clearings
         self._searches = 0
-        self._fitting: list[tuple[Pod, Pod]] = []  # those that need no move: as they are, and as placed
+        self._fitting: list[Pod] = []  # those that need no move, as placed
 
     def serve(self, resident: Resident, pod_info: PodInfo) -> str | None:
         """Why it stays Pending, if it does."""
@@ -94,8 +94,8 @@ class _Service:
 
         Its room is kept, but no plugin takes it for load, or each round would answer it anew.
         """
-        for waiting, placed in self._fitting:
-            self._draft.cluster.set_pod(waiting)
+        for placed in self._fitting:
+            self._draft.what_if.remove(placed.uid)
             self._draft.withhold(placed)
 
     def _fits_as_it_is(self, resident: Resident, nodes: Mask) -> bool:
@@ -106,8 +106,8 @@ class _Service:
             if not len(feasible := slots[destinations.filter(resident, slots).passing]):
                 return False
             placed = destinations.expected_place(resident, feasible)
-        self._draft.cluster.set_pod(placed)  # the next Pending pod cannot have that room too
-        self._fitting.append((resident.pod, placed))
+        self._draft.what_if.add(placed)  # the next Pending pod cannot have that room too
+        self._fitting.append(placed)
         self._turn.note("it fits without any move", resident)
         return True
 
@@ -118,7 +118,7 @@ class _Service:
         if not (found := self._clearings.cheapest(resident, np.flatnonzero(nodes))):
             return False
         placed, steps = found
-        draft.cluster.set_pod(placed)
+        draft.what_if.add(placed)
         draft.open[draft.cluster.nodes.slot_of(placed.node)] = False
         self._turn.keep(steps, Beneficiary(pod_info, placed))
         return True

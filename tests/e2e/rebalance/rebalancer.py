@@ -12,8 +12,8 @@ from prometheus_client.parser import text_string_to_metric_families
 from extender.cli.plan_view import outcome_fields
 from extender.cli.rebalancing import RebalanceSettings, Repetition, run_once, run_until_signalled
 from extender.cli.sources import offline_engine
+from extender.placement.profiles import OurSchedulers
 from extender.rebalance.execution.mover import Pace
-from extender.rebalance.planning.destinations import Steerable
 from extender.rebalance.policy.loading import read_rebalance_policy
 from tests.e2e.rebalance.cluster import STEERED
 from tests.harness.extender import COMMAND
@@ -149,7 +149,7 @@ class Rebalancer:
         return RebalanceSettings(
             policy=read_rebalance_policy(self._file(policy)),
             engine=offline_engine(None, shared_gpus=False),
-            steerable=Steerable((STEERED,)),
+            schedulers=OurSchedulers((STEERED,)),
             pace=_PACE._replace(**pace),
             applies=True,
             sets_deletion_costs=False,

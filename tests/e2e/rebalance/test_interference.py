@@ -88,6 +88,7 @@ def test_a_scale_down_during_a_move_is_not_held_against_the_workload(cluster, re
         wait_until(cluster.evicted, "the first eviction")
         for kind, name in (("Deployment", "serve"), ("ReplicaSet", replica_set["metadata"]["name"])):
             cluster.api.patch(kind, name, {"spec": {"replicas": 1}})
+        wait_until(lambda: len(cluster.evicted()) == 2, "the move that is left")
 
     first, second = wait_for_moves(process, 2)
     assert (first["result"], second["result"]) == ("moved", "moved")

@@ -125,6 +125,6 @@ def test_a_write_keeps_a_later_releases_entry_and_drops_a_broken_one():
     nodes.annotate("a", {RESERVATIONS.key: json.dumps([later, {"uid": 7}])})
     reserver = Reserver(AnnotationWriter(nodes), nodes.cluster)
     asyncio.run(reserver.reserve("a", reserve(TRAIN, 900)))
-    asyncio.run(reserver.cancel("a", {TRAIN.uid}))
+    asyncio.run(reserver.cancel("a", TRAIN.uid))
 
     assert json.loads(nodes.annotations["a"][RESERVATIONS.key]) == [later]

@@ -9,7 +9,7 @@ from pathlib import Path
 from extender.cluster.state import Cluster
 from extender.kube.snapshot import load_objects, objects_in
 from extender.model.policy import Policy
-from extender.rebalance.planning.destinations import Steerable
+from extender.placement.profiles import OurSchedulers
 from extender.rebalance.planning.planner import Scheduling, plan_round
 from extender.rebalance.policy.loading import PLUGINS, read_rebalance_policy
 from extender.rebalance.state.census import Census
@@ -67,7 +67,7 @@ class InProcessPlanner:
     def __init__(self, *objects, steered=True, shared_gpus=False, config=None, usage=None):
         self.objects = list(objects)
         self.scheduling = Scheduling(
-            Policy.model_validate(config or {}), Steerable(("default-scheduler",) if steered else ())
+            Policy.model_validate(config or {}), OurSchedulers(("default-scheduler",) if steered else ())
         )
         self.shared_gpus = shared_gpus
         self.usage = usage or {}

@@ -10,9 +10,9 @@ from extender.kube.informer import Informer
 from extender.model.pod.info import read_pod_info
 from extender.model.policy import Policy
 from extender.placement.cycle import Cycle
+from extender.placement.profiles import OurSchedulers
 from extender.placement.steps import complete
 from extender.rebalance.planning.deletion_costs import cost_changes
-from extender.rebalance.planning.destinations import Steerable
 from extender.rebalance.planning.planner import Scheduling, plan_round
 from extender.rebalance.state.census import Census
 from extender.scheduler.intake import Intake
@@ -92,7 +92,7 @@ class Trial:
         for ordinary in (pod("plain", gpus=1), pod("urgent", gpus=8, priority=9, **capped(WEB, 1))):
             assert "untouched" in await self.ask_about(await self.store(ordinary))
         await self.ask_about(await self.store(share_pod("part", 12000, gpus=2, priority=9)))
-        scheduling = Scheduling(self.engine.policy, Steerable(("default-scheduler",)))
+        scheduling = Scheduling(self.engine.policy, OurSchedulers(("default-scheduler",)))
         plan_round(survey := self.census.survey(), policy_of(_REBALANCING), scheduling)
         cost_changes(survey, self.engine.policy)
         map_gpus(self.engine, Appetite(1000, 2**30))

@@ -8,7 +8,7 @@ from pathlib import Path
 from extender.cluster.state import Cluster
 from extender.kube.snapshot import load_objects, objects_in
 from extender.model.policy import Policy
-from extender.rebalance.planning.destinations import Steerable
+from extender.placement.profiles import OurSchedulers
 from extender.rebalance.planning.planner import Scheduling, plan_round
 from extender.rebalance.policy.loading import PLUGINS, read_rebalance_policy
 from extender.rebalance.state.census import Census
@@ -93,7 +93,7 @@ def plan(objects, plugins=None, **top_level):
     cluster.wall_clock = lambda: NOW
     census = Census(cluster)
     load_objects(cluster, objects_in(objects), census.witness)
-    scheduling = Scheduling(Policy(), Steerable(("kube-extender",)), cluster.catalog.claims.listed)
+    scheduling = Scheduling(Policy(), OurSchedulers(("kube-extender",)), cluster.catalog.claims.listed)
     return plan_round(census.survey(), read(policy(plugins, **top_level)), scheduling)
 
 
