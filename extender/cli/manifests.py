@@ -7,7 +7,7 @@ import typer
 from extender.cli.terminal import printable
 from extender.cluster.state import Cluster
 from extender.kube.snapshot import MAX_SNAPSHOT_MIB, known_kind, load_objects, objects_in
-from extender.model.errors import InvalidInput
+from extender.model.errors import InvalidInput, located
 from extender.model.parsing.documents import Json, read_documents
 from extender.model.parsing.object_schema import NAMED, conform
 from extender.model.pod.manifests import POD_MAKERS, has_claim_templates, pods_of, with_priority
@@ -18,10 +18,8 @@ def read_manifests(paths: list[Path], cluster: Cluster) -> list[Json]:
     pods: list[Json] = []
     for path in paths:
         documents = read_documents(path, MAX_SNAPSHOT_MIB)
-        try:
+        with located(path):
             made, skipped = _take_in(list(objects_in(documents)), cluster)
-        except InvalidInput as error:
-            raise InvalidInput(f"{path}: {error}") from None
         pods += made
         if skipped:
             typer.echo(printable(f"warning: {path}: skipped {', '.join(skipped)}"), err=True)

@@ -14,9 +14,9 @@ from extender.cli.sources import AsJson, PolicyFile, SnapshotFile, check_one_sou
 from extender.cli.terminal import print_json, printable
 from extender.install.scheduler_config import SchedulerConfig
 from extender.kube.snapshot import Snapshot
-from extender.model.errors import InvalidInput
+from extender.model.errors import InvalidInput, located
 from extender.model.parsing.times import seconds_in
-from extender.model.selectors import Selector, selector_from_text
+from extender.model.selectors import selector_from_text
 from extender.placement.profiles import OurSchedulers
 from extender.rebalance.execution.mover import MoveResult, Pace
 from extender.rebalance.planning.plan import Plan
@@ -83,9 +83,11 @@ def rebalance(
         raise InvalidInput(f"{'--apply' if apply else '--interval'} needs a live cluster")
     if deletion_costs and not apply:
         raise InvalidInput("--deletion-costs writes to pods, so it needs --apply")
+    with located("--node-selector"):
+        pool = selector_from_text(node_selector)
     settings = RebalanceSettings(
         policy=read_rebalance_policy(policy_file),
-        engine=offline_engine(config, shared_gpus, _pool(node_selector)),
+        engine=offline_engine(config, shared_gpus, pool),
         kubeconfig=kubeconfig,
         schedulers=OurSchedulers(tuple(steered_scheduler or (SchedulerConfig.profile,)), gpu_pods_only),
         pace=Pace(
@@ -131,21 +133,12 @@ def _plan_for(snapshot: Path, settings: RebalanceSettings) -> Plan:
     census = Census(engine.cluster)
     Snapshot(snapshot, engine.cluster, census.witness)
     scheduling = Scheduling(engine.policy, settings.schedulers, engine.cluster.catalog.claims.listed)
-    try:
+    with located(snapshot):
         return plan_round(census.survey(), settings.policy, scheduling)
-    except InvalidInput as error:
-        raise InvalidInput(f"{snapshot}: {error}") from None
 
 
 def _ignore(_: object) -> None:
     """With --json, everything is printed at the end."""
-
-
-def _pool(text: str) -> Selector:
-    try:
-        return selector_from_text(text)
-    except InvalidInput as error:
-        raise InvalidInput(f"--node-selector: {error}") from None
 
 
 def _duration(flag: str, text: str) -> float:

@@ -10,7 +10,7 @@ from pydantic import AwareDatetime, Field
 
 from extender.kube.kubeconfig import Context
 from extender.kube.kubeconfig_format import ClusterEntry, ExecEntry, Section
-from extender.model.errors import InvalidInput, excerpt
+from extender.model.errors import InvalidInput, excerpt, located
 from extender.model.parsing.documents import MIB, Json, decode_text
 from extender.model.parsing.validation import validated
 
@@ -33,10 +33,8 @@ class _ExecCredential(Section):
 
 
 async def run_plugin(plugin: ExecEntry, context: Context) -> ExecStatus:
-    try:
+    with located(f"the exec plugin {excerpt(plugin.command, 200)} failed"):
         return _status_in(await _output_of(plugin, context), plugin)
-    except InvalidInput as error:
-        raise InvalidInput(f"the exec plugin {excerpt(plugin.command, 200)} failed: {error}") from None
 
 
 async def _output_of(plugin: ExecEntry, context: Context) -> bytes:

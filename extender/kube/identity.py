@@ -11,7 +11,7 @@ from extender.kube.kubeconfig import Context
 from extender.kube.kubeconfig_format import UserEntry
 from extender.kube.oidc import id_token
 from extender.kube.pem import Pem
-from extender.model.errors import InvalidInput
+from extender.model.errors import InvalidInput, located
 from extender.model.parsing.documents import decode_text, read_file
 
 _MAX_TOKEN_MIB = 1
@@ -84,10 +84,8 @@ def _from_plugin(status: ExecStatus) -> Identity:
 
 def _bearer(raw: bytes, source: object) -> str:
     """A byte-order mark or a line ending is no part of the token."""
-    try:
+    with located(source):
         token = decode_text(raw).strip()
-    except InvalidInput as error:
-        raise InvalidInput(f"{source}: {error}") from None
     if not (token and token.isascii() and token.isprintable()):
         raise InvalidInput(f"{source}: the token must be one line of ASCII text")
     return f"Bearer {token}"

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 from extender.kube.kubeconfig_format import ClusterEntry, ContextEntry, Section, UserEntry
-from extender.model.errors import InvalidInput, excerpt
+from extender.model.errors import InvalidInput, excerpt, located
 from extender.model.parsing.documents import read_documents
 from extender.model.parsing.validation import validated
 
@@ -35,12 +35,11 @@ class Kubeconfig:
         """`source` is a path, or a list of them as in $KUBECONFIG. Some of the files may not exist."""
         self._source = source
         self._paths = [Path(each).expanduser() for each in source.split(os.pathsep) if each]
-        self._files = {
-            path: _checked(_File, document, path)
-            for path in self._paths
-            if path.exists()
-            for document in read_documents(path, _MAX_KUBECONFIG_MIB)[:1]
-        }
+        self._files: dict[Path, _File] = {}
+        for path in self._paths:
+            if path.exists() and (documents := read_documents(path, _MAX_KUBECONFIG_MIB)):
+                with located(path):
+                    self._files[path] = validated(_File, documents[0])
         self.current_context = next(filter(None, (file.current_context for file in self._files.values())), "")
 
     def context(self, name: str = "") -> Context:
@@ -63,7 +62,8 @@ class Kubeconfig:
             raise InvalidInput(f"{self._source}: there is no {kind} {excerpt(name)}")
         path, body = found
         body = body | {"origin": path} if isinstance(body, dict) else body
-        return _checked(model, body, f"{path}: {kind} {excerpt(name)}")
+        with located(f"{path}: {kind} {excerpt(name)}"):
+            return validated(model, body)
 
     def _find(self, kind: str, name: str) -> tuple[Path, Any] | None:
         for path, file in self._files.items():
@@ -73,10 +73,3 @@ class Kubeconfig:
                     raise InvalidInput(f"{path}: more than one {kind} is named {excerpt(name)}")
                 return path, bodies[0]
         return None
-
-
-def _checked(model: type[_Entry], value: Any, where: object) -> _Entry:
-    try:
-        return validated(model, value)
-    except InvalidInput as error:
-        raise InvalidInput(f"{where}: {error}") from None

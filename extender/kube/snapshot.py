@@ -8,7 +8,7 @@ from extender.cluster.state import Cluster
 from extender.kube.api import Binding, Conflict, NotFound
 from extender.kube.catalog_kinds import FOR_WHAT_IFS
 from extender.kube.kinds import NODES, PODS, Kind, MirroredKind, Witness, log_set_aside
-from extender.model.errors import InvalidInput, excerpt
+from extender.model.errors import InvalidInput, excerpt, located
 from extender.model.gpu.shares import LOCK
 from extender.model.parsing.documents import Json, read_documents
 from extender.model.parsing.limits import OverLimit
@@ -23,12 +23,10 @@ class Snapshot:
     def __init__(self, path: Path, cluster: Cluster, witness: Witness | None = None) -> None:
         self._cluster = cluster
         documents = read_documents(path, MAX_SNAPSHOT_MIB)
-        try:
+        with located(path):
             self._objects = load_objects(cluster, objects_in(documents), witness)
             if not any(cluster.nodes):
                 raise InvalidInput("holds no Node; save it with `kubectl get nodes,pods,pdb -A -o yaml`")
-        except InvalidInput as error:
-            raise InvalidInput(f"{path}: {error}") from None
         self.listed = _listed_in(documents)
         for kind in self.listed:
             kind.mark_listed(cluster)

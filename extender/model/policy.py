@@ -6,7 +6,7 @@ from typing import Literal
 
 from pydantic import Field, field_validator
 
-from extender.model.errors import InvalidInput
+from extender.model.errors import InvalidInput, located
 from extender.model.gpu.requests import MEMORY_ALIAS
 from extender.model.parsing.documents import read_documents
 from extender.model.parsing.validation import Settings, validated
@@ -70,10 +70,8 @@ class Policy(Settings):
 
 def read_policy(path: Path) -> Policy:
     documents = read_documents(path, MAX_POLICY_MIB, as_typed=True)
-    try:
+    with located(path):
         # An editor empties a file before it writes, and that moment must not reset a running policy.
         if len(documents) != 1:
             raise InvalidInput(f"expected one document of kind Policy, found {len(documents)}")
         return validated(Policy, documents[0])
-    except InvalidInput as error:
-        raise InvalidInput(f"{path}: {error}") from None

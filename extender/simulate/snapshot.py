@@ -6,7 +6,7 @@ from statistics import median_low
 
 from extender.cluster.state import Cluster
 from extender.kube.snapshot import MAX_SNAPSHOT_MIB, load_objects, objects_in
-from extender.model.errors import InvalidInput, excerpt
+from extender.model.errors import InvalidInput, excerpt, located
 from extender.model.gpu.card_labels import card_labels, read_card
 from extender.model.gpu.vendors import vendor_of
 from extender.model.nodes import Node
@@ -33,15 +33,13 @@ _NO_GPU, _UNLABELLED = "no-gpu", "unlabelled"
 def read_snapshot(path: Path, policy: Policy) -> Workload:
     documents = read_documents(path, MAX_SNAPSHOT_MIB)
     engine = Engine(Cluster(shared_gpus=True), policy, offline=True)
-    try:
+    with located(path):
         objects = load_objects(engine.cluster, objects_in(documents))
         machines = [_machine(engine, node) for node in engine.cluster.nodes if not node.unschedulable]
         if not machines:
             raise InvalidInput("holds no schedulable Node; save it with `kubectl get nodes,pods -A -o yaml`")
         pods = [raw for (kind, _, _), raw in objects.items() if kind == "Pod" and _is_replayed(read_pod(raw))]
         return Workload(machines, _requests(engine, machines, pods))
-    except InvalidInput as error:
-        raise InvalidInput(f"{path}: {error}") from None
 
 
 def _is_replayed(pod: Pod) -> bool:

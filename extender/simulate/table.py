@@ -8,7 +8,7 @@ from fractions import Fraction
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
-from extender.model.errors import InvalidInput, excerpt
+from extender.model.errors import InvalidInput, excerpt, located
 from extender.model.parsing.documents import decode_text, read_file
 
 MAX_TABLE_MIB = 256
@@ -59,15 +59,13 @@ def read_table(
     path: Path, required: Sequence[str], optional: Sequence[str], read_row: Callable[[Row], _Record]
 ) -> list[_Record]:
     raw = read_file(path, MAX_TABLE_MIB)
-    try:
+    with located(path):
         lines = io.StringIO(decode_text(raw), newline=None).readlines()
         start, delimiter, header = _find_header(lines, required)
         if twice := [column for column in (*required, *optional) if header.count(column) > 1]:
             raise InvalidInput(f"line {start + 1}: the column {twice[0]} appears twice")
         if not (records := list(_records(lines, start + 1, delimiter, header, read_row))):
             raise InvalidInput("has no rows under its header")
-    except InvalidInput as error:
-        raise InvalidInput(f"{path}: {error}") from None
     return records
 
 

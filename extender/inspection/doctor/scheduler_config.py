@@ -1,16 +1,16 @@
 """Whether a KubeSchedulerConfiguration calls the extender, and safely."""
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 from urllib.parse import urlsplit
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
-from pydantic.alias_generators import to_camel
+from pydantic import ConfigDict, Field, field_validator
 
 from extender.inspection.doctor.findings import Finding
-from extender.model.errors import InvalidInput
+from extender.model.errors import InvalidInput, located
 from extender.model.gpu.shares import MEMORY
 from extender.model.parsing.documents import decode_text, parse_documents
+from extender.model.parsing.validation import Settings, validated
 from extender.model.pod.record import DEFAULT_SCHEDULER
 from extender.placement.diagnostics import listed
 
@@ -22,17 +22,8 @@ _OUTVOTED_WEIGHT = 10
 _REPRINT = "`kube-extender scheduler-config` prints a working one"
 
 
-class _Part(BaseModel):
-    model_config = ConfigDict(alias_generator=to_camel)
-
-    @model_validator(mode="before")
-    @classmethod
-    def _without_nulls(cls, sent: Any) -> Any:
-        return (
-            {key: value for key, value in sent.items() if value is not None}
-            if isinstance(sent, dict)
-            else sent
-        )
+class _Part(Settings):
+    model_config = ConfigDict(extra="ignore")  # most of the file is kube-scheduler's business
 
 
 class _Tls(_Part):
@@ -59,7 +50,7 @@ class ExtenderEntry(_Part):
     ignorable: bool = False
     enable_https: bool = Field(default=False, alias="enableHTTPS")
     tls_config: _Tls = _Tls()
-    managed_resources: list[_Resource] = []
+    managed_resources: tuple[_Resource, ...] = ()
 
     @field_validator("url_prefix")
     @classmethod
@@ -74,7 +65,7 @@ class ExtenderEntry(_Part):
 
 
 class _Arguments(_Part):
-    ignored_resources: list[str] = []
+    ignored_resources: tuple[str, ...] = ()
 
 
 class _Plugin(_Part):
@@ -83,14 +74,14 @@ class _Plugin(_Part):
 
 class _Profile(_Part):
     scheduler_name: str = DEFAULT_SCHEDULER
-    plugin_config: list[_Plugin] = []
+    plugin_config: tuple[_Plugin, ...] = ()
 
 
 class Config(_Part):
     api_version: str = ""
     percentage_of_nodes_to_score: int = 0
-    profiles: list[_Profile] = []
-    extenders: list[ExtenderEntry] = []
+    profiles: tuple[_Profile, ...] = ()
+    extenders: tuple[ExtenderEntry, ...] = ()
 
     def entry(self, service: str) -> ExtenderEntry | None:
         """Ours: the only extender, or the one whose host is named after the Service."""
@@ -108,17 +99,12 @@ class Setting(NamedTuple):
 
 
 def read_config(raw: bytes, source: object) -> Config:
-    try:
+    with located(source):
         documents = parse_documents(decode_text(raw))
         found = [each for each in documents if isinstance(each, dict) and each.get("kind") == _KIND]
         if len(found) != 1:
             raise InvalidInput(f"expected one document of kind {_KIND}, found {len(found)}")
-        return Config.model_validate(found[0])
-    except InvalidInput as error:
-        raise InvalidInput(f"{source}: {error}") from None
-    except ValidationError as error:
-        problems = (f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in error.errors())
-        raise InvalidInput(f"{source}: {'; '.join(problems)}") from None
+        return validated(Config, found[0])
 
 
 def check_config(config: Config, setting: Setting) -> list[Finding]:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from extender.model.parsing import limits
 from extender.model.parsing.documents import Json
 from extender.model.parsing.quantity import amount_of
+from extender.model.pod.demand import containers_of
 from extender.model.selectors import Labels
 
 CARDS = "nvidia.com/gpu"
@@ -94,7 +95,7 @@ def read_asks(spec: Json) -> tuple[Ask, ...]:
 
 
 def read_share_request(annotations: Labels, spec: Json) -> ShareRequest:
-    asks, containers = read_asks(spec), (*spec.get("initContainers", ()), *spec.get("containers", ()))
+    asks, containers = read_asks(spec), containers_of(spec)
     lists = [tuple(filter(None, map(str.strip, annotations.get(key, "").split(",")))) for key in SELECTORS]
     limits.CARD_NAMES.check(sum(map(len, lists)))
     return ShareRequest(

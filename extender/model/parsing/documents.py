@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 import orjson
 import yaml
 
-from extender.model.errors import InvalidInput, excerpt
+from extender.model.errors import InvalidInput, excerpt, located
 
 Json: TypeAlias = dict[str, Any]
 
@@ -58,10 +58,8 @@ def read_file(path: Path, max_mib: int) -> bytes:
 
 def read_documents(path: Path, max_mib: int, as_typed: bool = False) -> list[Any]:
     raw = read_file(path, max_mib)
-    try:
+    with located(path):
         return parse_documents(decode_text(raw), as_typed)
-    except InvalidInput as error:
-        raise InvalidInput(f"{path}: {error}") from None
 
 
 def parse_documents(text: str, as_typed: bool = False, max_aliased: int = MAX_ALIASED_VALUES) -> list[Any]:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
-from extender.model.errors import InvalidInput, excerpt
+from extender.model.errors import InvalidInput, excerpt, located
 from extender.model.gpu.card_labels import model_tokens, size_in_bytes
 from extender.model.parsing.documents import MIB
 from extender.model.pod.spread_rules import TOPOLOGY_KEY, SpreadRule, read_spread_rules
@@ -66,12 +66,10 @@ def _read_ours(annotations: tuple[tuple[str, str], ...], memory_aliases: tuple[s
             hint = f"did you mean {PREFIX}{closest[0]}?" if closest else f"expected {', '.join(_READERS)}"
             raise InvalidInput(f"annotation {excerpt(key)} is unknown; {hint}")
         field, read = _READERS[name]
-        try:
+        with located(f"annotation {key}"):
             # A template with nothing to fill in leaves an empty value.
             if text.strip() and (value := read(text)):
                 fields[field] = max(value, fields[field]) if field in fields else value
-        except InvalidInput as error:
-            raise InvalidInput(f"annotation {key}: {error}") from None
     return PodAnnotations(**fields)
 
 

@@ -4,7 +4,7 @@ import uuid
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from extender.model.errors import InvalidInput, excerpt
+from extender.model.errors import InvalidInput, excerpt, located
 from extender.model.parsing import object_schema
 from extender.model.parsing.documents import Json
 from extender.model.pod.info import read_pod_info
@@ -83,10 +83,8 @@ def _workload(kind: str, sent: Json) -> Json:
 
 
 def _check_readable(pod: Json, kind: str, name: str) -> None:
-    try:
+    with located(f"{kind} {excerpt(name)}"):
         read_pod_info(pod, Policy())
-    except InvalidInput as error:
-        raise InvalidInput(f"{kind} {excerpt(name)}: {error}") from None
 
 
 def _fresh(pod: Json, metadata: Json) -> Json:

@@ -1,11 +1,12 @@
 """The rules of the `spread` annotation, and the policy's defaults for it."""
 
 import math
-from typing import Any, Literal, NamedTuple, Self
+from contextlib import nullcontext
+from typing import Literal, NamedTuple, Self
 
 from pydantic import Field, model_validator
 
-from extender.model.errors import InvalidInput
+from extender.model.errors import InvalidInput, located
 from extender.model.parsing.documents import parse_documents
 from extender.model.parsing.fields import Count, LabelSelector, LabelValue, Seconds, Weight
 from extender.model.parsing.times import timestamp
@@ -89,16 +90,11 @@ def read_spread_rules(text: str) -> tuple[SpreadRule, ...]:
     rules = [rule for document in documents for rule in (document if type(document) is list else [document])]
     if len(rules) > MAX_RULES:
         raise InvalidInput(f"more than {MAX_RULES} rules")
-    return tuple(
-        _read_rule(rule, f"rule {number}: " if len(rules) > 1 else "") for number, rule in enumerate(rules, 1)
-    )
-
-
-def _read_rule(raw: Any, which: str) -> SpreadRule:
-    try:
-        return validated(SpreadRule, raw)
-    except InvalidInput as error:
-        raise InvalidInput(f"{which}{error}") from None
+    read = []
+    for number, rule in enumerate(rules, 1):
+        with located(f"rule {number}") if len(rules) > 1 else nullcontext():
+            read.append(validated(SpreadRule, rule))
+    return tuple(read)
 
 
 def stated_rules(rules: tuple[SpreadRule, ...], pod: Pod, created: str) -> tuple[PodRule, ...]:
