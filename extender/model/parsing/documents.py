@@ -1,6 +1,5 @@
 """JSON and YAML as people save it: any BOM, UTF-16, CRLF, several documents."""
 
-import codecs
 import json
 import re
 from collections.abc import Hashable
@@ -18,27 +17,20 @@ MIB = 2**20
 MAX_DEPTH = 100
 MAX_ALIASED_VALUES = 1_000_000
 
-# UTF-32 first: its little-endian mark begins with UTF-16's.
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
 _BLANK = re.compile(r"\s*")
 _BEFORE_VALUE = re.compile(r"^[ \xa0-]*(?:\w[\w./-]*:[ \xa0]*)?", re.MULTILINE)
 
 
 def decode_text(raw: bytes) -> str:
-    encoding = next((name for mark, name in _MARKS if raw.startswith(mark)), None)
-    if encoding is None and b"\0" in raw[:2]:
-        encoding = "utf-16-be" if raw[0] == 0 else "utf-16-le"
+    """UTF-8, UTF-16 or UTF-32, with or without a byte order mark, or else Windows-1252."""
+    encoding = json.detect_encoding(raw)
     try:
-        text = raw.decode(encoding or "utf-8")
+        text = raw.decode(encoding)
     except UnicodeDecodeError as error:
-        if encoding:
+        if not encoding.startswith("utf-8"):
             raise InvalidInput(f"the text is not valid {encoding}: {error.reason}") from None
-        # Keys and values that we act on are ASCII, so the code page matters only to comments.
+        # No library takes this step for us: charset-normalizer misreads short UTF-8 files,
+        # chardet adds 27 MiB, and UnicodeDammit reads damaged UTF-16 as Windows-1252 without an error.
         text = raw.decode("cp1252", errors="replace")
     # Files joined with `cat` carry a mark at each seam; DOS tools end a file with Ctrl-Z.
     return text.replace("\ufeff", "").rstrip("\x1a")
