@@ -55,18 +55,30 @@ class LeaseHolder:
         return self._lease.term
 
     async def run(self) -> None:
-        await _campaign(self._cache, self._lease)
+        while True:
+            # A replica with a broken watch would only keep the Lease from one that works.
+            if not self._cache.synced or (self._cache.stale and not self._lease.held):
+                await asyncio.sleep(_POLL_SECONDS)
+                continue
+            try:
+                await self._lease.claim()
+            except ApiError as error:
+                log.warning("cannot claim the Lease", extra={"error": str(error)})
+            await asyncio.sleep(self._lease.seconds / _CLAIMS_PER_LEASE)
 
     async def resign(self) -> None:
         async with _briefly():
             await self._lease.release()
 
 
-class Election:
+class Election(LeaseHolder):
+    """Also catches up with the last leader's binds before it leads, and keeps the label on its own pod."""
+
+    _cache: LiveCache
+
     def __init__(self, client: KubeClient, cache: LiveCache, lease: Lease, namespace: str, pod: str) -> None:
+        super().__init__(cache, lease)
         self._client = client
-        self._cache = cache
-        self._lease = lease
         self._namespace = namespace
         self._pod = pod
         self._caught_up_in_term = -1
@@ -76,13 +88,9 @@ class Election:
     def active(self) -> bool:
         return self._lease.held and self._caught_up_in_term == self._lease.term
 
-    @property
-    def term(self) -> int:
-        return self._lease.term
-
     async def run(self) -> None:
         async with asyncio.TaskGroup() as tasks:
-            tasks.create_task(_campaign(self._cache, self._lease))
+            tasks.create_task(super().run())
             tasks.create_task(self._follow_lease())
 
     async def resign(self) -> None:
@@ -149,16 +157,3 @@ async def _briefly() -> AsyncIterator[None]:
     with contextlib.suppress(ApiError, TimeoutError):
         async with asyncio.timeout(_RESIGN_SECONDS):
             yield
-
-
-async def _campaign(cache: Cache, lease: Lease) -> None:
-    while True:
-        # A replica with a broken watch would only keep the Lease from one that works.
-        if not cache.synced or (cache.stale and not lease.held):
-            await asyncio.sleep(_POLL_SECONDS)
-            continue
-        try:
-            await lease.claim()
-        except ApiError as error:
-            log.warning("cannot claim the Lease", extra={"error": str(error)})
-        await asyncio.sleep(lease.seconds / _CLAIMS_PER_LEASE)

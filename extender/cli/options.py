@@ -1,5 +1,6 @@
 """Flags, each of which can also be set as a KUBE_EXTENDER_* variable."""
 
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -20,4 +21,10 @@ def namespace_and_name(flag: str, text: str) -> tuple[str, str]:
     return namespace, name
 
 
+LiveKubeconfig = Annotated[
+    Path | None, option("--kubeconfig", "The cluster. Default: in-cluster, then $KUBECONFIG.")
+]
+WatchTimeout = Annotated[
+    int, option("--watch-timeout", "Seconds after which each watch is renewed.", min=1, max=3600)
+]
 SharedGpus = Annotated[bool, option("--shared-gpus", "Share cards on nodes that run HAMi's device plugin.")]

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from extender.cli.options import SharedGpus, option
+from extender.cli.options import LiveKubeconfig, SharedGpus, WatchTimeout, option
 from extender.cli.plan_view import move_fields, outcome_fields, show_outcome, show_plan
 from extender.cli.rebalancing import RebalanceSettings, Repetition, run_once, run_until_signalled
 from extender.cli.sources import AsJson, PolicyFile, SnapshotFile, check_one_source, offline_engine
@@ -32,9 +32,7 @@ def rebalance(
     policy_file: Annotated[Path, option("--policy", "A DeschedulerPolicy, its ConfigMap or Helm values.")],
     apply: Annotated[bool, option("--apply", "Evict. Without it, the plan is only printed.")] = False,
     snapshot: SnapshotFile = None,
-    kubeconfig: Annotated[
-        Path | None, option("--kubeconfig", "The cluster. Default: in-cluster, then $KUBECONFIG.")
-    ] = None,
+    kubeconfig: LiveKubeconfig = None,
     config: PolicyFile = None,
     shared_gpus: SharedGpus = False,
     node_selector: Annotated[str, option("--node-selector", "The extender's own, if it has one.")] = "",
@@ -72,9 +70,7 @@ def rebalance(
         int, option("--lease-seconds", "How long a dead holder is awaited.", min=2)
     ] = 30,
     pod_namespace: Annotated[str, option("--pod-namespace", "The namespace of the Lease.")] = "default",
-    watch_timeout: Annotated[
-        int, option("--watch-timeout", "Seconds after which each watch is renewed.", min=1, max=3600)
-    ] = 30,
+    watch_timeout: WatchTimeout = 30,
     as_json: AsJson = False,
 ) -> None:
     """Plan moves that a DeschedulerPolicy calls for, and with --apply make them."""

@@ -11,7 +11,7 @@ import uvloop
 
 from extender import __version__
 from extender.cli.background import until_signalled
-from extender.cli.options import SharedGpus, namespace_and_name, option
+from extender.cli.options import LiveKubeconfig, SharedGpus, WatchTimeout, namespace_and_name, option
 from extender.cli.wiring import ElectionSettings, ServeSettings, running
 from extender.model.errors import InvalidInput
 from extender.model.selectors import selector_from_text
@@ -27,9 +27,7 @@ _PORT = {"min": 0, "max": 65535}
 
 
 def serve(
-    kubeconfig: Annotated[
-        Path | None, option("--kubeconfig", "The cluster. Default: in-cluster, then $KUBECONFIG.")
-    ] = None,
+    kubeconfig: LiveKubeconfig = None,
     snapshot: Annotated[
         Path | None, option("--snapshot", "A saved cluster. Binds change memory only.")
     ] = None,
@@ -83,9 +81,7 @@ def serve(
     max_body_mib: Annotated[
         int, option("--max-body-mib", "Larger requests get 413.", min=1)
     ] = _DEFAULTS.max_body_mib,
-    watch_timeout: Annotated[
-        int, option("--watch-timeout", "Seconds after which each watch is renewed.", min=1, max=3600)
-    ] = _DEFAULTS.watch_seconds,
+    watch_timeout: WatchTimeout = _DEFAULTS.watch_seconds,
     bind_timeout: Annotated[
         float, option("--bind-timeout", "Seconds; keep it under kube-scheduler's httpTimeout.", min=0.1)
     ] = _DEFAULTS.bind_seconds,

@@ -4,7 +4,8 @@ import io
 import json
 import sys
 from collections.abc import Collection
-from dataclasses import fields, is_dataclass
+from dataclasses import fields
+from typing import Any
 
 from pydantic.alias_generators import to_camel
 from rich.console import Console, Group, RenderableType
@@ -46,12 +47,8 @@ def columns(*headers: str, right: Collection[int] = ()) -> Table:
 
 def print_json(document: object, indent: int | None = 2) -> None:
     """In ASCII, so that no control character reaches the terminal."""
-    print(json.dumps(_jsonable(document), indent=indent), flush=True)
+    print(json.dumps(document, indent=indent, default=_camel_case_fields), flush=True)
 
 
-def _jsonable(value: object) -> object:
-    if is_dataclass(value):
-        return {to_camel(field.name): _jsonable(getattr(value, field.name)) for field in fields(value)}
-    if isinstance(value, dict):
-        return {key: _jsonable(each) for key, each in value.items()}
-    return [_jsonable(each) for each in value] if isinstance(value, list) else value
+def _camel_case_fields(record: Any) -> dict[str, object]:
+    return {to_camel(field.name): getattr(record, field.name) for field in fields(record)}

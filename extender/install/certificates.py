@@ -8,7 +8,6 @@ kube-scheduler reads its CA file once, so the CA is long-lived and only the leav
 """
 
 import ipaddress
-import os
 import re
 import tempfile
 from collections.abc import Sequence
@@ -195,8 +194,7 @@ def _read_certificate(path: Path) -> x509.Certificate:
 def _replace(path: Path, content: bytes, mode: int = 0o644) -> None:
     """Write by rename: a running extender may be reading the file."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    descriptor, name = tempfile.mkstemp(dir=path.parent)
-    with os.fdopen(descriptor, "wb") as file:
+    with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as file:
         file.write(content)
-    Path(name).chmod(mode)
-    Path(name).replace(path)
+    Path(file.name).chmod(mode)
+    Path(file.name).replace(path)

@@ -52,11 +52,15 @@ class Session:
         limits: aiohttp.ClientTimeout,
         before_sending: Callable[[], None],
     ) -> aiohttp.ClientResponse:
-        send = partial(self._send, method, path, headers, body, limits)
+        async def send() -> aiohttp.ClientResponse:
+            before_sending()
+            response = await self._transport.send(method, path, self._signed(headers), body, limits)
+            self._metrics.api_requests.labels(method, response.status).inc()
+            return response
+
         if time.time() >= self._configuration.identity.expires_at:
             await self._renew(partial(authenticate, self._configuration.context), limits.total)
         used = self._configuration
-        before_sending()
         response = await send()
         if response.status != 401:
             return response
@@ -65,24 +69,14 @@ class Session:
             await self._renew(self._reload, limits.total)
         if self._configuration is used:
             return response
-        before_sending()
         return await send()
 
-    async def _send(
-        self,
-        method: str,
-        path: str,
-        headers: dict[str, str],
-        body: Json | None,
-        limits: aiohttp.ClientTimeout,
-    ) -> aiohttp.ClientResponse:
+    def _signed(self, headers: dict[str, str]) -> CIMultiDict[str]:
         signed = CIMultiDict(headers)
         signed.extend(impersonation_headers(self._configuration.context.user))
         if authorization := self._configuration.identity.authorization:
             signed["Authorization"] = authorization
-        response = await self._transport.send(method, path, signed, body, limits)
-        self._metrics.api_requests.labels(method, response.status).inc()
-        return response
+        return signed
 
     async def _renew(self, load: Reload, seconds: float | None) -> None:
         """All callers share one renewal, which goes on when one of them runs out of time."""

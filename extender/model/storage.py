@@ -11,13 +11,10 @@ SELECTED_NODE = "volume.kubernetes.io/selected-node"
 BIND_COMPLETED = "pv.kubernetes.io/bind-completed"
 BETA_CLASS = "volume.beta.kubernetes.io/storage-class"
 NO_PROVISIONER = "kubernetes.io/no-provisioner"
-# The old spelling of each zone label, and the one that replaced it.
-ZONE_LABELS = {
-    "topology.kubernetes.io/zone": "topology.kubernetes.io/zone",
-    "topology.kubernetes.io/region": "topology.kubernetes.io/region",
-    "failure-domain.beta.kubernetes.io/zone": "topology.kubernetes.io/zone",
-    "failure-domain.beta.kubernetes.io/region": "topology.kubernetes.io/region",
-}
+_ZONE, _OLD_ZONE = "topology.kubernetes.io/zone", "failure-domain.beta.kubernetes.io/zone"
+_REGION, _OLD_REGION = "topology.kubernetes.io/region", "failure-domain.beta.kubernetes.io/region"
+# Every spelling of the zone and region labels, with the present one.
+ZONE_LABELS = {_ZONE: _ZONE, _REGION: _REGION, _OLD_ZONE: _ZONE, _OLD_REGION: _REGION}
 # In-tree disks are attached by a CSI driver, against its limit: volume source -> (provisioner, driver).
 MIGRATED = {
     "awsElasticBlockStore": ("kubernetes.io/aws-ebs", "ebs.csi.aws.com"),
@@ -34,8 +31,6 @@ _DRIVER_ZONES = {
     "cinder.csi.openstack.org": "topology.cinder.csi.openstack.org/zone",
     "pd.csi.storage.gke.io": "topology.gke.io/zone",
 }
-_ZONE, _OLD_ZONE = "topology.kubernetes.io/zone", "failure-domain.beta.kubernetes.io/zone"
-_OLD_REGION = "failure-domain.beta.kubernetes.io/region"
 _ANY_NAME = (Requirement("metadata.name", "NotIn"),)
 
 
@@ -139,7 +134,7 @@ def _migrated(terms: tuple[NodeTerm, ...], labels: Labels, driver_zone: str) -> 
         keys for keys in ({each.key for each in requirements}, labels) if {_ZONE, _OLD_ZONE} & {*keys}
     )
     zone = _ZONE if _ZONE in next(spellings, (_ZONE,)) else _OLD_ZONE
-    renamed = {_OLD_REGION: ZONE_LABELS[_OLD_REGION]} if zone == _OLD_ZONE else {}
+    renamed = {_OLD_REGION: _REGION} if zone == _OLD_ZONE else {}
     added: Selector = ()
     if any(each.key == zone and each.values for each in requirements):
         renamed[zone] = driver_zone

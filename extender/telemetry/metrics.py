@@ -1,6 +1,6 @@
 """Every metric. Label values come from fixed sets, never from the cluster or a caller."""
 
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 from prometheus_client.metrics import MetricWrapperBase
@@ -23,13 +23,8 @@ class Metrics:
         new(Gauge, "build_info", "Always 1.", "version").labels(__version__).set(1)
 
         self.requests = new(Counter, "requests", "Verb calls.", "verb", "outcome")
-        self.request_duration = Histogram(
-            "request_duration_seconds",
-            "Time from a verb's first byte to its reply.",
-            ["verb"],
-            namespace=_PREFIX,
-            registry=self.registry,
-            buckets=_SECONDS,
+        self.request_duration = new(
+            Histogram, "request_duration_seconds", "Time from a verb's first byte to its reply.", "verb"
         )
         self.last_request = new(Gauge, "last_request_timestamp_seconds", "The last verb call; 0 if none.")
         self.binds = new(Counter, "binds", "Bind attempts.", "outcome")
@@ -41,12 +36,8 @@ class Metrics:
 
         self.pending_pods = new(Gauge, "pending_pods", "Pods in the built-in scheduler's queues.", "queue")
         self.schedule_attempts = new(Counter, "schedule_attempts", "Of the built-in scheduler.", "outcome")
-        self.attempt_duration = Histogram(
-            "schedule_attempt_duration_seconds",
-            "Time to plan one pod or gang.",
-            namespace=_PREFIX,
-            registry=self.registry,
-            buckets=_SECONDS,
+        self.attempt_duration = new(
+            Histogram, "schedule_attempt_duration_seconds", "Time to plan one pod or gang."
         )
         self.preemption_victims = new(Counter, "preemption_victims", "Pods that we preempted.")
         self.rescuing = new(Gauge, "rescuing", "1 while standing in for a kube-scheduler.")
@@ -80,7 +71,8 @@ class Metrics:
         self._start_at_zero()
 
     def _new(self, kind: type[_Metric], name: str, description: str, *labels: str) -> _Metric:
-        return kind(name, description, labels, namespace=_PREFIX, registry=self.registry)
+        options: dict[str, Any] = {"buckets": _SECONDS} if kind is Histogram else {}
+        return kind(name, description, labels, namespace=_PREFIX, registry=self.registry, **options)
 
     def _start_at_zero(self) -> None:
         # rate() cannot see the first event of a series that did not exist before it.

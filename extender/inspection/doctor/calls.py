@@ -15,7 +15,7 @@ from extender.kube.client import path_of
 from extender.kube.kinds import PODS
 from extender.model.parsing.documents import MIB
 
-_REQUEST_CACHE = "kube_extender_last_request_timestamp_seconds"
+_LAST_CALL = "kube_extender_last_request_timestamp_seconds"
 _LEADER = "kube_extender_leader"
 _TROUBLES: dict[str, tuple[Literal["fault", "warning"], str]] = {
     "kube_extender_cache_stale": ("fault", "the extender's view of the cluster is stale"),
@@ -63,7 +63,7 @@ async def check_pods(release: Release) -> list[Finding]:
 
 def _findings(pages: list[str]) -> list[Finding]:
     samples = list(map(_samples, pages))
-    findings = [_judge([{each.name: each.value for each in page} for page in samples])]
+    findings = [_last_call([{each.name: each.value for each in page} for page in samples])]
     for metric, (status, text) in _TROUBLES.items():
         raised = (each for page in samples for each in page if each.name == metric and each.value)
         if kinds := sorted({each.labels.get("kind", "") for each in raised}):
@@ -73,11 +73,11 @@ def _findings(pages: list[str]) -> list[Finding]:
     return findings
 
 
-def _judge(pages: list[dict[str, float]]) -> Finding:
-    replicas = [each for each in pages if _REQUEST_CACHE in each]
+def _last_call(pages: list[dict[str, float]]) -> Finding:
+    replicas = [each for each in pages if _LAST_CALL in each]
     if not replicas:
         return Finding("unchecked", "what answered is not the extender's ops port", _BY_HAND)
-    if last := max(each[_REQUEST_CACHE] for each in replicas):
+    if last := max(each[_LAST_CALL] for each in replicas):
         return Finding(
             "ok", f"the last call arrived at {datetime.fromtimestamp(last, UTC):%Y-%m-%d %H:%M:%S} UTC"
         )

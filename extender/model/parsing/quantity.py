@@ -37,14 +37,7 @@ def amount_text(resource: str, amount: int) -> str:
     if resource == "cpu":
         return f"{amount}m" if amount % 1000 else str(amount // 1000)
     if amount and (resource in ("memory", "ephemeral-storage") or resource.startswith("hugepages-")):
-        for unit, size in (
-            ("Ti", 2**40),
-            ("Gi", 2**30),
-            ("Mi", 2**20),
-            ("G", 10**9),
-            ("M", 10**6),
-            ("Ki", 2**10),
-        ):
-            if not amount % size:
+        for unit in ("Ti", "Gi", "Mi", "G", "M", "Ki"):
+            if not amount % (size := int(_SUFFIXES[unit])):
                 return f"{amount // size}{unit}"
     return str(amount)
