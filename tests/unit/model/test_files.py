@@ -8,6 +8,7 @@ import yaml
 from extender.cluster.state import Cluster
 from extender.kube.snapshot import Snapshot
 from extender.model.errors import InvalidInput
+from extender.model.parsing.documents import decode_text
 from extender.model.policy import read_policy
 from tests.harness.builders import GPU, disruption_budget, gpu_node, pod, priority_class
 from tests.unit.saving import SAVED
@@ -61,6 +62,22 @@ def test_a_snapshot_is_read_however_it_was_saved(saved, layout, how):
     assert [(node.name, node.allocatable[GPU]) for node in cluster.nodes] == [("n", 8)]
     assert [(each.node, each.demand[GPU]) for each in cluster.pods.values()] == [("n", 2)]
     assert [(each.namespace, each.name) for each in cluster.budgets] == [("default", "b")]
+
+
+@pytest.mark.parametrize("text", ["{}", "a: \xe9", "a: \xd7\xa0\u20ac"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"])
+def test_a_short_text_is_not_taken_for_another_encoding(text, encoding):
+    assert decode_text(text.encode(encoding)) == text
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_joined_files_lose_the_mark_at_their_seam(encoding):
+    assert decode_text("a\n".encode(encoding) + "b\n".encode(encoding)) == "a\nb\n"
+
+
+def test_a_comment_in_another_code_page_does_no_harm(saved):
+    text = "gpu: {defaultPolicy: spread}  # \u8a2d\u5b9a\u3002"
+    assert read_policy(saved(text.encode("shift_jis"))).gpu.default_policy == "spread"
 
 
 def test_unquoted_numbers_booleans_and_dates_are_read_as_text(saved):
