@@ -18,8 +18,8 @@ from extender.model.pod.annotations import PREFIX, TAKEOVER
 log = logging.getLogger(__name__)
 
 LEADER_LABEL = PREFIX + "leader"
-_CLAIMS_PER_LEASE = 15
-_POLL_SECONDS = 0.05
+_CLAIMS_PER_LEASE = 15  # so that several renewals in a row can fail before the Lease is lost
+_POLL_SECONDS = 0.05  # a poll reads only memory, and this adds to every failover
 # A healthy API server needs milliseconds. If it is dead, the Lease lapses by itself.
 _RESIGN_SECONDS = 3.0
 
@@ -116,7 +116,7 @@ class Election(LeaseHolder):
                     self._labelled = False
             except ApiError as error:
                 log.warning("cannot update the leader label", extra={"error": str(error)})
-                await asyncio.sleep(1)
+                await asyncio.sleep(1)  # so that a lasting failure does not flood the log
             await asyncio.sleep(_POLL_SECONDS)
 
     async def _take_over(self) -> None:

@@ -17,13 +17,13 @@ from extender.model.parsing.documents import Json
 from extender.model.parsing.times import timestamp, timestamp_text
 from extender.model.pod.record import FINISHED_PHASES, Pod
 
-EXPIRY_SECONDS = 300
+EXPIRY_SECONDS = 300  # HAMi's own default, so that both agree on when a lock is dead
 # Whoever takes the lock binds at once. If its pod is still unbound after this long, it crashed in between.
 UNBOUND_SECONDS = 10
 # Nearly every lock is released sooner than this, so until then its pod is not worth a read on each poll.
 _YOUNG_SECONDS = 2
-_FIRST_POLL_SECONDS = 0.02
-_LAST_POLL_SECONDS = 0.25
+_FIRST_POLL_SECONDS = 0.02  # soon, because a bind is waiting
+_LAST_POLL_SECONDS = 0.25  # a stuck lock then costs four polls a second
 
 
 class NodeLocks:
@@ -31,7 +31,7 @@ class NodeLocks:
         self._api = api
         self._now = wall_clock
         self._queues: weakref.WeakValueDictionary[str, asyncio.Lock] = weakref.WeakValueDictionary()
-        # By node, the locks that we wrote in vain. Whole texts: another leader may lock for the same pod.
+        # By node, our locks whose bind failed. With their times, as another leader may lock for the same pod.
         self._abandoned: dict[str, set[str]] = {}
 
     async def acquire(
@@ -39,7 +39,7 @@ class NodeLocks:
     ) -> str:
         """Waits its turn on this node alone, for as long as the caller's deadline allows. Returns the lock.
 
-        A pod that takes it `again` skips the queue, in which the others are waiting for that very pod.
+        A pod that takes it `again` skips the queue, because those in the queue are waiting for it.
         """
         pause = _FIRST_POLL_SECONDS
         async with contextlib.nullcontext() if again else self._queues.setdefault(node, asyncio.Lock()):

@@ -22,12 +22,12 @@ log = logging.getLogger(__name__)
 
 # Events are best effort, as in kube-scheduler: under overload the oldest are dropped.
 MAX_QUEUED_EVENTS = 10_000
-MAX_MESSAGE_LENGTH = 1024
+MAX_MESSAGE_LENGTH = 1024  # kube-scheduler cuts its messages there too
 _COMPONENT = "kube-extender"
-_STATUS_WRITES = 3
-_RETRY_SECONDS = 1.0
-_MAX_RETRY_SECONDS = 60.0
-_DRAIN_SECONDS = 10.0
+_STATUS_WRITES = 3  # a conflict needs only a fresh read; after that the pod backs off
+_RETRY_SECONDS = 1.0  # doubles with each failure
+_MAX_RETRY_SECONDS = 60.0  # a pod that is always refused then costs one write a minute
+_DRAIN_SECONDS = 10.0  # reports are not worth keeping a command open for longer
 
 
 class Waiting(NamedTuple):

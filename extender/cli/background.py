@@ -17,8 +17,8 @@ class _Signalled(Exception):
 async def in_background(loops: list[Loop], hang_up: Loop | None = None) -> AsyncIterator[None]:
     """A loop that dies takes the process with it: answers from a cache that nothing feeds are worse.
 
-    `hang_up` cuts the loops' connections before they can close them politely. That would take an answer
-    from the other side. Without one the sockets stay open, and if warnings are errors uvloop never exits.
+    `hang_up` aborts the loops' connections, because a graceful close waits for the peer. If the peer is dead
+    the sockets would stay open, and if warnings are errors uvloop would never exit.
     """
     try:
         async with asyncio.TaskGroup() as group:

@@ -14,9 +14,9 @@ from extender.model.parsing.quantity import amount_text
 _STATES = ("used", "partly used", "free", "stranded")
 _COLOURS = ("blue", "cyan", "green", "red")
 _GLYPHS, _ASCII_GLYPHS = "\u25a0\u25e7\u25a1\u00d7", "#+.x"
-_MAX_CELLS = 16
+_MAX_CELLS = 16  # keeps a row short; on a larger node a cell stands for several cards
 _ROWS = 32  # of the map, shared between the models
-_MIN_ROWS_PER_MODEL = 4
+_MIN_ROWS_PER_MODEL = 4  # three states of a node, and one row for the rest
 
 
 def render(models: list[Model], every_node: bool, encoding: str) -> Iterator[RenderableType]:

@@ -25,7 +25,7 @@ from extender.rebalance.policy.loading import read_rebalance_policy
 from extender.rebalance.state.census import Census
 from extender.telemetry.logs import configure_logging
 
-_MAX_SECONDS = 365 * 24 * 3600
+_MAX_SECONDS = 365 * 24 * 3600  # anything longer is a typing error
 
 
 def rebalance(

@@ -31,7 +31,7 @@ def serve(
     snapshot: Annotated[
         Path | None, option("--snapshot", "A saved cluster. Binds change memory only.")
     ] = None,
-    no_cluster: Annotated[bool, option("--no-cluster", "Judge only the objects in each request.")] = False,
+    no_cluster: Annotated[bool, option("--no-cluster", "Use only the objects in each request.")] = False,
     host: Annotated[
         str, option("--host", "The address of both ports; :: is every address.")
     ] = _DEFAULTS.host,
@@ -130,7 +130,7 @@ def serve(
         uvloop.run(_serve_until_signalled(settings))
     except InvalidInput:
         raise
-    except Exception:
+    except Exception:  # not survived: it is logged as JSON like every other line, and the process ends
         log.exception("stopped by a fault")
         raise typer.Exit(1) from None
 

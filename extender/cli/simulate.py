@@ -24,9 +24,9 @@ from extender.simulate.study import PLACERS, Study
 from extender.simulate.summary import describe, summarize_churns, summarize_fills
 from extender.simulate.workload import Workload
 
-_GENERATED_NODES = 100
-_SEEDS = 3
-_LOAD = 90
+_GENERATED_NODES = 100  # small enough for a quick first run
+_SEEDS = 3  # so that one lucky order does not decide the ranking
+_LOAD = 90  # busy enough that pods wait, yet the queue still drains
 _PLOT_FORMATS = (".png", ".svg", ".pdf")
 
 

@@ -19,8 +19,8 @@ from extender.model.nodes import Node
 from extender.model.parsing.limits import NODE_REQUIREMENTS
 from extender.model.selectors import Selector, matches
 
-MAX_TRAITS = 256
-MAX_REMEMBERED = 512
+MAX_TRAITS = 256  # pods can ask for any number, such as one per image, and each is a column
+MAX_REMEMBERED = 512  # likewise: one per selector or set of tolerations in use
 # Slot 0 never holds a node. Names that we do not know map to it.
 UNKNOWN = 0
 
@@ -48,6 +48,7 @@ class NodeTable:
         self._listing: dict[str, int] = {}  # resource -> how many nodes list it
         # Enough columns that the largest node affinity does not evict its own.
         self._labels = LabelTable(1, NODE_REQUIREMENTS.most + MAX_TRAITS)
+        # With cachetools, `trait` and `write` are 1.5x slower.
         self._traits: OrderedDict[Hashable, tuple[Trait[Any], Callable[[Node], Any]]] = OrderedDict()
         self._remembered: LRUCache[Hashable, Any] = LRUCache(MAX_REMEMBERED)
         self._all_slots: Slots | None = None

@@ -23,11 +23,11 @@ from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 from extender.model.errors import InvalidInput, excerpt
 
 CLIENT_NAME = "kube-scheduler"
-CA_DAYS = 3650
-LEAF_DAYS = 365
+CA_DAYS = 3650  # a new CA means restarting kube-scheduler
+LEAF_DAYS = 365  # as kubeadm's
 
 _LOOPBACK = ("localhost", "127.0.0.1")
-_CLOCK_SKEW = timedelta(hours=1)
+_CLOCK_SKEW = timedelta(hours=1)  # valid at once, even on a node whose clock is behind
 _DNS_LABEL = r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?"
 _DNS_NAME = re.compile(rf"(\*\.)?({_DNS_LABEL}\.)*{_DNS_LABEL}")
 

@@ -18,12 +18,12 @@ from extender.telemetry.metrics import Metrics
 log = logging.getLogger(__name__)
 
 NOT_SYNCED = "kube-extender has not finished reading the cluster"
-READ_THROUGH_SECONDS = 0.5
-MAX_READ_THROUGH = 32
-_CATCH_UP_SECONDS = 2.0
+READ_THROUGH_SECONDS = 0.5  # a tenth of the 5 s that kube-scheduler waits for a verb
+MAX_READ_THROUGH = 32  # as many calls as the client makes at once
+_CATCH_UP_SECONDS = 2.0  # a healthy watch needs milliseconds; after this, we list again
 # How long we wait for the list of a kind that only some pods need. After that, those pods wait for it.
 OPTIONAL_LIST_SECONDS = 5.0
-_FRESHNESS_SECONDS = 0.25
+_FRESHNESS_SECONDS = 0.25  # the check reads only memory, so it can be frequent
 
 
 class Cache(Protocol):
@@ -122,7 +122,7 @@ class LiveCache:
         while pod_version and not self.stale and self._cluster.clock() < give_up_at:
             if self._pods.has_seen(pod_version):
                 return
-            await asyncio.sleep(0.01)
+            await asyncio.sleep(0.01)  # no replica answers until this ends
         lists = {informer: informer.refresh() for informer in self._informers}
         await asyncio.gather(*(listed for informer, listed in lists.items() if not informer.kind.optional))
         await self._wait_briefly(lists)

@@ -32,9 +32,9 @@ from extender.telemetry.metrics import Metrics
 
 # Calls made for verbs and nudges. Lists, watches and the Lease never queue behind them.
 MAX_CONCURRENT_CALLS = 32
-CALL_SECONDS = 30.0
-MAX_RETRY_AFTER = 60.0
-_LIST_SECONDS = 90.0
+CALL_SECONDS = 30.0  # a write may wait for an admission webhook, which can take this long
+MAX_RETRY_AFTER = 60.0  # so that one wrong header cannot stop all calls for hours
+_LIST_SECONDS = 90.0  # longer than the 60 s after which the API server gives up itself
 # One page is parsed in one go, so its size bounds how long a verb can wait.
 _PAGE_SIZE = 250
 # As many as kubectl makes after a 429.
@@ -158,15 +158,15 @@ class KubeClient:
     async def watch(
         self, kind: Kind, version: str, seconds: int, **filters: str
     ) -> AsyncGenerator[list[Json]]:
-        """Batches of events. A healthy server ends the stream after `seconds`, which exposes a silent one."""
+        """Batches of events. The server ends the stream after `seconds`, so a longer silence is a fault."""
         query = {"watch": 1, "allowWatchBookmarks": 1, "resourceVersion": version, "timeoutSeconds": seconds}
-        patience = seconds * 1.2 + 1
+        patience = seconds * 1.2 + 1  # a busy server ends the stream a little late
         timeout = aiohttp.ClientTimeout(connect=patience, sock_read=patience)
         path = f"{path_of(kind)}?{urlencode(query | filters)}"
         with _transport_faults():
             async with await self._open("GET", path, None, timeout) as response:
                 unfinished = bytearray()
-                async for chunk in response.content.iter_chunked(2**18):
+                async for chunk in response.content.iter_chunked(2**18):  # bounds what is decoded in one go
                     yield [
                         decoding.decode(line) for line in finished_lines(unfinished, chunk) if line.strip()
                     ]

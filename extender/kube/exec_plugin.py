@@ -16,7 +16,7 @@ from extender.model.parsing.validation import validated
 
 # Long enough for a person to log in through a browser.
 PLUGIN_SECONDS = 300
-_MAX_OUTPUT_MIB = 1
+_MAX_OUTPUT_MIB = 1  # a credential takes a few KiB
 _CLUSTER_EXTENSION = "client.authentication.k8s.io/exec"
 
 

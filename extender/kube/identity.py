@@ -14,7 +14,7 @@ from extender.kube.pem import Pem
 from extender.model.errors import InvalidInput, located
 from extender.model.parsing.documents import decode_text, read_file
 
-_MAX_TOKEN_MIB = 1
+_MAX_TOKEN_MIB = 1  # a token takes a few KiB
 # The kubelet replaces a pod's token at least two minutes before it expires.
 TOKEN_FILE_SECONDS = 60
 

@@ -17,11 +17,11 @@ from extender.telemetry.metrics import Metrics
 
 log = logging.getLogger(__name__)
 
-FIRST_BACKOFF = 0.2
+FIRST_BACKOFF = 0.2  # most failures are one dropped connection
 # Short for a Kubernetes client, because scheduling is blind until we are back.
 MAX_BACKOFF = 8.0
-_ABSENT_KIND_SECONDS = 15.0
-_SILENT_WATCHES = 3
+_ABSENT_KIND_SECONDS = 15.0  # how soon a new CRD or right is noticed, at the cost of one call
+_SILENT_WATCHES = 3  # one lost watch is routine; this many mean that we are cut off
 # Objects differ a thousandfold in size, so a list is applied in slices of time.
 _SLICE_SECONDS = 0.005
 # What a reader raises on an object that is not as it expects. Readers change nothing until they are done.
@@ -84,7 +84,7 @@ class Informer:
         return done
 
     def backfill(self, field_selector: str, when_done: Callable[[], None]) -> None:
-        """List a few objects again. The watch waits meanwhile, so that no deletion is overtaken."""
+        """List a few objects again. The watch pauses, or the list could bring back a deleted one."""
         self._backfills[field_selector] = when_done
         if self._version is not None:
             self._interrupt()
@@ -198,7 +198,7 @@ class Informer:
                 for event in events:
                     self._apply(event)
                     await self._pace()  # a backlog arrives without ever waiting for the socket
-        # A server that is shutting down ends each watch at once, which proves nothing.
+        # A server that is shutting down ends each watch at once, so a short watch is no sign of health.
         if self._cluster.clock() - started < seconds / 2:
             await self._pause()
         else:

@@ -9,7 +9,7 @@ from extender.model.errors import InvalidInput, excerpt, located
 from extender.model.parsing.documents import read_documents
 from extender.model.parsing.validation import validated
 
-_MAX_KUBECONFIG_MIB = 16
+_MAX_KUBECONFIG_MIB = 16  # room for over a thousand clusters with their certificates
 _Entry = TypeVar("_Entry", bound=Section)
 
 

@@ -16,7 +16,7 @@ from extender.kube.pem import file_of
 from extender.kube.proxies import proxy_for
 from extender.model.errors import InvalidInput
 
-_ISSUER_SECONDS = 30
+_ISSUER_SECONDS = 30  # as for a call to the API server
 # A token this close to its end could expire on the way to the API server.
 _MARGIN_SECONDS = 10
 

@@ -8,7 +8,7 @@ from typing import Self
 
 from extender.model.parsing.documents import read_file
 
-_MAX_PEM_MIB = 16
+_MAX_PEM_MIB = 16  # far above a bundle of every public CA
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from extender.model.parsing.limits import OverLimit
 from extender.model.parsing.object_schema import NAMED, conform
 from extender.model.pod.record import namespace_of, read_pod
 
-MAX_SNAPSHOT_MIB = 2048
+MAX_SNAPSHOT_MIB = 2048  # 150,000 pods, the most that Kubernetes supports, at 14 KiB each
 _Key: TypeAlias = tuple[str, str, str]  # kind, namespace, name
 
 

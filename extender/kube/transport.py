@@ -22,7 +22,7 @@ CONNECTION_ERRORS = (
     ProxyConnectionError,
     ProxyTimeoutError,
 )
-_SOCKS_PORT = 1080
+_SOCKS_PORT = 1080  # the protocol's default
 
 
 class Route(NamedTuple):

@@ -21,7 +21,7 @@ _POD_METRICS = Kind("PodMetrics", "pods", "metrics.k8s.io/v1beta1")
 _SECRETS = Kind("Secret", "secrets")
 _MEASURED = ("cpu", "memory")
 _TOKEN_KEY = "prometheusAuthToken"
-_MAX_REPLY_MIB = 32
+_MAX_REPLY_MIB = 32  # over 6 KiB for each of 5,000 nodes
 _UNREADABLE = (KeyError, TypeError, ValueError, AttributeError, IndexError)
 
 

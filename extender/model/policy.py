@@ -12,7 +12,7 @@ from extender.model.parsing.documents import read_documents
 from extender.model.parsing.validation import Settings, validated
 from extender.model.pod.spread_rules import SpreadDefault
 
-MAX_POLICY_MIB = 1
+MAX_POLICY_MIB = 1  # the most that a ConfigMap holds
 
 
 class GpuSettings(Settings):

@@ -128,7 +128,7 @@ def _by_labels(raw: Json) -> NodeTerm:
 
 
 def _migrated(terms: tuple[NodeTerm, ...], labels: Labels, driver_zone: str) -> tuple[NodeTerm, ...] | None:
-    """An in-tree disk's affinity, with its zone under the driver's label. Old disks outlive old labels."""
+    """An in-tree disk's affinity, with its zone under the driver's label. It may still use the old labels."""
     requirements = [requirement for term in terms for requirement in term.labels]
     spellings = (
         keys for keys in ({each.key for each in requirements}, labels) if {_ZONE, _OLD_ZONE} & {*keys}

@@ -24,7 +24,7 @@ class Toleration(NamedTuple):
     effect: str
 
     def excuses(self, taint: Taint) -> bool:
-        """An unknown operator is given the benefit of the doubt. `are_in_doubt` says when that matters."""
+        """An unknown operator counts as tolerating the taint. `are_in_doubt` says when that matters."""
         if self.effect not in ("", taint.effect) or self.key not in ("", taint.key):
             return False
         if self.operator in ("", "Equal"):

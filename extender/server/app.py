@@ -56,7 +56,7 @@ class JsonReply(Response):
         try:
             return orjson.dumps(content)
         except orjson.JSONEncodeError:
-            # Nested deeper than orjson writes, as a Node's managedFields can be. It must not cost the others.
+            # A Node's managedFields can nest deeper than orjson writes. One such node must not fail the call.
             return orjson.dumps(_cut_off(content, MAX_DEPTH))
 
 
@@ -140,7 +140,7 @@ async def _answer(service: Service, verb: _Verb, request: Request, max_body_mib:
         return "invalid", JsonReply({"Error": str(error)}, 400)
     except Unavailable as error:
         return "error", JsonReply({"Error": str(error)}, 503)
-    except Exception as error:
+    except Exception as error:  # one pod or node that trips a bug must not cost the other requests
         log.exception("a verb failed", extra={"verb": verb.name})
         message = f"kube-extender failed with {type(error).__name__}; its log has the details"
         # kube-scheduler shows the text only of a 200, and only these two replies have a field for it.

@@ -5,16 +5,16 @@ import gc
 import time
 from collections.abc import Callable
 
-_EVERY_SECONDS = 1.0
-_SLOW_PASS_SECONDS = 0.004
-_THAW_SECONDS = 3600.0
+_EVERY_SECONDS = 1.0  # often, so that each pass has few new objects to scan
+_SLOW_PASS_SECONDS = 0.004  # the longest that a verb should wait for a pass
+_THAW_SECONDS = 3600.0  # rarely, because the next pass scans every object
 
 
 async def tend_heap(calls_so_far: Callable[[], int]) -> None:
-    """Collects often, and exempts the survivors once there are enough of them to slow a pass.
+    """Collects often, and freezes the survivors once there are enough of them to slow a pass.
 
-    Exempt objects are still freed by reference counting, which is all that our records need.
-    The few that end up in a dead cycle wait for a quiet second, at most once an hour.
+    Frozen objects are still freed by reference counting, which is all that our records need.
+    To free the few in dead cycles, all are unfrozen in a second without calls, at most once an hour.
     """
     thawed_at = time.monotonic()
     gc.disable()

@@ -16,7 +16,7 @@ from extender.server.tls import ServerTls
 
 # Longer than a bind, and a third of the 30 s that the kubelet gives a pod to stop.
 _DRAIN_SECONDS = 10
-# Few enough that a newcomer gets many turns of the event loop to speak before a flood pushes it out.
+# Few, so that a new client has many turns of the event loop to send its request before a flood evicts it.
 _ACCEPTS_PER_TURN = 16
 _NO_BODIES = Limits()
 
@@ -125,7 +125,7 @@ def _bound_socket(host: str, port: int) -> socket.socket:
     dual_stack = host == "::" and socket.has_dualstack_ipv6()
     address = "0.0.0.0" if host == "::" and not dual_stack else host
     family = socket.AF_INET6 if ":" in address else socket.AF_INET
-    try:
+    try:  # a backlog as long as the limit on connections lets a burst wait in the kernel
         return socket.create_server((address, port), family=family, backlog=2048, dualstack_ipv6=dual_stack)
     except OSError as error:
         raise InvalidInput(f"cannot listen on {host} port {port}: {error.strerror}") from None

@@ -22,7 +22,7 @@ def create_ops_app(cache: Cache, leadership: Leadership, metrics: Metrics) -> Fa
 
     @app.get("/readyz")
     async def readyz() -> Response:
-        # A stale cache stays ready: kube-scheduler's own checks still hold, and no extender stops it dead.
+        # A stale cache stays ready: kube-scheduler still makes its own checks, but stops without us.
         return PlainTextResponse("ok\n") if cache.synced else PlainTextResponse("not synced\n", 503)
 
     @app.get("/healthz")

@@ -11,12 +11,12 @@ from extender.telemetry.metrics import Metrics
 
 log = logging.getLogger(__name__)
 
-_POLL_SECONDS = 1.0
-_MAX_FILE_MIB = 1
+_POLL_SECONDS = 1.0  # the kubelet itself takes up to a minute to update a mounted file
+_MAX_FILE_MIB = 1  # the most that a Secret or ConfigMap holds
 
 
 class Reloader:
-    """Compares contents, because the kubelet swaps mounted files through a symlink.
+    """Polls the contents. The kubelet swaps a symlink, which a watch on the file itself would miss.
 
     `load` runs once at construction, where its InvalidInput stops the start. Later it only logs one.
     """

@@ -13,7 +13,7 @@ from extender.model.errors import InvalidInput
 from extender.model.parsing.documents import decode_text, read_file
 from extender.telemetry.metrics import Metrics
 
-_MAX_PEM_MIB = 1
+_MAX_PEM_MIB = 1  # the most that a Secret holds
 
 
 @dataclass(frozen=True)

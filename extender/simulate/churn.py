@@ -15,9 +15,9 @@ from extender.simulate.floor import Floor
 from extender.simulate.placer import Placer
 from extender.simulate.workload import PodType, Spot, Workload
 
-MEAN_LIFETIME = 60.0
+MEAN_LIFETIME = 60.0  # it only sets the scale of the waiting times
 WARM_UP = 60.0  # what arrives before this is not counted
-DURATION = 240.0
+DURATION = 240.0  # three mean lifetimes are counted after the warm-up
 
 
 class Visit(NamedTuple):

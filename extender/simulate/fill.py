@@ -11,7 +11,7 @@ from extender.simulate.placer import Placer
 from extender.simulate.workload import Request, Spot, Workload
 
 FULL, OVERFULL = 100, 130  # arrival: the GPUs asked for so far, in percent of the cluster's
-MAX_PODS = 2_000_000
+MAX_PODS = 2_000_000  # each is kept in memory, in every worker
 
 
 class Figures(NamedTuple):

@@ -1,4 +1,4 @@
-"""The simulator's own books of what is free, kept apart from those of the policy under test."""
+"""The simulator's own record of what is free, which does not rely on the policy under test."""
 
 import numpy as np
 

@@ -1,4 +1,4 @@
-"""Machines and shapes as the Nodes and Pods that a cluster would hold."""
+"""Machines and pod types as the Nodes and Pods that a cluster would hold."""
 
 import json
 from collections.abc import Collection
@@ -8,8 +8,8 @@ from extender.simulate.workload import CARD, Machine, PodType
 
 GPU = "nvidia.com/gpu"
 MODEL_LABEL = "nvidia.com/gpu.product"
-_PODS_PER_CARD = 100
-_NO_POD_LIMIT = 1_000_000
+_PODS_PER_CARD = 100  # high, so that a card runs out of memory first
+_NO_POD_LIMIT = 1_000_000  # the traces have no limit on a node's pods
 
 
 def node_object(machine: Machine, shared: bool) -> Json:

@@ -7,7 +7,7 @@ from extender.model.errors import InvalidInput, excerpt
 from extender.simulate.table import Row, read_table
 from extender.simulate.workload import CARD, MAX_CARDS, Machine, PodType, Request, Workload
 
-_MAX_AMOUNT = 2**31
+_MAX_AMOUNT = 2**31  # above any machine, and sums still fit in 64 bits
 
 
 def read_trace(nodes: Path, pods: Path) -> Workload:

@@ -10,7 +10,7 @@ from extender.simulate.study import OURS, PLACERS
 
 # Okabe and Ito's colours, which stay apart with any colour vision.
 _COLOURS = dict(zip(PLACERS, ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#666666"), strict=True))
-_ZOOM_FROM = 85
+_ZOOM_FROM = 85  # percent of arrival; the policies hardly differ before it
 
 
 def draw(path: Path, fills: dict[str, list[Fill]], title: str) -> None:

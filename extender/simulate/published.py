@@ -13,7 +13,7 @@ from extender.model.policy import Policy
 from extender.simulate.placer import Placer
 from extender.simulate.workload import CARD, PodType, Spot, Workload
 
-_TYPICAL = 0.95  # FGD weighs the commonest shapes that make up this much of the workload
+_TYPICAL = 0.95  # FGD weighs the commonest pod types that make up this much of the workload
 
 
 class _Ordered(Placer):
@@ -63,7 +63,7 @@ class Fgd(_Ordered):
         self._weights = np.array(weights).T
         self._serves = np.arange(CARD + 1)[:, None] >= np.array([pod_type.per_card for pod_type in typical])
         self._changes = zeros(len(workload.machines)) + 1
-        # Per shape and machine: the change at which it was last weighed, the loss, and the card.
+        # Per pod type and machine: the change at which it was last weighed, the loss, and the card.
         self._weighed: dict[PodType, Ints] = {}
 
     def remove(self, uid: str, pod_type: PodType, spot: Spot) -> None:
@@ -106,7 +106,7 @@ class Fgd(_Ordered):
         return losses.min(axis=1), losses.argmin(axis=1)
 
     def _usable(self, machines: Ints, free: Ints, cpu: Ints) -> Ints:
-        serves = self._serves[free]  # by machine, card and typical shape
+        serves = self._serves[free]  # by machine, card and typical pod type
         fits = (serves.sum(axis=1) >= self._cards) & (cpu[:, None] >= self._cpu)
         usable: Ints = (np.einsum("mc,mcs->ms", free, serves) * fits * self._weights[machines]).sum(axis=1)
         return usable

@@ -27,7 +27,7 @@ PLACERS: dict[str, type[Placer]] = {
 
 _Result = TypeVar("_Result")
 _Report: TypeAlias = Callable[[float], None]  # is told how much is done, from 0 to 1
-_REPORT_SECONDS = 0.2
+_REPORT_SECONDS = 0.2  # often enough for a smooth progress bar
 _done: Any = None  # in a worker: how much of each run is done, in memory shared with the parent
 
 

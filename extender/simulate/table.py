@@ -11,9 +11,9 @@ from typing import NamedTuple, TypeVar
 from extender.model.errors import InvalidInput, excerpt, located
 from extender.model.parsing.documents import decode_text, read_file
 
-MAX_TABLE_MIB = 256
+MAX_TABLE_MIB = 256  # millions of rows, and all are read into memory
 _DELIMITERS = ",;\t|"
-_LINES_BEFORE_HEADER = 50
+_LINES_BEFORE_HEADER = 50  # room for a title and comments
 _BLANKS = ("", "-", "na", "n/a", "#n/a", "nan", "null", "none")
 # Three decimals are left out: 12.000 is twelve thousand in much of the world.
 _PLAIN = re.compile(r"\+?(\d{1,18})(?:[.,](?:0{1,2}|0{4,}))?", re.ASCII)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from extender.model.errors import InvalidInput
 
 CARD = 1000  # GPUs are counted in thousandths of a card
-MAX_CARDS = 64
+MAX_CARDS = 64  # well above any real node, and it bounds the width of the card table
 
 
 class Machine(NamedTuple):

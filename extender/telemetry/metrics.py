@@ -11,6 +11,7 @@ VERBS = ("filter", "prioritize", "bind", "preempt")
 REQUEST_OUTCOMES = ("ok", "error", "invalid", "standby")
 
 _PREFIX = "kube_extender"
+# From a cached answer up to the 5 s after which kube-scheduler gives up.
 _SECONDS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5)
 _Metric = TypeVar("_Metric", bound=MetricWrapperBase)
 

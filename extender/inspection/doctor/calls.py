@@ -25,7 +25,7 @@ _TROUBLES: dict[str, tuple[Literal["fault", "warning"], str]] = {
     ),
     "kube_extender_cache_set_aside_objects": ("warning", "the extender has set aside some {}"),
 }
-_SECONDS = 5
+_SECONDS = 5  # a healthy ops port answers in milliseconds
 _BY_HAND = "forward the leader's ops port with `kubectl port-forward`, and give --ops-url"
 
 

@@ -12,7 +12,7 @@ from cryptography.x509.oid import NameOID
 from extender.inspection.doctor.findings import Finding
 
 FILES = ("ca.crt", "tls.crt", "tls.key")
-_SOON = timedelta(days=14)
+_SOON = timedelta(days=14)  # time for a person to renew it
 _RENEW = "run `helm upgrade` or `kube-extender certs` again; with cert-manager, look at its Certificate"
 
 

@@ -16,7 +16,7 @@ from extender.placement.diagnostics import listed
 
 _API_VERSION = "kubescheduler.config.k8s.io/v1"
 _KIND = "KubeSchedulerConfiguration"
-_RECOMMENDED_WEIGHT = 100
+_RECOMMENDED_WEIGHT = 100  # what `scheduler-config` prints
 # One of our ten levels is worth 10 x weight. Up to this, a single stock score can outvote a level.
 _OUTVOTED_WEIGHT = 10
 _REPRINT = "`kube-extender scheduler-config` prints a working one"

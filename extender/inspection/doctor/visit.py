@@ -26,7 +26,7 @@ from extender.model.pod.info import read_pod_info
 from extender.model.policy import Policy
 from extender.placement.engine import Engine
 
-_MAX_FILE_MIB = 1
+_MAX_FILE_MIB = 1  # the most that a Secret or ConfigMap holds
 
 
 @dataclass(frozen=True, kw_only=True)

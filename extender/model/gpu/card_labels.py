@@ -35,7 +35,7 @@ class CardLabels(NamedTuple):
     counters: bool
 
 
-@lru_cache(maxsize=256)
+@lru_cache(maxsize=256)  # a cluster has few GPU resources, but pods can invent names
 def card_labels(resource: str | None, settings: GpuSettings) -> CardLabels:
     """With no resource, as for a pod that claims its GPU through DRA, any vendor's labels will do."""
     vendor = vendor_of(resource, settings.resources) if resource else None
@@ -75,12 +75,12 @@ def size_in_bytes(text: str, bare_unit: int = MIB) -> Fraction | None:
     return Fraction(number) * unit
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=4096)  # far more names than there are models
 def model_tokens(name: str) -> tuple[str, ...]:
     return tuple(re.findall(r"[a-z0-9*]+", name.lower()))
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=4096)  # 64 wanted models against 64 installed ones
 def is_model(wanted: str, model: str) -> bool:
     """Whole tokens, in order: `a100 80gb` is `NVIDIA-A100-SXM4-80GB`, `A10` is not, `A1*` is."""
     remaining = iter(model_tokens(model))

@@ -21,7 +21,7 @@ _INSISTING = frozenset(
         *shares.SELECTORS,
     )
 )
-# Room for a hundred requirements. Each one that the score learns from is paid for by other pods.
+# Room for a hundred requirements. Each one that the score learns from slows the scoring of other pods.
 _MAX_INSISTING_BYTES = 8192
 
 
@@ -67,6 +67,6 @@ def read_gpu_request(metadata: Json, spec: Json, demand: Amounts) -> GpuRequest 
     return _shared(GpuRequest(resource, size, insists if len(insists) <= _MAX_INSISTING_BYTES else b""))
 
 
-@lru_cache(maxsize=2048)
+@lru_cache(maxsize=2048)  # replicas keep one copy between them; this covers the recent workloads
 def _shared(gpu_request: GpuRequest) -> GpuRequest:
     return gpu_request

@@ -12,7 +12,7 @@ from extender.model.selectors import Labels
 REGISTER = "hami.io/node-nvidia-register"
 CORDON = "hami.io/device-cordon"
 PAIR_SCORES = "hami.io/node-nvidia-score"
-MAX_CARDS = 64
+MAX_CARDS = 64  # well above any real node, and it bounds the width of the card table
 _FIELDS = ("id", "count", "devmem", "devcore", "type", "numa", "health", "index", "mode")
 
 

@@ -67,7 +67,7 @@ VENDORS = (
 )
 
 
-@lru_cache(maxsize=1024)
+@lru_cache(maxsize=1024)  # a cluster has few resources, but pods can invent names
 def vendor_of(resource: str, extra_resources: tuple[str, ...] = ()) -> Vendor | None:
     """None when the resource is not a GPU. Resources that the policy adds are read with NVIDIA's labels."""
     known = next((vendor for vendor in VENDORS if re.fullmatch(vendor.resources, resource)), None)

@@ -14,8 +14,8 @@ from extender.model.errors import InvalidInput, excerpt, located
 Json: TypeAlias = dict[str, Any]
 
 MIB = 2**20
-MAX_DEPTH = 100
-MAX_ALIASED_VALUES = 1_000_000
+MAX_DEPTH = 100  # deeper than any field that we read, and safe to recurse into
+MAX_ALIASED_VALUES = 1_000_000  # ample for real anchors, and it stops an alias bomb
 
 _BLANK = re.compile(r"\s*")
 _BEFORE_VALUE = re.compile(r"^[ \xa0-]*(?:\w[\w./-]*:[ \xa0]*)?", re.MULTILINE)

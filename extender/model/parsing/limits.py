@@ -1,6 +1,6 @@
 """How large an object may be. The API server allows 1.5 MiB of anything, and one loop serves every pod.
 
-Each limit is far above what real objects have, and low enough that judging one takes milliseconds.
+Each limit is far above what real objects have, and low enough that filtering for one takes milliseconds.
 """
 
 from typing import NamedTuple
@@ -21,7 +21,7 @@ class Limit(NamedTuple):
             raise OverLimit(f"it has {count:,} {self.what}; the limit is {self.most:,}")
 
 
-# Of every pod. Other pods' answers count these, and a search for victims takes them out and puts them back.
+# Of every pod, running ones too: they are indexed, and preemption removes and restores them many times.
 POD_LABELS = Limit("labels", 1_000)
 RUNNING_RESOURCES = Limit("resource names", 5_000)
 RUNNING_CLAIMS = Limit("volume claims", 5_000)

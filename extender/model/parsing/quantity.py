@@ -19,7 +19,7 @@ _SUFFIXES = {
 _ARITHMETIC = Context(prec=100, rounding=ROUND_CEILING, Emax=MAX_EMAX, Emin=MIN_EMIN)
 
 
-@lru_cache(maxsize=16384)
+@lru_cache(maxsize=16384)  # pods repeat a few amounts, but each node may have its own
 def amount_of(resource: str, quantity: str) -> int:
     """Millicores for `cpu`, whole units for every other resource."""
     match = _QUANTITY.fullmatch(quantity.strip())

@@ -5,6 +5,7 @@ import re
 from datetime import UTC, datetime
 from typing import Any
 
+# durationpy refuses "5 min" and "1h 30m". pytimeparse2 takes "10" and "1:30", whose unit is a guess.
 _SECONDS = {"h": 3600, "ms": 0.001, "m": 60, "s": 1}
 _DURATION_PART = re.compile(
     r"(\d{1,9}(?:\.\d{1,9})?)\s*(?:(h)(?:ours?|rs?)?|(ms)|(m)(?:inutes?|ins?)?|(s)(?:econds?|ecs?)?)\s*",

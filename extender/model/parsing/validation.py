@@ -7,7 +7,7 @@ from pydantic.alias_generators import to_camel
 
 from extender.model.errors import InvalidInput, excerpt
 
-_MAX_PROBLEMS_SHOWN = 10
+_MAX_PROBLEMS_SHOWN = 10  # keeps the message readable
 _Model = TypeVar("_Model", bound=BaseModel)
 
 

@@ -21,9 +21,9 @@ TAKEOVER = PREFIX + "takeover"
 SPREAD = PREFIX + "spread"
 OWNS_DELETION_COST = PREFIX + "deletion-cost"
 _WRITTEN_BY_US = (NUDGED, TAKEOVER, OWNS_DELETION_COST)
-MAX_VALUE_LENGTH = 16384
-MAX_MODELS = 64
-MAX_TOPOLOGY_KEYS = 8
+MAX_VALUE_LENGTH = 16384  # anyone who can create a pod sets it, and it is parsed while a verb waits
+MAX_MODELS = 64  # each is compared with every model in the cluster
+MAX_TOPOLOGY_KEYS = 8  # more levels than a data centre has
 _MODEL_SEPARATOR = re.compile(r"[,;|/\r\n]|\sor\s", re.IGNORECASE)
 
 
@@ -55,7 +55,7 @@ def read_annotations(annotations: Labels, settings: GpuSettings) -> PodAnnotatio
     return _read_ours(ours, aliases)
 
 
-@lru_cache(maxsize=512)
+@lru_cache(maxsize=512)  # one for each workload that is being placed
 def _read_ours(annotations: tuple[tuple[str, str], ...], memory_aliases: tuple[str, ...]) -> PodAnnotations:
     fields: dict[str, Any] = {}
     for key, typed in annotations:

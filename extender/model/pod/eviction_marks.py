@@ -22,7 +22,7 @@ def is_static(annotations: Labels) -> bool:
 def opts_out_until(annotations: Labels, started: float) -> float:
     """When the pod stops asking to be left alone: 0 if it never asked, and infinite if it never stops.
 
-    Only a value that plainly allows eviction is consent, since the autoscalers keep adding others.
+    An unknown value forbids eviction, because the autoscalers keep adding new ones.
     """
     if PREFER_NO_EVICTION in annotations or annotations.get(_SAFE_TO_EVICT, "true").strip().lower() != "true":
         return math.inf

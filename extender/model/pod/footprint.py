@@ -90,6 +90,6 @@ def _term(namespace: str, raw: Json, repels: bool, weight: int | None) -> Affini
     return AffinityTerm(raw.get("topologyKey", ""), selector, named, by_label, repels, weight)
 
 
-@lru_cache(maxsize=1024)
+@lru_cache(maxsize=1024)  # replicas keep one copy between them; this covers the recent workloads
 def _shared(footprint: Footprint) -> Footprint:
     return footprint

@@ -32,7 +32,7 @@ class PodInfo:
     scored_demand: Amounts
     annotations: PodAnnotations
     spread_rules: tuple[PodRule, ...]
-    # A bad annotation is an answer for the pod's author, not a fault of the request.
+    # A bad annotation makes the pod unschedulable with this reason. The request itself does not fail.
     bad_annotation: str | None
     too_large: str | None  # likewise. Nothing else of such a pod is read
     node_selector: Selector
@@ -125,7 +125,7 @@ def _read_within_limits(raw: Json, policy: Policy) -> PodInfo:
         *_node_selectors(pod_info), *_pod_selectors(pod_info)
     ):
         pod_info.unevaluated = pod_info.unevaluated or unknown
-        pod_info.may_preempt = False  # nobody is deleted on a guess
+        pod_info.may_preempt = False  # no pod is deleted for one whose rules we cannot read
         # The skew may depend on it, and we recheck hard constraints behind kube-scheduler.
         pod_info.constraints = tuple(each._replace(hard=False) for each in pod_info.constraints)
     return pod_info

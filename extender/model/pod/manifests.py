@@ -11,7 +11,7 @@ from extender.model.pod.info import read_pod_info
 from extender.model.policy import Policy
 from extender.model.selectors import Labels
 
-MAX_REPLICAS = 100_000
+MAX_REPLICAS = 100_000  # each is built in memory
 # The kind of the pods' owner, by the kind of the manifest.
 _OWNERS = {
     "deployment": "ReplicaSet",

@@ -151,6 +151,6 @@ def stand_in_uid(namespace: str, name: str) -> str:
     return f"{namespace}/{name}"
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=4096)  # replicas keep one copy between them; this covers the recent workloads
 def _shared(items: tuple[tuple[str, _Value], ...]) -> dict[str, _Value]:
     return {sys.intern(key): value for key, value in items}

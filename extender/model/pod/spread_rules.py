@@ -14,7 +14,7 @@ from extender.model.parsing.validation import Settings, validated
 from extender.model.pod.record import CONTROLLER, Pod
 from extender.model.selectors import Selector, equal_to, matches
 
-MAX_RULES = 16
+MAX_RULES = 16  # each costs a pass over the nodes
 # About as many values as the annotation could hold if they were written out.
 _MAX_ALIASED_VALUES = 10_000
 TOPOLOGY_KEY = r"^[A-Za-z0-9][A-Za-z0-9._/-]{0,316}$"
@@ -104,7 +104,7 @@ def stated_rules(rules: tuple[SpreadRule, ...], pod: Pod, created: str) -> tuple
 
 
 def default_rules(defaults: tuple[SpreadDefault, ...], pod: Pod, created: str) -> tuple[PodRule, ...]:
-    """Those of the first entry that covers the pod. A bare pod is not to blame for having no peers."""
+    """Those of the first entry that covers the pod. A pod with no controller skips those with no selector."""
     rules = next((default.rules for default in defaults if default.covers(pod)), ())
     return tuple(
         _for_pod(rule, pod, created) for rule in rules if rule.label_selector or CONTROLLER in pod.labels
