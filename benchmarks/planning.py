@@ -13,7 +13,8 @@ from extender.placement.profiles import OurSchedulers
 from extender.rebalance.planning.planner import Scheduling, plan_round
 from extender.rebalance.state.census import Census
 from tests.harness import builders
-from tests.harness.in_process.planner import NO_SCHEDULE, budget, policy_of
+from tests.harness.builders import NO_SCHEDULE, app_budget
+from tests.harness.rebalance_policies import policy_of
 
 SPREAD = "RemovePodsViolatingTopologySpreadConstraint"
 LOW = {"thresholds": {"pods": 10}, "targetThresholds": {"pods": 27}}
@@ -61,7 +62,7 @@ def cluster_objects(nodes):
         yield pod
         if (app := pod["metadata"]["labels"]["app"]) not in budgeted:
             budgeted.add(app)
-            allowance = budget(app, nodes if app == "huge" else objects.REPLICAS // 2)
+            allowance = app_budget(app, nodes if app == "huge" else objects.REPLICAS // 2)
             allowance["metadata"]["namespace"] = pod["metadata"]["namespace"]
             yield allowance
     for index in range(SERVABLE_PENDING + nodes):

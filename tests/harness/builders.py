@@ -1,4 +1,4 @@
-"""Kubernetes objects as plain dicts that the real API server accepts.
+"""Kubernetes objects as plain dicts, for tests with or without a real API server.
 
 Extra keyword arguments go into the object's `spec` under their API names: `pod("a", nodeSelector={...})`.
 """
@@ -8,6 +8,12 @@ import json
 GPU = "nvidia.com/gpu"
 HOSTNAME = "kubernetes.io/hostname"
 ZONE = "topology.kubernetes.io/zone"
+REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
+PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
+NO_SCHEDULE = [{"key": "dedicated", "effect": "NoSchedule"}]  # a node's `taints`
+LWS = "leaderworkerset.sigs.k8s.io"
+WEB = {"app": "web"}
+BUILT_IN = "kube-extender-built-in"  # the name under which tests run the built-in scheduler
 
 # short name: (product label, MiB per card, compute capability)
 CARDS = {
@@ -16,6 +22,9 @@ CARDS = {
     "A100": ("NVIDIA-A100-SXM4-80GB", 81920, (8, 0)),
     "H100": ("NVIDIA-H100-80GB-HBM3", 81559, (9, 0)),
 }
+
+
+# Whole objects.
 
 
 def node(name, *, cpu=32, memory="128Gi", zone=None, labels=None, resources=None, **spec):
@@ -47,10 +56,8 @@ def gpu_node(name, *, gpus=8, card="A100", labels=None, **options):
     return node(name, labels=discovered | (labels or {}), resources={GPU: gpus}, **options)
 
 
-def container(name="main", *, gpus=0, cpu="100m", memory="128Mi"):
-    cards = {GPU: gpus} if gpus else {}
-    requests = _quantities({"cpu": cpu, "memory": memory, **cards})
-    return {"name": name, "image": "pause", "resources": {"requests": requests, "limits": _quantities(cards)}}
+def tainted_node(name, key="retiring", value="", effect="NoSchedule", **options):
+    return node(name, taints=[{"key": key, "value": value, "effect": effect}], **options)
 
 
 def pod(
@@ -84,7 +91,23 @@ def pod(
     }
 
 
-def deployment(name, replicas, *, namespace="default", labels=None, **pod_options):
+def built_in_pod(name, priority=None, **options):
+    """A pod for the built-in scheduler. A priority of 50 stands for the PriorityClass `priority-50`."""
+    ranked = {"priorityClassName": f"priority-{priority}"} if priority else {}
+    return pod(name, schedulerName=BUILT_IN, **ranked, **options)
+
+
+def gang_member(group, index, size, **options):
+    """The pod GROUP-INDEX of a gang, for the built-in scheduler."""
+    return built_in_pod(f"{group}-{index}", **in_gang(group, size), **options)
+
+
+def replicas(app, nodes, kind="ReplicaSet", **options):
+    """The pods APP-0, APP-1 and so on of one controller, one for each entry of `nodes`."""
+    return [replica_of(pod(f"{app}-{n}", node=on, **options), app, kind) for n, on in enumerate(nodes)]
+
+
+def deployment(name, count, *, namespace="default", labels=None, **pod_options):
     labels = labels or {"app": name}
     template = pod(name, labels=labels, **pod_options)
     metadata = {key: template["metadata"][key] for key in ("labels", "annotations")}
@@ -93,20 +116,33 @@ def deployment(name, replicas, *, namespace="default", labels=None, **pod_option
         "kind": "Deployment",
         "metadata": {"name": name, "namespace": namespace},
         "spec": {
-            "replicas": replicas,
+            "replicas": count,
             "selector": {"matchLabels": labels},
             "template": {"metadata": metadata, "spec": template["spec"]},
         },
     }
 
 
-def disruption_budget(name, labels, *, namespace="default", **spec):
-    return {
+def disruption_budget(name, labels, allowed=None, *, status=None, namespace="default", **spec):
+    """`allowed` and `status` stand for what the disruption controller would report."""
+    built = {
         "apiVersion": "policy/v1",
         "kind": "PodDisruptionBudget",
         "metadata": {"name": name, "namespace": namespace},
         "spec": {"selector": {"matchLabels": labels}, **spec},
     }
+    if allowed is not None:
+        built["status"] = {"disruptionsAllowed": allowed} | (status or {})
+    return built
+
+
+def app_budget(app, allowed):
+    """A budget over the pods with the label `app`, which now allows so many evictions."""
+    return disruption_budget(app, {"app": app}, allowed)
+
+
+def namespace(name, **labels):
+    return {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name, "labels": labels}}
 
 
 def priority_class(name, value):
@@ -116,6 +152,15 @@ def priority_class(name, value):
         "metadata": {"name": name},
         "value": value,
     }
+
+
+# Parts of a pod's spec.
+
+
+def container(name="main", *, gpus=0, cpu="100m", memory="128Mi"):
+    cards = {GPU: gpus} if gpus else {}
+    requests = _quantities({"cpu": cpu, "memory": memory, **cards})
+    return {"name": name, "image": "pause", "resources": {"requests": requests, "limits": _quantities(cards)}}
 
 
 def spread_constraint(labels, *, key=ZONE, max_skew=1, hard=True, **fields):
@@ -132,7 +177,26 @@ def preferred_nodes(key, *values, weight=100):
     """A pod's `affinity` that prefers nodes whose label has one of the values."""
     term = {"matchExpressions": [{"key": key, "operator": "In", "values": list(values)}]}
     preferred = [{"weight": weight, "preference": term}]
-    return {"nodeAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": preferred}}
+    return {"nodeAffinity": {PREFERRED: preferred}}
+
+
+def required_nodes(*terms):
+    """A pod's `affinity` that requires a node to match one of the terms."""
+    return {"nodeAffinity": {REQUIRED: {"nodeSelectorTerms": list(terms)}}}
+
+
+def anti_affinity(labels=None, key=HOSTNAME, **fields):
+    """A pod's `affinity` that keeps it out of any domain that holds a pod with these labels."""
+    selector = {} if labels is None else {"labelSelector": {"matchLabels": labels}}
+    return {"podAntiAffinity": {REQUIRED: [{"topologyKey": key, **selector, **fields}]}}
+
+
+def mounting(claim):
+    """A pod's `volumes`."""
+    return [{"name": "data", "persistentVolumeClaim": {"claimName": claim}}]
+
+
+# Options to unpack into `pod` or `deployment`.
 
 
 def annotations(**values):
@@ -146,13 +210,42 @@ def capped(labels, limit):
     return {"labels": labels, **annotations(spread=json.dumps(rule))}
 
 
-def terminating(pod):
-    return pod | {"metadata": pod["metadata"] | {"deletionTimestamp": "2026-01-01T00:00:00Z"}}
+def in_gang(group, size):
+    """Options for a member of a pod group, marked as Kueue marks it."""
+    return {
+        "labels": {"kueue.x-k8s.io/pod-group-name": group},
+        "annotations": {"kueue.x-k8s.io/pod-group-total-count": str(size)},
+    }
+
+
+# Changed copies of an object.
+
+
+def with_metadata(raw, **fields):
+    return raw | {"metadata": raw["metadata"] | fields}
 
 
 def with_uid(raw):
     """An object's UID is its name unless it has one."""
     return raw | {"metadata": {"uid": raw["metadata"]["name"], **raw["metadata"]}}
+
+
+def as_stored(raw):
+    """A pod as the watch shows it once it has been created."""
+    return with_metadata(raw, resourceVersion="1") | {"status": {}}
+
+
+def terminating(raw):
+    return with_metadata(raw, deletionTimestamp="2026-01-01T00:00:00Z")
+
+
+def owned(raw, owner, kind="ReplicaSet"):
+    return with_metadata(raw, ownerReferences=[{"kind": kind, "name": owner, "controller": True}])
+
+
+def replica_of(raw, app, kind="ReplicaSet"):
+    """The pod with a controller and an `app` label of the same name."""
+    return owned(with_metadata(raw, labels=raw["metadata"]["labels"] | {"app": app}), app, kind)
 
 
 def _quantities(amounts):

@@ -45,3 +45,19 @@ def tenant(name, uuid, mib, cores=0, **options):
     node_name = uuid.rpartition("-")[0]
     marks = {ALLOCATED: f"{uuid},NVIDIA,{mib},{cores}:;", "hami.io/vgpu-node": node_name, PHASE: "success"}
     return share_pod(name, mib, cores=cores, node=node_name, annotations=marks, **options)
+
+
+def with_cards(raw, cards=2):
+    """The node as HAMi's plugin registers it, with cards of 16000 MiB."""
+    register = [card(f"GPU-{index}", index=index, devmem=16000, type="NVIDIA-T4") for index in range(cards)]
+    raw["metadata"]["annotations"] = {REGISTER: json.dumps(register)}
+    return raw
+
+
+def with_share(raw, memory, card=None):
+    """The pod with a share of so many MiB, already held on card GPU-CARD if `card` is given."""
+    for side in raw["spec"]["containers"][0]["resources"].values():
+        side |= {"nvidia.com/gpu": "1", "nvidia.com/gpumem": str(memory)}
+    if card is not None:
+        raw["metadata"]["annotations"][ALLOCATED] = f"GPU-{card},NVIDIA,{memory},0:;"
+    return raw

@@ -9,7 +9,8 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parents[2]
+from tests.harness.paths import ROOT
+
 DEFAULT_KUBE_VERSION = "1.34"
 CHANNELS = ["conda-forge"]
 NO_BUILD_EXIT_CODE = 3

@@ -10,6 +10,7 @@ import yaml
 
 import extender
 from tests.harness.control_plane import ControlPlane
+from tests.harness.paths import ROOT
 from tests.harness.process import clean_environment
 from tests.harness.tools import fetch
 from tests.release import samples, surface
@@ -21,7 +22,7 @@ def record(directory):
     write_json(directory / "annotations.json", annotations)
     save_policy(directory)
     (directory / "rebalance-policy.yaml").write_text(
-        (surface.CHECKOUT / "examples/rebalance/defragment.yaml").read_text()
+        (ROOT / "examples/rebalance/defragment.yaml").read_text()
     )
     save_snapshot(directory / "snapshot.yaml", annotations)
     write_json(directory / "surface.json", surface.describe(directory))

@@ -1,7 +1,7 @@
 """What a release is given while it is recorded. The tests read only the recording."""
 
 from tests.harness import builders
-from tests.harness.builders import HOSTNAME, ZONE, gpu_node, pod
+from tests.harness.builders import HOSTNAME, ZONE, gpu_node, mounting, pod
 from tests.harness.share_builders import shared_node, tenant
 
 _SELECTOR = {
@@ -108,7 +108,7 @@ def _constrained_pod():
         topologySpreadConstraints=[builders.spread_constraint(web)],
         initContainers=[builders.container("sidecar") | {"restartPolicy": "Always"}],
         containers=[builders.container() | {"ports": [{"containerPort": 80, "hostPort": 8080}]}],
-        volumes=[{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}],
+        volumes=mounting("data"),
     )
 
 

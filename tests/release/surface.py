@@ -27,8 +27,8 @@ from extender.placement.plugin_host import ENTRY_POINT_GROUP
 from extender.server.app import create_app
 from extender.server.ops import create_ops_app
 from extender.telemetry.metrics import Metrics
+from tests.harness.paths import ROOT
 
-CHECKOUT = Path(extender.__file__).parents[1]
 ANNOTATIONS = {"reservations": RESERVATIONS, "departures": DEPARTURES, "unhelpful-moves": UNHELPFUL_MOVES}
 
 
@@ -38,7 +38,7 @@ def describe(recording):
         "routes": route_facts(),
         "metrics": metric_facts(),
         "json": json_facts(recording),
-        "chart": key_paths(yaml.safe_load((CHECKOUT / "charts/kube-extender/values.yaml").read_text())),
+        "chart": key_paths(yaml.safe_load((ROOT / "charts/kube-extender/values.yaml").read_text())),
         "python": python_facts(),
     }
     return {part: sorted(set(facts)) for part, facts in parts.items()}
@@ -46,7 +46,7 @@ def describe(recording):
 
 def console_scripts():
     """Each script's module and the name of its function."""
-    scripts = tomllib.loads((CHECKOUT / "pyproject.toml").read_text())["project"]["scripts"]
+    scripts = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["scripts"]
     targets = {name: target.split(":") for name, target in scripts.items()}
     return {name: (importlib.import_module(module), main) for name, (module, main) in targets.items()}
 

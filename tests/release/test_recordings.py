@@ -4,15 +4,14 @@ import json
 import subprocess
 import sys
 from datetime import datetime
-from pathlib import Path
 
 import pytest
 import yaml
 
+from tests.harness.paths import ROOT
 from tests.harness.process import clean_environment
 from tests.release import surface
 
-ROOT = Path(__file__).parents[2]
 RECORDINGS = sorted(path for path in (ROOT / "tests/fixtures/release").iterdir() if path.is_dir())
 
 

@@ -3,9 +3,8 @@
 import json
 from collections import Counter
 
-from tests.harness.builders import ZONE, annotations, node, pod
+from tests.harness.builders import WEB, ZONE, annotations, node, pod
 
-WEB = {"app": "web"}
 HARD = {"whenUnsatisfiable": "DoNotSchedule"}
 SOFT = {"whenUnsatisfiable": "ScheduleAnyway"}
 
@@ -18,19 +17,14 @@ def ruled(*rules, name="new", labels=WEB, **options):
     return pod(name, labels=labels, **annotations(spread=json.dumps(rules)), **options)
 
 
-def owned(raw, owner):
-    references = [{"kind": "ReplicaSet", "name": owner, "controller": True}]
-    return raw | {"metadata": raw["metadata"] | {"ownerReferences": references}}
-
-
 def zones():
     return [node(name, zone=name) for name in "abc"]
 
 
-def peers(*counts, prefix="web", **options):
+def peers(*counts, prefix="web", labels=WEB, **options):
     """So many on a, b and c, named web-a0 and so on."""
     return [
-        pod(f"{prefix}-{name}{n}", node=name, labels=WEB, **options)
+        pod(f"{prefix}-{name}{n}", node=name, labels=labels, **options)
         for name, count in zip("abc", counts, strict=False)
         for n in range(count)
     ]

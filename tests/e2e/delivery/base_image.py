@@ -7,7 +7,8 @@ import sys
 from pathlib import Path
 
 from tests.e2e.delivery.support import download_environment, run
-from tests.harness.tools import CHANNELS, ROOT
+from tests.harness.paths import ROOT
+from tests.harness.tools import CHANNELS
 
 # The wheels are downloaded by this interpreter, so the image needs the same version.
 PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"

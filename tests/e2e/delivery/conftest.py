@@ -6,7 +6,7 @@ import tomllib
 import pytest
 
 from tests.e2e.delivery.support import Helm, download_environment, run
-from tests.harness.tools import ROOT
+from tests.harness.paths import ROOT
 
 
 @pytest.fixture(scope="session")

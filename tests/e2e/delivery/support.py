@@ -16,8 +16,8 @@ from typer.testing import CliRunner
 
 from extender.cli.app import app
 from tests.harness.extender import tls_context
+from tests.harness.paths import ROOT
 from tests.harness.process import clean_environment
-from tests.harness.tools import ROOT
 
 CHART = ROOT / "charts" / "kube-extender"
 # Generating certificates takes most of helm's time.

@@ -5,6 +5,7 @@ import pytest
 from tests.e2e.delivery.node import ProcessKubelet, bind
 from tests.e2e.delivery.support import Failed, Release, container_of, rights
 from tests.harness import builders as build
+from tests.harness.builders import mounting
 
 NAME = "kube-extender"
 NO_CERTIFICATES = {"tls": {"source": "certManager"}}
@@ -98,7 +99,7 @@ def test_the_rendered_account_can_preempt_provision_report_and_rescue(kubelet, a
     late = {"provisioner": "disk.example.com", "volumeBindingMode": "WaitForFirstConsumer"}
     size = {"requests": {"storage": "1Gi"}}
     claim = {"storageClassName": "late", "accessModes": ["ReadWriteOnce"], "resources": size}
-    volumes = [{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}]
+    volumes = mounting("data")
     api.create(build.priority_class("solo-urgent", 100))
     api.create_all(
         [

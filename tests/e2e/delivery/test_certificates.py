@@ -14,7 +14,7 @@ from extender.install.certificates import write_certificates
 from extender.model.errors import InvalidInput
 from tests.e2e.delivery.support import by_name, files_of, handshake, hosts_of, run, write_files
 from tests.harness.extender import COMMAND
-from tests.harness.tools import ROOT
+from tests.harness.paths import ROOT
 
 
 @pytest.fixture

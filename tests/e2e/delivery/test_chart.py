@@ -22,8 +22,8 @@ from tests.e2e.delivery.support import (
     write_files,
 )
 from tests.harness.extender import Extender
+from tests.harness.paths import ROOT
 from tests.harness.process import LOOPBACK
-from tests.harness.tools import ROOT
 
 NAME = "kube-extender"
 SCHEDULER = "kube-extender-scheduler"

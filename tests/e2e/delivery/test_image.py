@@ -11,8 +11,8 @@ import pytest
 from tests.e2e.delivery.base_image import write_context
 from tests.e2e.delivery.support import Failed, not_tested, program, run
 from tests.harness.extender import tls_context
+from tests.harness.paths import ROOT
 from tests.harness.process import LOOPBACK, Process, free_port
-from tests.harness.tools import ROOT
 from tests.harness.waiting import wait_until
 
 FIXTURES = ROOT / "tests" / "fixtures"

@@ -7,7 +7,7 @@ from tests.e2e.delivery.node import RunningPod
 from tests.e2e.delivery.support import files_of, not_tested, run, scheduler_config_text, write_files
 from tests.harness import builders as build
 from tests.harness.extender import Extender
-from tests.harness.tools import ROOT
+from tests.harness.paths import ROOT
 
 EXAMPLE = ROOT / "examples" / "kubeadm"
 NAME = "kube-extender"

@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from tests.e2e.delivery.support import program, run
-from tests.harness.tools import ROOT
+from tests.harness.paths import ROOT
 
 
 @pytest.fixture(scope="module")

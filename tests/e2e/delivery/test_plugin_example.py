@@ -8,7 +8,7 @@ import pytest
 from tests.e2e.delivery.support import Failed, run
 from tests.harness.builders import node, pod
 from tests.harness.extender import COMMAND
-from tests.harness.tools import ROOT
+from tests.harness.paths import ROOT
 
 EXAMPLE = ROOT / "examples" / "plugin"
 POLICY = f"--config={EXAMPLE / 'policy.yaml'}"

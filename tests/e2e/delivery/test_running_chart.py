@@ -9,7 +9,7 @@ from tests.e2e.delivery.node import ProcessKubelet, ServiceProxy, redirected, se
 from tests.e2e.delivery.support import Release
 from tests.harness import builders as build
 from tests.harness.api import Api
-from tests.harness.tools import ROOT
+from tests.harness.paths import ROOT
 
 NAME = "scheduler-extender"
 NAMESPACE = "scheduler-lab"

@@ -11,8 +11,8 @@ from tests.e2e.delivery.node import ProcessKubelet, ServiceProxy, bind, selected
 from tests.e2e.delivery.support import Release
 from tests.harness import builders as build
 from tests.harness.api import Api, ApiError, path_of
+from tests.harness.paths import ROOT
 from tests.harness.process import LOOPBACK
-from tests.harness.tools import ROOT
 
 NAME = "kube-extender"
 REBALANCER = "kube-extender-rebalancer"

@@ -11,10 +11,10 @@ from extender.model.pod.record import read_pod
 from extender.placement import rules
 from extender.placement.cycle_state import CycleState
 from extender.placement.scoring import resource_scores
-from tests.harness.builders import HOSTNAME, container, node, pod
+from tests.harness.builders import HOSTNAME, container, mounting, node, pod
 from tests.harness.in_process.extender import InProcessExtender
 
-MOUNTS = [{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}]
+MOUNTS = mounting("data")
 SHAPES = {"PersistentVolume": object_schema.VOLUME, "PersistentVolumeClaim": object_schema.CLAIM}
 
 

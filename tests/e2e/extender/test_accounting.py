@@ -4,11 +4,9 @@ import math
 
 import pytest
 
-from tests.harness.builders import GPU, annotations, capped, gpu_node, pod
+from tests.harness.builders import GPU, WEB, annotations, capped, gpu_node, pod
 from tests.harness.cluster import NUDGED, refusals
 from tests.harness.waiting import wait_until
-
-WEB = {"app": "web"}
 
 
 def test_a_pod_that_is_filtered_but_never_bound_refuses_nobody_and_is_forgotten(rechecking):

@@ -2,10 +2,9 @@
 
 from collections import Counter
 
-from tests.harness.builders import GPU, capped, gpu_node, node, pod, spread_constraint
+from tests.harness.builders import GPU, WEB, capped, gpu_node, node, pod, spread_constraint
 from tests.harness.waiting import wait_until
 
-WEB = {"app": "web"}
 # Uneven, so that merely balancing the nodes skews the zones.
 NODES_IN_ZONE = {"a": 6, "b": 3, "c": 1}
 

@@ -2,10 +2,8 @@
 
 import pytest
 
-from tests.harness.builders import annotations, gpu_node, pod, spread_constraint
+from tests.harness.builders import WEB, annotations, gpu_node, pod, spread_constraint
 from tests.harness.cluster import FULL_NODES, NAMES, NUDGED, URGENT, refusals
-
-WEB = {"app": "web"}
 
 
 def test_an_urgent_pod_preempts_only_on_the_three_usable_nodes_of_a_thousand(cluster):

@@ -3,6 +3,7 @@
 from collections import Counter
 
 from tests.harness.builders import (
+    WEB,
     ZONE,
     annotations,
     deployment,
@@ -14,8 +15,6 @@ from tests.harness.builders import (
 )
 from tests.harness.cluster import FULL_NODES
 from tests.harness.waiting import wait_until
-
-WEB = {"app": "web"}
 
 
 def run_eight_small_pods(cluster):

@@ -4,11 +4,10 @@ import math
 
 import pytest
 
-from tests.harness.builders import annotations, capped, disruption_budget, gpu_node, pod
+from tests.harness.builders import WEB, annotations, capped, disruption_budget, gpu_node, pod
 from tests.harness.cluster import FULL_NODES, URGENT
 from tests.harness.waiting import wait_until
 
-WEB = {"app": "web"}
 LOW, MEDIUM = {"priorityClassName": "low"}, {"priorityClassName": "medium"}
 
 

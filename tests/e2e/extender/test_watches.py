@@ -4,11 +4,9 @@ import math
 
 import pytest
 
-from tests.harness.builders import capped, gpu_node, pod
+from tests.harness.builders import WEB, capped, gpu_node, pod
 from tests.harness.cluster import refusals
 from tests.harness.waiting import wait_until
-
-WEB = {"app": "web"}
 
 
 def given_a_pod_waiting_for_the_hog(cluster):

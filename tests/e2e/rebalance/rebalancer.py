@@ -17,29 +17,20 @@ from extender.rebalance.execution.mover import Pace
 from extender.rebalance.policy.loading import read_rebalance_policy
 from tests.e2e.rebalance.cluster import STEERED
 from tests.harness.extender import COMMAND
+from tests.harness.in_process.cli import invoke
+from tests.harness.paths import ROOT
 from tests.harness.process import LOOPBACK, Process, free_port
+from tests.harness.rebalance_policies import policy_document
 from tests.harness.waiting import wait_until
-from tests.integration.tools.support import invoke
 
-EXAMPLES = Path(__file__).parents[3] / "examples" / "rebalance"
+EXAMPLES = ROOT / "examples" / "rebalance"
 DEFRAGMENT, UTILIZATION = EXAMPLES / "defragment.yaml", EXAMPLES / "utilization.yaml"
 PLANNED = ("pod", "from", "to", "reason", "steered")
 _PACE = Pace(parallel_moves=10, ready_seconds=30, remember_seconds=3600, acknowledge_seconds=30)
 
 
-def policy(plugin, args, point="balance", evictor=None, **settings):
-    configs = [{"name": plugin, "args": args}, {"name": "DefaultEvictor", "args": evictor or {}}]
-    profile = {"name": "test", "pluginConfig": configs, "plugins": {point: {"enabled": [plugin]}}}
-    return {
-        "apiVersion": "descheduler/v1alpha2",
-        "kind": "DeschedulerPolicy",
-        "profiles": [profile],
-        **settings,
-    }
-
-
-def evict_all(states=("Running",), **options):
-    return policy("PodLifeTime", {"states": states}, "deschedule", **options)
+def evict_all(states=("Running",), evictor=None, **top_level):
+    return policy_document({"PodLifeTime": {"states": states}, "DefaultEvictor": evictor or {}}, **top_level)
 
 
 def results(moves):

@@ -3,8 +3,9 @@
 import pytest
 
 from tests.e2e.rebalance.cluster import PACKER, STEERED, STOCK, UNHELPFUL, app, small_nodes
-from tests.e2e.rebalance.rebalancer import UTILIZATION, assert_as_planned, name_of, policy, results
+from tests.e2e.rebalance.rebalancer import UTILIZATION, assert_as_planned, name_of, results
 from tests.harness.builders import GPU, disruption_budget, gpu_node, node, spread_constraint
+from tests.harness.rebalance_policies import policy_document
 
 
 @pytest.mark.parametrize("scheduler", [STEERED, STOCK])
@@ -30,7 +31,7 @@ def test_a_node_is_not_relieved_again_while_the_evicted_pod_terminates(cluster, 
 
 def test_high_node_utilization_empties_a_node_that_stays_empty(cluster, rebalancer):
     """By the scores alone, each replacement would return to the emptiest node."""
-    emptying = policy("HighNodeUtilization", {"thresholds": {"cpu": 25}})
+    emptying = policy_document({"HighNodeUtilization": {"thresholds": {"cpu": 25}}})
     cluster.given(small_nodes("a", "b", "thin"), app("web", {"a": 4, "b": 4, "thin": 2}, cpu=1))
     planned = rebalancer.plan(emptying)["moves"]
     assert [move["from"] for move in planned] == ["thin", "thin"]
@@ -42,7 +43,7 @@ def test_high_node_utilization_empties_a_node_that_stays_empty(cluster, rebalanc
 
 
 def test_zones_at_7_5_3_stay_while_the_small_one_is_full(cluster, rebalancer):
-    levelling = policy("RemovePodsViolatingTopologySpreadConstraint", {})
+    levelling = policy_document({"RemovePodsViolatingTopologySpreadConstraint": {}})
     constraints = [spread_constraint({"app": "web"})]
     cluster.given(
         [node("a", cpu=10, zone="a"), node("b", cpu=10, zone="b"), node("c", cpu=3, zone="c")],
@@ -70,7 +71,7 @@ def test_a_move_that_did_not_help_is_remembered_across_a_restart(cluster, rebala
     assert cluster.notes().keys() == {("a", UNHELPFUL)}
     cluster.expire_records()
     assert len(rebalancer.plan(UTILIZATION)["moves"]) == 2
-    assert rebalancer.apply(policy("RemoveFailedPods", {}, "deschedule")) == []
+    assert rebalancer.apply(policy_document({"RemoveFailedPods": {}})) == []
     assert cluster.notes() == {}
 
 
@@ -83,7 +84,7 @@ def test_it_is_remembered_by_the_process_if_no_node_can_be_patched(cluster, reba
 
 
 def test_replicas_go_one_at_a_time_and_a_gpu_policy_leaves_the_cpu_pod(cluster, rebalancer):
-    emptying = policy("HighNodeUtilization", {"thresholds": {GPU: 40}})
+    emptying = policy_document({"HighNodeUtilization": {"thresholds": {GPU: 40}}})
     cluster.given(
         [gpu_node("busy"), gpu_node("thin")],
         app("big", {"busy": 1}, gpus=5),
@@ -102,7 +103,7 @@ def test_replicas_go_one_at_a_time_and_a_gpu_policy_leaves_the_cpu_pod(cluster, 
 
 def test_ten_candidates_with_room_for_one_make_one_move(cluster, rebalancer):
     """The first in line has a zero budget."""
-    draining = policy("RemovePodsViolatingNodeTaints", {}, "deschedule")
+    draining = policy_document({"RemovePodsViolatingNodeTaints": {}})
     tainted = node("old", cpu=10, taints=[{"key": "retired", "effect": "NoSchedule"}])
     cluster.given([tainted, node("spare", cpu=1)], *(app(f"app{n}", {"old": 1}, cpu=1) for n in range(10)))
     assert name_of(*rebalancer.plan(draining)["moves"]).startswith("app0-")

@@ -4,12 +4,12 @@ import json
 
 from extender.rebalance import rounds
 from tests.e2e.rebalance.cluster import app
-from tests.e2e.rebalance.rebalancer import policy
 from tests.harness.builders import ZONE, node, spread_constraint
+from tests.harness.rebalance_policies import policy_document
 from tests.harness.waiting import wait_until
 
 COST = "controller.kubernetes.io/pod-deletion-cost"
-NO_MOVES = policy("RemoveFailedPods", {}, "deschedule")
+NO_MOVES = policy_document({"RemoveFailedPods": {}})
 NODES = [node(name, zone=name[0]) for name in ("a1", "a2", "a3", "b1")]
 # Left to itself, a ReplicaSet first takes pods from the node that has the most, and so empties zone b.
 PLACES = {"a1": 1, "a2": 1, "a3": 1, "b1": 3}

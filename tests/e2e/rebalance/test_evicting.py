@@ -7,7 +7,7 @@ import threading
 from extender.actions.leadership import Alone
 from tests.e2e.rebalance.cluster import STOCK, UNHELPFUL, app, small_nodes
 from tests.e2e.rebalance.rebalancer import evict_all, name_of, results
-from tests.harness.builders import deployment, disruption_budget, pod
+from tests.harness.builders import deployment, disruption_budget, mounting, pod
 from tests.harness.waiting import wait_until
 
 NODES = small_nodes("a", "b")
@@ -60,7 +60,7 @@ def test_by_default_only_the_pod_with_a_claim_goes(cluster, rebalancer):
         app("budgeted", {"a": 1}),
         app("scratch", {"a": 1}, volumes=[{"name": "tmp", "emptyDir": {}}]),
         app("critical", {"a": 1}, priorityClassName="system-cluster-critical"),
-        app("claimant", {"a": 1}, volumes=[{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}]),
+        app("claimant", {"a": 1}, volumes=mounting("data")),
     )
     cluster.protect(disruption_budget("budgeted", {"app": "budgeted"}, maxUnavailable=0), allowed=0)
     start(cluster, pod("bare", node="a"))

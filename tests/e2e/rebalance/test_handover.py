@@ -1,12 +1,13 @@
 """Two rebalancers under one Lease."""
 
 from tests.e2e.rebalance.cluster import ARRIVALS, DEPARTURES, app, paused, small_nodes
-from tests.e2e.rebalance.rebalancer import logged_moves, policy
+from tests.e2e.rebalance.rebalancer import logged_moves
+from tests.harness.rebalance_policies import policy_document
 from tests.harness.waiting import wait_until
 
 
 def test_sigterm_in_the_middle_of_a_move_hands_the_rest_to_the_standby(cluster, rebalancer, controllers):
-    emptying = policy("HighNodeUtilization", {"thresholds": {"cpu": 25}})
+    emptying = policy_document({"HighNodeUtilization": {"thresholds": {"cpu": 25}}})
     cluster.given(small_nodes("busy"), app("web", {"busy": 4, "thin": 2}, cpu=1))
     both = [rebalancer.start(emptying) for _ in range(2)]
     wait_until(lambda: all(meters.read("cache_synced") for _, meters in both), "both to start")

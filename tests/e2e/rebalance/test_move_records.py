@@ -16,7 +16,7 @@ from extender.model.node_annotations.record_list import expiry
 from extender.model.node_annotations.reservations import RESERVATIONS, reserve
 from extender.model.pod.info import read_pod_info
 from extender.model.pod.record import read_pod
-from tests.harness.builders import node, pod
+from tests.harness.builders import node, owned, pod
 
 TRAIN = read_pod(pod("train", gpus=8))
 
@@ -99,7 +99,7 @@ def test_ending_a_move_keeps_what_another_writer_added_meanwhile():
 
 def test_the_latest_departure_of_a_controller_steers():
     nodes, replica = Nodes(), pod("web-x")
-    replica["metadata"]["ownerReferences"] = [{"kind": "ReplicaSet", "name": "web", "controller": True}]
+    replica = owned(replica, "web")
     nodes.annotate("a", DEPARTURES.as_annotation((departure("left over", to="b", until=200),)))
     others = departure("another's", to="a", until=400, controller="ReplicaSet/db")
     nodes.annotate("b", DEPARTURES.as_annotation((departure("now", to="c", until=300), others)))

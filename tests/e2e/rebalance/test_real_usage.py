@@ -14,8 +14,9 @@ from extender.kube.api import ApiError
 from extender.kube.read_once import connected
 from extender.kube.usage import from_metrics_server, from_prometheus
 from tests.e2e.rebalance.cluster import app, small_nodes
-from tests.e2e.rebalance.rebalancer import name_of, policy
+from tests.e2e.rebalance.rebalancer import name_of
 from tests.harness.process import LOOPBACK, free_port
+from tests.harness.rebalance_policies import policy_document
 
 NODE_METRICS, POD_METRICS = (("GET", f"/apis/metrics.k8s.io/v1beta1/{kind}") for kind in ("nodes", "pods"))
 QUERY = 'avg by (instance) (busy{mode!="idle"}) + 0'
@@ -52,7 +53,7 @@ def web(cluster):
 
 def low_utilization(resource, source, provider):
     args = {"thresholds": {resource: 25}, "targetThresholds": {resource: 70}, "metricsUtilization": source}
-    return policy("LowNodeUtilization", args, metricsProviders=[provider])
+    return policy_document({"LowNodeUtilization": args}, metricsProviders=[provider])
 
 
 def by_prometheus(port, secret):

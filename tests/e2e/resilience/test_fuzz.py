@@ -17,10 +17,9 @@ from extender.model.parsing.quantity import amount_of
 from extender.model.policy import Policy, read_policy
 from extender.model.selectors import selector_from_text
 from tests.harness import builders
-from tests.harness.builders import ZONE, capped, gpu_node, pod
+from tests.harness.builders import WEB, ZONE, capped, gpu_node, pod
 from tests.harness.in_process.watching import WatchingExtender
 
-WEB = {"app": "web"}
 NAMES = ["gpu-0", "gpu-1", "gpu-2"]
 ODD_VALUES = [
     *(

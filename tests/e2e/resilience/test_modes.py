@@ -1,10 +1,9 @@
 """`--mode decide`, and the policy switches that need no restart, behind the real scheduler."""
 
-from tests.harness.builders import HOSTNAME, capped, gpu_node, pod
+from tests.harness.builders import HOSTNAME, WEB, capped, gpu_node, pod
 from tests.harness.cluster import FULL_NODES
 from tests.harness.waiting import wait_until
 
-WEB = {"app": "web"}
 NAMES = ["busy", "idle-1", "idle-2"]
 
 

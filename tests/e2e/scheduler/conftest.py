@@ -2,31 +2,10 @@ from contextlib import ExitStack
 
 import pytest
 
-from tests.e2e.scheduler.support import PRIORITIES, SCHEDULING
+from tests.e2e.scheduler.support import POD_GROUPS, PRIORITIES, SCHEDULING
 from tests.harness.builders import priority_class
 from tests.harness.cluster import ClusterWithExtender, stopped_afterwards
 from tests.harness.waiting import wait_until
-
-POD_GROUPS = {
-    "apiVersion": "apiextensions.k8s.io/v1",
-    "kind": "CustomResourceDefinition",
-    "metadata": {"name": "podgroups.scheduling.x-k8s.io"},
-    "spec": {
-        "group": "scheduling.x-k8s.io",
-        "scope": "Namespaced",
-        "names": {"plural": "podgroups", "kind": "PodGroup"},
-        "versions": [
-            {
-                "name": "v1alpha1",
-                "served": True,
-                "storage": True,
-                "schema": {
-                    "openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
-                },
-            }
-        ],
-    },
-}
 
 
 @pytest.fixture(scope="session")

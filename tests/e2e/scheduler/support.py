@@ -1,26 +1,10 @@
-"""Pods for the built-in scheduler, and what it says about them."""
+"""How to start the built-in scheduler, and what it says about pods."""
 
-from tests.harness import builders as build
+from tests.harness.builders import BUILT_IN
 from tests.harness.waiting import wait_until
 
-NAME = "built-in"
-SCHEDULING = ("--scheduler-name", NAME)
+SCHEDULING = ("--scheduler-name", BUILT_IN)
 PRIORITIES = (30, 50, 80, 90, 100)
-
-
-def ours(name, priority=None, **options):
-    ranked = {"priorityClassName": f"priority-{priority}"} if priority else {}
-    return build.pod(name, schedulerName=NAME, **ranked, **options)
-
-
-def member(group, index, size, **options):
-    """Of a pod group as Kueue marks it."""
-    return ours(
-        f"{group}-{index}",
-        labels={"kueue.x-k8s.io/pod-group-name": group},
-        annotations={"kueue.x-k8s.io/pod-group-total-count": str(size)},
-        **options,
-    )
 
 
 def condition(api, name, kind="PodScheduled"):
@@ -42,3 +26,25 @@ def wait_metric(extender, name, value, **labels):
 
 def bound(api):
     return {name: node for name, node in api.placements().items() if node}
+
+
+POD_GROUPS = {
+    "apiVersion": "apiextensions.k8s.io/v1",
+    "kind": "CustomResourceDefinition",
+    "metadata": {"name": "podgroups.scheduling.x-k8s.io"},
+    "spec": {
+        "group": "scheduling.x-k8s.io",
+        "scope": "Namespaced",
+        "names": {"plural": "podgroups", "kind": "PodGroup"},
+        "versions": [
+            {
+                "name": "v1alpha1",
+                "served": True,
+                "storage": True,
+                "schema": {
+                    "openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
+                },
+            }
+        ],
+    },
+}

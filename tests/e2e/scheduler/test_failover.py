@@ -3,8 +3,8 @@
 import math
 from collections import Counter
 
-from tests.e2e.scheduler.support import SCHEDULING, bound, member, ours, wait_metric
-from tests.harness.builders import gpu_node, node
+from tests.e2e.scheduler.support import SCHEDULING, bound, wait_metric
+from tests.harness.builders import built_in_pod, gang_member, gpu_node, node
 from tests.harness.waiting import wait_until
 
 
@@ -13,7 +13,7 @@ def test_killing_the_process_in_a_burst_loses_and_overcommits_nothing(cluster):
     nodes = [f"n{index}" for index in range(20)]
     cluster.given(*map(gpu_node, nodes))
     extender.process.kill()
-    api.create_all(ours(f"p{index}", gpus=1) for index in range(170))
+    api.create_all(built_in_pod(f"p{index}", gpus=1) for index in range(170))
     cluster.proxy.faults.reply_delay = math.inf  # so that the burst cannot finish before the kill
     extender.start()
     wait_until(lambda: bound(api), "the first binds")
@@ -32,8 +32,8 @@ def test_a_gang_that_a_crash_left_half_bound_is_finished_before_an_older_one_sta
     api = cluster.api
     cluster.given(*map(gpu_node, "abc"))
     cluster.extender.process.kill()
-    api.create_all(member("older", index, 2, gpus=8) for index in range(2))
-    api.create_all(member("torn", i, 3, gpus=8, node=on) for i, on in enumerate(["a", None, None]))
+    api.create_all(gang_member("older", index, 2, gpus=8) for index in range(2))
+    api.create_all(gang_member("torn", i, 3, gpus=8, node=on) for i, on in enumerate(["a", None, None]))
 
     cluster.extender.start()
 
@@ -49,8 +49,8 @@ def test_only_the_leader_schedules_and_the_standby_takes_over_its_queue(own_clus
     standby = own_cluster(*flags, "--pod-name=second")
     leader.given(node("a", cpu=1))
 
-    leader.place(ours("first", cpu=1))
-    api.create(ours("second", cpu=1))
+    leader.place(built_in_pod("first", cpu=1))
+    api.create(built_in_pod("second", cpu=1))
     api.wait_refused("second", "Insufficient cpu")
     wait_metric(standby.extender, "pending_pods", 1)
     assert standby.extender.metric("schedule_attempts_total") == 0
@@ -65,7 +65,7 @@ def test_nothing_is_placed_from_a_stale_cache(own_cluster, api):
     cluster = own_cluster(*SCHEDULING, "--watch-timeout=1")
     cluster.given(node("a"))
     cluster.proxy.faults.throttle = 10**6
-    api.create(ours("waiting"))
+    api.create(built_in_pod("waiting"))
     wait_metric(cluster.extender, "holds", 1, state="binding")
 
     cluster.proxy.faults.silent = True

@@ -1,11 +1,13 @@
-from tests.e2e.scheduler.support import bound, member, ours
-from tests.harness.builders import gpu_node, pod
+from tests.e2e.scheduler.support import bound
+from tests.harness.builders import built_in_pod, gang_member, gpu_node, pod
 
 
 def test_a_gang_waits_for_its_pod_group_then_its_members_then_room_for_all(cluster):
     api = cluster.api
     cluster.given(gpu_node("a"), gpu_node("b"))
-    workers = [ours(f"w{i}", gpus=8, labels={"scheduling.x-k8s.io/pod-group": "train"}) for i in range(3)]
+    workers = [
+        built_in_pod(f"w{i}", gpus=8, labels={"scheduling.x-k8s.io/pod-group": "train"}) for i in range(3)
+    ]
 
     api.create_all(workers[:2])
     api.wait_refused("w0", 'PodGroup "train" of scheduling.x-k8s.io not found')
@@ -27,7 +29,7 @@ def test_of_two_gangs_that_arrive_interleaved_one_runs_whole_and_the_other_follo
 
     for index in range(3):
         for group in ("red", "blue"):
-            api.create(member(group, index, 3, gpus=8))
+            api.create(gang_member(group, index, 3, gpus=8))
 
     api.wait_refused("blue-0", "needs 3 pods at once; 1 fit")
     for index in range(3):
@@ -43,7 +45,7 @@ def test_a_gang_preempts_only_once_that_makes_room_for_all_of_it(cluster):
     fixed = pod("fixed", gpus=8, node="b", priorityClassName="priority-100")
     cluster.given(gpu_node("a"), gpu_node("b"), pod("low", gpus=8, node="a"), fixed)
 
-    api.create_all(member("train", index, 2, gpus=8, priority=90) for index in range(2))
+    api.create_all(gang_member("train", index, 2, gpus=8, priority=90) for index in range(2))
     api.wait_refused("train-0", "needs 2 pods at once")
     assert bound(api) == {"low": "a", "fixed": "b"}
 

@@ -4,8 +4,17 @@ from collections import Counter
 
 import pytest
 
-from tests.e2e.scheduler.support import NAME, condition, ours, wait_event, wait_metric
-from tests.harness.builders import ZONE, deployment, gpu_node, node, pod, spread_constraint
+from tests.e2e.scheduler.support import condition, wait_event, wait_metric
+from tests.harness.builders import (
+    BUILT_IN,
+    ZONE,
+    built_in_pod,
+    deployment,
+    gpu_node,
+    node,
+    pod,
+    spread_constraint,
+)
 from tests.harness.extender import run_command
 from tests.harness.waiting import wait_until
 
@@ -15,9 +24,9 @@ TAINT = {"key": "dedicated", "effect": "NoSchedule"}
 def test_a_deployment_is_spread_and_a_job_is_packed(cluster, controller_manager):
     cluster.given(*(gpu_node(zone, zone=zone) for zone in "abc"))
     spread = [spread_constraint({"app": "web"})]
-    template = {"spec": ours("train", gpus=2, restartPolicy="Never")["spec"]}
+    template = {"spec": built_in_pod("train", gpus=2, restartPolicy="Never")["spec"]}
 
-    cluster.api.create(deployment("web", 6, schedulerName=NAME, topologySpreadConstraints=spread))
+    cluster.api.create(deployment("web", 6, schedulerName=BUILT_IN, topologySpreadConstraints=spread))
     cluster.api.create(
         {"kind": "Job", "metadata": {"name": "train"}, "spec": {"parallelism": 4, "template": template}}
     )
@@ -30,7 +39,7 @@ def test_a_deployment_is_spread_and_a_job_is_packed(cluster, controller_manager)
 def test_the_pods_of_other_schedulers_are_left_alone(cluster):
     cluster.given(node("a"), pod("theirs"))
 
-    cluster.place(ours("later"))
+    cluster.place(built_in_pod("later"))
 
     assert cluster.api.placements()["theirs"] is None
     assert condition(cluster.api, "theirs") == {}
@@ -41,7 +50,7 @@ def test_an_oversized_pod_is_reported_as_kube_scheduler_would_until_a_node_is_ad
     cluster.given(node("a", cpu=2), node("b", cpu=2), node("tainted", taints=[TAINT]))
     before = extender.metric("schedule_attempts_total", outcome="scheduled")
 
-    api.create(ours("large", cpu=8))
+    api.create(built_in_pod("large", cpu=8))
 
     message = "0/3 nodes are available: 1 node(s) had untolerated taint(s), 2 Insufficient cpu."
     assert api.wait_refused("large") == message
@@ -94,7 +103,7 @@ WAKE_UPS = {
     "its company arrives": (
         {"zone": "a"},
         {"affinity": NEAR_CACHE},
-        lambda api: api.create(ours("cache", labels={"app": "cache"})),
+        lambda api: api.create(built_in_pod("cache", labels={"app": "cache"})),
     ),
 }
 
@@ -102,7 +111,7 @@ WAKE_UPS = {
 @pytest.mark.parametrize(("node_options", "pod_options", "change"), WAKE_UPS.values(), ids=WAKE_UPS)
 def test_a_refused_pod_is_woken_when(cluster, node_options, pod_options, change):
     cluster.given(node("a", cpu=4, **node_options), pod("tenant", node="a"))
-    cluster.api.create(ours("waiting", **pod_options))
+    cluster.api.create(built_in_pod("waiting", **pod_options))
     cluster.api.wait_refused("waiting", "0/1 nodes")
 
     change(cluster.api)
@@ -112,10 +121,10 @@ def test_a_refused_pod_is_woken_when(cluster, node_options, pod_options, change)
 
 def test_a_gated_pod_is_not_tried_until_its_last_gate_is_lifted(cluster):
     first, second = {"name": "example.com/quota"}, {"name": "example.com/data"}
-    cluster.given(node("a"), ours("gated", schedulingGates=[first, second]))
+    cluster.given(node("a"), built_in_pod("gated", schedulingGates=[first, second]))
 
     cluster.api.patch("Pod", "gated", {"spec": {"schedulingGates": [second]}})
-    cluster.place(ours("later"))
+    cluster.place(built_in_pod("later"))
 
     assert condition(cluster.api, "gated")["reason"] == "SchedulingGated"
     assert cluster.extender.metric("pending_pods", queue="gated") == 1
@@ -125,7 +134,9 @@ def test_a_gated_pod_is_not_tried_until_its_last_gate_is_lifted(cluster):
 
 def test_a_pod_with_a_dra_claim_stays_pending_with_the_reason(cluster):
     cluster.given(gpu_node("a"))
-    created = cluster.api.create(ours("claims", resourceClaims=[{"name": "gpu", "resourceClaimName": "gpu"}]))
+    created = cluster.api.create(
+        built_in_pod("claims", resourceClaims=[{"name": "gpu", "resourceClaimName": "gpu"}])
+    )
     if "resourceClaims" not in created["spec"]:
         pytest.skip("this version of Kubernetes has DRA turned off")
 
@@ -138,7 +149,7 @@ def test_a_pod_that_kube_scheduler_placed_counts_against_the_last_gpu(cluster):
     cluster.start_stock_scheduler()
     cluster.place(pod("theirs", gpus=1))
 
-    cluster.api.create(ours("second", gpus=1))
+    cluster.api.create(built_in_pod("second", gpus=1))
 
     assert "1 Insufficient nvidia.com/gpu" in cluster.api.wait_refused("second")
 
@@ -147,8 +158,8 @@ def test_a_bind_whose_reply_is_lost_keeps_its_room(cluster):
     cluster.given(gpu_node("a", gpus=1))
     cluster.proxy.faults.drop_replies = 1
 
-    cluster.api.create(ours("first", gpus=1))
-    cluster.api.create(ours("second", gpus=1))
+    cluster.api.create(built_in_pod("first", gpus=1))
+    cluster.api.create(built_in_pod("second", gpus=1))
 
     cluster.api.wait_refused("second", "Insufficient")
     wait_until(lambda: cluster.proxy.faults.drop_replies == 0, "the reply to be dropped")

@@ -4,14 +4,14 @@ import math
 
 import pytest
 
-from tests.e2e.scheduler.support import bound, ours, wait_event
-from tests.harness.builders import ZONE, node
+from tests.e2e.scheduler.support import bound, wait_event
+from tests.harness.builders import ZONE, built_in_pod, mounting, node
 from tests.harness.waiting import wait_until
 
 SELECTED_NODE = "volume.kubernetes.io/selected-node"
 DRIVER = "disk.example.com"
 SIZE = {"storage": "1Gi"}
-MOUNTS = {"volumes": [{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}]}
+MOUNTS = {"volumes": mounting("data")}
 
 
 @pytest.fixture(scope="module")
@@ -62,13 +62,13 @@ def give_up(api):
 
 def test_the_pod_keeps_its_room_and_is_bound_once_its_volume_exists_in_an_allowed_zone(cluster):
     api = cluster.api
-    api.create(ours("db", cpu=1, **MOUNTS))
+    api.create(built_in_pod("db", cpu=1, **MOUNTS))
     api.wait_refused("db", 'persistentvolumeclaim "data" not found')
 
     create_claim(api, allowedTopologies=[{"matchLabelExpressions": [{"key": ZONE, "values": ["b"]}]}])
 
     assert selected_node(api) == "small"
-    api.create(ours("rival", nodeSelector={ZONE: "b"}))
+    api.create(built_in_pod("rival", nodeSelector={ZONE: "b"}))
     api.wait_refused("rival", "Insufficient cpu")
     assert bound(api) == {}
     provision(api, "b")
@@ -78,7 +78,7 @@ def test_the_pod_keeps_its_room_and_is_bound_once_its_volume_exists_in_an_allowe
 def test_a_provisioner_that_gives_up_before_the_watch_shows_its_node_gets_another_try(cluster):
     api, faults = cluster.api, cluster.proxy.faults
     create_claim(api)
-    api.create(ours("db", **MOUNTS, nodeSelector={"storage": "fast"}))
+    api.create(built_in_pod("db", **MOUNTS, nodeSelector={"storage": "fast"}))
     api.wait_refused("db", "node affinity/selector")
     faults.write_delay = math.inf
     api.patch("Node", "roomy", {"metadata": {"labels": {"storage": "fast"}}})
@@ -100,7 +100,7 @@ def test_a_provisioner_that_gives_up_before_the_watch_shows_its_node_gets_anothe
 
 def test_the_pod_follows_a_volume_that_was_made_in_another_zone(cluster):
     create_claim(cluster.api)
-    cluster.api.create(ours("db", cpu="500m", **MOUNTS))
+    cluster.api.create(built_in_pod("db", cpu="500m", **MOUNTS))
     assert selected_node(cluster.api) == "roomy"
 
     provision(cluster.api, "b")
@@ -111,7 +111,7 @@ def test_the_pod_follows_a_volume_that_was_made_in_another_zone(cluster):
 def test_a_claim_that_needs_an_existing_volume_stays_pending_with_the_reason(cluster):
     create_claim(cluster.api, provisioner="kubernetes.io/no-provisioner")
 
-    cluster.api.create(ours("db", **MOUNTS))
+    cluster.api.create(built_in_pod("db", **MOUNTS))
 
     cluster.api.wait_refused("db", "does not evaluate the choice of an existing volume")
     assert wait_event(cluster.api, "db", "FailedScheduling")["type"] == "Warning"

@@ -6,8 +6,8 @@ import pytest
 import yaml
 
 from tests.harness.builders import HOSTNAME, container, gpu_node, pod
+from tests.harness.paths import ROOT
 from tests.harness.share_builders import ALLOCATED, LOCK, share, share_pod, shared_node, tenant
-from tests.harness.tools import ROOT
 from tests.harness.waiting import wait_until
 
 FULL = "too few cards with enough free memory"

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.e2e.spread.support import BUILT_IN
+from tests.harness.builders import BUILT_IN
 from tests.harness.cluster import ClusterWithExtender
 
 

@@ -8,8 +8,6 @@ import pytest
 from tests.harness.builders import ZONE, annotations
 from tests.harness.waiting import wait_until
 
-BUILT_IN = "kube-extender-built-in"
-
 in_either_mode = pytest.mark.parametrize("cluster", ["advise", "decide"], indirect=True)
 
 

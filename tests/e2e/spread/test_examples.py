@@ -7,7 +7,7 @@ import yaml
 from tests.e2e.spread.support import per_domain
 from tests.harness.api import path_of
 from tests.harness.builders import gpu_node, node
-from tests.harness.tools import ROOT
+from tests.harness.paths import ROOT
 
 # tests/e2e/shares applies these, on a node with HAMi's device plugin.
 APPLIED_ELSEWHERE = {"shared-gpu", "keep-together"}

@@ -5,11 +5,10 @@ from datetime import datetime
 
 import pytest
 
-from tests.e2e.spread.support import BUILT_IN, spread, wait_failure_event
-from tests.harness.builders import node, pod
+from tests.e2e.spread.support import spread, wait_failure_event
+from tests.harness.builders import BUILT_IN, WEB, node, pod
 from tests.harness.cluster import NUDGED
 
-WEB = {"app": "web"}
 PEERS = {"labelSelector": {"matchLabels": WEB}}
 RELAX_SECONDS = 4
 UNMEETABLE = {

@@ -4,8 +4,7 @@ import asyncio
 
 from extender.scheduler.loop import Scheduler, SchedulerOptions
 from extender.scheduler.queue import MAX_BACKOFF
-from tests.e2e.scheduler.support import NAME
-from tests.harness.builders import GPU
+from tests.harness.builders import BUILT_IN, GPU, as_stored
 from tests.harness.in_process.extender import InProcessExtender
 
 
@@ -18,7 +17,7 @@ class InProcessScheduler:
         self.node_names = [each.name for each in self.cluster.nodes]
         self.plans = 0
         parts = service.cache, service.binder, service.leadership, service.metrics
-        self._scheduler = Scheduler(SchedulerOptions(NAME), service.engine, extender.api, *parts)
+        self._scheduler = Scheduler(SchedulerOptions(BUILT_IN), service.engine, extender.api, *parts)
         self._plan, self._scheduler._cycle.plan = self._scheduler._cycle.plan, self._counted_plan
 
     @property
@@ -29,9 +28,7 @@ class InProcessScheduler:
         return int(self.cluster.assumed.requested(GPU)[self.cluster.nodes.slot_of(node)])
 
     def create(self, *pods):
-        self.extender.add(
-            *(raw | {"metadata": raw["metadata"] | {"resourceVersion": "1"}, "status": {}} for raw in pods)
-        )
+        self.extender.add(*map(as_stored, pods))
 
     async def settle(self):
         """Lets any backoff pass, and runs until no pod is left to try."""

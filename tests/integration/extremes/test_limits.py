@@ -12,14 +12,12 @@ from extender.model.parsing.quantity import MAX_AMOUNT, amount_of
 from extender.placement import rules
 from extender.placement.preemption.victims import budget_breakers
 from extender.telemetry.metrics import Metrics
-from tests.harness.builders import capped, container, gpu_node, node, pod, with_uid
+from tests.harness.builders import WEB, capped, container, gpu_node, node, pod, with_uid
+from tests.harness.in_process.cli import answer
 from tests.harness.in_process.engine import InProcessEngine
 from tests.harness.in_process.extender import InProcessExtender
 from tests.harness.share_builders import share_pod, shared_node
 from tests.integration.extremes import objects
-from tests.integration.tools.support import answer
-
-WEB = {"app": "web"}
 
 
 def card_ids(raw, size, dice):

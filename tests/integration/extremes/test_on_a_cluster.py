@@ -6,10 +6,9 @@ from contextlib import ExitStack
 
 import pytest
 
-from tests.e2e.scheduler.conftest import POD_GROUPS
-from tests.e2e.scheduler.support import SCHEDULING, ours, wait_metric
+from tests.e2e.scheduler.support import POD_GROUPS, SCHEDULING, wait_metric
 from tests.harness.api import path_of
-from tests.harness.builders import HOSTNAME, gpu_node, pod
+from tests.harness.builders import BUILT_IN, HOSTNAME, WEB, built_in_pod, gpu_node, pod
 from tests.harness.cluster import ClusterWithExtender
 from tests.harness.control_plane import ControlPlane
 from tests.harness.extender import Extender
@@ -17,7 +16,6 @@ from tests.harness.process import LOOPBACK, free_port
 from tests.harness.waiting import wait_until
 from tests.integration.extremes import objects
 
-WEB = {"app": "web"}
 ON_SPARE = {"nodeSelector": {HOSTNAME: "spare"}}
 
 
@@ -59,7 +57,7 @@ def test_pods_are_scheduled_past_generated_objects_and_after_a_restart(cluster, 
 
     for life in ("watched", "listed"):
         assert cluster.place(pod(f"{life}-behind", gpus=1, **ON_SPARE)) == "spare"
-        assert cluster.place(ours(f"{life}-built-in", gpus=1, **ON_SPARE)) == "spare"
+        assert cluster.place(built_in_pod(f"{life}-built-in", gpus=1, **ON_SPARE)) == "spare"
         assert cluster.extender.metric("cache_set_aside_objects", kind="pods") >= 1
         assert cluster.extender.metric("cache_objects", kind="pods") >= 11
         cluster.extender.restart()
@@ -71,12 +69,12 @@ def test_pods_are_scheduled_past_generated_objects_and_after_a_restart(cluster, 
 def test_a_pod_beyond_a_limit_is_told_why_by_both_schedulers_and_leaves_the_metric_when_it_goes(cluster, api):
     api.create(gpu_node("a"))
     cluster.prepare().start_scheduler("--shared-gpus")
-    for name in ("default-scheduler", "built-in"):
+    for name in ("default-scheduler", BUILT_IN):
         api.create(objects.grown("Pod", objects.preferred_anti_affinity, 129, name=name, schedulerName=name))
         api.wait_refused(name, "it has 129 pod affinity and anti-affinity terms; the limit is 128")
     wait_metric(cluster.extender, "cache_set_aside_objects", 2, kind="pods")
 
-    api.delete("Pod", "built-in")
+    api.delete("Pod", BUILT_IN)
 
     wait_metric(cluster.extender, "cache_set_aside_objects", 1, kind="pods")
 
@@ -159,7 +157,11 @@ def test_only_gangs_wait_for_pod_groups_whose_conversion_webhook_is_down(tools, 
         group = {"apiVersion": "scheduling.x-k8s.io/v1", "kind": "PodGroup", "metadata": {"name": "train"}}
         api.request("POST", path, json=group | {"spec": {"minMember": 1}})
         api.create_all(
-            [gpu_node("a"), ours("plain"), ours("member", labels={"scheduling.x-k8s.io/pod-group": "train"})]
+            [
+                gpu_node("a"),
+                built_in_pod("plain"),
+                built_in_pod("member", labels={"scheduling.x-k8s.io/pod-group": "train"}),
+            ]
         )
         flags = "--kubeconfig", plane.kubeconfig, "--leader-elect", *SCHEDULING
         with Extender(tmp_path / "extender.log", certs, *flags) as extender:

@@ -6,13 +6,10 @@ import pytest
 
 from extender.actions import pacing
 from extender.server import preempting
-from tests.e2e.scheduler.support import member
-from tests.harness.builders import GPU, capped, disruption_budget, gpu_node, pod
+from tests.harness.builders import GPU, WEB, app_budget, capped, gang_member, gpu_node, pod
 from tests.harness.in_process.engine import InProcessEngine
 from tests.harness.in_process.scheduler import InProcessScheduler
 from tests.harness.in_process.watching import WatchingExtender
-
-WEB = {"app": "web"}
 
 
 @pytest.fixture(autouse=True)
@@ -31,7 +28,7 @@ async def beside(work, meanwhile):
 
 
 def test_a_suspended_what_if_shows_the_real_state_and_is_made_again_over_what_changed():
-    budget = disruption_budget("web", WEB) | {"status": {"disruptionsAllowed": 2}}
+    budget = app_budget("web", 2)
     placer = InProcessEngine(
         gpu_node("a"), budget, *(pod(name, gpus=2, node="a", labels=WEB) for name in "xy")
     )
@@ -95,7 +92,7 @@ def test_a_gang_is_never_bound_into_room_that_was_taken_while_it_was_planned(tur
                 scheduler.extender.add(pod("rival", gpus=8, node=name))
                 taken.append(name)
 
-    scheduler.create(*(member("train", n, 8, gpus=8) for n in range(8)))
+    scheduler.create(*(gang_member("train", n, 8, gpus=8) for n in range(8)))
     _, turns = asyncio.run(beside(scheduler.settle(), take_a_node))
 
     assert turns > 8
@@ -106,7 +103,7 @@ def test_a_gang_is_never_bound_into_room_that_was_taken_while_it_was_planned(tur
 
 def test_a_gang_is_bound_although_the_cluster_changes_in_every_pause():
     scheduler = InProcessScheduler(*(gpu_node(f"n{n}") for n in range(8)))
-    scheduler.create(*(member("train", n, 8, gpus=8) for n in range(8)))
+    scheduler.create(*(gang_member("train", n, 8, gpus=8) for n in range(8)))
 
     def churn(now):
         if now < 50:
@@ -119,7 +116,7 @@ def test_a_gang_is_bound_although_the_cluster_changes_in_every_pause():
 
 def test_a_gang_that_loses_a_member_while_it_is_planned_binds_none():
     scheduler = InProcessScheduler(*(gpu_node(f"n{n}") for n in range(8)))
-    scheduler.create(*(member("train", n, 8, gpus=8) for n in range(8)))
+    scheduler.create(*(gang_member("train", n, 8, gpus=8) for n in range(8)))
 
     def delete(_):
         if scheduler.plans == 1:

@@ -10,11 +10,12 @@ from extender.kube.kinds import PODS
 from extender.model.policy import Policy
 from extender.rebalance.planning.deletion_costs import cost_changes
 from extender.telemetry.metrics import Metrics
-from tests.harness.builders import HOSTNAME, ZONE, capped, gpu_node, node, pod, with_uid
+from tests.harness.builders import HOSTNAME, ZONE, capped, gpu_node, node, pod, replicas, with_uid
+from tests.harness.in_process.cli import answer
 from tests.harness.in_process.extender import InProcessExtender
-from tests.harness.in_process.planner import InProcessPlanner, policy_of, replicas, says
+from tests.harness.in_process.planner import InProcessPlanner, notes_of
+from tests.harness.rebalance_policies import policy_of
 from tests.integration.extremes.test_limits import watch
-from tests.integration.tools.support import answer
 
 
 def stranded(*things):
@@ -49,7 +50,7 @@ def test_a_pod_beyond_a_limit_is_not_evicted_for_a_taint_that_it_tolerates():
 
     plan = InProcessPlanner(tainted, node("b"), odd).plan(policy)
     assert not plan.moves
-    assert says(plan, "the limit is 256")
+    assert "the limit is 256" in notes_of(plan)
 
 
 def test_the_smallest_weight_of_a_ratio_gives_the_lowest_deletion_cost():

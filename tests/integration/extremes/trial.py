@@ -17,14 +17,13 @@ from extender.rebalance.planning.planner import Scheduling, plan_round
 from extender.rebalance.state.census import Census
 from extender.scheduler.intake import Intake
 from extender.telemetry.metrics import Metrics
-from tests.harness.builders import capped, gpu_node, pod
-from tests.harness.in_process.planner import policy_of
+from tests.harness.builders import WEB, capped, gpu_node, pod
 from tests.harness.in_process.watching import WatchingExtender
+from tests.harness.rebalance_policies import policy_of
 from tests.harness.share_builders import share_pod, shared_node, tenant
 from tests.integration.extremes import objects
 
 NAMES = ["whole", "shared", "odd", "untouched"]
-WEB = {"app": "web"}
 _REBALANCING = {
     "DefragmentGPUs": {},
     "RemovePodsViolatingInterPodAntiAffinity": {},

@@ -9,9 +9,10 @@ from extender.inspection.doctor.certificates import FILES, Expected, check_certi
 from extender.install.certificates import write_certificates
 from extender.install.scheduler_config import SchedulerConfig
 from extender.model.errors import InvalidInput
-from tests.harness.builders import GPU, gpu_node, node, pod
+from tests.harness.builders import GPU, annotations, gpu_node, node, pod
+from tests.harness.in_process.cli import answer, invoke
 from tests.harness.process import free_port
-from tests.integration.tools.support import annotations, answer, invoke, said
+from tests.integration.tools.support import said
 
 URL = "https://kube-extender.kube-extender.svc:8443"
 
@@ -24,7 +25,7 @@ def config(entry=None, **settings):
 
 @pytest.fixture
 def cluster(saved):
-    return saved(gpu_node("a"), pod("picky", gpus=1, annotations=annotations(gpu_models="A100")))
+    return saved(gpu_node("a"), pod("picky", gpus=1, **annotations(gpu_models="A100")))
 
 
 def test_what_a_snapshot_cannot_show_is_unchecked_and_no_fault(cluster):

@@ -6,7 +6,8 @@ from extender.kube.client import KubeClient
 from tests.e2e.delivery.support import Helm, Release
 from tests.harness.builders import gpu_node, pod
 from tests.harness.extender import Extender
-from tests.integration.tools.support import answer, invoke, said
+from tests.harness.in_process.cli import answer, invoke
+from tests.integration.tools.support import said
 
 NAME = "kube-extender"
 

@@ -3,10 +3,20 @@ import json
 import pytest
 
 from extender.model.errors import InvalidInput
-from tests.harness.builders import HOSTNAME, ZONE, deployment, gpu_node, node, pod, spread_constraint
-from tests.integration.tools.support import annotations, answer, invoke, sharing, with_share
+from tests.harness.builders import (
+    HOSTNAME,
+    WEB,
+    ZONE,
+    annotations,
+    deployment,
+    gpu_node,
+    node,
+    pod,
+    spread_constraint,
+)
+from tests.harness.in_process.cli import answer, invoke
+from tests.harness.share_builders import with_cards, with_share
 
-WEB = {"app": "web"}
 CARDS = [node("cpu"), gpu_node("t4", card="T4"), gpu_node("h100", card="H100"), gpu_node("a10", card="A10")]
 PORT = [{"name": "main", "ports": [{"containerPort": 80, "hostPort": 80}]}]
 APART = {"topologyKey": HOSTNAME, "labelSelector": {"matchLabels": WEB}}
@@ -22,18 +32,18 @@ def explained(saved):
 
 MISSES = {
     "card memory": (
-        [*CARDS, pod("p", gpus=1, annotations=annotations(min_gpu_memory="80Gi"))],
+        [*CARDS, pod("p", gpus=1, **annotations(min_gpu_memory="80Gi"))],
         ("h100", "asks 81920 MiB; the largest card has 81559", "81559 or less"),
     ),
     "capability": (
-        [*CARDS, pod("p", gpus=1, annotations=annotations(min_compute_capability="10.0"))],
+        [*CARDS, pod("p", gpus=1, **annotations(min_compute_capability="10.0"))],
         ("h100", "asks capability 10.0; the newest card has 9.0", "min-compute-capability"),
     ),
     "model": (
         [
             node("cpu"),
             gpu_node("t4", card="T4"),
-            pod("p", gpus=1, annotations=annotations(gpu_models="H100")),
+            pod("p", gpus=1, **annotations(gpu_models="H100")),
         ],
         ("t4", "asks for H100; found Tesla-T4", "gpu-models"),
     ),
@@ -91,14 +101,14 @@ MISSES = {
             pod(
                 "p",
                 labels=WEB,
-                annotations=annotations(spread=json.dumps(APART | {"topologyKey": ZONE, "maxPerDomain": 1})),
+                **annotations(spread=json.dumps(APART | {"topologyKey": ZONE, "maxPerDomain": 1})),
             ),
         ],
         ("a", "z1 would have 1 too many (pods: z1=1)", "relaxAfter"),
     ),
     "share": (
         [
-            sharing(gpu_node("a"), 1),
+            with_cards(gpu_node("a"), 1),
             with_share(pod("x", node="a"), 12000, card=0),
             with_share(pod("p"), 6000),
         ],
@@ -218,7 +228,7 @@ def test_a_wrong_target_is_named(saved, words, message):
 )
 def test_a_domain_of_a_ratio_that_no_node_has_is_named(explained, rule, notes):
     spread = annotations(spread=json.dumps({"topologyKey": ZONE, "labelSelector": {}} | rule))
-    found = explained(node("a", zone="east"), node("b", zone="west"), pod("p", annotations=spread))
+    found = explained(node("a", zone="east"), node("b", zone="west"), pod("p", **spread))
     assert [note for note in found["notes"] if "ratio" in note] == [
         f"the spread ratio names {note}" for note in notes
     ]

@@ -10,13 +10,13 @@ from pathlib import Path
 import pytest
 
 from extender.model.errors import InvalidInput
-from tests.harness.builders import gpu_node, node, pod, spread_constraint
+from tests.harness.builders import WEB, annotations, gpu_node, node, pod, spread_constraint
 from tests.harness.extender import COMMAND
+from tests.harness.in_process.cli import answer, invoke
 from tests.harness.process import Process, clean_environment, free_port
-from tests.integration.tools.support import annotations, answer, invoke, sharing, with_share
+from tests.harness.share_builders import with_cards, with_share
 
 SECRET = "hunter2"
-WEB = {"app": "web"}
 GROUP = {"kueue.x-k8s.io/pod-group-name": "job", "kueue.x-k8s.io/pod-group-total-count": "2"}
 
 
@@ -32,7 +32,7 @@ def with_secrets(obj):
 @pytest.mark.parametrize("name", ["cluster.yaml", "cluster.json"])
 def test_a_snapshot_decides_as_the_cluster_does_and_holds_no_secret(control_plane, api, tmp_path, name):
     waiting = [
-        pod("large-card", gpus=1, annotations=annotations(min_gpu_memory="80Gi")),
+        pod("large-card", gpus=1, **annotations(min_gpu_memory="80Gi")),
         pod("alias", gpus=1, annotations={"training.example.com/min-gpu-memory-mib": "20000"}),
         pod("spread", labels=WEB, topologySpreadConstraints=[spread_constraint(WEB)]),
         pod("gang", annotations=GROUP),
@@ -42,7 +42,7 @@ def test_a_snapshot_decides_as_the_cluster_does_and_holds_no_secret(control_plan
     ]
     others = [
         gpu_node("h100", card="H100", zone="a"),
-        sharing(gpu_node("shared", card="T4", zone="b", gpus=10), 1),
+        with_cards(gpu_node("shared", card="T4", zone="b", gpus=10), 1),
         node("tainted", zone="b", taints=[{"key": "team", "effect": "NoSchedule"}]),
         pod("web", labels=WEB, node="h100", gpus=2),
         with_share(pod("holder", node="shared"), 12000, card=0),

@@ -7,9 +7,9 @@ import pytest
 
 from tests.harness.builders import gpu_node, node, pod
 from tests.harness.extender import COMMAND
+from tests.harness.in_process.cli import invoke
+from tests.harness.paths import ROOT
 from tests.harness.process import clean_environment
-from tests.harness.tools import ROOT
-from tests.integration.tools.support import invoke
 
 ODD = "[blink]:bomb:\x1b[2J\x9b\u202e\r"
 SHOWN = r"[blink]:bomb:\x1b[2J\x9b\u202e\r"

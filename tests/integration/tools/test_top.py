@@ -2,7 +2,8 @@ import pytest
 
 from extender.model.errors import InvalidInput
 from tests.harness.builders import GPU, gpu_node, node, pod
-from tests.integration.tools.support import answer, invoke, sharing, with_share
+from tests.harness.in_process.cli import answer, invoke
+from tests.harness.share_builders import with_cards, with_share
 
 
 def taint(key):
@@ -41,7 +42,7 @@ def test_idle_cards_that_no_pod_could_reach_are_stranded(saved):
 
 
 def test_shared_cards_count_as_cards_and_not_as_slots(saved):
-    cluster = saved(sharing(gpu_node("a", gpus=20)), with_share(pod("x", node="a"), 4000, card=0))
+    cluster = saved(with_cards(gpu_node("a", gpus=20)), with_share(pod("x", node="a"), 4000, card=0))
     (model,) = answer("top", "--snapshot", cluster, "--shared-gpus")["models"]
     assert counts(model) == {"a": (0, 1, 1, 0, None)}
 

@@ -8,11 +8,10 @@ import pytest
 from extender.model.node_annotations.reservations import RESERVATIONS, reserve
 from extender.model.pod.footprint import REQUIRED
 from extender.model.pod.record import read_pod
-from tests.harness.builders import GPU, ZONE, annotations, gpu_node, pod, terminating, with_uid
+from tests.harness.builders import GPU, WEB, ZONE, annotations, gpu_node, pod, terminating, with_uid
+from tests.harness.in_process.cli import answer
 from tests.harness.in_process.extender import InProcessExtender
-from tests.integration.tools.support import answer
 
-WEB = {"app": "web"}
 ONE_A_ZONE = {"topologyKey": ZONE, "maxPerDomain": 1, "labelSelector": {"matchLabels": WEB}}
 SHUNS_WEB = {"podAntiAffinity": {REQUIRED: [{"topologyKey": ZONE, "labelSelector": {"matchLabels": WEB}}]}}
 SEEKS_WEB = {"podAffinity": SHUNS_WEB["podAntiAffinity"]}

@@ -3,8 +3,7 @@
 import pytest
 
 from extender.model.jobs import Gang, read_job
-
-LWS = "leaderworkerset.sigs.k8s.io"
+from tests.harness.builders import LWS
 
 
 @pytest.mark.parametrize(

@@ -5,8 +5,7 @@ import pytest
 from extender.model.errors import InvalidInput
 from extender.model.pod.spread_rules import read_spread_rules
 from extender.model.policy import read_policy
-from tests.harness.builders import annotations, node, pod
-from tests.unit.spreading import owned
+from tests.harness.builders import annotations, node, owned, pod
 
 
 def read(fields):

@@ -7,12 +7,11 @@ from extender.placement import rules
 from extender.placement.preemption.eviction_search import cheapest_eviction
 from extender.placement.preemption.victim_policy import VictimPolicy
 from extender.placement.steps import complete
-from tests.harness.builders import disruption_budget, pod, terminating
+from tests.harness.builders import WEB, app_budget, pod, terminating
 from tests.harness.in_process.engine import InProcessEngine
 from tests.harness.share_builders import share_pod, shared_node, tenant
 
-WEB = {"app": "web"}
-SPENT = disruption_budget("web", WEB) | {"status": {"disruptionsAllowed": 0}}
+SPENT = app_budget("web", 0)
 
 
 def victims(placer, urgent):

@@ -9,10 +9,17 @@ from extender.placement.cycle_state import CycleState
 from extender.placement.scoring.resource_scores import resource_fit
 from extender.placement.steps import complete
 from extender.scheduler.offline import schedule_offline
-from tests.harness.builders import disruption_budget, gpu_node, node, pod, terminating, with_uid
+from tests.harness.builders import (
+    WEB,
+    app_budget,
+    gpu_node,
+    in_gang,
+    node,
+    pod,
+    terminating,
+    with_uid,
+)
 from tests.harness.in_process.extender import InProcessExtender
-
-WEB = {"app": "web"}
 
 
 def run(cluster, *pods, nominees=(), policy=None):
@@ -27,19 +34,11 @@ def run(cluster, *pods, nominees=(), policy=None):
 
 
 def gang(name, size, count=None, **options):
-    marks = {
-        "labels": {"kueue.x-k8s.io/pod-group-name": name},
-        "annotations": {"kueue.x-k8s.io/pod-group-total-count": str(size)},
-    }
-    return [pod(f"{name}-{index}", **marks, **options) for index in range(count or size)]
+    return [pod(f"{name}-{index}", **in_gang(name, size), **options) for index in range(count or size)]
 
 
 def placed(outcomes):
     return sorted(name for name, outcome in outcomes.items() if not isinstance(outcome, str))
-
-
-def budget(allowed):
-    return disruption_budget("web", WEB) | {"status": {"disruptionsAllowed": allowed}}
 
 
 ROOMY_AND_TIGHT = [
@@ -106,9 +105,15 @@ VICTIMS = {
         ("b", ["b-5", "b-6"]),
     ),
     "then fewest": ([A, B, *tenants(a=[(20, 2), (1, 2)], b=[(20, 4)])], ("b", ["b-20"])),
-    "budgets before priorities": ([A, B, GUARDED, budget(0), *tenants(b=[(90, 4)])], ("b", ["b-90"])),
-    "a budget with an allowance": ([A, B, GUARDED, budget(1), *tenants(b=[(90, 4)])], ("a", ["guarded"])),
-    "a budget yields if it must": ([A, GUARDED, budget(0)], ("a", ["guarded"])),
+    "budgets before priorities": (
+        [A, B, GUARDED, app_budget("web", 0), *tenants(b=[(90, 4)])],
+        ("b", ["b-90"]),
+    ),
+    "a budget with an allowance": (
+        [A, B, GUARDED, app_budget("web", 1), *tenants(b=[(90, 4)])],
+        ("a", ["guarded"]),
+    ),
+    "a budget yields if it must": ([A, GUARDED, app_budget("web", 0)], ("a", ["guarded"])),
     "a pod that is leaving anyway": (
         [A, B, *tenants(a=[(1, 4)]), *map(terminating, tenants(b=[(90, 4)]))],
         ("b", ["b-90"]),
@@ -143,7 +148,7 @@ def test_members_beyond_the_size_run_if_they_fit():
 
 def test_the_members_of_a_gang_share_one_allowance_of_a_budget():
     guarded = [pod(f"web-{name}", cpu=4, node=name, labels=WEB) for name in "ab"]
-    cluster = [A, B, node("c", cpu=4), *guarded, budget(1), *tenants(c=[(50, 4)])]
+    cluster = [A, B, node("c", cpu=4), *guarded, app_budget("web", 1), *tenants(c=[(50, 4)])]
 
     outcomes = run(cluster, *gang("train", 2, cpu=4, priority=100))
 
@@ -152,7 +157,7 @@ def test_the_members_of_a_gang_share_one_allowance_of_a_budget():
 
 def test_a_preview_spends_a_budget_as_the_cluster_would():
     guarded = [pod(f"web-{name}", cpu=4, node=name, labels=WEB) for name in "ab"]
-    cluster = [A, B, node("c", cpu=4), *guarded, budget(1), *tenants(c=[(50, 4)])]
+    cluster = [A, B, node("c", cpu=4), *guarded, app_budget("web", 1), *tenants(c=[(50, 4)])]
 
     outcomes = run(cluster, URGENT, pod("next", cpu=4, priority=100))
 

@@ -5,16 +5,14 @@ import time
 import pytest
 
 from extender.model.parsing.times import timestamp_text
-from tests.e2e.scheduler.support import NAME
-from tests.harness.builders import node, pod
+from tests.harness.builders import BUILT_IN, LWS, node, pod
 from tests.harness.in_process.scheduler import InProcessScheduler
-from tests.unit.model.test_jobs import LWS
 from tests.unit.placement.test_cycle import run
 
 
 def member(index, age=None):
     labels = {f"{LWS}/name": "llm", f"{LWS}/group-index": "0", f"{LWS}/worker-index": str(index)}
-    built = pod(f"llm-{index}", labels=labels, annotations={f"{LWS}/size": "2"}, schedulerName=NAME)
+    built = pod(f"llm-{index}", labels=labels, annotations={f"{LWS}/size": "2"}, schedulerName=BUILT_IN)
     if age is not None:
         built["metadata"]["creationTimestamp"] = timestamp_text(time.time() - age)
     return built

@@ -9,24 +9,27 @@ from extender.cli.app import app
 from extender.inspection.export import Export
 from extender.kube.snapshot import known_kind
 from extender.model.pod.demand import pod_demand
-from extender.model.pod.footprint import PREFERRED, REQUIRED
+from extender.model.pod.footprint import PREFERRED
 from extender.model.pod.info import read_pod_info
 from extender.model.policy import Policy
 from extender.model.taints import Taint, Toleration
 from extender.placement import rules
 from tests.harness.builders import (
-    HOSTNAME,
+    WEB,
     ZONE,
     annotations,
+    anti_affinity,
     container,
     gpu_node,
+    mounting,
     node,
     pod,
+    required_nodes,
     spread_constraint,
+    tainted_node,
 )
 from tests.harness.in_process.extender import InProcessExtender
 
-WEB = {"app": "web"}
 INFEASIBLE = {"conditions": [{"type": "PodResizePending", "status": "True", "reason": "Infeasible"}]}
 NOVEL = {"matchExpressions": [{"key": "kernel", "operator": "SemverGt", "values": ["6.1.0"]}]}
 NOVEL_FIELD = {"matchFields": [{"key": "metadata.name", "operator": "SemverGt", "values": ["a"]}]}
@@ -54,22 +57,10 @@ def resized(wanted, allocated, in_force, **status):
     return made | {"status": {"allocatedResources": allocated, "resources": {"requests": in_force}} | status}
 
 
-def tainted(name, key, value="", effect="NoSchedule", **options):
-    return node(name, taints=[{"key": key, "value": value, "effect": effect}], **options)
-
-
 def declaring(name, *features, **options):
     made = node(name, **options)
     made["status"]["declaredFeatures"] = list(features)
     return made
-
-
-def on_nodes(*terms):
-    return {"nodeAffinity": {REQUIRED: {"nodeSelectorTerms": list(terms)}}}
-
-
-def avoiding(**term):
-    return {"podAntiAffinity": {REQUIRED: [{"topologyKey": HOSTNAME, **term}]}}
 
 
 def spreading(**fields):
@@ -119,7 +110,9 @@ def test_numeric_tolerations(taint, operator, bound, expected):
 
 def test_a_numeric_toleration_opens_only_the_nodes_above_its_bound(schedule):
     picky = pod("new", tolerations=[{"key": "tier", "operator": "Gt", "value": "2"}])
-    assert schedule(tainted("a", "tier", "1"), tainted("b", "tier", "3", cpu=1), picky)["node"] == "b"
+    assert (
+        schedule(tainted_node("a", "tier", "1"), tainted_node("b", "tier", "3", cpu=1), picky)["node"] == "b"
+    )
 
 
 FEATURES = [
@@ -152,11 +145,11 @@ def test_similar_pods_need_no_feature(schedule, spec):
 
 UNKNOWN = {
     "toleration": {"tolerations": [NOVEL_TOLERATION]},
-    "node affinity": {"affinity": on_nodes(NOVEL)},
-    "node field": {"affinity": on_nodes(NOVEL_FIELD)},
+    "node affinity": {"affinity": required_nodes(NOVEL)},
+    "node field": {"affinity": required_nodes(NOVEL_FIELD)},
     "preference": {"affinity": {"nodeAffinity": {PREFERRED: [{"weight": 1, "preference": NOVEL}]}}},
-    "pod selector": {"affinity": avoiding(labelSelector=NOVEL)},
-    "namespace selector": {"affinity": avoiding(labelSelector={}, namespaceSelector=NOVEL)},
+    "pod selector": {"affinity": anti_affinity(labelSelector=NOVEL)},
+    "namespace selector": {"affinity": anti_affinity(labelSelector={}, namespaceSelector=NOVEL)},
     "spread selector": spreading(labelSelector=NOVEL),
     "whenUnsatisfiable": spreading(whenUnsatisfiable="SemverGt"),
     "nodeAffinityPolicy": spreading(nodeAffinityPolicy="SemverGt"),
@@ -196,8 +189,8 @@ def test_a_running_pod_with_an_unknown_value_holds_its_gpus(spec):
 @pytest.mark.parametrize(
     ("host", "spec"),
     [
-        (tainted("a", "kernel", "6.8.0"), UNKNOWN["toleration"]),
-        (tainted("a", "kernel", effect="NoAdmit"), {}),
+        (tainted_node("a", "kernel", "6.8.0"), UNKNOWN["toleration"]),
+        (tainted_node("a", "kernel", effect="NoAdmit"), {}),
         (node("a"), UNKNOWN["node affinity"]),
         (node("a"), UNKNOWN["node field"]),
     ],
@@ -209,7 +202,7 @@ def test_a_node_in_doubt_is_neither_a_match_nor_a_mismatch(host, spec):
 
 
 def test_an_unknown_taint_effect_matters_only_to_pods_that_do_not_tolerate_it(schedule):
-    odd = tainted("a", "kernel", effect="NoAdmit")
+    odd = tainted_node("a", "kernel", effect="NoAdmit")
 
     assert "does not evaluate a taint" in schedule(odd, pod("new"))["reason"]
     assert schedule(odd, node("b", cpu=1), pod("new"))["node"] == "b"
@@ -218,7 +211,7 @@ def test_an_unknown_taint_effect_matters_only_to_pods_that_do_not_tolerate_it(sc
 
 
 def test_nobody_is_preempted_for_an_anti_affinity_that_we_cannot_read(schedule):
-    cluster = node("a"), pod("wary", node="a", affinity=avoiding(labelSelector=NOVEL))
+    cluster = node("a"), pod("wary", node="a", affinity=anti_affinity(labelSelector=NOVEL))
 
     outcome = schedule(*cluster, pod("new", priority=5))
 
@@ -232,7 +225,7 @@ def test_unknown_values_in_storage_are_not_evaluated(schedule):
     def stored(kind, **fields):
         return {"kind": kind, "metadata": {"name": "data"}, **fields}
 
-    user = pod("new", volumes=[{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}])
+    user = pod("new", volumes=mounting("data"))
     storage_class = stored("StorageClass", provisioner="disks.example.com", volumeBindingMode="Lazy")
     unbound = stored("PersistentVolumeClaim", spec={"storageClassName": "data"})
     bound = unbound | {"spec": unbound["spec"] | {"volumeName": "data"}, "status": {"phase": "Bound"}}

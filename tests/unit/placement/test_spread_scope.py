@@ -2,15 +2,11 @@
 
 import pytest
 
-from tests.harness.builders import ZONE, annotations, pod
-from tests.unit.spreading import HARD, WEB, owned, peers, rule, ruled, zones
+from tests.harness.builders import WEB, ZONE, annotations, namespace, owned, pod
+from tests.unit.spreading import HARD, peers, rule, ruled, zones
 
 TENANTS = {"matchLabels": {"tier": "tenant"}}
 ONE_PER_ZONE = {"topologyKey": ZONE, "maxPerDomain": 1}
-
-
-def namespace(name, **labels):
-    return {"kind": "Namespace", "metadata": {"name": name, "labels": labels}}
 
 
 @pytest.fixture

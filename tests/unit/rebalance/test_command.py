@@ -3,7 +3,6 @@
 import json
 import re
 import shlex
-from pathlib import Path
 
 import pytest
 
@@ -12,27 +11,32 @@ from extender.cli.plan_view import outcome_fields, show_outcome
 from extender.model.errors import InvalidInput
 from extender.model.pod.footprint import REQUIRED
 from extender.rebalance.execution.mover import MoveResult
-from tests.harness.builders import HOSTNAME, node, priority_class, spread_constraint
-from tests.integration.tools.support import answer, invoke
+from tests.harness.builders import (
+    HOSTNAME,
+    WEB,
+    disruption_budget,
+    node,
+    priority_class,
+    spread_constraint,
+    tainted_node,
+    terminating,
+)
+from tests.harness.in_process.cli import answer, invoke
+from tests.harness.paths import ROOT
+from tests.harness.rebalance_policies import policy_document
 from tests.unit.rebalance.support import (
     EVERY_OLD_POD,
     EVERY_POD_ON_A_TAINT,
     EVICT,
     PREFER_NO_EVICTION,
     ago,
-    budget,
     failed,
     plan,
-    policy,
     resident,
-    tainted,
-    terminating,
     two_nodes,
 )
 
-ROOT = Path(__file__).parents[3]
 EXAMPLES = ROOT / "examples" / "rebalance"
-WEB = {"app": "web"}
 HOSTILE = "[bold]x\x1b[2J\x07\u202e\n"
 EVERY_PLUGIN = {
     "RemoveFailedPods": {"exitCodes": [3]},
@@ -56,7 +60,7 @@ def logging_left_alone(monkeypatch):
 @pytest.fixture
 def command(tmp_path):
     def words(objects, plugins=EVERY_POD_ON_A_TAINT, **top_level):
-        (tmp_path / "policy.json").write_text(json.dumps(policy(plugins, **top_level)))
+        (tmp_path / "policy.json").write_text(json.dumps(policy_document(plugins, **top_level)))
         (tmp_path / "cluster.json").write_text(json.dumps({"kind": "List", "items": objects}))
         return "rebalance", "--policy", tmp_path / "policy.json", "--snapshot", tmp_path / "cluster.json"
 
@@ -65,7 +69,14 @@ def command(tmp_path):
 
 def three_kinds_of_move():
     stock = resident("stock", schedulerName="default-scheduler")
-    return [tainted("a"), node("b"), resident("web"), stock, failed("over"), resident("bare", owner=None)]
+    return [
+        tainted_node("a"),
+        node("b"),
+        resident("web"),
+        stock,
+        failed("over"),
+        resident("bare", owner=None),
+    ]
 
 
 def test_the_manual_shows_what_its_example_prints(monkeypatch):
@@ -135,7 +146,7 @@ def test_which_pods_are_steered(command, flags, steered):
 
 def test_node_selector_keeps_the_plan_inside_the_pool(command):
     pool = {"pool": "x"}
-    nodes = [tainted("a", labels=pool), node("b"), node("c", labels=pool, cpu=1), tainted("d")]
+    nodes = [tainted_node("a", labels=pool), node("b"), node("c", labels=pool, cpu=1), tainted_node("d")]
     moves = answer(
         *command([*nodes, resident("inside"), resident("outside", "d")]), "--node-selector", "pool=x"
     )["moves"]
@@ -170,7 +181,7 @@ def test_an_empty_interval_is_not_taken_for_a_single_round(command, tmp_path):
 
 def test_cluster_text_stays_text(command):
     pods = [resident(HOSTILE, owner="ReplicaSet/web"), resident(f"bare{HOSTILE}", owner=None)]
-    words = command([tainted("a", HOSTILE), node(f"b{HOSTILE}"), *pods], **{HOSTILE: 1})
+    words = command([tainted_node("a", HOSTILE), node(f"b{HOSTILE}"), *pods], **{HOSTILE: 1})
     result = invoke(*words)
     assert result.stdout.count(r"[bold]x\x1b[2J\x07\u202e\n") == 4
     for text in (result.stdout, result.stderr, invoke(*words, "--json").stdout):
@@ -190,16 +201,16 @@ def test_outcomes(capsys):
 
 def busy_cluster():
     """Each pod's fate hangs on another field."""
-    down = tainted("down", "node.kubernetes.io/not-ready")
+    down = tainted_node("down", "node.kubernetes.io/not-ready")
     down["status"]["conditions"][0]["status"] = "False"
     stuck = {"type": "Ready", "status": "False", "reason": "Stuck", "lastTransitionTime": ago(99)}
     away = {"podAntiAffinity": {REQUIRED: [{"topologyKey": HOSTNAME, "labelSelector": {"matchLabels": WEB}}]}}
     return [
-        *(tainted("a"), node("b"), node("c"), down, priority_class("high", 100)),
+        *(tainted_node("a"), node("b"), node("c"), down, priority_class("high", 100)),
         failed("crashed", status={"containerStatuses": [{"state": {"terminated": {"exitCode": 3}}}]}),
         resident("flapping", "b", status={"initContainerStatuses": [{"restartCount": 5}]}),
         resident("stuck", "b", labels={"app": "db"}, status={"conditions": [stuck]}),
-        budget("db", {"app": "db"}, 0, unhealthyPodEvictionPolicy="AlwaysAllow"),
+        disruption_budget("db", {"app": "db"}, 0, unhealthyPodEvictionPolicy="AlwaysAllow"),
         resident("db", labels={"app": "db"}),
         resident("web", "b", labels=WEB, topologySpreadConstraints=[spread_constraint(WEB, key=HOSTNAME)]),
         resident("wary", "b", affinity=away),
@@ -259,7 +270,13 @@ ODD_PODS = {
 @pytest.mark.parametrize("oddity", ODD_PODS)
 def test_an_odd_pod_does_not_spoil_the_plan(oddity):
     odd = resident("odd") | ODD_PODS[oddity]
-    objects = [tainted("a"), node("b"), {"kind": "Node", "metadata": {"name": "c"}}, odd, resident("web")]
+    objects = [
+        tainted_node("a"),
+        node("b"),
+        {"kind": "Node", "metadata": {"name": "c"}},
+        odd,
+        resident("web"),
+    ]
     assert ("web", "b") in [(move.pod.name, move.to) for move in plan(objects, EVERY_PLUGIN).moves]
 
 
@@ -272,4 +289,4 @@ def test_an_odd_pod_does_not_spoil_the_plan(oddity):
 )
 def test_an_unreadable_pod_is_an_error_that_names_the_file(command, options, cause):
     with pytest.raises(InvalidInput, match=f"cluster.json: .*{cause}"):
-        invoke(*command([tainted("a"), node("b"), resident("odd", **options)]))
+        invoke(*command([tainted_node("a"), node("b"), resident("odd", **options)]))

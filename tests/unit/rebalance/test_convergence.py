@@ -11,8 +11,9 @@ import pytest
 
 from extender.model.pod.footprint import PREFERRED, REQUIRED
 from tests.harness import builders
-from tests.harness.builders import GPU, HOSTNAME, ZONE
-from tests.harness.in_process.planner import NO_SCHEDULE, InProcessPlanner, budget, owned, policy_of
+from tests.harness.builders import GPU, HOSTNAME, NO_SCHEDULE, ZONE, app_budget, replica_of
+from tests.harness.in_process.planner import InProcessPlanner
+from tests.harness.rebalance_policies import policy_of
 from tests.harness.share_builders import ALLOCATED, share_pod, shared_node
 
 SEEDS = range(30)
@@ -74,9 +75,9 @@ def random_cluster(dice):
             build, options["gpus"] = builders.pod, dice.choice([0, 0, 1, 1, 1, 2, 3])
         liking = [dice.random() ** 2 for _ in nodes]
         for n in range(dice.randint(1, 9)):
-            start(planner, owned(build(f"{app}-{n}", **options), app), dice.choices(nodes, liking, k=3))
+            start(planner, replica_of(build(f"{app}-{n}", **options), app), dice.choices(nodes, liking, k=3))
         if dice.random() < 0.2:
-            planner.objects.append(budget(app, dice.randint(0, 2)))
+            planner.objects.append(app_budget(app, dice.randint(0, 2)))
     for n in range(dice.randint(0, 3)):
         shares = shared_gpus and dice.random() < 0.5
         options = {"cpu": dice.choice([1, 6]), "priority": dice.choice([0, 5, 5])}

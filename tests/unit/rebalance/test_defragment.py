@@ -11,17 +11,9 @@ from extender.model.pod.footprint import REQUIRED
 from extender.model.pod.record import read_pod
 from extender.rebalance.strategies import clearing, pending_pods
 from extender.rebalance.strategies.covering import cheapest_cover, cost_of
-from tests.harness.builders import GPU, HOSTNAME, ZONE, gpu_node, node, pod
-from tests.harness.in_process.planner import (
-    InProcessPlanner,
-    budget,
-    movers,
-    owned,
-    policy_of,
-    replicas,
-    routes,
-    says,
-)
+from tests.harness.builders import GPU, HOSTNAME, ZONE, app_budget, gpu_node, node, pod, replica_of, replicas
+from tests.harness.in_process.planner import InProcessPlanner, evicted, notes_of, routes
+from tests.harness.rebalance_policies import policy_of
 from tests.harness.share_builders import share_pod, shared_node, tenant
 
 SINGLES = {"moveSingleReplicas": True}
@@ -42,7 +34,7 @@ def served(plan):
 def sized(on, *gpus, **options):
     """One pod of a controller of its own for each size."""
     return [
-        owned(pod(f"{on}{n}-{size}", node=on, gpus=size, **options), f"{on}{n}")
+        replica_of(pod(f"{on}{n}-{size}", node=on, gpus=size, **options), f"{on}{n}")
         for n, size in enumerate(gpus)
     ]
 
@@ -83,7 +75,7 @@ def test_the_node_with_the_fewest_moves_and_then_the_fewest_gpus_is_cleared():
     planner = InProcessPlanner(
         *gpu_nodes("abc"), *sized("a", 1, 1), *sized("b", 4), *sized("c", 3), pod("big", gpus=8)
     )
-    assert movers(planner.plan(defragment(**SINGLES))) == ["c0-3"]
+    assert sorted(evicted(planner.plan(defragment(**SINGLES)))) == ["c0-3"]
 
 
 @pytest.mark.parametrize(("wanted", "going"), [(2, ["a1-2"]), (3, ["a0-4"]), (5, ["a0-4", "a2-1"])])
@@ -91,7 +83,10 @@ def test_the_cheapest_set_of_a_nodes_pods_goes_whatever_their_priority(wanted, g
     pods = sized("a", 4, 2, 1, 1)
     pods[0]["spec"]["priority"] = pods[1]["spec"]["priority"] = 5
     waiting = pod("big", gpus=wanted, priority=5, nodeSelector={HOSTNAME: "a"})
-    assert movers(InProcessPlanner(*gpu_nodes("ab"), *pods, waiting).plan(defragment(**SINGLES))) == going
+    assert (
+        sorted(evicted(InProcessPlanner(*gpu_nodes("ab"), *pods, waiting).plan(defragment(**SINGLES))))
+        == going
+    )
 
 
 def test_the_cover_is_as_cheap_as_trying_every_set():
@@ -113,7 +108,7 @@ def test_the_cover_is_as_cheap_as_trying_every_set():
 def test_small_pods_go_when_the_large_one_has_no_place():
     pods = [*sized("a", 4, 2, 2), pod("b", node="b", gpus=6), pod("c", node="c", gpus=6)]
     plan = InProcessPlanner(*gpu_nodes("abc"), *pods, pod("big", gpus=4)).plan(defragment(**SINGLES))
-    assert movers(plan) == ["a1-2", "a2-2"]
+    assert sorted(evicted(plan)) == ["a1-2", "a2-2"]
 
 
 @pytest.mark.parametrize(
@@ -128,7 +123,7 @@ def test_small_pods_go_when_the_large_one_has_no_place():
         ([*sized("a", 1), *sized("b", 1)], "single replica", SINGLES),
         (replicas("web", "ab", gpus=1, schedulerName="other"), "is not known to call kube-extender", None),
         (replicas("web", "ab", gpus=1, priority=1), "no allowed moves make room", None),
-        ([*replicas("web", "ab", gpus=1), budget("web", 0)], "disruption budget allows no more", None),
+        ([*replicas("web", "ab", gpus=1), app_budget("web", 0)], "disruption budget allows no more", None),
         ([pod(name, node=name, gpus=1) for name in "ab"], "it has no owner", None),
         *(
             (replicas("web", "ab", gpus=1, annotations={key: value}), "it opts out", None)
@@ -144,7 +139,7 @@ def test_pods_that_are_spared(pods, note, lifted_by):
     planner = InProcessPlanner(*gpu_nodes("ab"), *pods, pod("big", gpus=8))
     plan = planner.plan(defragment())
     assert not plan.moves
-    assert says(plan, note)
+    assert note in notes_of(plan)
     if lifted_by:
         assert len(planner.plan(defragment(**lifted_by)).moves) == 1
 
@@ -164,7 +159,7 @@ def test_no_clearing_is_begun_that_the_policy_would_stop_half_way(settings, args
     planner = InProcessPlanner(*gpu_nodes("ab"), *replicas("web", "aabb", gpus=1), pod("big", gpus=8))
     plan = planner.plan(defragment(settings, **args))
     assert not plan.moves
-    assert says(plan, note)
+    assert note in notes_of(plan)
 
 
 @pytest.mark.parametrize(
@@ -181,16 +176,16 @@ def test_no_clearing_is_begun_that_the_policy_would_stop_half_way(settings, args
 def test_pending_pods_that_moves_are_not_the_answer_for(waiting, note):
     plan = InProcessPlanner(*gpu_nodes("ab"), *replicas("web", "aaabbb", gpus=2), waiting).plan(defragment())
     assert not plan.moves
-    assert says(plan, note)
+    assert note in notes_of(plan)
 
 
 def test_terminating_pods_count_as_gone():
     pods = replicas("web", "aabb", gpus=1)
     pods[2]["metadata"]["deletionTimestamp"] = "2026-01-02T03:04:05Z"
     planner = InProcessPlanner(*gpu_nodes("ab"), *pods, pod("big", gpus=8))
-    assert movers(planner.plan(defragment())) == ["web-3"]
+    assert sorted(evicted(planner.plan(defragment()))) == ["web-3"]
     pods[3]["metadata"]["deletionTimestamp"] = "2026-01-02T03:04:05Z"
-    assert says(planner.plan(defragment()), "it fits without any move")
+    assert "it fits without any move" in notes_of(planner.plan(defragment()))
 
 
 def test_pending_pods_are_served_by_priority_and_then_age_while_room_lasts():
@@ -202,7 +197,7 @@ def test_pending_pods_are_served_by_priority_and_then_age_while_room_lasts():
     )
     assert served(plan) == [("urgent", "a"), ("old", "b")]
     assert routes(plan) == {("a", "c"): 1, ("b", "c"): 2}
-    assert says(plan, "default/young: the cluster has too few idle GPUs")
+    assert "default/young: the cluster has too few idle GPUs" in notes_of(plan)
 
 
 def test_a_pod_that_fits_takes_its_room_from_the_next():
@@ -216,7 +211,7 @@ def test_one_allowed_disruption_serves_one_clearing_and_does_not_hide_other_node
     monkeypatch.setattr(clearing, "MAX_NODES_TRIED", 1)
     pods = [*replicas("web", "aabbcc", gpus=1), *replicas("api", "ddd", gpus=1), pod("e", node="e", gpus=6)]
     planner = InProcessPlanner(
-        *gpu_nodes("abcde"), *pods, budget("web", 1), *replicas("big", [None] * 2, gpus=8)
+        *gpu_nodes("abcde"), *pods, app_budget("web", 1), *replicas("big", [None] * 2, gpus=8)
     )
     assert served(planner.plan(defragment())) == [("big-0", "a"), ("big-1", "d")]
 
@@ -229,7 +224,7 @@ def test_pods_beyond_help_do_not_use_up_the_searches(monkeypatch):
         defragment()
     )
     assert served(plan) == [("big-0", "a")]
-    assert says(plan, "default/big-1: only 1 Pending pods are searched for")
+    assert "default/big-1: only 1 Pending pods are searched for" in notes_of(plan)
 
 
 def test_a_pod_with_no_gpu_goes_when_cpu_is_what_blocks(monkeypatch):
@@ -253,7 +248,7 @@ def test_a_pod_that_the_pending_one_avoids_goes_only_if_that_helps(key, moves):
     planner = InProcessPlanner(
         gpu_node("a", zone="x"), spare, node("c", zone="y", unschedulable=True), first, second, waiting
     )
-    assert movers(planner.plan(defragment())) == moves
+    assert sorted(evicted(planner.plan(defragment()))) == moves
 
 
 @pytest.mark.parametrize(("seconds", "cleared"), [(600, "b"), (-1, "a")])
@@ -278,7 +273,7 @@ def test_no_replacement_is_sent_into_reserved_room(steered, priority):
 def test_one_shared_card_is_cleared_for_a_large_share():
     places = {"a-0": (4096, 4096), "a-1": (6144,), "b-0": (8192,)}
     tenants = [(card, mib) for card, sizes in places.items() for mib in sizes]
-    pods = [owned(tenant(f"web-{n}", *each), "web") for n, each in enumerate(tenants)]
+    pods = [replica_of(tenant(f"web-{n}", *each), "web") for n, each in enumerate(tenants)]
     planner = InProcessPlanner(
         shared_node("a", 2), shared_node("b"), *pods, share_pod("big", 14000), shared_gpus=True
     )
@@ -288,7 +283,7 @@ def test_one_shared_card_is_cleared_for_a_large_share():
 
 
 def test_no_card_is_cleared_when_its_tenants_fit_no_other():
-    pods = [owned(tenant(f"web-{name}", f"{name}-0", 9000), "web") for name in "ab"]
+    pods = [replica_of(tenant(f"web-{name}", f"{name}-0", 9000), "web") for name in "ab"]
     planner = InProcessPlanner(
         shared_node("a"), shared_node("b"), *pods, share_pod("big", 14000), shared_gpus=True
     )
@@ -303,7 +298,7 @@ def test_free_nodes_are_made_cheapest_first_and_stay_free(wanted, sources):
     plan = planner.plan(policy)
     assert routes(plan).keys() <= {("b", "d"), ("c", "d")}
     assert "".join(move.pod.node for move in plan.moves) == sources
-    assert says(plan, "3 of 9 GPU node(s) are wholly free, and no other") == (wanted == 9)
+    assert ("3 of 9 GPU node(s) are wholly free, and no other" in notes_of(plan)) == (wanted == 9)
     planner.apply(plan)
     assert not planner.plan(policy).moves
 

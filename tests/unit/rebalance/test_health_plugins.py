@@ -3,18 +3,8 @@
 import pytest
 
 from tests.harness.builders import node
-from tests.unit.rebalance.support import (
-    EVERY_OLD_POD,
-    HOUR,
-    ago,
-    evicted,
-    failed,
-    plan,
-    resident,
-    routes,
-    said,
-    two_nodes,
-)
+from tests.harness.in_process.planner import destinations, evicted, notes_of
+from tests.unit.rebalance.support import EVERY_OLD_POD, HOUR, ago, failed, plan, resident, two_nodes
 
 
 def gone(plugin, pods, **args):
@@ -103,8 +93,8 @@ def test_only_a_ready_pod_needs_a_place_for_its_replacement():
     homeless = {"nodeSelector": {"disk": "gone"}}
     pods = [resident("ready", **homeless), resident("sick", ready=False, **homeless), failed("over")]
     planned = plan([*two_nodes(), *pods], EVERY_OLD_POD)
-    assert routes(planned) == {"sick": None, "over": None}
-    assert "default/ready: no node that would help takes it" in said(planned)
+    assert destinations(planned) == {"sick": None, "over": None}
+    assert "default/ready: no node that would help takes it" in notes_of(planned)
 
 
 def test_a_replacement_may_return_to_the_room_that_its_pod_leaves():

@@ -5,23 +5,18 @@ from collections import Counter
 import pytest
 
 from extender.rebalance.planning import allowance
-from tests.harness.builders import node
+from tests.harness.builders import WEB, disruption_budget, node, tainted_node
+from tests.harness.in_process.planner import destinations, evicted, notes_of
+from tests.harness.rebalance_policies import profile
 from tests.unit.rebalance.support import (
     EVERY_OLD_POD,
     EVERY_POD_ON_A_TAINT,
-    budget,
-    evicted,
     failed,
     plan,
-    profile,
     resident,
-    routes,
-    said,
-    tainted,
     two_nodes,
 )
 
-WEB = {"app": "web"}
 BY_PODS = {"thresholds": {"pods": 0}, "targetThresholds": {"pods": 3}}
 either_way = pytest.mark.parametrize(
     "plugins", [EVERY_OLD_POD, EVERY_POD_ON_A_TAINT], ids=["removal", "move"]
@@ -31,11 +26,15 @@ either_way = pytest.mark.parametrize(
 def grid():
     """Three pods for each of two nodes and two namespaces, and a node for them to go to."""
     pods = [resident(f"{on}{n}", on, namespace=space) for on in "ab" for space in "xy" for n in range(3)]
-    return [tainted("a"), tainted("b"), node("c"), *pods]
+    return [tainted_node("a"), tainted_node("b"), node("c"), *pods]
 
 
 def web(count, **options):
-    return [tainted("a"), node("b"), *(resident(f"web-{n}", labels=WEB, **options) for n in range(count))]
+    return [
+        tainted_node("a"),
+        node("b"),
+        *(resident(f"web-{n}", labels=WEB, **options) for n in range(count)),
+    ]
 
 
 @either_way
@@ -52,7 +51,7 @@ def test_each_limit(plugins):
 def test_zero_evicts_nothing_and_says_so(scope):
     planned = plan(grid(), EVERY_OLD_POD | EVERY_POD_ON_A_TAINT, **{f"maxNoOfPodsToEvict{scope}": 0})
     assert planned.moves == []
-    assert f"maxNoOfPodsToEvict{scope} is reached" in said(planned)
+    assert f"maxNoOfPodsToEvict{scope} is reached" in notes_of(planned)
 
 
 @pytest.mark.parametrize(("scope", "total"), [("Total", 4), ("PerNode", 8), ("PerNamespace", 8)])
@@ -90,15 +89,15 @@ def test_a_round_has_a_ceiling_of_its_own(monkeypatch, total):
 @either_way
 @pytest.mark.parametrize("allowed", [0, 2])
 def test_a_budget_gives_as_many_moves_as_it_allows(plugins, allowed):
-    elsewhere = budget("web", WEB, 0, namespace="other")
-    assert len(plan([*web(4), budget("web", WEB, allowed), elsewhere], plugins).moves) == allowed
+    elsewhere = disruption_budget("web", WEB, 0, namespace="other")
+    assert len(plan([*web(4), disruption_budget("web", WEB, allowed), elsewhere], plugins).moves) == allowed
 
 
 @either_way
 def test_a_pod_under_two_budgets_stays(plugins):
-    planned = plan([*web(1), budget("one", WEB, 5), budget("all", {}, 5)], plugins)
+    planned = plan([*web(1), disruption_budget("one", WEB, 5), disruption_budget("all", {}, 5)], plugins)
     assert planned.moves == []
-    assert "two disruption budgets" in said(planned)
+    assert "two disruption budgets" in notes_of(planned)
 
 
 @pytest.mark.parametrize(
@@ -113,14 +112,14 @@ def test_a_spent_budget_holds_an_unready_pod_only_where_the_api_server_would(spe
     objects = [
         *web(1),
         resident("sick", labels=WEB, ready=False),
-        budget("web", WEB, 0, status=status, **spec),
+        disruption_budget("web", WEB, 0, status=status, **spec),
     ]
     assert evicted(plan(objects, EVERY_OLD_POD)) == ["sick"] * goes
 
 
 def test_pending_and_finished_pods_neither_need_nor_use_a_budget():
     starting = resident("a-starting", labels=WEB, ready=False, status={"phase": "Pending"})
-    objects = [*web(2), starting, failed("b-failed", labels=WEB), budget("web", WEB, 1)]
+    objects = [*web(2), starting, failed("b-failed", labels=WEB), disruption_budget("web", WEB, 1)]
     assert evicted(plan(objects, EVERY_OLD_POD)) == ["a-starting", "b-failed", "web-0"]
 
 
@@ -135,10 +134,13 @@ def test_pending_and_finished_pods_neither_need_nor_use_a_budget():
 )
 def test_ten_candidates_with_room_for_one_give_one_move(plugins, scheduler):
     pods = [resident(f"web-{n}", cpu=2, labels={"n": str(n)}, schedulerName=scheduler) for n in range(10)]
-    planned = plan([tainted("a", cpu=20), node("b", cpu=3), *pods, budget("first", {"n": "0"}, 0)], plugins)
-    assert routes(planned) == {"web-1": "b"}
-    assert "default/web-0: its disruption budget allows no more" in said(planned)
-    assert "default/web-2 and 7 more: no node that would help" in said(planned)
+    planned = plan(
+        [tainted_node("a", cpu=20), node("b", cpu=3), *pods, disruption_budget("first", {"n": "0"}, 0)],
+        plugins,
+    )
+    assert destinations(planned) == {"web-1": "b"}
+    assert "default/web-0: its disruption budget allows no more" in notes_of(planned)
+    assert "default/web-2 and 7 more: no node that would help" in notes_of(planned)
 
 
 def test_node_selector_limits_the_nodes_that_lose_pods():
@@ -157,7 +159,7 @@ def test_unready_nodes_are_left_out_and_cordoned_ones_are_not():
     del unreported["status"]["conditions"]
     pods = [resident(name, name) for name in ("down", "cordoned", "gone")]
     planned = plan([down, unreported, node("cordoned", unschedulable=True), *pods], EVERY_OLD_POD)
-    assert routes(planned) == {"cordoned": "unreported"}
+    assert destinations(planned) == {"cordoned": "unreported"}
 
 
 def test_an_idle_round_says_why():

@@ -9,27 +9,24 @@ from extender.model.policy import Policy
 from extender.placement.engine import Engine
 from extender.rebalance.execution.revalidate import reason_to_skip
 from extender.rebalance.state.census import Census
-from tests.harness.builders import HOSTNAME, container, gpu_node, node, pod
-from tests.unit.rebalance.support import (
-    EVERY_OLD_POD,
-    EVERY_POD_ON_A_TAINT,
-    HOUR,
-    budget,
-    evicted,
-    plan,
-    resident,
-    routes,
-    said,
-    tainted,
-    two_nodes,
+from tests.harness.builders import (
+    HOSTNAME,
+    WEB,
+    container,
+    disruption_budget,
+    gpu_node,
+    node,
+    pod,
+    tainted_node,
 )
+from tests.harness.in_process.planner import destinations, evicted, notes_of
+from tests.unit.rebalance.support import EVERY_OLD_POD, EVERY_POD_ON_A_TAINT, HOUR, plan, resident, two_nodes
 
 DEFRAGMENT = {"DefragmentGPUs": {}}
 DO_NOT_DISRUPT = "karpenter.sh/do-not-disrupt"
 SAFE_TO_EVICT = "cluster-autoscaler.kubernetes.io/safe-to-evict"
 NOVEL = {"matchExpressions": [{"key": "kernel", "operator": "SemverGt", "values": ["6.1.0"]}]}
 RESTARTS_ALL = {"restartPolicyRules": [{"action": "RestartAllContainers"}]}
-WEB = {"app": "web"}
 
 
 def fragmented(*waiting, **options):
@@ -54,13 +51,13 @@ def fragmented(*waiting, **options):
 def test_only_plain_consent_or_a_duration_that_has_passed_ends_an_opt_out(key, value, moves):
     planned = plan(fragmented(age=2 * HOUR, annotations={key: value}), DEFRAGMENT)
     assert len(planned.moves) == moves
-    assert ("it opts out" in said(planned)) == (not moves)
+    assert ("it opts out" in notes_of(planned)) == (not moves)
 
 
 def test_a_timed_opt_out_holds_while_the_pod_shows_no_start():
     planned = plan(fragmented(annotations={DO_NOT_DISRUPT: "1s"}, status={"startTime": None}), DEFRAGMENT)
     assert not planned.moves
-    assert "it opts out" in said(planned)
+    assert "it opts out" in notes_of(planned)
 
 
 @pytest.mark.parametrize(("later", "skipped"), [("1h", False), ("9h", True)])
@@ -79,7 +76,7 @@ def test_an_opt_out_that_is_extended_after_planning_stops_the_move(later, skippe
 def test_a_toleration_is_violated_only_when_we_know_so(operator, expected, owner):
     web = resident("web", owner=owner, tolerations=[{"key": "tier", "operator": operator, "value": "2"}])
     plugins = EVERY_POD_ON_A_TAINT | {"DefaultEvictor": {"evictDaemonSetPods": True}}
-    assert evicted(plan([tainted("a", "tier", "3"), node("b"), web], plugins)) == expected
+    assert evicted(plan([tainted_node("a", "tier", "3"), node("b"), web], plugins)) == expected
 
 
 @pytest.mark.parametrize(
@@ -103,23 +100,25 @@ def test_an_unknown_selector_operator_is_no_violation(plugin, affinity):
 
 
 def test_no_pod_moves_onto_a_taint_with_an_unknown_effect():
-    planned = plan([tainted("a"), tainted("b", effect="NoAdmit"), resident("web")], EVERY_POD_ON_A_TAINT)
+    planned = plan(
+        [tainted_node("a"), tainted_node("b", effect="NoAdmit"), resident("web")], EVERY_POD_ON_A_TAINT
+    )
     assert not planned.moves
-    assert "does not evaluate a taint" in said(planned)
+    assert "does not evaluate a taint" in notes_of(planned)
 
 
 @pytest.mark.parametrize(("cpu", "expected"), [(64, {}), (1, {"web": "c"})])
 def test_an_unsteered_pod_stays_if_its_scheduler_might_pick_a_node_in_doubt(cpu, expected):
-    nodes = tainted("a"), tainted("b", effect="NoAdmit", cpu=cpu), node("c", cpu=4)
+    nodes = tainted_node("a"), tainted_node("b", effect="NoAdmit", cpu=cpu), node("c", cpu=4)
     web = resident("web", cpu=2, schedulerName="default-scheduler")
-    assert routes(plan([*nodes, web], EVERY_POD_ON_A_TAINT)) == expected
+    assert destinations(plan([*nodes, web], EVERY_POD_ON_A_TAINT)) == expected
 
 
 def test_a_replacement_goes_where_its_feature_is_declared():
     able = node("c", cpu=1)
     able["status"]["declaredFeatures"] = ["RestartAllContainersOnContainerExits"]
     web = resident("web", containers=[container() | RESTARTS_ALL])
-    assert routes(plan([tainted("a"), node("b"), able, web], EVERY_POD_ON_A_TAINT)) == {"web": "c"}
+    assert destinations(plan([tainted_node("a"), node("b"), able, web], EVERY_POD_ON_A_TAINT)) == {"web": "c"}
 
 
 def test_a_pending_pod_that_lacks_a_feature_does_not_speak_for_one_of_its_size():
@@ -131,7 +130,7 @@ def test_a_pending_pod_that_lacks_a_feature_does_not_speak_for_one_of_its_size()
 def test_no_node_is_cleared_for_a_pod_that_is_not_evaluated():
     planned = plan(fragmented(pod("big", gpus=8, preemptionPolicy="Politely")), DEFRAGMENT)
     assert not planned.moves
-    assert "does not evaluate the preemptionPolicy 'Politely'" in said(planned)
+    assert "does not evaluate the preemptionPolicy 'Politely'" in notes_of(planned)
 
 
 @pytest.mark.parametrize(
@@ -144,7 +143,11 @@ def test_no_node_is_cleared_for_a_pod_that_is_not_evaluated():
     ],
 )
 def test_a_budget_that_we_cannot_read_protects(spec, ready, stays):
-    objects = [*two_nodes(), resident("web", labels=WEB, ready=ready), budget("web", WEB, 5, **spec)]
+    objects = [
+        *two_nodes(),
+        resident("web", labels=WEB, ready=ready),
+        disruption_budget("web", WEB, 5, **spec),
+    ]
     planned = plan(objects, EVERY_OLD_POD)
     assert evicted(planned) == ([] if stays else ["web"])
-    assert ("of a disruption budget is not evaluated" in said(planned)) == stays
+    assert ("of a disruption budget is not evaluated" in notes_of(planned)) == stays

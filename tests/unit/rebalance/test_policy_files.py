@@ -8,7 +8,7 @@ import yaml
 
 from extender.model.errors import InvalidInput
 from extender.rebalance.policy.loading import PLUGINS
-from tests.unit.rebalance.support import policy, profile, read
+from tests.harness.rebalance_policies import load_policy, policy_document, profile
 from tests.unit.saving import SAVED
 
 BARE = """\
@@ -59,7 +59,7 @@ LEAST_ARGS = {
 
 def refusal(content):
     with pytest.raises(InvalidInput) as raised:
-        read(content)
+        load_policy(content)
     return str(raised.value)
 
 
@@ -87,13 +87,13 @@ FORMS = {
 
 @pytest.mark.parametrize("form", FORMS)
 def test_the_policy_is_found_wherever_people_keep_it(form):
-    assert_is_the_sample(read(FORMS[form]))
+    assert_is_the_sample(load_policy(FORMS[form]))
 
 
 @pytest.mark.parametrize("way", SAVED)
 def test_however_it_was_saved(way):
-    assert_is_the_sample(read(SAVED[way](BARE)))
-    assert_is_the_sample(read(SAVED[way](CONFIG_MAP)))
+    assert_is_the_sample(load_policy(SAVED[way](BARE)))
+    assert_is_the_sample(load_policy(SAVED[way](CONFIG_MAP)))
 
 
 @pytest.mark.parametrize(
@@ -121,10 +121,10 @@ def test_a_file_without_one_readable_policy_is_refused(content, cause):
 
 
 def test_unknown_keys_outside_args_are_warnings():
-    document = policy({"RemoveDuplicates": {}}, strategies=None, MaxNoOfPodsToEvictTotal=1)
+    document = policy_document({"RemoveDuplicates": {}}, strategies=None, MaxNoOfPodsToEvictTotal=1)
     document["profiles"][0]["plugins"]["preEvictionFilter"] = {"enabled": ["DefaultEvictor"]}
     document["profiles"][0]["pluginConfig"][0]["params"] = {}
-    found = read(document)
+    found = load_policy(document)
     assert sorted(each.removesuffix(": unknown key, ignored") for each in found.warnings) == [
         "MaxNoOfPodsToEvictTotal",
         "profiles.0.pluginConfig.0.params",
@@ -137,8 +137,10 @@ def test_unknown_keys_outside_args_are_warnings():
 @pytest.mark.parametrize("name", PLUGINS)
 def test_each_plugin_names_an_unknown_arg(name):
     args = LEAST_ARGS.get(name, {})
-    assert read(policy({name: args})).warnings == []
-    assert f"profiles.0.{name}.args.colour: unknown key" in refusal(policy({name: args | {"colour": None}}))
+    assert load_policy(policy_document({name: args})).warnings == []
+    assert f"profiles.0.{name}.args.colour: unknown key" in refusal(
+        policy_document({name: args | {"colour": None}})
+    )
 
 
 def test_all_problems_are_reported_together():
@@ -153,7 +155,7 @@ def test_all_problems_are_reported_together():
             "balance": {"enabled": ["DefaultEvictor"]},
         },
     }
-    assert refusal(policy(profiles=[first, second])).split("\n  ")[1:] == [
+    assert refusal(policy_document(profiles=[first, second])).split("\n  ")[1:] == [
         "profiles.0.PodLifeTime.args.maxPodLifetimeSeconds: unknown key; "
         "profiles.0.PodLifeTime.args.state: unknown key",
         "profiles.0.DefaultEvictor.args.fit: unknown key",
@@ -168,7 +170,7 @@ def test_all_problems_are_reported_together():
 
 def test_a_long_list_of_problems_says_how_many_it_leaves_out():
     entries = [{"name": f"x{number}"} for number in range(25)]
-    assert refusal(policy(profiles=[{"pluginConfig": entries}])).endswith("'x19'\n  and 5 more")
+    assert refusal(policy_document(profiles=[{"pluginConfig": entries}])).endswith("'x19'\n  and 5 more")
 
 
 BOTH = {"include": ["a"], "exclude": ["b"]}
@@ -248,7 +250,7 @@ BAD_ARGS = {
 @pytest.mark.parametrize("name", BAD_ARGS)
 def test_bad_args_are_refused_with_their_cause(name):
     for args, cause in BAD_ARGS[name]:
-        message = refusal(policy({name: LEAST_ARGS.get(name, {}) | args}))
+        message = refusal(policy_document({name: LEAST_ARGS.get(name, {}) | args}))
         assert f"{name}.args" in message
         assert cause in message
 
@@ -274,22 +276,22 @@ def test_bad_args_are_refused_with_their_cause(name):
     ],
 )
 def test_bad_top_level_keys_are_refused(keys, cause):
-    assert cause in refusal(policy(**keys))
+    assert cause in refusal(policy_document(**keys))
 
 
 def test_metrics_sources():
     def with_token(**reference):
         prometheus = PROMETHEUS["prometheus"] | {"authToken": {"secretReference": reference}}
-        return policy(
+        return policy_document(
             {"LowNodeUtilization": BY_QUERY}, metricsProviders=[PROMETHEUS | {"prometheus": prometheus}]
         )
 
-    found = read(with_token(namespace="watch", name="token"))
+    found = load_policy(with_token(namespace="watch", name="token"))
     assert (found.usage_queries, found.settings.prometheus.secret) == ({"load"}, ("watch", "token"))
     assert "secretReference.namespace: is required" in refusal(with_token(name="token"))
     old_way = {"LowNodeUtilization": LOW | {"metricsUtilization": {"metricsServer": True}}}
-    assert read(policy(old_way, metricsCollector={"enabled": True})).usage_queries == {""}
-    assert "no source KubernetesMetrics" in refusal(policy(old_way))
+    assert load_policy(policy_document(old_way, metricsCollector={"enabled": True})).usage_queries == {""}
+    assert "no source KubernetesMetrics" in refusal(policy_document(old_way))
 
 
 @pytest.mark.parametrize(
@@ -315,7 +317,7 @@ def test_metrics_sources():
     ],
 )
 def test_args_that_do_nothing_are_warnings(name, args, warning):
-    (found,) = read(policy({name: args})).warnings
+    (found,) = load_policy(policy_document({name: args})).warnings
     assert found.startswith(f"profiles.0.{name}.args.")
     assert warning in found
 
@@ -323,7 +325,7 @@ def test_args_that_do_nothing_are_warnings(name, args, warning):
 def test_deschedule_plugins_of_all_profiles_run_before_balance_plugins():
     first = profile({"RemoveDuplicates": None, "RemoveFailedPods": None, "DefaultEvictor": {"nodeFit": True}})
     second = profile({"LowNodeUtilization": LOW, "RemovePodsViolatingNodeTaints": None})
-    enabled = read(policy(profiles=[first, second])).enabled
+    enabled = load_policy(policy_document(profiles=[first, second])).enabled
     assert [(each.name, each.evictor.node_fit) for each in enabled] == [
         ("RemoveFailedPods", True),
         ("RemovePodsViolatingNodeTaints", False),
@@ -348,13 +350,15 @@ def test_what_the_descheduler_lets_pass():
         "balance": None,
         "sort": {"enabled": None},
     }
-    found = read(policy(profiles=[entry], gracePeriodSeconds=0, evictionFailureEventNotification=True))
+    found = load_policy(
+        policy_document(profiles=[entry], gracePeriodSeconds=0, evictionFailureEventNotification=True)
+    )
     assert [each.strategy.min_pod_lifetime_seconds for each in found.enabled] == [5]
     assert (found.settings.grace_period_seconds, found.warnings) == (0, [])
 
 
 def test_unquoted_yaml_values_keep_their_spelling():
     args = "namespaces: {include: [007, no]}\n          labelSelector: {matchLabels: {v: 1.10, on: True}}\n"
-    strategy = read(BARE.replace("maxPodLife", f"{args}          maxPodLife")).enabled[0].strategy
+    strategy = load_policy(BARE.replace("maxPodLife", f"{args}          maxPodLife")).enabled[0].strategy
     assert strategy.namespaces.include == {"007", "no"}
     assert strategy.label_selector.match_labels == {"v": "1.10", "on": "True"}

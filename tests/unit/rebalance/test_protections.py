@@ -7,7 +7,16 @@ import pytest
 
 from extender.model.errors import InvalidInput
 from extender.model.parsing.times import timestamp
-from tests.harness.builders import node, priority_class
+from tests.harness.builders import (
+    disruption_budget,
+    mounting,
+    namespace,
+    node,
+    priority_class,
+    tainted_node,
+    terminating,
+)
+from tests.harness.in_process.planner import destinations, evicted, notes_of
 from tests.unit.rebalance.support import (
     EVERY_OLD_POD,
     EVERY_POD_ON_A_TAINT,
@@ -16,23 +25,13 @@ from tests.unit.rebalance.support import (
     NOW,
     PREFER_NO_EVICTION,
     ago,
-    budget,
-    evicted,
     failed,
     plan,
     resident,
-    routes,
-    said,
-    tainted,
-    terminating,
     two_nodes,
 )
 
 EVICTABLE = {"plain", "claim"}
-
-
-def mounting(claim):
-    return [{"name": "data", "persistentVolumeClaim": {"claimName": claim}}]
 
 
 def one_of_each(**options):
@@ -40,7 +39,7 @@ def one_of_each(**options):
         resident("plain", **options),
         resident("claim", volumes=mounting("data"), **options),
         resident("budgeted", labels={"app": "db"}, **options),
-        budget("db", {"app": "db"}, 0),
+        disruption_budget("db", {"app": "db"}, 0),
         resident("daemon", owner="DaemonSet/agent", **options),
         resident("scratch", volumes=[{"name": "shm", "emptyDir": {"medium": "Memory"}}], **options),
         resident("host-path", volumes=[{"name": "logs", "hostPath": {"path": "/var/log"}}], **options),
@@ -65,8 +64,8 @@ def let_go(objects, **args):
     ids=lambda plugins: next(iter(plugins)),
 )
 def test_by_default_only_the_plain_pod_and_the_one_with_a_claim_go(plugins):
-    planned = plan([tainted("a"), node("b"), *one_of_each()], plugins)
-    assert routes(planned) == dict.fromkeys(EVICTABLE, "b")
+    planned = plan([tainted_node("a"), node("b"), *one_of_each()], plugins)
+    assert destinations(planned) == dict.fromkeys(EVICTABLE, "b")
 
 
 def test_the_plan_says_why_each_pod_stays():
@@ -100,7 +99,11 @@ def test_each_default_protection_can_be_lifted_in_both_ways(protection, flag, ex
     [("PodsWithPVC", "ignorePvcPods", {"plain", "web"}), ("PodsWithoutPDB", "ignorePodsWithoutPDB", {"web"})],
 )
 def test_extra_protections_can_be_added_in_both_ways(protection, flag, left):
-    objects = [*one_of_each(), resident("web", labels={"app": "web"}), budget("web", {"app": "web"}, 1)]
+    objects = [
+        *one_of_each(),
+        resident("web", labels={"app": "web"}),
+        disruption_budget("web", {"app": "web"}, 1),
+    ]
     assert let_go(objects, podProtections={"extraEnabled": [protection]}) == left
     assert let_go(objects, **{flag: True}) == left
 
@@ -161,9 +164,7 @@ def test_namespace_label_selector_binds_even_a_forced_pod():
     objects = [
         resident(name, namespace=name, annotations={EVICT: ""}) for name in ("dev", "prod", "unlisted")
     ]
-    objects += [
-        {"kind": "Namespace", "metadata": {"name": name, "labels": {"env": name}}} for name in ("dev", "prod")
-    ]
+    objects += [namespace(name, env=name) for name in ("dev", "prod")]
     not_prod = {"matchExpressions": [{"key": "env", "operator": "NotIn", "values": ["prod"]}]}
     assert let_go(objects, namespaceLabelSelector=not_prod) == {"dev"}
 
@@ -239,7 +240,7 @@ def test_ready_pods_stay_while_the_newest_of_their_deployment_is_not_ready():
         )
 
     assert evicted(planned := with_sick_pod(age=HOUR)) == ["sick"]
-    assert "default/well: its controller's newest pod is not Ready" in said(planned)
+    assert "default/well: its controller's newest pod is not Ready" in notes_of(planned)
     assert evicted(with_sick_pod(age=3 * HOUR)) == ["sick", "well"]
 
 
@@ -255,7 +256,7 @@ def test_ready_pods_stay_while_the_newest_of_their_deployment_is_not_ready():
 def test_noted_moves_hold_their_controller_back_until_they_expire(key, plugins, stays):
     def with_note(seconds_left):
         note = {"expires": ago(-seconds_left), "namespace": "default", "controller": "ReplicaSet/web"}
-        nodes = [tainted("a"), node("b")]
+        nodes = [tainted_node("a"), node("b")]
         nodes[1]["metadata"]["annotations"] = {f"kube-extender.io/{key}": json.dumps([note])}
         return evicted(plan([*nodes, resident("other"), resident("web")], plugins))
 

@@ -5,17 +5,18 @@ from collections import Counter
 import pytest
 
 from extender.model.pod.footprint import PREFERRED
-from tests.harness.builders import HOSTNAME, node, pod, preferred_nodes, spread_constraint
-from tests.harness.in_process.planner import (
+from tests.harness.builders import (
+    HOSTNAME,
     NO_SCHEDULE,
-    InProcessPlanner,
-    budget,
-    movers,
-    policy_of,
+    app_budget,
+    node,
+    pod,
+    preferred_nodes,
     replicas,
-    routes,
-    says,
+    spread_constraint,
 )
+from tests.harness.in_process.planner import InProcessPlanner, evicted, notes_of, routes
+from tests.harness.rebalance_policies import policy_of
 
 DUPLICATES = {"RemoveDuplicates": {}}
 SKEWED = "a" * 7 + "b" * 5 + "c" * 3
@@ -57,7 +58,7 @@ def test_duplicates_stay_when_the_other_node_is_full():
     planner = InProcessPlanner(node("a"), node("b"), pod("full", node="b", cpu=32), *replicas("web", "aa"))
     plan = planner.plan(policy_of(DUPLICATES))
     assert not plan.moves
-    assert says(plan, "Insufficient cpu")
+    assert "Insufficient cpu" in notes_of(plan)
 
 
 @pytest.mark.parametrize(
@@ -78,7 +79,9 @@ def test_pods_with_other_images_are_no_duplicates():
 def test_a_protected_duplicate_stays_and_counts():
     pods = replicas("web", "aa")
     pods[0]["spec"]["volumes"] = [{"name": "scratch", "emptyDir": {}}]
-    assert movers(InProcessPlanner(node("a"), node("b"), *pods).plan(policy_of(DUPLICATES))) == ["web-1"]
+    assert sorted(evicted(InProcessPlanner(node("a"), node("b"), *pods).plan(policy_of(DUPLICATES)))) == [
+        "web-1"
+    ]
 
 
 @pytest.mark.parametrize("steered", [True, False])
@@ -97,7 +100,7 @@ def test_nothing_moves_when_the_small_zone_can_take_no_pod(steered, hard, third)
     )
     plan = planner.plan(policy_of(spread("DoNotSchedule", "ScheduleAnyway")))
     assert not plan.moves
-    assert says(plan, "no node that would help takes it")
+    assert "no node that would help takes it" in notes_of(plan)
 
 
 def test_a_tainted_zone_is_not_compared_when_the_constraint_honours_taints():
@@ -128,7 +131,9 @@ def test_a_constraint_that_is_met_or_not_asked_about_moves_nothing(constraint, a
 def test_the_lowest_priority_goes_first_and_the_budget_holds():
     pods = spreading(SKEWED, priority=5)
     pods[4]["spec"]["priority"] = 0
-    assert movers(InProcessPlanner(*zones(), *pods, budget("web", 1)).plan(policy_of(spread()))) == ["web-4"]
+    assert sorted(
+        evicted(InProcessPlanner(*zones(), *pods, app_budget("web", 1)).plan(policy_of(spread())))
+    ) == ["web-4"]
 
 
 def test_each_revision_is_levelled_by_itself_with_match_label_keys():

@@ -9,18 +9,18 @@ from extender.kube.usage import METRIC_RESOURCE, Usage
 from extender.model.pod.footprint import PREFERRED
 from extender.rebalance.planning import turn
 from extender.rebalance.planning.planner import plan_round
-from tests.harness.builders import GPU, gpu_node, node, preferred_nodes
-from tests.harness.in_process.planner import (
+from tests.harness.builders import (
+    GPU,
     NO_SCHEDULE,
-    InProcessPlanner,
-    budget,
-    movers,
-    owned,
-    policy_of,
+    app_budget,
+    gpu_node,
+    node,
+    preferred_nodes,
+    replica_of,
     replicas,
-    routes,
-    says,
 )
+from tests.harness.in_process.planner import InProcessPlanner, evicted, notes_of, routes
+from tests.harness.rebalance_policies import policy_of
 from tests.harness.share_builders import shared_node, tenant
 
 PACKING = {"scoring": {"strategy": "MostAllocated"}}
@@ -58,7 +58,7 @@ def test_low_takes_no_destination_over_its_target():
     planner = InProcessPlanner(*nodes("a", "b", "c"), *replicas("web", "aaaabbbbc", cpu=2))
     plan = planner.plan(policy_of(low()))
     assert [move.to for move in plan.moves] == ["c"]
-    assert says(plan, "no node that would help has room")
+    assert "no node that would help has room" in notes_of(plan)
 
 
 def test_one_try_tells_that_a_tainted_node_takes_none_of_a_controllers_pods():
@@ -67,15 +67,19 @@ def test_one_try_tells_that_a_tainted_node_takes_none_of_a_controllers_pods():
         *nodes("a"), *nodes("b", taints=NO_SCHEDULE), *replicas("web", "a" * 7, cpu=1), *tolerant
     )
     plan = planner.plan(policy_of(low()))
-    assert movers(plan) == ["zoo-0"]
-    assert says(plan, "default/web-0: no node that would help takes it (node(s) had untolerated taint(s))")
+    assert sorted(evicted(plan)) == ["zoo-0"]
+    assert "default/web-0: no node that would help takes it (node(s) had untolerated taint(s))" in notes_of(
+        plan
+    )
 
 
 def test_a_plugin_gives_up_on_a_controller_after_three_pods():
     planner = InProcessPlanner(
         *nodes("a", "b"), *replicas("web", "a" * 8, cpu=1), *replicas("cache", "b", memory="128Gi")
     )
-    assert says(planner.plan(policy_of(low())), "default/web-0 and 2 more: no node that would help takes it")
+    assert "default/web-0 and 2 more: no node that would help takes it" in notes_of(
+        planner.plan(policy_of(low()))
+    )
 
 
 def test_low_moves_only_pods_that_ease_what_is_over_and_the_lowest_priority_first():
@@ -86,7 +90,7 @@ def test_low_moves_only_pods_that_ease_what_is_over_and_the_lowest_priority_firs
         *replicas("dear", "aaaa", gpus=1, priority=5),
         *replicas("plain", "aa", gpus=1),
     )
-    assert movers(planner.plan(policy_of(low(resource=GPU)))) == ["plain-0", "plain-1"]
+    assert sorted(evicted(planner.plan(policy_of(low(resource=GPU))))) == ["plain-0", "plain-1"]
 
 
 @pytest.mark.parametrize(
@@ -103,7 +107,7 @@ def test_low_moves_only_pods_that_ease_what_is_over_and_the_lowest_priority_firs
 def test_low_says_why_it_does_nothing(layout, args, note):
     plan = InProcessPlanner(*nodes("a", "b"), *replicas("web", layout, cpu=1)).plan(policy_of(low(**args)))
     assert not plan.moves
-    assert says(plan, note)
+    assert note in notes_of(plan)
 
 
 def test_deviation_is_from_the_mean_of_the_nodes_that_have_the_resource():
@@ -145,7 +149,7 @@ def test_measured_usage_counts_in_place_of_requests():
     )
     plan = planner.plan(policy_of(low(**MEASURED), **METRICS_SERVER))
     assert [(move.pod.name, move.to) for move in plan.moves] == [("web-2", "b")]
-    assert says(plan, "1 node(s) have no usage sample")
+    assert "1 node(s) have no usage sample" in notes_of(plan)
 
 
 @pytest.mark.parametrize("is_measured", [False, True])
@@ -189,14 +193,14 @@ def test_a_pod_is_not_moved_to_a_node_that_it_likes_less():
     pods = replicas("web", "a" * 8, cpu=1, affinity=preferred_nodes("disk", "ssd"))
     plan = InProcessPlanner(*nodes("a", labels={"disk": "ssd"}), *nodes("b"), *pods).plan(policy_of(low()))
     assert not plan.moves
-    assert says(plan, "suits its preferences less")
+    assert "suits its preferences less" in notes_of(plan)
 
 
 def test_an_unsteered_pod_stays_if_its_scheduler_would_send_it_back():
     objects = [*nodes("a", "b"), *(pod for n in range(8) for pod in replicas(f"app{n}", "a", cpu=1))]
     plan = InProcessPlanner(*objects, steered=False, config=PACKING).plan(policy_of(low()))
     assert not plan.moves
-    assert says(plan, "would not pick a node that helps")
+    assert "would not pick a node that helps" in notes_of(plan)
     assert routes(InProcessPlanner(*objects, config=PACKING).plan(policy_of(low()))) == {("a", "b"): 3}
 
 
@@ -208,11 +212,11 @@ def test_an_unsteered_pod_stays_if_a_node_tied_for_first_place_would_not_help():
 
 
 def test_an_unsteered_pod_is_not_promised_a_shared_card():
-    pods = [owned(tenant(f"web-{n}", "a-0", 4096, cpu=3), "web") for n in range(2)]
+    pods = [replica_of(tenant(f"web-{n}", "a-0", 4096, cpu=3), "web") for n in range(2)]
     objects = [shared_node("a", cpu=10), shared_node("b", cpu=10), *pods]
     plan = InProcessPlanner(*objects, shared_gpus=True, steered=False).plan(policy_of(low()))
     assert not plan.moves
-    assert says(plan, "shared card")
+    assert "shared card" in notes_of(plan)
     assert routes(InProcessPlanner(*objects, shared_gpus=True).plan(policy_of(low()))) == {("a", "b"): 1}
 
 
@@ -272,20 +276,22 @@ def test_gpu_thresholds_leave_pods_with_no_gpu_alone():
     ("others", "note"),
     [
         (replicas("big", "b", cpu=4), "Insufficient cpu"),
-        ([budget("web", 0)], "its node cannot be emptied"),
+        ([app_budget("web", 0)], "its node cannot be emptied"),
     ],
 )
 def test_high_moves_none_of_a_nodes_pods_unless_all_can_go(others, note):
     pods = [*replicas("base", "b", cpu=5), *replicas("web", "a", cpu=1), *replicas("api", "a", cpu=1)]
     plan = InProcessPlanner(*nodes("a", "b"), *pods, *others).plan(policy_of(high()))
     assert not plan.moves
-    assert says(plan, note)
+    assert note in notes_of(plan)
 
 
 @pytest.mark.parametrize("evictor", [{}, {"evictDaemonSetPods": True}])
 def test_a_daemon_does_not_keep_a_node_from_being_emptied(evictor):
     pods = [*replicas("big", "b", cpu=6), *replicas("web", "a", cpu=1), *replicas("agent", "ab", "DaemonSet")]
-    assert movers(InProcessPlanner(*nodes("a", "b"), *pods).plan(policy_of(high(), evictor))) == ["web-0"]
+    assert sorted(evicted(InProcessPlanner(*nodes("a", "b"), *pods).plan(policy_of(high(), evictor)))) == [
+        "web-0"
+    ]
 
 
 def test_high_drains_a_cordoned_node_and_never_fills_one():
@@ -297,7 +303,7 @@ def test_high_drains_a_cordoned_node_and_never_fills_one():
 def test_a_node_that_a_budget_leaves_half_emptied_keeps_the_room_for_the_rest():
     pods = [*replicas("big", "c", cpu=8), *replicas("web", "aa", cpu=1), *replicas("api", "b", cpu=1)]
     planner = InProcessPlanner(
-        *nodes(*"abc"), *pods, *replicas("agent", "b", "DaemonSet", cpu=2), budget("web", 1)
+        *nodes(*"abc"), *pods, *replicas("agent", "b", "DaemonSet", cpu=2), app_budget("web", 1)
     )
     policy = policy_of(high(cpu=30))
     for _ in range(2):
@@ -315,14 +321,16 @@ def test_high_does_not_empty_a_node_that_an_earlier_plugin_is_filling():
         *replicas("web", "a", cpu=1),
         *replicas("db", "c", cpu=1, nodeSelector={"disk": "ssd"}),
     )
-    assert movers(planner.plan(policy_of({"RemovePodsViolatingNodeTaints": {}} | high()))) == ["db-0"]
+    assert sorted(evicted(planner.plan(policy_of({"RemovePodsViolatingNodeTaints": {}} | high())))) == [
+        "db-0"
+    ]
 
 
 def test_replicas_that_failed_only_for_want_of_room_for_all_do_not_stop_their_controller():
     crowded = [pod for on in "abc" for pod in replicas(f"pair-{on}", on, cpu="1500m")]
     pods = [*replicas("big", "e", cpu=8), *crowded, *replicas("web", "abcd", cpu=1)]
     planner = InProcessPlanner(*nodes(*"abcde"), *pods, *replicas("agent", "d", "DaemonSet", cpu=2))
-    assert movers(planner.plan(policy_of(high(cpu=30)))) == ["web-3"]
+    assert sorted(evicted(planner.plan(policy_of(high(cpu=30))))) == ["web-3"]
 
 
 def test_a_plugin_stops_after_too_many_moves_tried_in_vain(monkeypatch):
@@ -331,14 +339,14 @@ def test_a_plugin_stops_after_too_many_moves_tried_in_vain(monkeypatch):
     planner = InProcessPlanner(*nodes(*"abcde"), *pods, *replicas("agent", "d", "DaemonSet", cpu=2))
     plan = planner.plan(policy_of(high(cpu=30)))
     assert not plan.moves
-    assert says(plan, "stopped after trying")
+    assert "stopped after trying" in notes_of(plan)
 
 
 def test_planning_changes_neither_the_survey_nor_the_live_cluster():
     waiting = replicas("waiting", [None], gpus=8)
     usage = Usage({"a": {"cpu": 30000}, "b": {"cpu": 0}, "c": {"cpu": 0}}, {})
     pods = [*replicas("gpu", "abc", gpus=1), *replicas("web", "aaaaaa", cpu=4), *waiting]
-    planner = InProcessPlanner(*map(gpu_node, "abc"), *pods, budget("web", 9), usage={"": usage})
+    planner = InProcessPlanner(*map(gpu_node, "abc"), *pods, app_budget("web", 9), usage={"": usage})
     survey = planner.survey(live := Cluster())
 
     def state():

@@ -3,42 +3,39 @@
 import pytest
 
 from extender.model.pod.footprint import PREFERRED, REQUIRED
-from tests.harness.builders import HOSTNAME, ZONE, node, preferred_nodes
+from tests.harness.builders import (
+    HOSTNAME,
+    WEB,
+    ZONE,
+    anti_affinity,
+    node,
+    preferred_nodes,
+    required_nodes,
+    tainted_node,
+    terminating,
+)
+from tests.harness.in_process.planner import destinations, evicted, notes_of
 from tests.unit.rebalance.support import (
     EVERY_POD_ON_A_TAINT,
     PREFER_NO_EVICTION,
-    evicted,
     failed,
     plan,
     resident,
-    routes,
-    said,
-    tainted,
-    terminating,
     two_nodes,
 )
 
 AFFINITY = "RemovePodsViolatingNodeAffinity"
 TAINTS = "RemovePodsViolatingNodeTaints"
 ANTI_AFFINITY = "RemovePodsViolatingInterPodAntiAffinity"
-WEB = {"app": "web"}
 
 
 def requiring(*disks):
     term = {"matchExpressions": [{"key": "disk", "operator": "In", "values": list(disks)}]}
-    return {"nodeAffinity": {REQUIRED: {"nodeSelectorTerms": [term]}}}
-
-
-def avoiding(labels, key=HOSTNAME, **fields):
-    return {
-        "podAntiAffinity": {
-            REQUIRED: [{"topologyKey": key, "labelSelector": {"matchLabels": labels}, **fields}]
-        }
-    }
+    return required_nodes(term)
 
 
 def loner(name, on="a", key=HOSTNAME, labels=WEB, **options):
-    return resident(name, on, labels=labels, affinity=avoiding(WEB, key), **options)
+    return resident(name, on, labels=labels, affinity=anti_affinity(WEB, key), **options)
 
 
 def by_disk(pods, *types, ssd_cpu=32):
@@ -65,14 +62,14 @@ def test_each_affinity_type(types, names):
         resident("selector-only", nodeSelector={"disk": "ssd"}),
         failed("over", affinity=requiring("ssd")),
     ]
-    assert routes(by_disk(pods, *types)) == dict.fromkeys(names, "b")
+    assert destinations(by_disk(pods, *types)) == dict.fromkeys(names, "b")
 
 
 @pytest.mark.parametrize("affinity", [requiring("ssd"), preferred_nodes("disk", "ssd")])
 def test_a_pod_stays_if_the_better_node_is_full_though_another_has_room(affinity):
     planned = by_disk([resident("web", cpu=2, affinity=affinity)], REQUIRED, PREFERRED, ssd_cpu=1)
     assert planned.moves == []
-    assert "default/web: no node that would help" in said(planned)
+    assert "default/web: no node that would help" in notes_of(planned)
 
 
 @pytest.mark.parametrize(
@@ -91,10 +88,10 @@ def test_a_pod_stays_if_the_better_node_is_full_though_another_has_room(affinity
 )
 def test_which_taints_count(args, names):
     nodes = [
-        tainted("bare-key", "old"),
-        tainted("valued", "team", "ml"),
-        tainted("soft", "spot", effect="PreferNoSchedule"),
-        tainted("execute", "broken", effect="NoExecute"),
+        tainted_node("bare-key", "old"),
+        tainted_node("valued", "team", "ml"),
+        tainted_node("soft", "spot", effect="PreferNoSchedule"),
+        tainted_node("execute", "broken", effect="NoExecute"),
     ]
     pods = [resident(name := each["metadata"]["name"], name) for each in nodes]
     pods.append(resident("tolerant", "valued", tolerations=[{"key": "team", "operator": "Exists"}]))
@@ -102,25 +99,25 @@ def test_which_taints_count(args, names):
 
 
 def test_a_pod_does_not_move_from_one_soft_taint_to_another():
-    objects = [*(tainted(name, effect="PreferNoSchedule") for name in "ab"), resident("web")]
+    objects = [*(tainted_node(name, effect="PreferNoSchedule") for name in "ab"), resident("web")]
     plugins = {TAINTS: {"includePreferNoSchedule": True}}
     assert plan(objects, plugins).moves == []
-    assert routes(plan([*objects, node("c")], plugins)) == {"web": "c"}
+    assert destinations(plan([*objects, node("c")], plugins)) == {"web": "c"}
 
 
 def test_a_pod_that_nothing_replaces_elsewhere_is_only_removed():
-    objects = [tainted("a"), node("b"), resident("agent", owner="DaemonSet/agent")]
-    assert routes(plan(objects, EVERY_POD_ON_A_TAINT | {"DefaultEvictor": {"evictDaemonSetPods": True}})) == {
-        "agent": None
-    }
+    objects = [tainted_node("a"), node("b"), resident("agent", owner="DaemonSet/agent")]
+    assert destinations(
+        plan(objects, EVERY_POD_ON_A_TAINT | {"DefaultEvictor": {"evictDaemonSetPods": True}})
+    ) == {"agent": None}
 
 
 def test_of_pods_that_avoid_each_other_one_stays_and_the_rest_get_a_node_each():
     pods = [loner("high", priority=9), loner("low", priority=1), loner("middle", priority=5)]
     planned = plan([*map(node, "abc"), *pods], {ANTI_AFFINITY: {}})
     assert evicted(planned) == ["low", "middle"]
-    assert sorted(routes(planned).values()) == ["b", "c"]
-    assert routes(plan([*two_nodes(), *pods], {ANTI_AFFINITY: {}})) == {"low": "b"}
+    assert sorted(destinations(planned).values()) == ["b", "c"]
+    assert destinations(plan([*two_nodes(), *pods], {ANTI_AFFINITY: {}})) == {"low": "b"}
 
 
 def test_victims_go_by_quality_of_service_and_reluctant_ones_last():
@@ -136,9 +133,9 @@ def test_victims_go_by_quality_of_service_and_reluctant_ones_last():
 
 def test_the_domain_is_that_of_the_topology_key():
     nodes = [node("a", zone="1"), node("b", zone="1"), node("c", zone="1"), node("d", zone="2")]
-    assert routes(plan([*nodes, loner("x", "a", ZONE), loner("y", "b", ZONE)], {ANTI_AFFINITY: {}})) == {
-        "x": "d"
-    }
+    assert destinations(
+        plan([*nodes, loner("x", "a", ZONE), loner("y", "b", ZONE)], {ANTI_AFFINITY: {}})
+    ) == {"x": "d"}
     assert plan([*nodes, loner("x", "a"), loner("y", "b")], {ANTI_AFFINITY: {}}).moves == []
 
 
@@ -152,9 +149,9 @@ def test_a_term_that_reaches_other_namespaces_sees_only_those_that_the_plugin_co
     objects = [
         *two_nodes(),
         resident("web", namespace="other", labels=WEB),
-        resident("wary", affinity=avoiding(WEB, **fields)),
+        resident("wary", affinity=anti_affinity(WEB, **fields)),
     ]
-    assert routes(plan(objects, {ANTI_AFFINITY: {}})) == {"wary": "b"}
+    assert destinations(plan(objects, {ANTI_AFFINITY: {}})) == {"wary": "b"}
     assert plan(objects, {ANTI_AFFINITY: {"namespaces": {"exclude": ["other"]}}}).moves == []
 
 
@@ -170,6 +167,6 @@ def test_a_pod_that_is_leaving_or_not_covered_is_no_reason_to_go(third):
 @pytest.mark.parametrize(("plugin", "args"), [(AFFINITY, {"nodeAffinityType": [REQUIRED]}), (TAINTS, {})])
 def test_namespaces_and_label_selector(plugin, args):
     pods = [resident(name, namespace=name, labels={"app": name}, affinity=requiring("ssd")) for name in "xy"]
-    objects = [tainted("a"), node("b", labels={"disk": "ssd"}), *pods]
+    objects = [tainted_node("a"), node("b", labels={"disk": "ssd"}), *pods]
     assert evicted(plan(objects, {plugin: args | {"namespaces": {"exclude": ["y"]}}})) == ["x"]
     assert evicted(plan(objects, {plugin: args | {"labelSelector": {"matchLabels": {"app": "y"}}}})) == ["y"]

@@ -4,8 +4,9 @@ import json
 
 import pytest
 
-from tests.harness.builders import HOSTNAME, annotations, gpu_node, pod
-from tests.harness.in_process.planner import InProcessPlanner, policy_of, replicas, routes, says
+from tests.harness.builders import HOSTNAME, annotations, gpu_node, pod, replicas
+from tests.harness.in_process.planner import InProcessPlanner, notes_of, routes
+from tests.harness.rebalance_policies import policy_of
 from tests.unit.rebalance.test_defragment import defragment, served
 
 ANOTHER = {"schedulerName": "another"}
@@ -61,4 +62,4 @@ def test_a_waiting_pod_whose_cap_has_relaxed_needs_no_move(year, cleared):
     ).plan(defragment())
 
     assert served(plan) == cleared
-    assert says(plan, "it fits without any move") == (not cleared)
+    assert ("it fits without any move" in notes_of(plan)) == (not cleared)

@@ -7,10 +7,8 @@ import pytest
 from extender.placement.cycle import Cycle
 from extender.scheduler.assumed_disruptions import ASSUMED_SECONDS, AssumedDisruptions
 from extender.scheduler.loop import Scheduler, SchedulerOptions
-from tests.harness.builders import disruption_budget, gpu_node, node, pod
+from tests.harness.builders import WEB, app_budget, as_stored, gpu_node, node, pod
 from tests.harness.in_process.extender import InProcessExtender
-
-WEB = {"app": "web"}
 
 
 async def schedule_until(done, extender, *pods):
@@ -18,22 +16,18 @@ async def schedule_until(done, extender, *pods):
     parts = service.cache, service.binder, service.leadership, service.metrics
     scheduler = Scheduler(SchedulerOptions("default-scheduler"), service.engine, extender.api, *parts)
     for raw in pods:
-        extender.add(raw | {"metadata": raw["metadata"] | {"resourceVersion": "1"}, "status": {}})
+        extender.add(as_stored(raw))
     async with asyncio.timeout(30), asyncio.TaskGroup() as tasks:
         running = tasks.create_task(scheduler.run())
         await done.wait()
         running.cancel()
 
 
-def budget(allowed):
-    return disruption_budget("web", WEB) | {"status": {"disruptionsAllowed": allowed}}
-
-
 def guarded_extender(allowed):
     """Three full nodes. The pods on two of them are the cheaper victims, and share a budget."""
     web = [pod(f"web-{name}", gpus=8, node=name, labels=WEB) for name in "ab"]
     return InProcessExtender(
-        *map(gpu_node, "abc"), *web, pod("batch", gpus=8, node="c", priority=1), budget(allowed)
+        *map(gpu_node, "abc"), *web, pod("batch", gpus=8, node="c", priority=1), app_budget("web", allowed)
     )
 
 
@@ -98,5 +92,5 @@ def test_a_debit_lapses_unless_the_budget_has_reported_since(reported, in_the_en
         disruptions.charge([extender.cluster.pods[name]])
     assert allowed_at(ASSUMED_SECONDS - 1) == 0
     if reported is not None:
-        extender.add(budget(reported))
+        extender.add(app_budget("web", reported))
     assert allowed_at(ASSUMED_SECONDS) == in_the_end

@@ -14,13 +14,21 @@ from extender.placement import rules
 from extender.placement.cycle import Placement
 from extender.scheduler import unschedulable
 from extender.telemetry.metrics import Metrics
-from tests.e2e.scheduler.support import NAME, member, ours
-from tests.harness.builders import HOSTNAME, ZONE, capped, gpu_node, pod, spread_constraint
+from tests.harness.builders import (
+    BUILT_IN,
+    HOSTNAME,
+    REQUIRED,
+    WEB,
+    ZONE,
+    built_in_pod,
+    capped,
+    gang_member,
+    gpu_node,
+    pod,
+    spread_constraint,
+)
 from tests.harness.in_process.engine import InProcessEngine
 from tests.harness.in_process.scheduler import InProcessScheduler
-
-WEB = {"app": "web"}
-REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 
 
 def full_cluster():
@@ -38,7 +46,10 @@ def full_cluster():
 def test_replicas_that_fit_nowhere_share_one_attempt_and_its_reason():
     scheduler = full_cluster()
 
-    assert scheduler.plans_after(lambda: scheduler.create(*(ours(f"p{n}", gpus=8) for n in range(50)))) == 1
+    assert (
+        scheduler.plans_after(lambda: scheduler.create(*(built_in_pod(f"p{n}", gpus=8) for n in range(50))))
+        == 1
+    )
     reasons = {entry.reported.message for entry in scheduler.cluster.pending._entries.values()}
     assert reasons == {"0/2 nodes are available: 2 Insufficient nvidia.com/gpu."}
     assert scheduler.plans_after(lambda: scheduler.cluster.remove_pod("gpu-b")) == 2
@@ -48,13 +59,15 @@ def test_replicas_that_fit_nowhere_share_one_attempt_and_its_reason():
 @pytest.mark.parametrize(
     "waiting",
     [
-        [ours(f"p{n}", gpus=8, cpu=n + 1) for n in range(5)],
-        [ours(f"p{n}", cpu=n + 1, nodeSelector={"pool": "none"}) for n in range(5)],
+        [built_in_pod(f"p{n}", gpus=8, cpu=n + 1) for n in range(5)],
+        [built_in_pod(f"p{n}", cpu=n + 1, nodeSelector={"pool": "none"}) for n in range(5)],
         [
-            ours(f"p{n}", gpus=8, cpu=n + 1, labels=WEB, topologySpreadConstraints=[spread_constraint(WEB)])
+            built_in_pod(
+                f"p{n}", gpus=8, cpu=n + 1, labels=WEB, topologySpreadConstraints=[spread_constraint(WEB)]
+            )
             for n in range(5)
         ],
-        [member("train", n, 2, gpus=8) for n in range(2)],
+        [gang_member("train", n, 2, gpus=8) for n in range(2)],
     ],
     ids=["too large", "for other nodes", "too large, and spread", "a gang"],
 )
@@ -108,7 +121,7 @@ def test_after_any_change_no_pod_that_fits_is_left_waiting(seed, monkeypatch):
             case 3 | 4 | 5 if placed:
                 cluster.remove_pod(dice.choice(placed))
             case _:
-                scheduler.create(random_pod(dice, f"p{step}", schedulerName=NAME))
+                scheduler.create(random_pod(dice, f"p{step}", schedulerName=BUILT_IN))
         for _ in range(10):  # one pod's bind can help another
             if not scheduler.plans_after():
                 break

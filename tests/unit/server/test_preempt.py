@@ -3,12 +3,19 @@ import pytest
 from extender.model.node_annotations.reservations import RESERVATIONS, reserve
 from extender.placement.preemption.candidates import Candidate, revise
 from extender.placement.steps import complete
-from tests.harness.builders import HOSTNAME, annotations, disruption_budget, gpu_node, pod, terminating
+from tests.harness.builders import (
+    HOSTNAME,
+    WEB,
+    annotations,
+    app_budget,
+    gpu_node,
+    pod,
+    terminating,
+)
 from tests.harness.in_process.engine import InProcessEngine
 from tests.harness.share_builders import share_pod, shared_node
 from tests.harness.share_builders import tenant as card_tenant
 
-WEB = {"app": "web"}
 ONE_PER_NODE = f"{{topologyKey: {HOSTNAME}, maxPerDomain: 1, labelSelector: {{matchLabels: {{app: web}}}}}}"
 CAPPED = pod("urgent", priority=100, labels=WEB, **annotations(spread=ONE_PER_NODE))
 A, B = gpu_node("a"), gpu_node("b")
@@ -20,10 +27,6 @@ def urgent(gpus, **options):
 
 def tenant(name, gpus=0, priority=0, node="a", **options):
     return pod(name, gpus=gpus, priority=priority, node=node, **options)
-
-
-def budget(allowed):
-    return disruption_budget("web", WEB) | {"status": {"disruptionsAllowed": allowed}}
 
 
 def test_nodes_where_a_hard_rule_would_still_fail_are_dropped(given):
@@ -56,7 +59,9 @@ def test_no_victim_of_equal_or_higher_priority_is_added(given, priority):
         pytest.param(
             [tenant("x", 1), tenant("big", 4, 9), tenant("top", 3, 100)], {"big"}, id="none in vain"
         ),
-        pytest.param([tenant("safe", 4, 9), tenant("web", 4, labels=WEB), budget(0)], {"safe"}, id="budgets"),
+        pytest.param(
+            [tenant("safe", 4, 9), tenant("web", 4, labels=WEB), app_budget("web", 0)], {"safe"}, id="budgets"
+        ),
         pytest.param([terminating(tenant("going", 4, 9)), tenant("x", 4)], {"going"}, id="already leaving"),
     ],
 )
@@ -96,7 +101,7 @@ def test_a_stale_cache_adds_no_victims(given):
 )
 def test_budget_violations_include_added_victims(given, allowed, sent, expected):
     extender = given(
-        A, tenant("chosen", priority=1, labels=WEB), tenant("rival", labels=WEB), budget(allowed)
+        A, tenant("chosen", priority=1, labels=WEB), tenant("rival", labels=WEB), app_budget("web", allowed)
     )
     assert extender.preempt(CAPPED, {"a": ["chosen"]}, {"a": sent}) == {"a": (["chosen", "rival"], expected)}
 
@@ -145,7 +150,7 @@ def test_a_nominated_node_that_fails_for_another_cause_is_refused(given):
 
 @pytest.mark.parametrize("offline", [False, True])
 def test_no_victim_is_named_on_a_node_that_only_our_cap_refuses(given, offline):
-    extender = given(A, tenant("rival", labels=WEB), budget(0), offline=offline)
+    extender = given(A, tenant("rival", labels=WEB), app_budget("web", 0), offline=offline)
     assert extender.preempt(CAPPED, {"a": []}) == {}
 
 

@@ -1,9 +1,17 @@
 import pytest
 
-from tests.harness.builders import ZONE, annotations, gpu_node, node, pod, preferred_nodes, spread_constraint
+from tests.harness.builders import (
+    WEB,
+    ZONE,
+    annotations,
+    gpu_node,
+    node,
+    pod,
+    preferred_nodes,
+    spread_constraint,
+)
 from tests.harness.in_process.extender import OBJECTS, InProcessExtender
 
-WEB = {"app": "web"}
 SOFT_TAINT = [{"key": "spare", "effect": "PreferNoSchedule"}]
 CARDS = [
     gpu_node("a100"),

@@ -2,9 +2,9 @@
 
 import pytest
 
-from tests.harness.builders import HOSTNAME, ZONE, annotations, gpu_node, node, pod, terminating
+from tests.harness.builders import HOSTNAME, WEB, ZONE, annotations, gpu_node, node, pod, terminating
 from tests.harness.in_process.extender import OBJECTS, InProcessExtender
-from tests.unit.spreading import HARD, SOFT, WEB, burst, peers, rule, ruled, zones
+from tests.unit.spreading import HARD, SOFT, burst, peers, rule, ruled, zones
 
 # The fields; peers in a, b and c; the zones that break the rule; what the refusal says.
 CASES = {
