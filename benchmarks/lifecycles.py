@@ -28,7 +28,7 @@ class Sample(NamedTuple):
     series: int
 
 
-async def live(rig, number):
+async def live(extender, number):
     """Of five pods, one is refused, one is never bound, one fails to bind and two are bound."""
     fate, labels = number % 5, {"job": f"job-{number}", f"key-{number}": "x"}
     rule = {"topologyKey": HOSTNAME, "maxPerDomain": 1, "labelSelector": {"matchLabels": labels}}
@@ -37,34 +37,34 @@ async def live(rig, number):
         annotations["kube-extender.io/gpu-models"] = f"X{number % MISSING_MODELS}"
     options = {"labels": labels, "annotations": annotations, "namespace": f"team-{number}"}
     soft = [spread_constraint(labels, key=HOSTNAME, hard=False)]
-    new = rig.api.put(pod(f"pod-{number}", gpus=1, topologySpreadConstraints=soft, **options))
-    await rig.watch()
-    passing = (await rig.offer("filter", new, NAMES))["NodeNames"]
+    new = extender.api.put(pod(f"pod-{number}", gpus=1, topologySpreadConstraints=soft, **options))
+    await extender.watch()
+    passing = (await extender.offer("filter", new, NAMES))["NodeNames"]
     assert bool(passing) == (fate != 0)
     if passing:
-        best = max(await rig.offer("prioritize", new, passing), key=lambda score: score["Score"])
+        best = max(await extender.offer("prioritize", new, passing), key=lambda score: score["Score"])
     if fate >= 2:
-        rig.api.bind_faults.extend(["lost request"] * 3 * (fate == 2))
-        assert bool(await rig.bind(new, best["Host"])) == (fate == 2)
+        extender.api.bind_faults.extend(["lost request"] * 3 * (fate == 2))
+        assert bool(await extender.bind(new, best["Host"])) == (fate == 2)
     if number >= ALIVE:
-        rig.api.delete("Pod", f"pod-{number - ALIVE}")
+        extender.api.delete("Pod", f"pod-{number - ALIVE}")
     if number % 10 == 0:
-        await rig.pass_time(1)
+        await extender.pass_time(1)
 
 
 async def measure(total):
-    rig, taken = WatchingExtender(), []
+    extender, taken = WatchingExtender(), []
     for name in NAMES:
-        rig.api.put(gpu_node(name))
+        extender.api.put(gpu_node(name))
     for number in range(total):
-        await live(rig, number)
+        await live(extender, number)
         if (number + 1) % (total // 10) == 0:
-            taken.append(_sample(rig, number + 1))
+            taken.append(_sample(extender, number + 1))
     return taken
 
 
-def _sample(rig, pods):
-    series = sum(len(family.samples) for family in rig.service.metrics.registry.collect())
+def _sample(extender, pods):
+    series = sum(len(family.samples) for family in extender.service.metrics.registry.collect())
     process = {family.name: family.samples[0].value for family in ProcessCollector(registry=None).collect()}
     gc.collect()
     return Sample(

@@ -1,5 +1,7 @@
-"""Fixtures for tests that need real programs. Nothing is fetched or started until a test asks for it."""
+"""Fixtures for every folder. No program is fetched or started until a test asks for it."""
 
+import itertools
+import json
 import os
 
 import pytest
@@ -49,6 +51,19 @@ def certs(tmp_path_factory):
     from tests.harness.extender import make_certs
 
     return make_certs(tmp_path_factory.mktemp("tls") / "certs")
+
+
+@pytest.fixture
+def saved(tmp_path):
+    """Writes objects to a new snapshot file, and gives its path."""
+    serial = itertools.count()
+
+    def save(*objects):
+        path = tmp_path / f"{next(serial)}.json"
+        path.write_text("\n".join(map(json.dumps, objects)))
+        return path
+
+    return save
 
 
 @pytest.hookimpl(wrapper=True)

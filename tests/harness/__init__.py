@@ -1,1 +1,1 @@
-"""A real Kubernetes control plane on loopback, for tests and benchmarks. Nothing here imports pytest."""
+"""What tests and benchmarks share: object builders, drivers and stand-ins. Nothing here imports pytest."""

@@ -1,4 +1,4 @@
-"""What an end-to-end test drives: kube-scheduler -> extender -> fault proxy -> API server."""
+"""What most end-to-end tests drive: kube-scheduler -> extender -> fault proxy -> API server."""
 
 import copy
 import functools
@@ -32,7 +32,11 @@ def stopped_afterwards(*clusters):
 
 
 class ClusterWithExtender:
-    """The extender may serve many tests. A scheduler serves one: started late, it has seen everything."""
+    """An extender process on the control plane, and the kube-scheduler that a test starts for it.
+
+    Many tests may share the extender. Each starts its own scheduler, after creating its objects, so the
+    scheduler has seen them all before it places a pod.
+    """
 
     def __init__(self, control_plane, certs, *flags, policy=None):
         self.api = control_plane.api

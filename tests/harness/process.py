@@ -96,3 +96,21 @@ class Process:
 
 def tail(log, lines=30):
     return "\n".join(line[:400] for line in log.read_text(errors="replace").splitlines()[-lines:])
+
+
+class Failed(Exception):
+    pass
+
+
+def run(*command, env=None, timeout=200, **options):
+    """Return what the command printed."""
+    words = [str(word) for word in command]
+    environment = clean_environment() | (env or {})
+    done = subprocess.run(
+        words, env=environment, capture_output=True, text=True, timeout=timeout, check=False, **options
+    )
+    if done.returncode:
+        raise Failed(
+            f"{words[0]} exited with {done.returncode}:\n{done.stdout[-3000:]}\n{done.stderr[-3000:]}"
+        )
+    return done.stdout

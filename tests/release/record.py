@@ -31,9 +31,11 @@ def record(directory):
 def written_annotations():
     annotations = {}
     for name, codec in surface.ANNOTATIONS.items():
-        notes = codec.read({f"kube-extender.io/{name}": json.dumps(samples.NOTES[name])})
-        assert notes[0].model_fields_set == set(type(notes[0]).model_fields), f"{name}: a field has no sample"
-        annotations |= codec.as_annotation(notes)
+        records = codec.read({f"kube-extender.io/{name}": json.dumps(samples.NODE_RECORDS[name])})
+        assert records[0].model_fields_set == set(type(records[0]).model_fields), (
+            f"{name}: a field has no sample"
+        )
+        annotations |= codec.as_annotation(records)
     return annotations
 
 

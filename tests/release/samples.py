@@ -58,8 +58,8 @@ _CARD = {"id": "shared-0", "memory": 4096, "cores": 25, "containers": 2}
 _DEPARTURE = {**_EXPIRES, "namespace": "shop", "controller": "ReplicaSet/web"}
 _MOVE = {"version": 1, "uid": "uid-leaving", "to": "gpu-2", "beneficiary": "uid-waiting"}
 
-# The first note of each list sets every field, and the second only those that are required.
-NOTES = {
+# The first record of each list sets every field, and the second only those that are required.
+NODE_RECORDS = {
     "reservations": [{**_RESERVATION, "version": 1, "cards": [_CARD]}, {**_RESERVATION, "uid": "uid-other"}],
     "departures": [{**_DEPARTURE, **_MOVE, "acknowledged": True, "unreplaced": False}, _DEPARTURE],
     "unhelpful-moves": [{**_DEPARTURE, **_MOVE, "acknowledged": False, "unreplaced": True}, _DEPARTURE],

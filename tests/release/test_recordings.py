@@ -71,8 +71,8 @@ def test_the_snapshot_keeps_every_field_when_it_is_opened_and_saved_again(record
 def test_a_node_annotation_opens_with_every_field(recording, name):
     annotations = recorded(recording, "annotations.json")
     released = json.loads(annotations[f"kube-extender.io/{name}"])
-    for note in released:
-        note["expires"] = datetime.fromisoformat(note["expires"])
+    for record in released:
+        record["expires"] = datetime.fromisoformat(record["expires"])
     assert attributes(surface.ANNOTATIONS[name].read(annotations), released) == released
 
 

@@ -31,5 +31,5 @@ def peers(*counts, prefix="web", labels=WEB, **options):
 
 
 def burst(extender, count, *rules, **options):
-    """Pods per node. None is ever bound, so only the guesses tell one request from the next."""
+    """Pods per node. None is ever bound, so only the expected pods tell one request from the next."""
     return Counter(extender.winner(ruled(*rules, name=f"new-{n}", **options)) for n in range(count))

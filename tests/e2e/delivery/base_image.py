@@ -6,8 +6,9 @@ import shutil
 import sys
 from pathlib import Path
 
-from tests.e2e.delivery.support import download_environment, run
+from tests.e2e.delivery.support import download_environment
 from tests.harness.paths import ROOT
+from tests.harness.process import run
 from tests.harness.tools import CHANNELS
 
 # The wheels are downloaded by this interpreter, so the image needs the same version.

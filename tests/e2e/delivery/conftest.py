@@ -5,8 +5,9 @@ import tomllib
 
 import pytest
 
-from tests.e2e.delivery.support import Helm, download_environment, run
+from tests.e2e.delivery.support import Helm, download_environment
 from tests.harness.paths import ROOT
+from tests.harness.process import run
 
 
 @pytest.fixture(scope="session")

@@ -1,47 +1,24 @@
 """Running helm and the other delivery tools."""
 
 import base64
-import contextlib
 import functools
 import json
 import os
 import shutil
-import ssl
-import subprocess
 
 import pytest
 import yaml
-from cryptography import x509
 from typer.testing import CliRunner
 
 from extender.cli.app import app
-from tests.harness.extender import tls_context
 from tests.harness.paths import ROOT
-from tests.harness.process import clean_environment
+from tests.harness.process import run
 
 CHART = ROOT / "charts" / "kube-extender"
 # Generating certificates takes most of helm's time.
 NO_KEYS = {
     "tls": {"source": "existingSecret", "existingSecret": {"server": "our-server", "client": "our-client"}}
 }
-
-
-class Failed(Exception):
-    pass
-
-
-def run(*command, env=None, timeout=200, **options):
-    """Return what the command printed."""
-    words = [str(word) for word in command]
-    environment = clean_environment() | (env or {})
-    done = subprocess.run(
-        words, env=environment, capture_output=True, text=True, timeout=timeout, check=False, **options
-    )
-    if done.returncode:
-        raise Failed(
-            f"{words[0]} exited with {done.returncode}:\n{done.stdout[-3000:]}\n{done.stderr[-3000:]}"
-        )
-    return done.stdout
 
 
 def not_tested(reason):
@@ -149,22 +126,3 @@ def write_files(directory, files):
     for name, content in files.items():
         (directory / name).write_text(content)
     return directory
-
-
-def hosts_of(pem):
-    extensions = x509.load_pem_x509_certificate(pem.encode()).extensions
-    return {str(name.value) for name in extensions.get_extension_for_class(x509.SubjectAlternativeName).value}
-
-
-def handshake(server_directory, client_directory, host):
-    """Run mutual TLS in memory, as strictly as Python 3.13 does, and return the client's common name."""
-    contexts = tls_context(server_directory, ssl.Purpose.CLIENT_AUTH), tls_context(client_directory)
-    for context in contexts:
-        context.verify_flags |= ssl.VERIFY_X509_STRICT
-    up, down = ssl.MemoryBIO(), ssl.MemoryBIO()
-    server = contexts[0].wrap_bio(up, down, server_side=True)
-    client = contexts[1].wrap_bio(down, up, server_hostname=host)
-    for side in (client, server) * 3:
-        with contextlib.suppress(ssl.SSLWantReadError):
-            side.do_handshake()
-    return dict(pair for part in server.getpeercert()["subject"] for pair in part)["commonName"]

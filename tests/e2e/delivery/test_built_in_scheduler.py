@@ -3,9 +3,10 @@
 import pytest
 
 from tests.e2e.delivery.node import ProcessKubelet, bind
-from tests.e2e.delivery.support import Failed, Release, container_of, rights
+from tests.e2e.delivery.support import Release, container_of, rights
 from tests.harness import builders as build
 from tests.harness.builders import mounting
+from tests.harness.process import Failed
 
 NAME = "kube-extender"
 NO_CERTIFICATES = {"tls": {"source": "certManager"}}

@@ -12,18 +12,17 @@ from tests.e2e.delivery.node import PROBES
 from tests.e2e.delivery.support import (
     CHART,
     NO_KEYS,
-    Failed,
     by_name,
     container_of,
     files_of,
-    handshake,
     picked,
     scheduler_config_text,
     write_files,
 )
+from tests.harness.certificates import handshake
 from tests.harness.extender import Extender
 from tests.harness.paths import ROOT
-from tests.harness.process import LOOPBACK
+from tests.harness.process import LOOPBACK, Failed
 
 NAME = "kube-extender"
 SCHEDULER = "kube-extender-scheduler"

@@ -9,10 +9,10 @@ import httpx
 import pytest
 
 from tests.e2e.delivery.base_image import write_context
-from tests.e2e.delivery.support import Failed, not_tested, program, run
+from tests.e2e.delivery.support import not_tested, program
 from tests.harness.extender import tls_context
 from tests.harness.paths import ROOT
-from tests.harness.process import LOOPBACK, Process, free_port
+from tests.harness.process import LOOPBACK, Failed, Process, free_port, run
 from tests.harness.waiting import wait_until
 
 FIXTURES = ROOT / "tests" / "fixtures"

@@ -4,10 +4,11 @@ import pytest
 import yaml
 
 from tests.e2e.delivery.node import RunningPod
-from tests.e2e.delivery.support import files_of, not_tested, run, scheduler_config_text, write_files
+from tests.e2e.delivery.support import files_of, not_tested, scheduler_config_text, write_files
 from tests.harness import builders as build
 from tests.harness.extender import Extender
 from tests.harness.paths import ROOT
+from tests.harness.process import run
 
 EXAMPLE = ROOT / "examples" / "kubeadm"
 NAME = "kube-extender"

@@ -9,9 +9,10 @@ import pytest
 import yaml
 from prometheus_client.parser import text_string_to_metric_families
 
-from tests.e2e.delivery.support import program, run
+from tests.e2e.delivery.support import program
 from tests.harness import builders as build
 from tests.harness.extender import Extender
+from tests.harness.process import run
 
 CASES = yaml.safe_load(Path(__file__).with_name("alerts.yaml").read_text())
 OURS = 'namespace="kube-extender",job="kube-extender-metrics"'

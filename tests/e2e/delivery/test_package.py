@@ -5,8 +5,9 @@ import sys
 
 import pytest
 
-from tests.e2e.delivery.support import program, run
+from tests.e2e.delivery.support import program
 from tests.harness.paths import ROOT
+from tests.harness.process import run
 
 
 @pytest.fixture(scope="module")

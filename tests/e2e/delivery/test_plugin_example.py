@@ -5,10 +5,10 @@ import sys
 
 import pytest
 
-from tests.e2e.delivery.support import Failed, run
 from tests.harness.builders import node, pod
 from tests.harness.extender import COMMAND
 from tests.harness.paths import ROOT
+from tests.harness.process import Failed, run
 
 EXAMPLE = ROOT / "examples" / "plugin"
 POLICY = f"--config={EXAMPLE / 'policy.yaml'}"

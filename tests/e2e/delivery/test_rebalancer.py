@@ -5,7 +5,8 @@ import yaml
 
 from extender.kube.catalog_kinds import FOR_WHAT_IFS
 from extender.rebalance.policy.loading import read_rebalance_policy
-from tests.e2e.delivery.support import Failed, container_of, picked, write_files
+from tests.e2e.delivery.support import container_of, picked, write_files
+from tests.harness.process import Failed
 
 NAME = "kube-extender"
 REBALANCER = "kube-extender-rebalancer"
@@ -142,7 +143,7 @@ def test_runs_never_overlap_or_retry_and_are_locked_down_like_the_extender(helm)
     assert "ingress" not in objects["NetworkPolicy", REBALANCER]["spec"]
 
 
-def test_it_judges_as_the_extender_does_and_steers_for_each_scheduler_of_the_chart(helm):
+def test_it_filters_as_the_extender_does_and_steers_for_each_scheduler_of_the_chart(helm):
     objects = render(
         helm,
         {"extraArgs": ["--parallel-moves=2"]},

@@ -9,16 +9,9 @@ import yaml
 
 from extender.inspection.doctor.release import find_release
 from extender.kube.read_once import connected
-from tests.e2e.delivery.support import (
-    NO_KEYS,
-    Release,
-    container_of,
-    files_of,
-    handshake,
-    hosts_of,
-    write_files,
-)
+from tests.e2e.delivery.support import NO_KEYS, Release, container_of, files_of, write_files
 from tests.harness.api import path_of
+from tests.harness.certificates import handshake, hosts_of
 from tests.harness.waiting import wait_until
 
 NAME = "kube-extender"

@@ -3,7 +3,8 @@
 import pytest
 import yaml
 
-from tests.e2e.delivery.support import Failed, container_of, rights, scheduler_config_text
+from tests.e2e.delivery.support import container_of, rights, scheduler_config_text
+from tests.harness.process import Failed
 
 NAME = "kube-extender"
 ON = {"enabled": True}

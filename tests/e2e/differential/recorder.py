@@ -1,4 +1,4 @@
-"""An extender that notes which nodes kube-scheduler's own filters let through."""
+"""An extender that records which nodes kube-scheduler's own filters let through."""
 
 import json
 import random

@@ -67,15 +67,15 @@ class TestFiveThousandNodes:
 
     def test_spread_counts_nodes_outside_the_sample(self, cluster):
         hard = [spread_constraint(WEB)]
-        pod_info, _ = cluster.given(
+        new, _ = cluster.given(
             pod("second", labels=WEB, topologySpreadConstraints=hard),
             pod("first", labels=WEB, node="gpu-3000"),
         )
 
         # Neither the first pod's node nor the only node of the empty zone is in this sample.
         sample = [f"gpu-{i:04}" for i in range(500)]
-        assert sorted(refusals(cluster.extender.filter(pod_info, sample))) == sample
-        assert cluster.extender.filter(pod_info, ["gpu-4999"])["NodeNames"] == ["gpu-4999"]
+        assert sorted(refusals(cluster.extender.filter(new, sample))) == sample
+        assert cluster.extender.filter(new, ["gpu-4999"])["NodeNames"] == ["gpu-4999"]
 
     def test_refusing_thousands_of_different_nodes_makes_a_short_message(self, cluster):
         tap = cluster.start_tapped_scheduler()

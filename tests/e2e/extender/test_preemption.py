@@ -111,18 +111,18 @@ def test_a_cap_that_only_a_dead_victim_fills_starts_no_second_preemption(cluster
 def test_a_candidate_that_only_our_cap_refuses_gets_no_victims(cluster, form):
     new, sibling, bystander, *_ = cluster.given(
         pod("urgent", **URGENT, **capped(WEB, 1)),
-        pod("low-sibling", node="curable", labels=WEB, **LOW),
-        pod("bystander", node="curable", **LOW),
+        pod("low-sibling", node="resolvable", labels=WEB, **LOW),
+        pod("bystander", node="resolvable", **LOW),
         pod("equal-sibling", node="hopeless", labels=WEB, **URGENT),
-        gpu_node("curable"),
+        gpu_node("resolvable"),
         gpu_node("hopeless"),
     )
 
-    assert preempt(cluster, form, new, {"curable": [], "hopeless": []}) == {}
+    assert preempt(cluster, form, new, {"resolvable": [], "hopeless": []}) == {}
     # The control: once kube-scheduler has a reason of its own to preempt there, the sibling goes too.
-    kept = preempt(cluster, form, new, {"curable": [bystander], "hopeless": []})
-    assert set(kept["curable"][0]) == {uid(sibling), uid(bystander)}
-    assert list(kept) == ["curable"]
+    kept = preempt(cluster, form, new, {"resolvable": [bystander], "hopeless": []})
+    assert set(kept["resolvable"][0]) == {uid(sibling), uid(bystander)}
+    assert list(kept) == ["resolvable"]
 
 
 def test_an_added_victim_counts_against_its_budget_so_the_safe_node_wins(cluster, form):

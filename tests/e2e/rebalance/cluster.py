@@ -108,8 +108,8 @@ class ClusterWithControllers:
 
         wait_until(are_ready, lambda: f"every replica to run: {self.api.placements()}")
 
-    def notes(self):
-        """Our lists on all nodes, by node and annotation."""
+    def node_records(self):
+        """The records that we keep on nodes, by node and annotation."""
         return {
             (each["metadata"]["name"], key): json.loads(text)
             for each in self.api.list("Node")
@@ -118,8 +118,8 @@ class ClusterWithControllers:
         }
 
     def expire_records(self):
-        for (name, key), notes in self.notes().items():
-            expired = json.dumps([note | {"expires": "2020-01-01T00:00:00Z"} for note in notes])
+        for (name, key), records in self.node_records().items():
+            expired = json.dumps([record | {"expires": "2020-01-01T00:00:00Z"} for record in records])
             self.api.patch("Node", name, {"metadata": {"annotations": {key: expired}}})
 
     def events(self, reason):

@@ -20,7 +20,7 @@ def test_a_new_empty_node_takes_load(cluster, rebalancer, scheduler):
 
     rebalancer.repeat(UTILIZATION)
     assert cluster.evicted() == list(map(name_of, planned))
-    assert cluster.notes() == {}
+    assert cluster.node_records() == {}
 
 
 def test_a_node_is_not_relieved_again_while_the_evicted_pod_terminates(cluster, rebalancer):
@@ -68,11 +68,11 @@ def test_a_move_that_did_not_help_is_remembered_across_a_restart(cluster, rebala
     rebalancer.repeat(UTILIZATION)
     assert cluster.evicted() == [name_of(moves[0])]
 
-    assert cluster.notes().keys() == {("a", UNHELPFUL)}
+    assert cluster.node_records().keys() == {("a", UNHELPFUL)}
     cluster.expire_records()
     assert len(rebalancer.plan(UTILIZATION)["moves"]) == 2
     assert rebalancer.apply(policy_document({"RemoveFailedPods": {}})) == []
-    assert cluster.notes() == {}
+    assert cluster.node_records() == {}
 
 
 def test_it_is_remembered_by_the_process_if_no_node_can_be_patched(cluster, rebalancer, proxy):
@@ -80,7 +80,7 @@ def test_it_is_remembered_by_the_process_if_no_node_can_be_patched(cluster, reba
     proxy.replies["PATCH", "/api/v1/nodes/a"] = 403, {"message": "forbidden"}
 
     rebalancer.repeat(UTILIZATION)
-    assert (len(cluster.evicted()), cluster.notes()) == (1, {})
+    assert (len(cluster.evicted()), cluster.node_records()) == (1, {})
 
 
 def test_replicas_go_one_at_a_time_and_a_gpu_policy_leaves_the_cpu_pod(cluster, rebalancer):

@@ -21,7 +21,7 @@ def test_two_evictions_get_an_8_gpu_pod_bound_past_rivals_and_a_restart(
     cluster.given_fragmented_gpus(terminationGracePeriodSeconds=30)
     planned = rebalancer.plan(DEFRAGMENT)["moves"]
     (cleared,) = {move["from"] for move in planned}
-    assert (len(planned), cluster.evicted(), cluster.notes()) == (2, [], {})
+    assert (len(planned), cluster.evicted(), cluster.node_records()) == (2, [], {})
     replica = pod("replica", gpus=1)
     replica["metadata"] |= {
         "uid": "new",
@@ -34,7 +34,7 @@ def test_two_evictions_get_an_8_gpu_pod_bound_past_rivals_and_a_restart(
         process, meters = rebalancer.start(DEFRAGMENT)
         wait_until(cluster.evicted, "the first eviction")
         extender.restart()
-        assert cluster.notes().keys() == {
+        assert cluster.node_records().keys() == {
             (cleared, DEPARTURES),
             (cleared, RESERVATIONS),
             (planned[0]["to"], ARRIVALS),
@@ -54,7 +54,7 @@ def test_two_evictions_get_an_8_gpu_pod_bound_past_rivals_and_a_restart(
     cluster.wait_all_ready()
     assert sum(cluster.spread("serve").values()) == 8
     assert api.placements(fieldSelector=f"spec.nodeName={cleared}") == {"train": cleared}
-    assert cluster.notes() == {}
+    assert cluster.node_records() == {}
     assert cluster.events("Rebalanced") == {
         name_of(move): "Evicted by DefragmentGPUs: makes room for default/train" for move in planned
     }
@@ -72,7 +72,7 @@ def test_a_clearing_takes_turns_under_a_budget_of_one(cluster, rebalancer):
 
     assert_as_planned(rebalancer.apply(DEFRAGMENT), planned)
     assert cluster.api.placements()["train"] == planned[0]["from"]
-    assert cluster.notes() == {}
+    assert cluster.node_records() == {}
 
 
 def test_nothing_is_evicted_or_left_behind_without_an_acknowledgement(cluster, rebalancer, extender):
@@ -80,7 +80,7 @@ def test_nothing_is_evicted_or_left_behind_without_an_acknowledgement(cluster, r
         moves = rebalancer.apply(DEFRAGMENT, "--acknowledge-timeout=700ms", exit_code=1)
         assert results(moves) == ["failed", "skipped"]
         assert "no kube-extender acknowledged" in moves[0]["detail"]
-        assert (cluster.evicted(), cluster.notes()) == ([], {})
+        assert (cluster.evicted(), cluster.node_records()) == ([], {})
 
     def enforce(mode):
         reloads = extender.process.log.read_text().count('"reloaded"')
@@ -97,12 +97,12 @@ def test_nothing_is_evicted_or_left_behind_without_an_acknowledgement(cluster, r
         enforce("active")
 
 
-def test_sigterm_before_the_eviction_takes_the_notes_back(cluster, rebalancer, extender):
+def test_sigterm_before_the_eviction_removes_its_node_annotations(cluster, rebalancer, extender):
     tasks = []
 
     async def signal_once_announced():
         await asyncio.to_thread(
-            wait_until, lambda: len(cluster.notes()) == 3, "an arrival, a reservation and a departure"
+            wait_until, lambda: len(cluster.node_records()) == 3, "an arrival, a reservation and a departure"
         )
         signal.raise_signal(signal.SIGTERM)
 
@@ -112,7 +112,7 @@ def test_sigterm_before_the_eviction_takes_the_notes_back(cluster, rebalancer, e
             rebalancer.apply_with(
                 DEFRAGMENT, lambda _: tasks.append(asyncio.create_task(signal_once_announced()))
             )
-        assert (cluster.evicted(), cluster.notes()) == ([], {})
+        assert (cluster.evicted(), cluster.node_records()) == ([], {})
 
 
 def test_a_clearing_is_not_begun_if_one_of_its_pods_cannot_go(cluster, rebalancer, proxy):
@@ -129,13 +129,13 @@ def test_a_clearing_is_not_begun_if_one_of_its_pods_cannot_go(cluster, rebalance
     moves = rebalancer.apply_with(DEFRAGMENT, add_a_zero_budget)
     assert results(moves) == ["skipped", "skipped"]
     assert "disruption budget" in moves[0]["detail"]
-    assert (cluster.evicted(), cluster.notes()) == ([], {})
+    assert (cluster.evicted(), cluster.node_records()) == ([], {})
 
 
 def test_a_plan_that_has_aged_evicts_nothing(cluster, rebalancer):
     def skipped_after(change):
         moves = rebalancer.apply_with(DEFRAGMENT, lambda plan: change(plan.moves[0]))
-        assert (results(moves), cluster.notes()) == (["skipped", "skipped"], {})
+        assert (results(moves), cluster.node_records()) == (["skipped", "skipped"], {})
         return moves[0]["detail"]
 
     api = cluster.api
@@ -159,7 +159,7 @@ def test_a_node_that_was_cleared_in_vain_is_released_and_no_other_is_cleared(clu
     assert {(move["result"], move["detail"]) for move in moves} == {
         ("unhelpful", "default/train is still Pending")
     }
-    assert [key for _, key in cluster.notes()] == ["kube-extender.io/unhelpful-moves"]
+    assert [key for _, key in cluster.node_records()] == ["kube-extender.io/unhelpful-moves"]
     assert cluster.events("Defragmented") == {}
 
     cluster.api.create(pod("squatter", gpus=1, node=moves[0]["from"]))

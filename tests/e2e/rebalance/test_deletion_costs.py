@@ -1,4 +1,4 @@
-"""Deletion costs, judged by the real ReplicaSet controller."""
+"""Deletion costs, as read by the real ReplicaSet controller."""
 
 import json
 

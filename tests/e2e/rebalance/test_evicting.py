@@ -100,7 +100,7 @@ def test_a_controller_that_makes_no_replacement_loses_no_more_pods(cluster, reba
 
     moves = rebalancer.apply(evict_all(), "--ready-timeout=200ms", exit_code=1)
     assert results(moves) == ["unhelpful", "skipped", "skipped"]
-    assert cluster.notes().keys() == {("a", UNHELPFUL)}
+    assert cluster.node_records().keys() == {("a", UNHELPFUL)}
     rebalancer.apply(evict_all(), "--ready-timeout=200ms")
     assert cluster.evicted() == [name_of(moves[0])]
 
@@ -116,7 +116,7 @@ def test_a_stale_cache_stops_evictions_and_blames_no_controller(cluster, rebalan
 
     assert results(moves) == ["unready", "failed"]
     assert all("stale" in move["detail"] for move in moves)
-    assert (cluster.evicted(), cluster.notes()) == ([name_of(moves[0])], {})
+    assert (cluster.evicted(), cluster.node_records()) == ([name_of(moves[0])], {})
 
 
 def test_a_new_pod_under_the_same_name_is_not_evicted(cluster, rebalancer, proxy):

@@ -22,7 +22,7 @@ def test_sigterm_in_the_middle_of_a_move_hands_the_rest_to_the_standby(cluster, 
         assert leader.stop() == 0
         assert cluster.events("Rebalanced").keys() == {first}
         standby_meters.wait_for_rounds(3)
-        assert (cluster.evicted(), cluster.notes().keys()) == (
+        assert (cluster.evicted(), cluster.node_records().keys()) == (
             [first],
             {("thin", DEPARTURES), ("busy", ARRIVALS)},
         )
@@ -32,4 +32,4 @@ def test_sigterm_in_the_middle_of_a_move_hands_the_rest_to_the_standby(cluster, 
     cluster.expire_records()
     (second,) = wait_until(lambda: logged_moves(standby), "the standby to go on")
     assert second["result"] == "moved"
-    assert (len(cluster.evicted()), cluster.spread("web"), cluster.notes()) == (2, {"busy": 6}, {})
+    assert (len(cluster.evicted()), cluster.spread("web"), cluster.node_records()) == (2, {"busy": 6}, {})

@@ -33,7 +33,7 @@ def test_a_rival_cannot_take_the_room_at_the_destination(cluster, rebalancer, ex
 
     assert results(wait_for_moves(process, 2)) == ["moved", "moved"]
     assert (cluster.api.wait_bound("train"), cluster.spread("serve")) == ("large", {"small": 2})
-    wait_until(lambda: not cluster.notes(), "the annotations to be removed")
+    wait_until(lambda: not cluster.node_records(), "the annotations to be removed")
 
 
 def test_a_replica_whose_place_is_taken_anyway_gets_its_old_room_back(cluster, rebalancer, controllers):
@@ -55,20 +55,20 @@ def test_the_next_run_finishes_a_move_that_was_killed_before_its_eviction(cluste
 
     with paused(extender.process):  # which keeps the rebalancer waiting for its acknowledgement
         process, _ = rebalancer.start(DEFRAGMENT, "--ready-timeout=1h")
-        wait_until(lambda: len(cluster.notes()) == 3, "the move to be announced")
+        wait_until(lambda: len(cluster.node_records()) == 3, "the move to be announced")
         process.kill()
 
-    (reservation,) = cluster.notes()["large", RESERVATIONS]
+    (reservation,) = cluster.node_records()["large", RESERVATIONS]
     assert datetime.fromisoformat(reservation["expires"]).timestamp() < time.time() + 60
     assert cluster.evicted() == []
     assert_as_planned(rebalancer.apply(DEFRAGMENT), planned)
     assert cluster.api.placements()["train"] == "large"
-    wait_until(lambda: not cluster.notes(), "the annotations to be removed")
+    wait_until(lambda: not cluster.node_records(), "the annotations to be removed")
 
 
 def test_room_is_kept_for_the_whole_move_once_its_pod_is_evicted(cluster, rebalancer, controllers):
     def all_last_long():
-        records = [each for kept in cluster.notes().values() for each in kept]
+        records = [each for kept in cluster.node_records().values() for each in kept]
         ends = [datetime.fromisoformat(each["expires"]).timestamp() for each in records]
         return len(ends) == 3 and min(ends) > time.time() + 3000
 
@@ -94,4 +94,4 @@ def test_a_scale_down_during_a_move_is_not_held_against_the_workload(cluster, re
     assert (first["result"], second["result"]) == ("moved", "moved")
     assert "scaled down" in first["detail"]
     assert (cluster.api.wait_bound("train"), cluster.spread("serve")) == ("large", {"small": 1})
-    wait_until(lambda: not cluster.notes(), "the annotations to be removed")
+    wait_until(lambda: not cluster.node_records(), "the annotations to be removed")

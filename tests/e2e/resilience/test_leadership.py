@@ -1,10 +1,7 @@
 """Two replicas, one writer."""
 
-import asyncio
 from concurrent.futures import ThreadPoolExecutor
 
-from extender.kube.api import Conflict
-from extender.kube.lease import Lease
 from tests.harness.builders import capped, node, pod
 from tests.harness.replicas import assert_stands_by, binds_sent_by, post, wait_leads
 from tests.harness.waiting import wait_until
@@ -47,22 +44,3 @@ def test_a_leader_that_cannot_renew_stops_answering_and_loses_the_label(start_re
     wait_leads(new)
     assert_stands_by(old)
     replicas.wait_label_on(new)
-
-
-def test_the_lease_is_released_even_if_a_last_renewal_overtakes_the_release():
-    class OvertakingApi:
-        holder, overtaken = "us", False
-
-        async def call(self, method, _path, body, _seconds):
-            if method == "PUT" and not self.overtaken:
-                self.overtaken = True
-                raise Conflict("renewed meanwhile")
-            if method == "PUT":
-                self.holder = body["spec"]["holderIdentity"]
-            return {"metadata": {"resourceVersion": "1"}, "spec": {"holderIdentity": self.holder}}
-
-    api = OvertakingApi()
-
-    asyncio.run(Lease(api, "default", "lease", "us", 15).release())
-
-    assert api.holder == ""

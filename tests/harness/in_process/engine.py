@@ -1,4 +1,4 @@
-"""The engine over a hand-filled cluster that shares GPUs, with no server in front."""
+"""The placement engine with shared GPUs on, over a cache that the test fills directly."""
 
 from extender.cluster.state import Cluster
 from extender.kube.catalog_kinds import FOR_WHAT_IFS
@@ -12,6 +12,11 @@ from tests.harness.share_builders import ALLOCATED
 _KINDS = {kind.name: kind for kind in FOR_WHAT_IFS}
 
 
+def put(cluster, raw):
+    """Stores the object in the cache, as its watch would."""
+    _KINDS[raw["kind"]].put(cluster, with_uid(raw))
+
+
 class InProcessEngine:
     def __init__(self, *objects):
         self.cluster = Cluster(shared_gpus=True)
@@ -20,8 +25,8 @@ class InProcessEngine:
         self.add(*objects)
 
     def add(self, *objects):
-        for raw in map(with_uid, objects):
-            _KINDS[raw["kind"]].put(self.cluster, raw)
+        for raw in objects:
+            put(self.cluster, raw)
 
     def read(self, pod):
         return read_pod_info(with_uid(pod), self.engine.policy)

@@ -1,9 +1,9 @@
-"""The verbs over a hand-filled cluster, called in process through the ASGI interface."""
+"""The extender's verbs, over a cache that the test fills directly."""
 
 import asyncio
 import copy
 import json
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from extender.actions.attempts import Attempts
 from extender.actions.binder import Binder
@@ -11,21 +11,16 @@ from extender.actions.leadership import Alone
 from extender.cluster.state import Cluster
 from extender.kube.api import Conflict, NotFound
 from extender.kube.cache import FixedCache
-from extender.kube.catalog_kinds import FOR_WHAT_IFS
 from extender.model.policy import Policy
 from extender.placement.engine import Engine
 from extender.server.app import create_app
 from extender.server.service import Service
 from extender.telemetry.metrics import Metrics
 from tests.harness.builders import with_uid
+from tests.harness.in_process.asgi import request
+from tests.harness.in_process.engine import put
 
 NAMES, OBJECTS = "names", "objects"
-_KINDS = {kind.name: kind for kind in FOR_WHAT_IFS}
-
-
-class Reply(NamedTuple):
-    status: int
-    body: Any
 
 
 class Filtered(NamedTuple):
@@ -62,7 +57,11 @@ class LaggingApi:
 
 
 class InProcessExtender:
-    """Behind a live scheduler unless `offline`. `policy` is what the policy file would hold."""
+    """The server's app, with a clock that the test sets through `now`.
+
+    It acts as it would behind a live kube-scheduler, unless `offline`. `form` says whether requests carry
+    node names or whole nodes, and `policy` is what the policy file would hold.
+    """
 
     def __init__(self, *objects, form=NAMES, offline=False, policy=None, no_cluster=False):
         self.form, self.now, self.api = form, 0.0, LaggingApi()
@@ -80,25 +79,13 @@ class InProcessExtender:
         for raw in map(with_uid, objects):
             self.api.objects[raw["kind"], raw["metadata"]["name"]] = copy.deepcopy(raw)
             if watched:
-                _KINDS[raw["kind"]].put(self.cluster, raw)
+                put(self.cluster, raw)
 
     def post(self, verb, body):
         return self.send("POST", f"/{verb}", [body if isinstance(body, bytes) else json.dumps(body).encode()])
 
     def send(self, method, path, chunks=(), headers=()):
-        """Takes chunks from the iterable only as the app asks for them."""
-        remaining, sent = iter(chunks), []
-
-        async def receive():
-            chunk = next(remaining, None)
-            return {"type": "http.request", "body": chunk or b"", "more_body": chunk is not None}
-
-        async def send(message):
-            sent.append(message)
-
-        scope = {"type": "http", "method": method, "path": path, "query_string": b"", "headers": headers}
-        asyncio.run(self.app(scope, receive, send))
-        return Reply(sent[0]["status"], json.loads(sent[1]["body"]))
+        return asyncio.run(request(self.app, method, path, chunks, headers))
 
     def call(self, verb, body):
         reply = self.post(verb, body)

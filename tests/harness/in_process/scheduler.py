@@ -9,7 +9,7 @@ from tests.harness.in_process.extender import InProcessExtender
 
 
 class InProcessScheduler:
-    """Its binds stay holds, since no watch reports them. `plans` counts how often it ran the cycle."""
+    """The pods that it binds stay assumed, since no watch reports them. `plans` counts its cycles."""
 
     def __init__(self, *objects):
         self.extender = extender = InProcessExtender(*objects)

@@ -1,6 +1,5 @@
-"""The whole service in one process, on a pretend API server and a clock that the test turns."""
+"""The extender with its watches, on an API server in memory and a clock that the test turns."""
 
-import asyncio
 import itertools
 from collections import deque
 
@@ -20,6 +19,7 @@ from extender.placement.engine import Engine
 from extender.server.app import create_app
 from extender.server.service import Service
 from extender.telemetry.metrics import Metrics
+from tests.harness.in_process.asgi import request
 
 KINDS = NODES, PODS, BUDGETS
 
@@ -107,19 +107,8 @@ class WatchingExtender:
         await self.service.nudger.round()
 
     async def post(self, verb, body):
-        """The status and the decoded reply. An HTTP client would cost more than the verbs do."""
-        sent = []
-
-        async def receive():
-            return {"type": "http.request", "body": body if isinstance(body, bytes) else orjson.dumps(body)}
-
-        async def send(message):
-            sent.append(message)
-
-        scope = {"type": "http", "method": "POST", "path": f"/{verb}", "headers": [], "query_string": b""}
-        async with asyncio.timeout(30):
-            await self._app(scope, receive, send)
-        return sent[0]["status"], orjson.loads(sent[1]["body"])
+        encoded = body if isinstance(body, bytes) else orjson.dumps(body)
+        return await request(self._app, "POST", f"/{verb}", [encoded])
 
     async def offer(self, verb, pod, names):
         return (await self.post(verb, {"Pod": pod, "NodeNames": names}))[1]

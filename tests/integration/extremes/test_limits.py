@@ -62,7 +62,7 @@ def too_large(**options):
 
 
 @pytest.mark.parametrize(("grow", "limit", "already"), LIMITS, ids=lambda each: getattr(each, "__name__", ""))
-def test_a_pod_at_a_limit_is_judged_and_one_beyond_it_is_told(grow, limit, already):
+def test_a_pod_at_a_limit_is_filtered_and_one_beyond_it_is_told(grow, limit, already):
     extender = InProcessExtender(gpu_node("a"))
     at, beyond = (objects.grown("Pod", grow, limit.most - already + more) for more in (0, 1))
 

@@ -48,23 +48,26 @@ def test_a_suspended_what_if_shows_the_real_state_and_is_made_again_over_what_ch
     assert seen() == (7, 2)
 
 
-def crowded_rig(nodes):
-    rig = WatchingExtender()
+def crowded_extender(nodes):
+    extender = WatchingExtender()
     for n in range(nodes):
-        rig.api.put(gpu_node(f"n{n}"))
-        rig.api.put(pod(f"rival-{n}", node=f"n{n}", labels=WEB))
-    hogs = {f"n{n}": rig.api.put(pod(f"hog-{n}", gpus=8, node=f"n{n}")) for n in range(nodes)}
+        extender.api.put(gpu_node(f"n{n}"))
+        extender.api.put(pod(f"rival-{n}", node=f"n{n}", labels=WEB))
+    hogs = {f"n{n}": extender.api.put(pod(f"hog-{n}", gpus=8, node=f"n{n}")) for n in range(nodes)}
     victims = {name: {"Pods": [{"UID": hog["metadata"]["uid"]}]} for name, hog in hogs.items()}
-    asyncio.run(rig.watch())
-    return rig, {"Pod": pod("urgent", gpus=8, priority=9, **capped(WEB, 1)), "NodeNameToMetaVictims": victims}
+    asyncio.run(extender.watch())
+    return extender, {
+        "Pod": pod("urgent", gpus=8, priority=9, **capped(WEB, 1)),
+        "NodeNameToMetaVictims": victims,
+    }
 
 
 def test_preempt_lets_others_run_and_stops_at_enough_answers():
-    rig, request = crowded_rig(50)
+    extender, request = crowded_extender(50)
     sizes = set()
 
     (_, reply), turns = asyncio.run(
-        beside(rig.post("preempt", request), lambda _: sizes.add(rig.cluster.assumed.size))
+        beside(extender.post("preempt", request), lambda _: sizes.add(extender.cluster.assumed.size))
     )
 
     assert turns > 50
@@ -74,9 +77,9 @@ def test_preempt_lets_others_run_and_stops_at_enough_answers():
 
 def test_preempt_drops_the_candidates_that_it_has_no_time_for(monkeypatch):
     monkeypatch.setattr(preempting, "VERB_SECONDS", -1)
-    rig, request = crowded_rig(50)
-    assert asyncio.run(rig.post("preempt", request)) == (200, {"NodeNameToMetaVictims": {}})
-    assert rig.cluster.assumed.size == 100
+    extender, request = crowded_extender(50)
+    assert asyncio.run(extender.post("preempt", request)) == (200, {"NodeNameToMetaVictims": {}})
+    assert extender.cluster.assumed.size == 100
 
 
 @pytest.mark.parametrize("turn", range(2, 40, 3))

@@ -37,8 +37,10 @@ class Trial:
     """A small cluster that shares GPUs. Nothing that is sent can be on the node `untouched`."""
 
     def __init__(self, recheck=False):
-        self.rig = WatchingExtender(Policy.model_validate({"recheckStockRules": recheck}), shared_gpus=True)
-        self.cluster, self.engine = self.rig.cluster, self.rig.service.engine
+        self.extender = WatchingExtender(
+            Policy.model_validate({"recheckStockRules": recheck}), shared_gpus=True
+        )
+        self.cluster, self.engine = self.extender.cluster, self.extender.service.engine
         self.cluster.pending = Intake(self.engine, {"default-scheduler"}, lambda name: True)
         self.census = Census(mirror := Cluster(shared_gpus=True))
         self._mirrors = {
@@ -58,19 +60,19 @@ class Trial:
     async def store(self, *sent):
         """Returns the last as the API server has it."""
         for each in sent:
-            stored = self.rig.api.put(each)
+            stored = self.extender.api.put(each)
             self._mirrors[each["kind"]].put(decoding.decode(objects.as_json(stored)))
-        await self.rig.watch()
+        await self.extender.watch()
         return stored
 
     async def ask_about(self, raw):
         """Every verb, in both wire forms. Returns the nodes that filter passed."""
-        rig, nodes = self.rig, list(self.rig.api.objects["Node"].values())
+        extender, nodes = self.extender, list(self.extender.api.objects["Node"].values())
         for verb in ("filter", "prioritize"):
             await self._post(verb, {"Pod": raw, "Nodes": {"items": nodes}})
         passed = (await self._post("filter", {"Pod": raw, "NodeNames": NAMES}))["NodeNames"]
         await self._post("prioritize", {"Pod": raw, "NodeNames": NAMES})
-        bound = [each for each in rig.api.objects["Pod"].values() if "nodeName" in each["spec"]]
+        bound = [each for each in extender.api.objects["Pod"].values() if "nodeName" in each["spec"]]
         await self._post(
             "preempt",
             {"Pod": raw, "NodeNameToVictims": {p["spec"]["nodeName"]: {"Pods": [p]} for p in bound}},
@@ -78,7 +80,7 @@ class Trial:
         victims = {each["spec"]["nodeName"]: {"Pods": [{"UID": each["metadata"]["uid"]}]} for each in bound}
         await self._post("preempt", {"Pod": raw, "NodeNameToMetaVictims": victims})
         complete(Cycle(self.engine).plan([read_pod_info(raw, self.engine.policy)], 1, may_preempt=True))
-        await rig.pass_time(1)
+        await extender.pass_time(1)
         return passed
 
     async def try_object(self, obj):
@@ -86,8 +88,8 @@ class Trial:
         stored = await self.store(*self._setting, obj)
         if obj["kind"] == "Pod" and "nodeName" not in obj["spec"]:
             passed = await self.ask_about(stored)
-            await self.rig.bind(stored, passed[0] if passed and passed[0] != "untouched" else "whole")
-            await self.rig.watch()
+            await self.extender.bind(stored, passed[0] if passed and passed[0] != "untouched" else "whole")
+            await self.extender.watch()
         for ordinary in (pod("plain", gpus=1), pod("urgent", gpus=8, priority=9, **capped(WEB, 1))):
             assert "untouched" in await self.ask_about(await self.store(ordinary))
         await self.ask_about(await self.store(share_pod("part", 12000, gpus=2, priority=9)))
@@ -95,11 +97,11 @@ class Trial:
         plan_round(survey := self.census.survey(), policy_of(_REBALANCING), scheduling)
         cost_changes(survey, self.engine.policy)
         map_gpus(self.engine, Appetite(1000, 2**30))
-        self.rig.api.delete(obj["kind"], obj["metadata"]["name"])
-        await self.rig.watch()
+        self.extender.api.delete(obj["kind"], obj["metadata"]["name"])
+        await self.extender.watch()
 
     async def _post(self, verb, body):
-        status, reply = await self.rig.post(verb, objects.as_json(body))
+        status, reply = await self.extender.post(verb, objects.as_json(body))
         error = reply.get("Error") if isinstance(reply, dict) else ""
         assert (status, error or "") == (200, ""), f"{verb}: {status} {error}"
         return reply

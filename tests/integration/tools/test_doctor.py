@@ -10,9 +10,9 @@ from extender.install.certificates import write_certificates
 from extender.install.scheduler_config import SchedulerConfig
 from extender.model.errors import InvalidInput
 from tests.harness.builders import GPU, annotations, gpu_node, node, pod
+from tests.harness.doctor import findings
 from tests.harness.in_process.cli import answer, invoke
 from tests.harness.process import free_port
-from tests.integration.tools.support import said
 
 URL = "https://kube-extender.kube-extender.svc:8443"
 
@@ -37,8 +37,8 @@ def test_what_a_snapshot_cannot_show_is_unchecked_and_no_fault(cluster):
 def test_nodes_that_do_not_describe_their_cards_are_named(saved):
     cluster = saved(gpu_node("good"), node("bare", resources={GPU: 1}), gpu_node("no-plugin", gpus=0))
     report = answer("doctor", "--snapshot", cluster)
-    assert said(report, "fault").count("avoid them: bare") == 2
-    assert "no allocatable GPU: no-plugin" in said(report, "warning")
+    assert findings(report, "fault").count("avoid them: bare") == 2
+    assert "no allocatable GPU: no-plugin" in findings(report, "warning")
     assert invoke("doctor", "--snapshot", cluster).exit_code == 1
 
 
@@ -67,7 +67,7 @@ def test_a_recommended_configuration_passes(cluster, saved, settings):
     ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_a_risky_configuration_is_reported(cluster, saved, document, status, text):
-    assert text in said(
+    assert text in findings(
         answer("doctor", "--snapshot", cluster, "--scheduler-config", saved(document)), status
     )
 
@@ -76,7 +76,7 @@ def test_a_risky_configuration_is_reported(cluster, saved, document, status, tex
 def test_shares_must_be_ignored_by_kube_scheduler(cluster, saved, ignored):
     flags = "--shared-gpus", "--scheduler-config", saved(config(shared_gpus=ignored))
     assert (
-        "refuses every share" in said(answer("doctor", "--snapshot", cluster, *flags), "fault")
+        "refuses every share" in findings(answer("doctor", "--snapshot", cluster, *flags), "fault")
     ) != ignored
 
 
@@ -105,16 +105,16 @@ def test_a_file_from_another_issue_of_certificates_is_found(cluster, tmp_path, r
     for name in "ours", "other":
         write_certificates(tmp_path / name, [])
     shutil.copy(tmp_path / "other" / replaced, tmp_path / "ours" / replaced)
-    assert said(answer("doctor", "--snapshot", cluster, "--certs", tmp_path / "ours"), "fault") == fault
+    assert findings(answer("doctor", "--snapshot", cluster, "--certs", tmp_path / "ours"), "fault") == fault
 
 
 def test_the_server_certificate_must_cover_the_host_that_is_dialled(cluster, saved, certs):
     report = answer("doctor", "--snapshot", cluster, "--certs", certs, "--scheduler-config", saved(config()))
-    assert "does not cover kube-extender.kube-extender.svc" in said(report, "fault")
+    assert "does not cover kube-extender.kube-extender.svc" in findings(report, "fault")
 
 
 @pytest.mark.parametrize(("days", "status"), [(-2, "fault"), (1, "ok"), (85, "warning"), (91, "fault")])
-def test_certificates_are_judged_by_their_dates(tmp_path, days, status):
+def test_certificates_are_checked_by_their_dates(tmp_path, days, status):
     write_certificates(tmp_path, [], days=90)
     ends = {
         end: {name: (tmp_path / end / name).read_bytes() for name in FILES} for end in ("server", "client")
@@ -125,4 +125,4 @@ def test_certificates_are_judged_by_their_dates(tmp_path, days, status):
 
 def test_an_ops_port_that_does_not_answer_is_a_fault(cluster):
     report = answer("doctor", "--snapshot", cluster, "--ops-url", f"http://127.0.0.1:{free_port()}")
-    assert "does not answer" in said(report, "fault")
+    assert "does not answer" in findings(report, "fault")

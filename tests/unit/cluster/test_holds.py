@@ -30,15 +30,6 @@ def promised(kinds, **options):
 
 
 @pytest.fixture
-def saved(tmp_path):
-    def save(*objects):
-        (path := tmp_path / "cluster.json").write_text(json.dumps(objects))
-        return path
-
-    return save
-
-
-@pytest.fixture
 def fitting(saved):
     """How many nodes the pod named rival fits."""
     return lambda *objects: answer("explain", "rival", "--snapshot", saved(*objects))["pods"][0]["fitting"]

@@ -173,7 +173,7 @@ def test_a_preview_spends_a_budget_as_the_cluster_would():
         ({"volumes": [{"name": "data", "persistentVolumeClaim": {"claimName": "c"}}]}, "no claims were read"),
     ],
 )
-def test_what_is_not_evaluated_is_never_placed_by_guess(spec, reason):
+def test_what_is_not_evaluated_is_never_placed(spec, reason):
     assert reason in run([A], pod("new", **spec))["new"]
 
 

@@ -1,4 +1,4 @@
-"""GPU rules, and whether preemption could cure each refusal."""
+"""GPU rules, and whether preemption could resolve each refusal."""
 
 import pytest
 
@@ -72,7 +72,7 @@ def test_a_full_node_with_the_wrong_card_is_beyond_preemption(given):
     assert (result.resolvable, list(result.unresolvable)) == ({}, ["n"])
 
 
-def test_resources_that_a_node_does_not_list_are_not_judged(given):
+def test_resources_that_a_node_does_not_list_are_not_checked(given):
     extender = given(node("n", cpu=None, memory=None, resources={GPU: 1}), offline=True)
     assert extender.filter(pod("p", gpus=1, cpu=64, overhead={"example.com/fpga": "1"})).passed == ["n"]
 
@@ -106,7 +106,7 @@ def test_five_thousand_unlike_nodes_are_refused_with_a_few_fixed_reasons(given):
     assert (len(reasons), len(set(reasons.values()))) == (5000, 3)
 
 
-def test_decide_mode_returns_only_the_winner_unless_it_cannot_judge():
+def test_decide_mode_returns_only_the_winner_unless_it_cannot_filter():
     extender = InProcessExtender(gpu_node("idle"), gpu_node("used"), pod("tenant", gpus=1, node="used"))
     extender.service.decides = True
 

@@ -35,7 +35,7 @@ def capped_pod(name, cap, key=ZONE):
 IN_POOL = {"nodeSelector": {"pool": "main"}}
 TOLERANT = {"tolerations": [{"key": "reserved", "operator": "Exists"}]}
 V1, V2 = WEB | {"hash": "1"}, WEB | {"hash": "2"}
-# objects, the incoming pod, which of the nodes a and b pass
+# objects, the new pod, which of the nodes a and b pass
 SCENARIOS = {
     "a zone that is not offered sets the minimum": (zones() + peers(2, 2, 1), spreading(), ""),
     "maxSkew 2": (zones() + peers(3, 2, 1), spreading(max_skew=2), "b"),
@@ -104,7 +104,7 @@ def test_a_node_without_the_key_is_beyond_preemption(given, new):
     assert ZONE in given(*zones(), node("x"), offline=True).filter(new).unresolvable["x"]
 
 
-def test_a_bind_in_flight_counts_but_a_guess_never_refuses(given):
+def test_a_bind_in_flight_counts_but_an_expected_pod_never_refuses(given):
     extender = given(*zones(), spreading("first"), policy={"recheckStockRules": True})
 
     assert extender.winner(spreading("first"), ["a"]) == "a"

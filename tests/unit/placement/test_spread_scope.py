@@ -52,7 +52,7 @@ def test_a_relabelled_namespace_counts_at_once(tenants):
     assert tenants.filter(new).passed == ["a", "c"]
 
 
-def test_a_hard_rule_is_not_guessed_at_when_no_namespaces_were_read(given):
+def test_a_hard_rule_is_not_evaluated_when_no_namespaces_were_read(given):
     extender = given(*zones())
 
     assert (

@@ -40,8 +40,8 @@ def sized(on, *gpus, **options):
 
 
 def reserved(on, waiting, seconds=600):
-    note = reserve(read_pod(waiting), time.time() + seconds)
-    on["metadata"]["annotations"] = RESERVATIONS.as_annotation((note,))
+    reservation = reserve(read_pod(waiting), time.time() + seconds)
+    on["metadata"]["annotations"] = RESERVATIONS.as_annotation((reservation,))
     return on
 
 

@@ -1,4 +1,4 @@
-"""No pod is evicted for, or onto a guess about, something that we do not understand."""
+"""A value that we do not understand never causes an eviction, and never decides where a pod goes."""
 
 import pytest
 

@@ -253,19 +253,24 @@ def test_ready_pods_stay_while_the_newest_of_their_deployment_is_not_ready():
         ("unhelpful-moves", EVERY_POD_ON_A_TAINT, True),
     ],
 )
-def test_noted_moves_hold_their_controller_back_until_they_expire(key, plugins, stays):
-    def with_note(seconds_left):
-        note = {"expires": ago(-seconds_left), "namespace": "default", "controller": "ReplicaSet/web"}
+def test_recorded_moves_hold_their_controller_back_until_they_expire(key, plugins, stays):
+    def with_record(seconds_left):
+        record = {"expires": ago(-seconds_left), "namespace": "default", "controller": "ReplicaSet/web"}
         nodes = [tainted_node("a"), node("b")]
-        nodes[1]["metadata"]["annotations"] = {f"kube-extender.io/{key}": json.dumps([note])}
+        nodes[1]["metadata"]["annotations"] = {f"kube-extender.io/{key}": json.dumps([record])}
         return evicted(plan([*nodes, resident("other"), resident("web")], plugins))
 
-    assert with_note(1) == (["other"] if stays else ["other", "web"])
-    assert with_note(0) == ["other", "web"]
+    assert with_record(1) == (["other"] if stays else ["other", "web"])
+    assert with_record(0) == ["other", "web"]
 
 
 def test_a_controller_that_made_no_replacement_loses_no_more_ready_pods():
-    note = {"expires": ago(-HOUR), "namespace": "default", "controller": "ReplicaSet/web", "unreplaced": True}
+    record = {
+        "expires": ago(-HOUR),
+        "namespace": "default",
+        "controller": "ReplicaSet/web",
+        "unreplaced": True,
+    }
     nodes = [node("a"), node("b")]
-    nodes[0]["metadata"]["annotations"] = {"kube-extender.io/unhelpful-moves": json.dumps([note])}
+    nodes[0]["metadata"]["annotations"] = {"kube-extender.io/unhelpful-moves": json.dumps([record])}
     assert evicted(plan([*nodes, resident("other"), resident("web")], EVERY_OLD_POD)) == ["other"]

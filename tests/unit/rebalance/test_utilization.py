@@ -226,14 +226,14 @@ def test_an_unsteered_pod_is_not_promised_a_shared_card():
 )
 def test_no_move_counts_on_room_that_another_has_yet_to_free(second):
     """The first plugin frees b, which is the only place for the pod on a."""
-    wish = preferred_nodes("kubernetes.io/hostname", "c")
+    preference = preferred_nodes("kubernetes.io/hostname", "c")
     [restless] = replicas("second", "a", cpu=9, nodeSelector={"disk": "ssd"})
     restless["status"] = {"containerStatuses": [{"name": "main", "restartCount": 9}]}
     planner = InProcessPlanner(
         *nodes("a", taints=NO_SCHEDULE),
         *nodes("b", labels={"disk": "ssd"}),
         *nodes("c"),
-        *replicas("first", "b", cpu=9, affinity=wish),
+        *replicas("first", "b", cpu=9, affinity=preference),
         restless,
     )
     policy = policy_of({"RemovePodsViolatingNodeAffinity": {"nodeAffinityType": [PREFERRED]}} | second)

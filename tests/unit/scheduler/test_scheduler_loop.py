@@ -79,7 +79,7 @@ def test_two_preemptions_do_not_spend_one_allowance_twice(gpus, expected):
 
 
 @pytest.mark.parametrize(("reported", "in_the_end"), [(None, 2), (0, 0)])
-def test_a_debit_lapses_unless_the_budget_has_reported_since(reported, in_the_end):
+def test_an_assumed_disruption_lapses_unless_the_budget_has_reported_since(reported, in_the_end):
     extender = guarded_extender(allowed=2)
     disruptions = AssumedDisruptions(extender.cluster)
 

@@ -91,7 +91,7 @@ def random_pod(dice, name, **options):
         "topologyKey": dice.choice((HOSTNAME, ZONE)),
         "labelSelector": {"matchLabels": {"app": dice.choice("pq")}},
     }
-    wish = dice.choice(
+    constraints = dice.choice(
         (
             {},
             {"nodeSelector": {ZONE: dice.choice("xy")}},
@@ -100,7 +100,7 @@ def random_pod(dice, name, **options):
             capped(labels, 1),
         )
     )
-    return pod(name, gpus=dice.choice((1, 4, 8)), **{"labels": labels} | wish | options)
+    return pod(name, gpus=dice.choice((1, 4, 8)), **{"labels": labels} | constraints | options)
 
 
 @pytest.mark.parametrize("seed", range(8))

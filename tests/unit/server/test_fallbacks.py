@@ -6,7 +6,7 @@ from tests.harness.in_process.extender import OBJECTS, InProcessExtender
 NEEDS_H100 = pod("p", gpus=1, **annotations(gpu_models="H100"))
 
 
-def test_sent_nodes_are_judged_as_sent_and_leave_the_cache_alone():
+def test_sent_nodes_are_filtered_as_sent_and_leave_the_cache_alone():
     extender = InProcessExtender(gpu_node("n", card="T4"), form=OBJECTS)
     extender.add(gpu_node("n", card="H100"), gpu_node("new", card="H100"), watched=False)
 
@@ -29,10 +29,10 @@ def test_before_the_first_sync_names_get_an_error_and_objects_an_answer():
 def test_without_a_cluster_whole_objects_are_filtered_and_scored():
     cards = [gpu_node(card, card=card) for card in ("T4", "H100", "A10")]
     extender = InProcessExtender(*cards, form=OBJECTS, no_cluster=True)
-    pod_info = pod("p", gpus=1, **annotations(min_gpu_memory="16Gi"))
+    new = pod("p", gpus=1, **annotations(min_gpu_memory="16Gi"))
 
-    assert extender.filter(pod_info).passed == ["H100", "A10"]
-    assert extender.winner(pod_info, ["H100", "A10"]) == "A10"
+    assert extender.filter(new).passed == ["H100", "A10"]
+    assert extender.winner(new, ["H100", "A10"]) == "A10"
 
 
 def test_without_a_cluster_equal_nodes_are_left_to_the_scheduler():

@@ -79,7 +79,7 @@ def test_a_candidate_is_never_returned_without_victims(given):
     assert given(A).preempt(urgent(1), {"a": []}) == {}
 
 
-def test_free_gpus_are_not_second_guessed_behind_a_live_scheduler(given):
+def test_free_gpus_are_not_checked_again_behind_a_live_scheduler(given):
     extender = given(A, tenant("x", 4), tenant("already-gone", 4))
     assert extender.preempt(urgent(8), {"a": ["x"]}) == {"a": (["x"], 0)}
 

@@ -95,7 +95,7 @@ def test_a_preference_that_we_cannot_evaluate_leaves_all_scores_equal(given, kin
     assert len(set(blind.scores(one_gpu()).values())) > 1
 
 
-def test_a_guess_moves_scores_refuses_nobody_and_expires(given):
+def test_an_expected_pod_moves_scores_refuses_nobody_and_expires(given):
     extender = given(*pair(7), offline=True)
 
     assert extender.winner(one_gpu("first")) == "used"
@@ -106,7 +106,7 @@ def test_a_guess_moves_scores_refuses_nobody_and_expires(given):
     assert extender.winner(one_gpu("third")) == "used"
 
 
-def test_the_only_node_left_by_filter_is_guessed_too(given):
+def test_a_pod_is_also_expected_on_the_only_node_left_by_filter(given):
     extender = given(gpu_node("a"), gpu_node("b"))
     extender.filter(one_gpu("first"), ["b"])
     assert extender.winner(one_gpu("second")) == "b"

@@ -33,18 +33,18 @@ def test_filter_refuses_the_domains_that_break_a_hard_rule(given, fields, counts
 
 @each_field
 def test_a_soft_rule_refuses_nothing_and_outweighs_free_cpu(given, fields, counts, breaking, reason):
-    extender, pod_info = given(*zones(), *peers(*counts), *a_is_the_emptiest()), ruled(rule(**fields, **SOFT))
+    extender, new = given(*zones(), *peers(*counts), *a_is_the_emptiest()), ruled(rule(**fields, **SOFT))
 
     assert extender.winner(ruled()) == "a"
-    assert extender.filter(pod_info).passed == ["a", "b", "c"]
-    assert extender.winner(pod_info) not in breaking
+    assert extender.filter(new).passed == ["a", "b", "c"]
+    assert extender.winner(new) not in breaking
 
 
 @each_field
 def test_bind_counts_the_pods_that_arrived_since_filter(given, fields, counts, breaking, reason):
-    pod_info = ruled(rule(**fields, **HARD))
-    extender = given(*zones(), pod_info)
-    assert "a" in extender.filter(pod_info).passed
+    new = ruled(rule(**fields, **HARD))
+    extender = given(*zones(), new)
+    assert "a" in extender.filter(new).passed
 
     extender.add(*peers(*counts))
 
@@ -76,8 +76,8 @@ def test_only_a_cap_is_hard_by_default(given, fields, counts, breaking, reason):
 
 
 def test_a_cap_and_a_skew_in_one_rule_keep_their_own_defaults(given):
-    extender, pod_info = given(*zones(), *peers(3, 2, 0)), ruled(rule(maxPerDomain=3, maxSkew=1))
-    assert (extender.filter(pod_info).passed, extender.winner(pod_info)) == (["b", "c"], "c")
+    extender, new = given(*zones(), *peers(3, 2, 0)), ruled(rule(maxPerDomain=3, maxSkew=1))
+    assert (extender.filter(new).passed, extender.winner(new)) == (["b", "c"], "c")
 
 
 @pytest.mark.parametrize("hardness", [HARD, SOFT], ids=["hard", "soft"])
@@ -93,8 +93,8 @@ def test_a_ratio_is_within_one_pod_after_every_placement(given, weights, hardnes
 
 @pytest.mark.parametrize("slack", [{}, {"maxSkew": 3}], ids=["exact", "with slack"])
 def test_a_domain_outside_a_soft_ratio_is_the_last_resort(given, slack):
-    pod_info = ruled(rule(ratio={"a": 1, "b": 1}, **slack))
-    assert given(*zones(), *peers(20)).winner(pod_info, ["a", "c"]) == "a"
+    new = ruled(rule(ratio={"a": 1, "b": 1}, **slack))
+    assert given(*zones(), *peers(20)).winner(new, ["a", "c"]) == "a"
 
 
 def test_no_eviction_helps_a_node_outside_the_ratio_or_without_the_label(given):
@@ -118,8 +118,8 @@ def test_max_skew_balances_the_domains_that_are_enough(given):
 
 
 def test_an_unused_domain_takes_the_overflow_of_a_hard_enough_domains(given):
-    pod_info = ruled(rule(enoughDomains=2, maxSkew=1, **HARD))
-    assert given(*zones(), *peers(3, 2)).filter(pod_info).passed == ["b", "c"]
+    new = ruled(rule(enoughDomains=2, maxSkew=1, **HARD))
+    assert given(*zones(), *peers(3, 2)).filter(new).passed == ["b", "c"]
 
 
 def test_within_its_zone_a_gpu_pod_is_packed(given):
@@ -151,14 +151,14 @@ UNUSABLE = {
 @pytest.mark.parametrize("unusable", UNUSABLE.values(), ids=UNUSABLE)
 def test_a_domain_counts_only_while_it_could_host_the_pod(given, unusable, fields):
     extender = given(*(gpu_node(name, zone=name, labels=POOL) for name in "ab"), unusable, *peers(2, 2))
-    pod_info = ruled(rule(**fields, **HARD), gpus=2, nodeSelector=POOL)
-    pod_info["metadata"]["annotations"] |= annotations(gpu_models="A100")["annotations"]
-    assert extender.filter(pod_info, ["a", "b"]).passed == ["a", "b"]
+    new = ruled(rule(**fields, **HARD), gpus=2, nodeSelector=POOL)
+    new["metadata"]["annotations"] |= annotations(gpu_models="A100")["annotations"]
+    assert extender.filter(new, ["a", "b"]).passed == ["a", "b"]
 
     # Being full is not the same: that can change.
     extender.add(gpu_node("c", zone="c", labels=POOL), pod("filler", gpus=8, node="c"))
 
-    assert extender.filter(pod_info, ["a", "b"]).passed == []
+    assert extender.filter(new, ["a", "b"]).passed == []
 
 
 def test_a_terminating_pod_counts_against_a_cap_but_not_in_the_balance(given):
@@ -173,20 +173,20 @@ CREATED = 1_767_225_600  # 2026-01-01
 
 def waiting_for(seconds, extender, **fields):
     extender.cluster.wall_clock = lambda: CREATED + seconds
-    pod_info = ruled(rule(relaxAfter="5m", **fields), priority=9)
-    pod_info["metadata"]["creationTimestamp"] = "2026-01-01T00:00:00Z"
-    return pod_info
+    new = ruled(rule(relaxAfter="5m", **fields), priority=9)
+    new["metadata"]["creationTimestamp"] = "2026-01-01T00:00:00Z"
+    return new
 
 
 @each_field
 @pytest.mark.parametrize(("seconds", "hard"), [(299.9, True), (300, False)])
 def test_relax_after_makes_a_rule_hard_until_its_time(given, seconds, hard, fields, counts, breaking, reason):
     extender = given(*zones(), *peers(*counts, priority=9), *a_is_the_emptiest(), pod("x", node="a"))
-    extender.add(pod_info := waiting_for(seconds, extender, **fields))
+    extender.add(new := waiting_for(seconds, extender, **fields))
 
-    assert ("a" in extender.filter(pod_info).resolvable) == hard
-    assert (extender.preempt(pod_info, {"a": ["x"]}) == {}) == hard
-    assert extender.winner(pod_info) not in breaking
+    assert ("a" in extender.filter(new).resolvable) == hard
+    assert (extender.preempt(new, {"a": ["x"]}) == {}) == hard
+    assert extender.winner(new) not in breaking
     assert (reason in extender.bind("new", "a")) == hard
 
 

@@ -1,20 +1,17 @@
-"""`kube-extender certs`, and the script over it."""
+"""`kube-extender certs`."""
 
-import os
 import shutil
 import ssl
-import sys
 from datetime import UTC, datetime, timedelta
-from pathlib import Path
 
 import pytest
 from cryptography import x509
 
 from extender.install.certificates import write_certificates
 from extender.model.errors import InvalidInput
-from tests.e2e.delivery.support import by_name, files_of, handshake, hosts_of, run, write_files
+from tests.harness.certificates import handshake, hosts_of
 from tests.harness.extender import COMMAND
-from tests.harness.paths import ROOT
+from tests.harness.process import run
 
 
 @pytest.fixture
@@ -98,15 +95,3 @@ def test_flags_come_from_the_environment_but_not_the_address_that_serve_listens_
     run(*COMMAND, "certs", env=env)
 
     assert hosts_of((tmp_path / "server/tls.crt").read_text()) == {"localhost", "127.0.0.1", "a", "b"}
-
-
-def test_the_script_prints_secrets_that_cover_the_service(tmp_path, api):
-    path = {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
-
-    printed = by_name(run(ROOT / "certs/generate.sh", "gpu", "default", tmp_path / "out", env=path))
-
-    server, client = (
-        write_files(tmp_path / side, files_of(api.create(printed["Secret", f"gpu-{side}-tls"])))
-        for side in ("server", "client")
-    )
-    assert handshake(server, client, "gpu.default.svc") == "kube-scheduler"

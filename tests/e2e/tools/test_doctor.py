@@ -5,9 +5,9 @@ import pytest
 from extender.kube.client import KubeClient
 from tests.e2e.delivery.support import Helm, Release
 from tests.harness.builders import gpu_node, pod
+from tests.harness.doctor import findings
 from tests.harness.extender import Extender
 from tests.harness.in_process.cli import answer, invoke
-from tests.integration.tools.support import said
 
 NAME = "kube-extender"
 
@@ -38,7 +38,7 @@ def test_an_extender_that_kube_scheduler_never_calls_is_found_out(control_plane,
                 api.wait_bound(name)
             finally:
                 scheduler.kill()
-            assert ("no call has arrived" in said(doctor(*flags), "fault")) != called
+            assert ("no call has arrived" in findings(doctor(*flags), "fault")) != called
             assert invoke("doctor", "--kubeconfig", control_plane.kubeconfig, *flags).exit_code == (
                 not called
             )
@@ -49,8 +49,8 @@ def test_the_chart_passes_until_parts_of_it_are_broken(release, control_plane, a
     where = release.namespace
     release.install({"sharedGpus": {"enabled": True, "preemption": True}})
     report = doctor("-n", where)
-    assert said(report, "fault") == "no call can arrive: no pod of the extender is running"
-    assert said(report, "warning") == said(report, "unchecked") == ""
+    assert findings(report, "fault") == "no call can arrive: no pod of the extender is running"
+    assert findings(report, "warning") == findings(report, "unchecked") == ""
 
     rules = api.get("ClusterRole", f"{NAME}:{where}")["rules"]
     kept = [rule for rule in rules if rule["resources"] != ["pods/binding"]]
@@ -62,8 +62,8 @@ def test_the_chart_passes_until_parts_of_it_are_broken(release, control_plane, a
     api.patch("ConfigMap", f"{NAME}-scheduler", {"data": {"config.yaml": text}}, where)
     api.delete("ConfigMap", f"{NAME}-policy", where)
     report = doctor("-n", where)
-    assert "the policy was not read" in said(report, "unchecked")
-    faults = said(report, "fault")
+    assert "the policy was not read" in findings(report, "unchecked")
+    faults = findings(report, "fault")
     assert f"{where}/{NAME} may not create pods/binding\n" in faults
     assert f'"{NAME}-client-tls" not found' in faults
     assert "weight 2," in faults
@@ -71,8 +71,8 @@ def test_the_chart_passes_until_parts_of_it_are_broken(release, control_plane, a
     # The extender's own account may read pods and nodes, but no Secret and no Deployment.
     limited = control_plane.write_kubeconfig(token=api.token_for(NAME, where))
     report = answer("doctor", "--kubeconfig", limited, "--service-account", f"{where}/{NAME}")
-    assert said(report, "fault") == ""
-    assert len(said(report, "unchecked").splitlines()) == 4
+    assert findings(report, "fault") == ""
+    assert len(findings(report, "unchecked").splitlines()) == 4
 
 
 @pytest.mark.parametrize("release", ["proxied"], indirect=True)
@@ -84,7 +84,7 @@ def test_calls_are_read_from_each_running_pod(release, api, doctor, monkeypatch)
         api.create({"kind": "Pod", "metadata": metadata, "spec": template["spec"]})
         api.mark_ready(name, release.namespace)
     # The pods have no address, so the real proxy fails.
-    assert "cannot reach the pods" in said(doctor("-n", release.namespace), "unchecked")
+    assert "cannot reach the pods" in findings(doctor("-n", release.namespace), "unchecked")
 
     pages = {}
 

@@ -1,4 +1,4 @@
-"""Corners of kube-scheduler's behaviour, with the answers that it gives. These need no control plane."""
+"""Corners of kube-scheduler's behaviour, with the answers that it gives."""
 
 import pytest
 
@@ -15,12 +15,12 @@ from tests.harness.builders import HOSTNAME, container, mounting, node, pod
 from tests.harness.in_process.extender import InProcessExtender
 
 MOUNTS = mounting("data")
-SHAPES = {"PersistentVolume": object_schema.VOLUME, "PersistentVolumeClaim": object_schema.CLAIM}
+SCHEMAS = {"PersistentVolume": object_schema.VOLUME, "PersistentVolumeClaim": object_schema.CLAIM}
 
 
 def cycle_state_of(raw, *objects):
     conformed = [
-        each | object_schema.conform(each, SHAPES[each["kind"]], "") if each["kind"] in SHAPES else each
+        each | object_schema.conform(each, SCHEMAS[each["kind"]], "") if each["kind"] in SCHEMAS else each
         for each in objects
     ]
     extender = InProcessExtender(node("a", cpu=8, memory="8Gi"), node("b", cpu=8, memory="8Gi"), *conformed)

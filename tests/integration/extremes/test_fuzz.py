@@ -59,7 +59,7 @@ ODD_VALUES = [
     ),
     *("Gt", "Lt", "In", "NotIn", "Exists", "gpu-0", "{", "&a [*a]", "!!int x", "? [a]: b", "[" * 500),
 ]
-WISHES = {
+OUR_ANNOTATIONS = {
     "kube-extender.io/gpu-models": "H100, A100",
     "kube-extender.io/min-gpu-memory": "40Gi",
     "kube-extender.io/min-compute-capability": "8.0",
@@ -75,7 +75,7 @@ def demanding_pod():
         "asking",
         gpus=1,
         labels=WEB,
-        annotations=capped(WEB, 1)["annotations"] | WISHES,
+        annotations=capped(WEB, 1)["annotations"] | OUR_ANNOTATIONS,
         priority=5,
         affinity=affinity,
         overhead={"cpu": "1"},
@@ -139,17 +139,19 @@ def valid_requests(api):
 )
 def test_no_mangled_request_makes_a_verb_fail(policy, decides, caplog):
     chance, statuses = random.Random(str(policy)), Counter()
-    rig = WatchingExtender(Policy.model_validate(policy), decides)
-    requests = list(valid_requests(rig.api))
+    extender = WatchingExtender(Policy.model_validate(policy), decides)
+    requests = list(valid_requests(extender.api))
 
     async def fuzz():
-        await rig.watch()
+        await extender.watch()
         for count in range(1500):
             verb, request = chance.choice(requests)
             body = json.dumps(mangled(chance, request))
-            status, _ = await rig.post(verb, (body if count % 10 else mangled_text(chance, body)).encode())
+            status, _ = await extender.post(
+                verb, (body if count % 10 else mangled_text(chance, body)).encode()
+            )
             statuses[status] += 1
-            await rig.pass_time(0.1)  # what a request leaves behind must not kill a background loop
+            await extender.pass_time(0.1)  # what a request leaves behind must not kill a background loop
 
     asyncio.run(fuzz())
 

@@ -1,4 +1,4 @@
-"""Writers of one node's notes that overlap."""
+"""Writers that change one node's annotations at the same time."""
 
 import asyncio
 import json
@@ -111,13 +111,13 @@ def test_the_latest_departure_of_a_controller_steers():
     assert points.tolist() == [50, 0, 100]
 
 
-@pytest.mark.parametrize("notes", [RESERVATIONS, DEPARTURES])
+@pytest.mark.parametrize("annotation", [RESERVATIONS, DEPARTURES])
 @pytest.mark.parametrize("odd", [None, 7, "text", [], {}, {"version": 2}, {"expires": "soon"}])
-def test_an_unreadable_entry_does_not_void_the_others(notes, odd):
-    good = reserve(TRAIN, 900) if notes is RESERVATIONS else departure("ours")
-    entries = json.loads(notes.as_annotation((good,))[notes.key])
+def test_an_unreadable_entry_does_not_void_the_others(annotation, odd):
+    good = reserve(TRAIN, 900) if annotation is RESERVATIONS else departure("ours")
+    entries = json.loads(annotation.as_annotation((good,))[annotation.key])
 
-    assert notes.read({notes.key: json.dumps([odd, *entries, odd])}) == (good,)
+    assert annotation.read({annotation.key: json.dumps([odd, *entries, odd])}) == (good,)
 
 
 def test_a_write_keeps_a_later_releases_entry_and_drops_a_broken_one():

@@ -172,7 +172,7 @@ def test_room_kept_for_a_nominated_pod_is_not_offered(explained):
         ({"volumes": [{"name": "v", "persistentVolumeClaim": {"claimName": "data"}}]}, "no claims were read"),
     ],
 )
-def test_what_is_not_evaluated_is_named_and_the_rest_is_judged(explained, spec, named):
+def test_what_is_not_evaluated_is_named_and_the_rest_is_explained(explained, spec, named):
     found = explained(node("small", cpu=1), node("large"), pod("p", cpu=2, **spec))
     assert named in found["notEvaluated"][0]
     assert [group["nodes"] for group in found["refusals"]] == [["small"]]
