@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from typing import Self
 
 from extender.cluster.budgets import Budgets
-from extender.cluster.indexes.ledger import Ledger
+from extender.cluster.indexes.ledger import BrokenInvariant, Ledger
 from extender.cluster.nodes import NodeTable
 from extender.model.budgets import Budget
 from extender.model.nodes import Node
@@ -63,6 +63,8 @@ class Transaction:
         self._overwritten: dict[str, Node | None] = {}
 
     def __enter__(self) -> Self:
+        if self._nodes and self._stack.open:  # undoing it could free the slot of a pod that is hidden
+            raise BrokenInvariant("only the outermost what-if may replace nodes")
         self._stack.open.append(self)
         try:
             self.redo()

@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 
 import orjson
 import yaml
+from bs4.dammit import UnicodeDammit
 
 from extender.model.errors import InvalidInput, excerpt, located
 
@@ -23,15 +24,9 @@ _BEFORE_VALUE = re.compile(r"^[ \xa0-]*(?:\w[\w./-]*:[ \xa0]*)?", re.MULTILINE)
 
 def decode_text(raw: bytes) -> str:
     """UTF-8, UTF-16 or UTF-32, with or without a byte order mark, or else Windows-1252."""
-    encoding = json.detect_encoding(raw)
-    try:
-        text = raw.decode(encoding)
-    except UnicodeDecodeError as error:
-        if not encoding.startswith("utf-8"):
-            raise InvalidInput(f"the text is not valid {encoding}: {error.reason}") from None
-        # No library takes this step for us: charset-normalizer misreads short UTF-8 files,
-        # chardet adds 27 MiB, and UnicodeDammit reads damaged UTF-16 as Windows-1252 without an error.
-        text = raw.decode("cp1252", errors="replace")
+    text = UnicodeDammit(raw, user_encodings=[json.detect_encoding(raw), "cp1252"]).unicode_markup or ""
+    if "\0" in text:
+        raise InvalidInput("the text has a NUL character: it is binary, or not valid utf-16")
     # Files joined with `cat` carry a mark at each seam; DOS tools end a file with Ctrl-Z.
     return text.replace("\ufeff", "").rstrip("\x1a")
 

@@ -30,8 +30,10 @@ def _crowded_out(state: CycleState, promised: list[Pod]) -> Mask:
     """Where the pod could not run beside the promised ones. They repel it, but never attract it."""
     cluster = state.cluster
     rows = np.flatnonzero(np.isin(state.slots, cluster.nodes.slots_of([pod.node for pod in promised])))
+    # kube-scheduler counts nominees but not reservations, so only we can see that both do not fit.
+    nominees = cluster.holds.nominated_against(state.pod_info.pod)
     refused_anyway = _refused(state, Reads.PODS_IN_DOMAIN)
-    with cluster.what_if(beside=promised):
+    with cluster.what_if(beside=[*nominees, *promised]):
         crowded = _refused(state, Reads.PODS_IN_DOMAIN) & ~refused_anyway
         crowded[rows] |= _refused(replace(state, slots=state.slots[rows]), Reads.PODS_ON_NODE)
     return crowded

@@ -1,14 +1,17 @@
 """Room that is promised to a pod, however it was promised."""
 
 import json
+import logging
 import time
 
 import pytest
 
-from extender.model.node_annotations.reservations import RESERVATIONS, reserve
+from extender.cluster.indexes.ledger import BrokenInvariant
+from extender.model.node_annotations.reservations import ARRIVALS, RESERVATIONS, await_replacement, reserve
 from extender.model.pod.footprint import REQUIRED
 from extender.model.pod.record import read_pod
-from tests.harness.builders import GPU, WEB, ZONE, annotations, gpu_node, pod, terminating, with_uid
+from extender.telemetry.logs import contained
+from tests.harness.builders import GPU, WEB, ZONE, annotations, gpu_node, owned, pod, terminating, with_uid
 from tests.harness.in_process.cli import answer
 from tests.harness.in_process.extender import InProcessExtender
 
@@ -91,3 +94,21 @@ def test_a_nomination_follows_the_watch_and_is_in_no_total():
         assert nominated
         extender.add(ending)
         assert not nominated
+
+
+def test_the_room_of_a_move_is_the_replacements_alone_and_counts_until_it_arrives():
+    evicted, node = read_pod(owned(pod("old", gpus=4), "web")), gpu_node("a")
+    node["metadata"]["annotations"] = ARRIVALS.as_annotation((await_replacement(evicted, [], 2**32),))
+    extender = InProcessExtender(node, pod("other", gpus=1, node="a"))
+    assert extender.filter(pod("rival", gpus=4), ["a"]).passed == []
+    assert extender.filter(pod("urgent", gpus=4, priority=1), ["a"]).passed == ["a"]
+    assert extender.filter(owned(pod("new", gpus=4), "web"), ["a"]).passed == ["a"]
+
+    extender.add(owned(pod("new", gpus=4, node="a"), "web"))
+    assert extender.filter(pod("rival", gpus=3), ["a"]).passed == ["a"]
+
+
+def test_no_guard_around_one_pod_hides_a_pod_that_counts_twice():
+    cluster = InProcessExtender(gpu_node("a"), pod("p", node="a")).cluster
+    with pytest.raises(BrokenInvariant), contained(logging.getLogger(), "cannot add", cluster.pods["p"]):
+        cluster.assumed.add(cluster.pods["p"])

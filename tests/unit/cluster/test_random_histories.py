@@ -4,13 +4,15 @@ import asyncio
 import random
 from collections import Counter
 from contextlib import ExitStack
+from dataclasses import replace
 
 import pytest
 
 from extender.cluster.pods import PodQuery, in_namespaces
 from extender.cluster.state import Cluster
 from extender.kube.kinds import NODES, PODS
-from extender.model.node_annotations.reservations import RESERVATIONS, reserve
+from extender.model.node_annotations.reservations import ARRIVALS, RESERVATIONS, await_replacement, reserve
+from extender.model.nodes import read_node
 from extender.model.pod.record import read_pod
 from extender.model.policy import Policy
 from extender.model.selectors import selector_from_text
@@ -19,6 +21,7 @@ from tests.harness.in_process.watching import WatchingExtender
 
 NAMES = [f"node-{i}" for i in range(22)]  # enough for the columns to grow
 APPS = ("web", "db", "batch")
+JOBS = ("", "train", "tune")
 QUERIES = [
     PodQuery(in_namespaces(*namespaces), selector_from_text(text), counts_terminating)
     for namespaces, text, counts_terminating in [
@@ -62,7 +65,9 @@ class History:
             self.api.delete("Pod", name)
         spreading = {"labels": labels, "topologySpreadConstraints": [spread_constraint(labels)]}
         options = pick((capped(labels, 2), spreading)) | {"namespace": pick(("default", "other"))}
-        self.api.put(pod(name, gpus=pick((0, 1, 4)), node=pick((None, None, pick(NAMES))), **options))
+        made = pod(name, gpus=pick((0, 1, 4)), node=pick((None, None, pick(NAMES))), **options)
+        made["metadata"]["annotations"]["job-name"] = pick(JOBS)
+        self.api.put(made)
 
     async def change_pod(self):
         old = self.some_pod()
@@ -100,7 +105,11 @@ class History:
     async def reserve(self):
         reserved, room = self.some_node(), reserve(read_pod(self.some_pod()), 2**32)
         reserved["metadata"]["annotations"] = RESERVATIONS.as_annotation((room,))
+        arrival = await_replacement(read_pod(self.some_pod()), [], 2**32)
+        reserved["metadata"]["annotations"] |= ARRIVALS.as_annotation((arrival,))
         self.api.put(reserved)
+        if waiting := [each for each in self.rig.cluster.pods.values() if each.is_waiting]:
+            self.rig.cluster.begin_reserving(replace(self.random.choice(waiting), node=NAMES[0]))
 
     async def suppose(self):
         """Nested what-ifs that put every promised pod on its node more than once, and end in a fault."""
@@ -113,7 +122,8 @@ class History:
         with pytest.raises(ZeroDivisionError), ExitStack() as nested:  # noqa: PT012
             for _ in range(self.random.randint(1, 3)):
                 gone = self.random.sample(sorted(cluster.pods), min(len(cluster.pods), 4))
-                what_if = nested.enter_context(cluster.what_if(without=gone, beside=promised))
+                sent = [] if cluster.transactions.open else [read_node(self.some_node())]
+                what_if = nested.enter_context(cluster.what_if(gone, promised, sent))
                 for uid in gone[:2]:
                     what_if.put_back(uid)
                 for each in promised[:1]:
@@ -136,6 +146,8 @@ class History:
         await self.rig.pass_time(self.random.choice((1, 11, 31)))
 
     async def settle(self):
+        for uid in list(self.rig.cluster.holds.reserving):
+            self.rig.cluster.end_reserving(uid)
         self.api.events_per_watch = None
         for _ in range(3):
             await self.rig.watch()
@@ -154,6 +166,9 @@ def rebuilt_from_records(cluster):
         fresh.expect(expected.pod, expected.pod.node)
     for nominee in cluster.holds.nominated.values():
         fresh.nominate(nominee, nominee.node)
+    for placed in cluster.holds.reserving.values():
+        assert cluster.holds.waits(placed.uid)
+        fresh.begin_reserving(placed)
     return fresh
 
 
@@ -180,6 +195,9 @@ def view_of(cluster):
         "nominated": {uid: each.node for uid, each in cluster.holds.nominated.items()},
         "reserved": sorted((each.uid, each.node) for each in cluster.holds.reserved()),
     }
+    for job in (("default", f"job-name={name}") for name in JOBS):
+        view[job] = [sorted(each.uid for each in members) for members in cluster.jobs[job]]
+    view["GPU requests"] = dict(cluster.gpu_requests)
     for key in (ZONE, HOSTNAME):
         trait = nodes.label(key)
         view[key] = [trait.values[code] for code in trait.codes[slots]]
@@ -208,10 +226,15 @@ def test_the_running_state_always_equals_one_rebuilt_from_scratch(seed, caplog):
                 seen.update(
                     nominated=len(cluster.holds.nominated), reserved=len(list(cluster.holds.reserved()))
                 )
+                seen.update(
+                    reserving=len(cluster.holds.reserving),
+                    arrivals=sum(each.uid not in cluster.pods for each in cluster.holds.reserved()),
+                    members=len(cluster.jobs["default", "job-name=train"].waiting),
+                )
             await history.settle()
             assert view_of(cluster) == view_of(rebuilt_from_a_list(history.api))
 
     asyncio.run(live())
 
-    assert min(seen["holds"], seen["expected"], seen["nominated"], seen["reserved"]) > 0
+    assert min(seen.values()) > 0
     assert "a verb failed" not in caplog.text
