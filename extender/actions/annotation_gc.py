@@ -1,4 +1,4 @@
-"""The serving leader's care of reservations and departures, whoever wrote them."""
+"""The serving leader acknowledges departures and removes spent records, whoever wrote them."""
 
 import asyncio
 

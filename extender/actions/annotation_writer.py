@@ -3,7 +3,8 @@
 import asyncio
 import contextlib
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from typing import TypeAlias
 
 from cachetools import TTLCache
 
@@ -13,9 +14,12 @@ from extender.model.node_annotations.record_list import AnyRecord, RecordList
 
 log = logging.getLogger(__name__)
 
-_WRITES = 10
+_MAX_WRITES = 10
 _RETRY_SECONDS = 2.0
 _MAX_FAILING_NODES = 10_000
+
+# From the records that a node has to those that it should have. It is called again after a conflict.
+_Edit: TypeAlias = Callable[[tuple[AnyRecord, ...]], Iterable[AnyRecord]]
 
 
 class AnnotationWriter:
@@ -24,13 +28,8 @@ class AnnotationWriter:
         self._turn = asyncio.Lock()  # our own writes would only make each other start again
         self._failing = TTLCache[str, bool](_MAX_FAILING_NODES, _RETRY_SECONDS)
 
-    async def tidy(
-        self,
-        node: str,
-        records: RecordList[AnyRecord],
-        change: Callable[[tuple[AnyRecord, ...]], tuple[AnyRecord, ...]],
-    ) -> None:
-        """For a sweep over many nodes, which one that cannot be written must not hold up."""
+    async def tidy(self, node: str, records: RecordList[AnyRecord], change: _Edit[AnyRecord]) -> None:
+        """As `rewrite`, but a failure is only logged, so that one node cannot hold up a sweep."""
         try:
             if node not in self._failing:
                 await self.rewrite(node, records, change)
@@ -38,17 +37,12 @@ class AnnotationWriter:
             log.warning("cannot update a node's annotations", extra={"node": node, "error": str(error)})
             self._failing[node] = True
 
-    async def rewrite(
-        self,
-        node: str,
-        records: RecordList[AnyRecord],
-        change: Callable[[tuple[AnyRecord, ...]], tuple[AnyRecord, ...]],
-    ) -> None:
+    async def rewrite(self, node: str, records: RecordList[AnyRecord], change: _Edit[AnyRecord]) -> None:
         async with self._turn:
-            for _ in range(_WRITES):
+            for _ in range(_MAX_WRITES):
                 metadata = (await self._api.read(NODES, node))["metadata"]
                 kept = records.read(stored := metadata.get("annotations", {}))
-                if (wanted := change(kept)) == kept:
+                if (wanted := tuple(change(kept))) == kept:
                     return
                 annotations = records.as_annotation(wanted, over=stored)
                 changes = {"resourceVersion": metadata["resourceVersion"], "annotations": annotations}

@@ -14,7 +14,6 @@ from extender.kube.cache import NOT_SYNCED, Cache
 from extender.kube.kinds import PODS
 from extender.model.errors import InvalidInput
 from extender.model.gpu import shares
-from extender.model.gpu.shares import bind_annotations
 from extender.model.pod.info import PodInfo, read_pod_info
 from extender.model.pod.record import Pod
 from extender.placement.devices.card_choice import cards_still_fit
@@ -23,8 +22,8 @@ from extender.telemetry.metrics import Metrics
 
 # kube-scheduler gives up after 5 s by default.
 BIND_SECONDS = 4.0
-_ASSUMED_BIND_SECONDS = 30.0
-_LABEL_SECONDS = 0.5
+_ASSUMED_BIND_SECONDS = 30.0  # the built-in scheduler binds in the background, so it can wait longer
+_LABEL_SECONDS = 0.5  # the label follows the bind, and both must fit in kube-scheduler's 5 s
 _MAX_WRITES = 3
 
 
@@ -33,7 +32,7 @@ class BindFailed(Exception):
 
 
 class _Refused(BindFailed):
-    pass
+    """The node no longer suits the pod."""
 
 
 @dataclass(slots=True)
@@ -44,44 +43,36 @@ class _Progress:
     is_bound: bool = False
     awaits_lock: bool = False
     lock: str = ""  # the node lock, once we have written it
-    # Set for the built-in scheduler, which has judged and held the pod already.
+    # Set for the built-in scheduler, which has filtered and held the pod already.
     assumed: PodInfo | None = None
     may_write: Callable[[], bool] = lambda: True
 
 
+@dataclass
 class Binder:
-    def __init__(
-        self,
-        engine: Engine,
-        api: Api,
-        cache: Cache,
-        attempts: Attempts,
-        leadership: Leadership,
-        metrics: Metrics,
-        seconds: float = BIND_SECONDS,
-    ) -> None:
-        self._engine = engine
-        self._cluster = engine.cluster
-        self._api = api
-        self._cache = cache
-        self._attempts = attempts
-        self._leadership = leadership
-        self._metrics = metrics
-        self._seconds = seconds
-        self._under_way: dict[tuple[str, str], asyncio.Event] = {}
-        self.holds = HoldChecks(engine.cluster, api, lambda pod: (pod.namespace, pod.name) in self._under_way)
-        self._locks = NodeLocks(api)
+    engine: Engine
+    api: Api
+    cache: Cache
+    attempts: Attempts
+    leadership: Leadership
+    metrics: Metrics
+    seconds: float = BIND_SECONDS
+
+    def __post_init__(self) -> None:
+        self._cluster = self.engine.cluster
+        self._under_way: dict[str, asyncio.Event] = {}  # by the pod's namespace/name
+        self.holds = HoldChecks(self._cluster, self.api, lambda pod: pod.full_name in self._under_way)
+        self._locks = NodeLocks(self.api)
 
     async def bind(self, target: Binding) -> None:
         """Safe to repeat: the same pod on the same node is a success."""
-        await self._bind_within(self._seconds, _Progress(target))
+        await self._bind_within(self.seconds, _Progress(target))
 
     async def bind_assumed(self, pod_info: PodInfo, node: str, may_write: Callable[[], bool]) -> None:
         pod = pod_info.pod
         target = Binding(pod.namespace, pod.name, pod.uid, node)
-        await self._bind_within(
-            _ASSUMED_BIND_SECONDS, _Progress(target, assumed=pod_info, may_write=may_write)
-        )
+        progress = _Progress(target, assumed=pod_info, may_write=may_write)
+        await self._bind_within(_ASSUMED_BIND_SECONDS, progress)
 
     async def _bind_within(self, seconds: float, progress: _Progress) -> None:
         target, outcome = progress.target, "failed"
@@ -99,7 +90,7 @@ class Binder:
             raise BindFailed(f"cannot bind {target.namespace}/{target.name}: {error}") from None
         finally:
             self._cluster.drop_expected(target.uid)
-            self._metrics.binds.labels(outcome).inc()
+            self.metrics.binds.labels(outcome).inc()
         if progress.lock:
             await self._label(progress.target)
 
@@ -110,16 +101,14 @@ class Binder:
 
     async def _bind_in_turn(self, progress: _Progress) -> str:
         target = progress.target
-        key = target.namespace, target.name
+        key = f"{target.namespace}/{target.name}"
         while earlier := self._under_way.get(key):
             await earlier.wait()
         self._under_way[key] = done = asyncio.Event()
         progress.unsettled_version = self.holds.unsettled.pop(target.uid, None)
-        was_held = (
-            target.uid in self._cluster.holds.assumed
-            and progress.unsettled_version is None
-            and not progress.assumed
-        )
+        brings_no_hold = progress.unsettled_version is None and not progress.assumed
+        # Such a hold belongs to an earlier bind that succeeded, so a failure here must leave it.
+        was_held = brings_no_hold and target.uid in self._cluster.holds.assumed
         try:
             outcome = await self._bind(progress)
         except BaseException:
@@ -134,7 +123,7 @@ class Binder:
         finally:
             del self._under_way[key]
             done.set()
-        self._attempts.forget(progress.target.uid)
+        self.attempts.forget(progress.target.uid)
         return outcome
 
     async def _bind(self, progress: _Progress) -> str:
@@ -155,9 +144,9 @@ class Binder:
         raise ApiError(str(fault))
 
     def _remembered(self, target: Binding) -> PodInfo | None:
-        """The pod as filter saw it. The write names its version, so a changed pod is judged again."""
-        attempt = self._attempts.get(target.uid)
-        if not attempt or self._engine.offline or self._cluster.placed(target.uid):
+        """The pod as filter saw it. The write names its version, so a changed pod is filtered again."""
+        attempt = self.attempts.get(target.uid)
+        if not attempt or self.engine.offline or self._cluster.placed(target.uid):
             return None
         pod, cached = attempt.pod_info.pod, self._cluster.pods.get(target.uid)
         current = is_at_least(pod.resource_version, (cached or pod).resource_version)
@@ -166,9 +155,8 @@ class Binder:
 
     async def _read(self, progress: _Progress) -> PodInfo:
         target = progress.target
-        pod_info = read_pod_info(
-            await self._api.read(PODS, target.name, target.namespace), self._engine.policy
-        )
+        raw = await self.api.read(PODS, target.name, target.namespace)
+        pod_info = read_pod_info(raw, self.engine.policy)
         if target.uid not in ("", pod_info.pod.uid):
             progress.unsettled_version = None
             raise BindFailed(f"{target.namespace}/{target.name} now has another UID: it was recreated")
@@ -192,12 +180,12 @@ class Binder:
             raise BindFailed(f"an earlier bind to {hold.pod.node} may still take effect")
 
     async def _recheck_and_hold(self, pod_info: PodInfo, progress: _Progress) -> None:
-        engine, node = self._engine.for_verbs, progress.target.node
+        engine, node = self.engine.for_verbs, progress.target.node
         if engine.concerns(pod_info):
-            if not self._cache.synced:
+            if not self.cache.synced:
                 raise BindFailed(NOT_SYNCED)
             if not self._cluster.nodes.get(node):
-                await self._cache.read_through([node])
+                await self.cache.read_through([node])
             if refusal := engine.refusal_on(pod_info, node):
                 raise _Refused(f"{node} does not suit the pod: {refusal.reason}")
         held = self._cluster.holds.assumed.get(pod_info.pod.uid)
@@ -225,22 +213,22 @@ class Binder:
         # The lock's last holder may be a former leader's pod, which we had not seen when we chose.
         if not cards_still_fit(self._cluster, hold.pod):
             raise _Refused(f"the pod's cards on {node} were taken or failed while it waited for the lock")
-        return bind_annotations(hold.pod.shares, node, self._cluster.wall_clock())
+        return shares.bind_annotations(hold.pod.shares, node, self._cluster.wall_clock())
 
     async def _label(self, target: Binding) -> None:
         """HAMi's monitor finds pods by this label, which a Binding cannot carry."""
         with contextlib.suppress(ApiError, TimeoutError):
             async with asyncio.timeout(_LABEL_SECONDS):
                 changes = {"metadata": {"uid": target.uid, "labels": {shares.NODE: target.node}}}
-                await self._api.patch(PODS, target.name, target.namespace, changes)
+                await self.api.patch(PODS, target.name, target.namespace, changes)
 
     async def _write(self, pod_info: PodInfo, progress: _Progress) -> None:
         version, earlier = pod_info.pod.resource_version, progress.unsettled_version
-        judged_in = self._leadership.term if self._leadership.active else None
+        checked_in_term = self.leadership.term if self.leadership.active else None
 
         def check() -> None:
             # Another leader may have filled the node while this write waited for its turn.
-            if not self._leadership.active or self._leadership.term != judged_in:
+            if not self.leadership.active or self.leadership.term != checked_in_term:
                 raise BindFailed("this replica is no longer the leader that judged the bind")
             if not progress.may_write():
                 raise BindFailed("the pod is no longer ours to place")
@@ -250,10 +238,9 @@ class Binder:
             progress.unsettled_version = version
 
         annotations = await self._lock_cards(pod_info.pod, progress, check)
+        binding = progress.target._replace(resource_version=version, annotations=annotations)
         try:
-            await self._api.bind(
-                progress.target._replace(resource_version=version, annotations=annotations), before_sending
-            )
+            await self.api.bind(binding, before_sending)
         except (ApiError, BindFailed) as error:
             if not isinstance(error, NoAnswer):
                 progress.unsettled_version = earlier

@@ -10,7 +10,7 @@ from extender.kube.kinds import PODS
 from extender.model.errors import InvalidInput
 from extender.model.pod.record import Pod, read_pod
 
-HOLD_SECONDS = 30.0
+HOLD_SECONDS = 30.0  # after this long with no word from the watch, we ask the API server
 _MAX_CHECKS_PER_SWEEP = 16
 
 
@@ -33,17 +33,11 @@ class HoldChecks:
             self._kept.difference_update(uids)
 
     async def sweep(self) -> None:
-        cluster = self._cluster
-        cluster.expire_expected()
-        self.unsettled = {
-            uid: version for uid, version in self.unsettled.items() if uid in cluster.holds.assumed
-        }
-        oldest = cluster.clock() - HOLD_SECONDS
-        due = [
-            uid
-            for uid, hold in cluster.holds.assumed.items()
-            if (hold.since < oldest or uid in self.unsettled) and uid not in self._kept
-        ]
+        self._cluster.expire_expected()
+        assumed, oldest = self._cluster.holds.assumed, self._cluster.clock() - HOLD_SECONDS
+        self.unsettled = {uid: version for uid, version in self.unsettled.items() if uid in assumed}
+        in_doubt = (uid for uid, hold in assumed.items() if hold.since < oldest or uid in self.unsettled)
+        due = [uid for uid in in_doubt if uid not in self._kept]
         await asyncio.gather(*map(self._check, due[:_MAX_CHECKS_PER_SWEEP]))
 
     async def _check(self, uid: str) -> None:

@@ -1,4 +1,4 @@
-"""Wakes pods that we refused. kube-scheduler retries on events that it sees, and our view is not one."""
+"""Makes kube-scheduler retry a pod that we refused. It cannot see that our answer has changed."""
 
 import asyncio
 import logging
@@ -27,14 +27,14 @@ MAX_WAITING = 10_000
 QUICK_NUDGES = 12
 MAX_INTERVAL = 60.0
 _ROUND_SECONDS = 0.25
-_LOOKS_PER_ROUND = 50
-_NUDGES_PER_ROUND = 10
+_LOOKS_PER_ROUND = 50  # each look filters the whole cluster for one pod
+_NUDGES_PER_ROUND = 10  # each nudge is a write to the API server
 # The watch may show a new pod later than kube-scheduler asks about it.
 _UNSEEN_POD_SECONDS = 60.0
 
 
 @dataclass(slots=True)
-class _Waiting:
+class _RefusedPod:
     pod_info: PodInfo
     policy: Policy
     refused_at: float
@@ -51,7 +51,7 @@ class Nudger:
         self._api = api
         self._leadership = leadership
         self._metrics = metrics
-        self._waiting: OrderedDict[str, _Waiting] = OrderedDict()
+        self._waiting: OrderedDict[str, _RefusedPod] = OrderedDict()
 
     def __len__(self) -> int:
         return len(self._waiting)
@@ -61,7 +61,7 @@ class Nudger:
         if not refused:
             self._waiting.pop(pod_info.pod.uid, None)
             return
-        waiting = _Waiting(pod_info, self._engine.policy, self._engine.cluster.clock())
+        waiting = _RefusedPod(pod_info, self._engine.policy, self._engine.cluster.clock())
         # From a moment ago, in case a rule turned soft between the verdict and now.
         waiting.relaxes_at = pod_info.next_relaxation(self._engine.cluster.wall_clock() - 1)
         if earlier := self._waiting.get(pod_info.pod.uid):
@@ -77,7 +77,7 @@ class Nudger:
 
     async def round(self) -> None:
         cluster, looks = self._engine.cluster, 0
-        due: list[_Waiting] = []
+        due: list[_RefusedPod] = []
         for uid, waiting in list(self._waiting.items()):
             if looks == _LOOKS_PER_ROUND or len(due) == _NUDGES_PER_ROUND:
                 break
@@ -96,27 +96,24 @@ class Nudger:
                 await asyncio.sleep(rest_after(time.perf_counter() - began))
         await asyncio.gather(*map(self._nudge, due))
 
-    def _has_left(self, waiting: _Waiting) -> bool:
+    def _has_left(self, waiting: _RefusedPod) -> bool:
         cluster = self._engine.cluster
         pod = cluster.pods.get(waiting.pod_info.pod.uid)
         return bool(pod.node) if pod else cluster.clock() - waiting.refused_at > _UNSEEN_POD_SECONDS
 
-    def _is_worth_a_look(self, waiting: _Waiting) -> bool:
+    def _is_worth_a_look(self, waiting: _RefusedPod) -> bool:
         cluster = self._engine.cluster
         changed = waiting.looked_at_revision != cluster.revision or waiting.policy is not self._engine.policy
-        is_due = (
-            changed and cluster.clock() >= waiting.not_before
-        ) or cluster.wall_clock() >= waiting.relaxes_at
-        return waiting.armed and is_due
+        has_relaxed = cluster.wall_clock() >= waiting.relaxes_at
+        return waiting.armed and (has_relaxed or (changed and cluster.clock() >= waiting.not_before))
 
     def _has_a_node(self, pod_info: PodInfo) -> bool:
-        engine = self._engine
-        slots = engine.cluster.nodes.all_slots()
+        slots = self._engine.cluster.nodes.all_slots()
         with contained(log, "cannot filter for a pod", pod_info.pod):
-            return bool(engine.filter(pod_info, slots, rules.WITHOUT_VOLUMES).passing.any())
+            return bool(self._engine.filter(pod_info, slots, rules.WITHOUT_VOLUMES).passing.any())
         return False
 
-    async def _nudge(self, waiting: _Waiting) -> None:
+    async def _nudge(self, waiting: _RefusedPod) -> None:
         if not self._leadership.active:
             return
         pod = waiting.pod_info.pod

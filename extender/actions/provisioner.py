@@ -13,7 +13,7 @@ from extender.model.storage import SELECTED_NODE, Claim, read_claim
 from extender.placement.engine import Engine
 from extender.placement.filters import volumes
 
-PROVISION_SECONDS = 600.0
+PROVISION_SECONDS = 600.0  # the default timeout of kube-scheduler's VolumeBinding plugin
 _POLL_SECONDS = 0.1
 
 

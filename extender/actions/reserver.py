@@ -3,6 +3,7 @@
 import contextlib
 from datetime import datetime
 from functools import partial
+from itertools import filterfalse
 from typing import Any
 
 from extender.actions.annotation_writer import AnnotationWriter
@@ -35,13 +36,11 @@ class Reserver:
         def extended(each: Reservation) -> Reservation:
             return _lasting(each, expiry(until)) if each.uid == uid else each
 
-        await self._writer.tidy(node, self._records, lambda kept: tuple(map(extended, kept)))
+        await self._writer.tidy(node, self._records, partial(map, extended))
 
     async def cancel(self, node: str, uid: str) -> None:
         with contextlib.suppress(ApiError):  # it expires by itself
-            await self._writer.rewrite(
-                node, self._records, lambda kept: tuple(each for each in kept if each.uid != uid)
-            )
+            await self._writer.rewrite(node, self._records, lambda kept: (r for r in kept if r.uid != uid))
 
     async def sweep(self) -> None:
         """Removes only the very entries that were seen to be spent, and so no renewal."""
@@ -49,7 +48,7 @@ class Reserver:
             ours = (each for each in reservations if type(each) is self._records.kind)
             spent = [each for each in ours if not self._cluster.holds.is_live(each, node)]
             if spent and not self._cluster.nodes.is_outside_pool(node):
-                await self._writer.tidy(node, self._records, partial(_without, spent))
+                await self._writer.tidy(node, self._records, partial(filterfalse, spent.__contains__))
 
     def _shows(self, node: str, reservation: Reservation) -> bool:
         """That one, or a renewal of it."""
@@ -66,7 +65,3 @@ def _with(reservation: Reservation, kept: tuple[Reservation, ...]) -> tuple[Rese
 
 def _lasting(reservation: Reservation, until: datetime) -> Reservation:
     return reservation.model_copy(update={"expires": max(reservation.expires, until)})
-
-
-def _without(spent: list[Reservation], kept: tuple[Reservation, ...]) -> tuple[Reservation, ...]:
-    return tuple(each for each in kept if each not in spent)

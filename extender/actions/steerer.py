@@ -19,13 +19,13 @@ class Steerer:
 
     async def begin(self, node: str, departure: Departure, seconds: float) -> bool:
         """Whether the leader acknowledged it in time. It has then seen the node's reservations too."""
-        await self._writer.rewrite(node, DEPARTURES, lambda kept: (*_without(departure, kept), departure))
+        await self._writer.rewrite(node, DEPARTURES, partial(_with, departure))
         departures, wanted = self._cluster.nodes.departures, _acknowledged(departure)
         return await comes_true(lambda: wanted in departures.get(node, ()), seconds)
 
     async def end(self, node: str, uid: str) -> None:
         with contextlib.suppress(ApiError):  # it expires by itself
-            await self._writer.rewrite(node, DEPARTURES, lambda kept: tuple(d for d in kept if d.uid != uid))
+            await self._writer.rewrite(node, DEPARTURES, lambda kept: (d for d in kept if d.uid != uid))
 
     async def remember_unhelpful(self, node: str, move: Departure) -> None:
         now = self._cluster.wall_clock()
@@ -47,10 +47,12 @@ def _acknowledged(departure: Departure) -> Departure:
     return departure.model_copy(update={"acknowledged": True})
 
 
-def _without(departure: Departure, kept: _Departures) -> _Departures:
+def _with(departure: Departure, kept: _Departures) -> _Departures:
+    """It replaces any earlier departure of the same controller."""
     whose = departure.namespace, departure.controller
-    return tuple(each for each in kept if (each.namespace, each.controller) != whose)
+    return (*(each for each in kept if (each.namespace, each.controller) != whose), departure)
 
 
 def _tended(seen: _Departures, now: float, kept: _Departures) -> _Departures:
+    """Drops the expired departures, and acknowledges those that are among `seen`."""
     return tuple(_acknowledged(each) if each in seen else each for each in kept if each.holds_at(now))

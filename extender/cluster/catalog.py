@@ -86,8 +86,7 @@ class Catalog:
 
     def copy(self) -> "Catalog":
         twin = Catalog()
-        vars(twin).update(
-            {name: store.copy() for name, store in vars(self).items() if isinstance(store, Store)}
-        )
+        stores = {name: store for name, store in vars(self).items() if isinstance(store, Store)}
+        vars(twin).update({name: store.copy() for name, store in stores.items()})
         twin.gang_sizes = {group: store.copy() for group, store in self.gang_sizes.items()}
         return twin

@@ -14,12 +14,12 @@ class Change(Enum):
 
 
 class PendingPods(Protocol):
-    """Is told of pods that have no node, whole. The cluster itself keeps only small records."""
+    """Gets the whole object of each pod that has no node. The cluster state keeps only small records."""
 
     def saw(self, raw: Json) -> None: ...
 
     def has_tried(self, uid: str) -> bool:
-        """Once we have tried a pod, our own word on its nomination is newer than the watch's."""
+        """If so, we know its nomination better than the watch does, which may be behind."""
 
     def left(self, uid: str) -> None:
         """The pod was bound, finished or deleted."""

@@ -18,5 +18,5 @@ class Derived:
     def get(self, kind: type[_Value], version: object, make: Callable[[], _Value]) -> _Value:
         kept = self._kept.get(kind)
         value = cast(_Value, kept[1]) if kept and kept[0] == version else make()
-        self._kept[kind] = version, value  # the same objects next time, which compare at once
+        self._kept[kind] = version, value  # keep the newest version: identical objects compare fastest
         return value

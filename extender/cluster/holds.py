@@ -41,7 +41,7 @@ class Holds:
         self._wall_clock = wall_clock
 
     def waits(self, uid: str) -> bool:
-        """A gated pod keeps its room too."""
+        """Whether the pod exists and has no node. A gated pod counts, and so keeps its room."""
         return uid in self._pods and not self._pods[uid].node
 
     def is_live(self, reservation: Reservation, node: str) -> bool:
@@ -67,9 +67,7 @@ class Holds:
         if uid in self.reserving:
             return [self.reserving[uid].node]
         by_node = self._nodes.reservations.items() if self.waits(uid) else ()
-        return [
-            node for node, kept in by_node for each in kept if each.uid == uid and self.is_live(each, node)
-        ]
+        return [node for node, kept in by_node for r in kept if r.uid == uid and self.is_live(r, node)]
 
     def reserved_against(self, pod: Pod) -> list[Pod]:
         return _against(pod, self.reserved(but_for=pod))

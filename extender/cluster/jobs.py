@@ -10,7 +10,7 @@ from extender.model.pod.record import Pod
 
 class JobRecord(NamedTuple):
     unbound: Collection[Pod]  # as the watch shows them: gated, waiting, or with a bind under way
-    placed: Collection[Pod]  # assumed, bound or terminating. What-ifs count
+    placed: Collection[Pod]  # assumed, bound or terminating, as any open what-if has it
 
     @property
     def waiting(self) -> list[Pod]:

@@ -19,7 +19,7 @@ from extender.model.nodes import Node
 from extender.model.pod.record import Pod
 from extender.model.selectors import Selector
 
-EXPECTED_SECONDS = 10.0
+EXPECTED_SECONDS = 10.0  # if no bind has come by then, kube-scheduler did something else with the pod
 MAX_EXPECTED = 4096
 _MAX_DEPARTED = 5000
 
@@ -32,7 +32,7 @@ class Cluster:
         self.wall_clock: Callable[[], float] = time.time  # only for times that other processes read
         self.clock = clock
         self.nodes = NodeTable(pool, shared_gpus)
-        self.assumed = Ledger(self.nodes)  # bound and held
+        self.assumed = Ledger(self.nodes)  # bound pods, and those with a bind under way
         self.expected = Ledger(self.nodes)
         self.pods: dict[str, Pod] = {}  # by UID, pending ones too
         self.holds = Holds(self.nodes, self.assumed, self.pods, lambda: self.wall_clock())

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 from typing import Self
 
 from extender.cluster.budgets import Budgets
@@ -12,21 +13,15 @@ from extender.model.nodes import Node
 from extender.model.pod.record import Pod
 
 
+@dataclass
 class Transactions:
-    """The open transactions of one cluster state, outermost first."""
+    """The open transactions of one cluster state, and the tables that they change."""
 
-    def __init__(
-        self,
-        nodes: NodeTable,
-        write_node: Callable[[str, Node | None], None],
-        ledger: Ledger,
-        budgets: Budgets,
-    ) -> None:
-        self.nodes = nodes
-        self.write_node = write_node
-        self.ledger = ledger
-        self.budgets = budgets
-        self.open: list[Transaction] = []
+    nodes: NodeTable
+    write_node: Callable[[str, Node | None], None]
+    ledger: Ledger
+    budgets: Budgets
+    open: list["Transaction"] = field(default_factory=list)  # outermost first
 
     @contextmanager
     def suspended(self) -> Iterator[None]:

@@ -71,7 +71,7 @@ class Explanation:
 def explain(engine: Engine, members: Sequence[PodInfo], best: int) -> Explanation:
     """Of a workload's or a gang's pods, the first that does not fit beside the others; else the first."""
     cluster, subject = engine.cluster, members[0]
-    # A scheduler must refuse what it cannot evaluate. An explanation names that, and judges the rest.
+    # A scheduler must refuse what it cannot evaluate. An explanation names that, and checks the rest.
     cycle = Cycle(engine, tuple(map(evaluated, rules.ALL)))
     needed, blocked, _ = admit(cluster, members)
     members = [each for each in members if each is subject or not each.pod.gates]
@@ -91,7 +91,7 @@ def explain(engine: Engine, members: Sequence[PodInfo], best: int) -> Explanatio
         verdict = cycle.filter(subject, ahead, slots)
         found.best = _ranked(engine, subject, slots[verdict.passing])[:best]
         with cluster.what_if(beside=ahead):
-            _add_refusals(found, CycleState(cluster, engine.policy, subject, slots), verdict)
+            _add_refusals(found, engine.state(subject), verdict)
     if found.fitting and not found.node and not blocked:
         found.blocked = plan.refused[0][1]
     if ahead:
@@ -129,7 +129,7 @@ def _add_refusals(found: Explanation, state: CycleState, verdict: rules.Verdict)
 
 
 def _nearest_miss(state: CycleState, every: list[tuple[Refusal, Mask]]) -> list[Obstacle]:
-    """Every obstacle on the node with the fewest, where one that waiting cannot cure outweighs the rest."""
+    """Every obstacle on the node with the fewest. An unresolvable one outweighs all resolvable ones."""
     if not every:
         return []
     every.sort(key=lambda each: each[0].resolvable)
@@ -137,9 +137,8 @@ def _nearest_miss(state: CycleState, every: list[tuple[Refusal, Mask]]) -> list[
     for refusal, refused in every:
         key = refusal.reason, refusal.resolvable
         distinct[key] = refused | distinct.get(key, False)
-    cost = np.sum(
-        [refused * (1 if curable else len(every)) for (_, curable), refused in distinct.items()], axis=0
-    )
+    weights = {True: 1, False: len(every)}
+    cost = np.sum([refused * weights[resolvable] for (_, resolvable), refused in distinct.items()], axis=0)
     closest = cost == cost[cost > 0].min()
     refusal, refused = next(each for each in every if (each[1] & closest).any())
     among = refused & closest
@@ -149,18 +148,16 @@ def _nearest_miss(state: CycleState, every: list[tuple[Refusal, Mask]]) -> list[
         if (refused & only).any():
             new = _obstacle(state, refusal, only)
             # Two rules can state one fact, and a node that is too small is also too full.
-            if not any(
-                new.reason == old.reason or (new.detail and new.detail == old.detail) for old in obstacles
-            ):
+            is_same_fact = new.detail and any(new.detail == old.detail for old in obstacles)
+            if not is_same_fact and all(new.reason != old.reason for old in obstacles):
                 obstacles.append(new)
     return obstacles
 
 
 def _obstacle(state: CycleState, refusal: Refusal, among: Mask) -> Obstacle:
     row, fact, fix = refusal.detail(among) if refusal.detail else (int(among.argmax()), None, None)
-    return Obstacle(
-        refusal.reason, refusal.resolvable, state.cluster.nodes.names[state.slots[row]], fact, fix
-    )
+    node = state.cluster.nodes.names[state.slots[row]]
+    return Obstacle(refusal.reason, refusal.resolvable, node, fact, fix)
 
 
 def _ranked(engine: Engine, pod_info: PodInfo, slots: Slots) -> list[Ranked]:

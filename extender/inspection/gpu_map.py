@@ -1,7 +1,8 @@
-"""Cards by model and node: used, free, and stranded, which is idle but out of any pod's reach."""
+"""Cards by model and node: used, free or stranded. A stranded card is idle, but no pod could get it."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -53,15 +54,13 @@ class Model:
 
 
 def map_gpus(engine: Engine, appetite: Appetite) -> list[Model]:
-    everywhere = engine.cluster.nodes.all_slots()
-    whole = CycleState(engine.cluster, engine.policy, read_pod_info({}, engine.policy), everywhere)
+    whole = engine.state(read_pod_info({}, engine.policy))
     models = []
     for resource in gpu_resources(whole):
-        slots = everywhere[whole.allocatable(resource) > 0]
-        state = CycleState(engine.cluster, engine.policy, whole.pod_info, slots)
+        state = replace(whole, slots=whole.slots[whole.allocatable(resource) > 0])
         cards = cards_of(state, resource)
         by_model: dict[tuple[str | None, int | None], list[NodeCards]] = {}
-        for slot, node in zip(slots, _nodes(engine, state, resource, appetite), strict=True):
+        for slot, node in zip(state.slots, _nodes(engine, state, resource, appetite), strict=True):
             card = cards.values[cards.codes[slot]]
             key = (" + ".join(card.models) or None, card.memory_mib) if card else (None, None)
             by_model.setdefault(key, []).append(node)
@@ -73,10 +72,8 @@ def _model(name: str | None, resource: str, memory: int | None, nodes: list[Node
     nodes.sort(key=lambda node: (-node.free, -node.stranded, node.name))
     used = sum(node.used + node.partly_used for node in nodes)
     free, stranded = sum(node.free for node in nodes), sum(node.stranded for node in nodes)
-    largest = max(nodes, key=lambda node: (node.free, node.free_millicores, node.free_memory_bytes))
-    return Model(
-        name, resource, memory, used + free + stranded, used, free, stranded, largest if free else None, nodes
-    )
+    largest = max(nodes, key=attrgetter("free", "free_millicores", "free_memory_bytes")) if free else None
+    return Model(name, resource, memory, used + free + stranded, used, free, stranded, largest, nodes)
 
 
 def _nodes(engine: Engine, state: CycleState, resource: str, appetite: Appetite) -> Iterator[NodeCards]:
@@ -93,18 +90,10 @@ def _nodes(engine: Engine, state: CycleState, resource: str, appetite: Appetite)
     free, reasons = _largest_pods(engine, slots, idle, resource, appetite)
     used, cpu, memory = np.maximum(installed - idle - partly, 0), left("cpu"), left("memory")
     for row, slot in enumerate(slots):
-        counts = (int(each) for each in (used[row], partly[row], free[row], idle[row] - free[row]))
+        counts = map(int, (used[row], partly[row], free[row], idle[row] - free[row]))
         in_use, in_part, reachable, stranded = counts
-        yield NodeCards(
-            nodes.names[slot],
-            in_use,
-            in_part,
-            reachable,
-            stranded,
-            reasons.get(row),
-            int(cpu[row]),
-            int(memory[row]),
-        )
+        name, why = nodes.names[slot], reasons.get(row)
+        yield NodeCards(name, in_use, in_part, reachable, stranded, why, int(cpu[row]), int(memory[row]))
 
 
 def _largest_pods(
@@ -119,9 +108,8 @@ def _largest_pods(
         middle = (fits + at_most + 1) // 2
         for cards in np.unique(middle[unsettled]).tolist():
             rows = np.flatnonzero(unsettled & (middle == cards))
-            verdict = engine.filter(
-                _probe(engine, resource, cards, appetite, tolerated), slots[rows], rules.TOP
-            )
+            probe = _probe(engine, resource, cards, appetite, tolerated)
+            verdict = engine.filter(probe, slots[rows], rules.TOP)
             fits[rows[verdict.passing]] = cards
             for refusal, refused in verdict.refusals:
                 at_most[rows[refused]] = cards - 1

@@ -13,7 +13,6 @@ from extender.model.pod.info import PodInfo
 from extender.model.pod.record import Pod
 from extender.placement import rules
 from extender.placement.admission.phase import admit
-from extender.placement.cycle_state import CycleState
 from extender.placement.devices.card_choice import cards_still_fit
 from extender.placement.engine import Engine
 from extender.placement.preemption.eviction_search import cheapest_eviction
@@ -22,7 +21,7 @@ from extender.placement.rule import Rule
 from extender.placement.steps import Steps
 from extender.placement.summary import why_not
 
-_MIN_NODES_TO_SCORE = 100
+_MIN_NODES_TO_SCORE = 100  # as in kube-scheduler, whatever percentageOfNodesToScore says
 
 
 class Placement(NamedTuple):
@@ -65,7 +64,9 @@ class Cycle:
 
         If the cluster changes between its steps, the plan needs to be confirmed.
         """
-        by_size = sorted(members, key=_size, reverse=True)
+        by_size = sorted(
+            members, key=lambda each: size_order(each.pod, sum(each.gpus.values())), reverse=True
+        )
         # A gang is first tried with no victims. For a lone pod, `_place` does that anyway.
         alone = len(members) == 1
         plan = yield from self._try(by_size, quorum, may_preempt and alone)
@@ -99,16 +100,14 @@ class Cycle:
 
     def _try(self, members: Sequence[PodInfo], quorum: int, may_preempt: bool) -> Steps[Decision]:
         plan, uids = Decision([], []), {pod_info.pod.uid for pod_info in members}
-        promised = {pod.uid: pod.node for pod in self._cluster.holds.nominated.values() if pod.uid in uids}
+        nominated = {pod.uid: pod.node for pod in self._cluster.holds.nominated.values() if pod.uid in uids}
         with self._cluster.what_if() as what_if:
             for count, pod_info in enumerate(members, 1):
                 ahead = self._ahead_of(pod_info, uids)
                 preempts = may_preempt and pod_info.may_preempt and len(plan.placements) < quorum
-                placement = yield from self._place(
-                    pod_info, ahead, promised.get(pod_info.pod.uid, ""), preempts
-                )
+                placement = yield from self._place(pod_info, ahead, nominated.get(pod_info.pod.uid), preempts)
                 if placement is None:
-                    plan.refused.append((pod_info, self._why_not(pod_info, ahead)))
+                    plan.refused.append((pod_info, why_not(self._engine.state(pod_info), ahead)))
                     if len(members) - len(plan.refused) < quorum:
                         break
                 else:
@@ -121,14 +120,14 @@ class Cycle:
         return plan
 
     def _place(
-        self, pod_info: PodInfo, ahead: list[Pod], promised: str, preempts: bool
+        self, pod_info: PodInfo, ahead: list[Pod], nominated: str | None, preempts: bool
     ) -> Steps[Placement | None]:
         engine, nodes = self._engine, self._cluster.nodes
-        if promised and nodes.get(promised):
-            if self._fits_on(pod_info, ahead, promised):
-                return Placement(pod_info, promised)
-            if preempts and (leaving := self._enough_are_leaving(pod_info, ahead, promised)):
-                return Placement(pod_info, promised, leaving)
+        if nominated and nodes.get(nominated):
+            if self._fits_on(pod_info, ahead, nominated):
+                return Placement(pod_info, nominated)
+            if preempts and (leaving := self._enough_are_leaving(pod_info, ahead, nominated)):
+                return Placement(pod_info, nominated, leaving)
         slots = nodes.all_slots()
         verdict = self.filter(pod_info, ahead, slots)
         if len(feasible := self._sample(slots[verdict.passing], len(slots))):
@@ -144,12 +143,11 @@ class Cycle:
         return found and Placement(pod_info, *found)
 
     def _with_cards(self, placement: Placement, ahead: list[Pod]) -> Placement:
-        if not self._engine.needs_cards(placement.pod_info, placement.node):
+        pod_info, node, victims, _ = placement
+        if not self._engine.needs_cards(pod_info, node):
             return placement
-        with self._cluster.what_if(without=[pod.uid for pod in placement.victims], beside=ahead):
-            return placement._replace(
-                shares=self._engine.placed_on(placement.pod_info, placement.node).shares
-            )
+        with self._cluster.what_if(without=[pod.uid for pod in victims], beside=ahead):
+            return placement._replace(shares=self._engine.placed_on(pod_info, node).shares)
 
     def filter(self, pod_info: PodInfo, ahead: list[Pod], slots: Slots) -> rules.Verdict:
         verdict = self._engine.filter(pod_info, slots, self._applied)
@@ -170,9 +168,8 @@ class Cycle:
             return leaving if leaving and self._fits_on(pod_info, ahead, node) else []
 
     def _sample(self, feasible: Slots, nodes: int) -> Slots:
-        wanted = max(
-            nodes * self._engine.policy.scheduler.percentage_of_nodes_to_score // 100, _MIN_NODES_TO_SCORE
-        )
+        percentage = self._engine.policy.scheduler.percentage_of_nodes_to_score
+        wanted = max(nodes * percentage // 100, _MIN_NODES_TO_SCORE)
         if len(feasible) <= wanted:
             return feasible
         self._next_node += wanted
@@ -182,15 +179,11 @@ class Cycle:
         self._next_node += 1
         return np.roll(slots, -(self._next_node % max(len(slots), 1)))
 
-    def _why_not(self, pod_info: PodInfo, ahead: list[Pod]) -> str:
-        state = CycleState(self._cluster, self._engine.policy, pod_info, self._cluster.nodes.all_slots())
-        return why_not(state, ahead)
-
     def _ahead_of(self, pod_info: PodInfo, planned: Collection[str]) -> list[Pod]:
         """The nominees whose room it may not take. The plan itself says where its own pods go."""
         return [pod for pod in self._cluster.holds.nominated_against(pod_info.pod) if pod.uid not in planned]
 
 
-def _size(pod_info: PodInfo) -> tuple[int, int, int]:
-    demand = pod_info.pod.demand
-    return sum(pod_info.gpus.values()), demand.get("cpu", 0), demand.get("memory", 0)
+def size_order(pod: Pod, gpus: int) -> tuple[int, int, int]:
+    """Of pods that must all find room, the largest is placed first, since it has the fewest choices."""
+    return gpus, pod.demand.get("cpu", 0), pod.demand.get("memory", 0)

@@ -1,4 +1,4 @@
-"""One pod and its candidate nodes: what every rule and score is asked about."""
+"""One pod and its candidate nodes: the argument of every rule and score."""
 
 from dataclasses import dataclass
 
@@ -22,9 +22,8 @@ class CycleState:
 
     @property
     def ledgers(self) -> tuple[Ledger, ...]:
-        return (
-            (self.cluster.assumed, self.cluster.expected) if self.counts_expected else (self.cluster.assumed,)
-        )
+        cluster = self.cluster
+        return (cluster.assumed, cluster.expected) if self.counts_expected else (cluster.assumed,)
 
     @property
     def packs(self) -> bool:

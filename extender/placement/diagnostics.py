@@ -1,4 +1,4 @@
-"""The numbers behind a refusal, in words. Only `explain` asks for them; no function here judges a node."""
+"""The numbers behind a refusal, in words. Only `explain` asks for them; nothing here filters a node."""
 
 from collections.abc import Callable, Iterable
 
@@ -33,10 +33,8 @@ def listed(words: Iterable[str]) -> str:
 def too_small(state: CycleState, resource: str, amount: int, among: Mask) -> Miss:
     allocatable = state.allocatable(resource)
     row = least(-allocatable, among)
-    asks, has = (
-        f"asks {amount_text(resource, amount)} {resource}",
-        amount_text(resource, int(allocatable[row])),
-    )
+    asks = f"asks {amount_text(resource, amount)} {resource}"
+    has = amount_text(resource, int(allocatable[row]))
     if not allocatable[row]:
         return Miss(row, f"{asks}; the node has none", f"add a node that has {resource}")
     return Miss(row, f"{asks}; the node has {has} in all", f"ask for at most {has}, or add a larger node")
@@ -46,10 +44,8 @@ def too_full(state: CycleState, resource: str, amount: int, among: Mask) -> Miss
     allocatable = state.allocatable(resource)
     free = allocatable - state.requested(resource)
     row = least(-free, among)
-    asks, left, whole, short = (
-        amount_text(resource, int(each))
-        for each in (amount, max(free[row], 0), allocatable[row], amount - free[row])
-    )
+    amounts = amount, max(free[row], 0), allocatable[row], amount - free[row]
+    asks, left, whole, short = (amount_text(resource, int(each)) for each in amounts)
     fix = f"free {short} {resource} there" + (f", or ask for at most {left}" if free[row] > 0 else "")
     return Miss(row, f"asks {asks} {resource}; {left} of {whole} free, short by {short}", fix)
 
@@ -112,15 +108,11 @@ def old_card(state: CycleState, cards: Trait[Card], among: Mask) -> Miss:
         return (card and card.capability) or (0, 0)
 
     row = max(np.flatnonzero(among).tolist(), key=capability)
-    asks, has = (
-        "{}.{}".format(*each)
-        for each in (state.pod_info.annotations.min_capability or (0, 0), capability(row))
-    )
-    if not any(capability(row)):
-        return Miss(row, f"asks capability {asks}; no label gives that of the cards", "label the node")
-    return Miss(
-        row, f"asks capability {asks}; the newest card has {has}", f"lower {PREFIX}min-compute-capability"
-    )
+    asks = "asks capability {}.{}".format(*state.pod_info.annotations.min_capability or (0, 0))
+    major, minor = capability(row)
+    if not (major or minor):
+        return Miss(row, f"{asks}; no label gives that of the cards", "label the node")
+    return Miss(row, f"{asks}; the newest card has {major}.{minor}", f"lower {PREFIX}min-compute-capability")
 
 
 def full_cards(state: CycleState, among: Mask) -> Miss:

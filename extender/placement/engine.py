@@ -1,5 +1,6 @@
 """The one way into rules and scores, so that no two callers can disagree."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from extender.cluster.arrays import Floats, Slots
@@ -22,7 +23,7 @@ from extender.placement.scoring import scores
 class Engine:
     cluster: Cluster
     policy: Policy
-    offline: bool = False  # no kube-scheduler has judged the nodes before us
+    offline: bool = False  # no kube-scheduler has filtered the nodes before us
     switched_off: bool = False
 
     @property
@@ -40,15 +41,23 @@ class Engine:
         """If not, the pod passes with no look at the cluster, even while that cannot be read."""
         return not self.switched_off or bool(self.cluster.shared_gpus and pod_info.share_request)
 
-    def filter(self, pod_info: PodInfo, slots: Slots, applied: tuple[Rule, ...] | None = None) -> Verdict:
+    def state(self, pod_info: PodInfo, slots: Slots | None = None) -> CycleState:
+        """With no slots, every node of the pool is a candidate."""
+        slots = self.cluster.nodes.all_slots() if slots is None else slots
+        return CycleState(self.cluster, self.policy, pod_info, slots)
+
+    def filter(
+        self, pod_info: PodInfo, slots: Slots, applied: tuple[Rule, ...] = (), without: Iterable[str] = ()
+    ) -> Verdict:
+        """By the profile's rules unless others are given, as if the pods with those UIDs were gone."""
         state = CycleState(self.cluster, self.policy, self.profile.view_of(pod_info), slots)
-        with self.cluster.what_if(without=[pod_info.pod.uid]):  # a pod never competes with itself
+        with self.cluster.what_if(without=[pod_info.pod.uid, *without]):  # a pod never competes with itself
             return rules.run_filters(state, applied or self.profile.filters)
 
     def refusal_on(
-        self, pod_info: PodInfo, node: str, applied: tuple[Rule, ...] | None = None
+        self, pod_info: PodInfo, node: str, applied: tuple[Rule, ...] = (), without: Iterable[str] = ()
     ) -> Refusal | None:
-        refusals = self.filter(pod_info, self.cluster.nodes.slots_of([node]), applied).refusals
+        refusals = self.filter(pod_info, self.cluster.nodes.slots_of([node]), applied, without).refusals
         return refusals[0][0] if refusals else None
 
     def score(self, pod_info: PodInfo, slots: Slots) -> Floats | None:
@@ -74,14 +83,10 @@ class Engine:
         """The pod as it would count on that node, with its cards if the node shares them."""
         cluster, pod_info, shares = self.cluster, self.profile.view_of(pod_info), None
         if self.needs_cards(pod_info, node):
-            state = CycleState(
-                cluster, self.policy, pod_info, cluster.nodes.slots_of([node]), counts_expected
-            )
-            kept = (
-                cluster.holds.reserved_against(pod_info.pod) if reservations in self.profile.filters else ()
-            )
-            with cluster.what_if([pod_info.pod.uid], kept):
-                shares = choose_cards(state)
+            slots, heeds_reserved = cluster.nodes.slots_of([node]), reservations in self.profile.filters
+            reserved = cluster.holds.reserved_against(pod_info.pod) if heeds_reserved else ()
+            with cluster.what_if(without=[pod_info.pod.uid], beside=reserved):
+                shares = choose_cards(CycleState(cluster, self.policy, pod_info, slots, counts_expected))
         return replace(pod_info.pod, node=node, shares=shares)
 
     def needs_cards(self, pod_info: PodInfo, node: str) -> bool:

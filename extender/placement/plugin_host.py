@@ -54,10 +54,8 @@ def plugin_rules(state: CycleState) -> Refusals:
         if isinstance(plugin := load_plugin(name), plugins.Rule):
             try:
                 if (refused := _ask(plugin.refuses, state)) is not None:
-                    yield (
-                        Refusal(plugin.reason, Status.RESOLVABLE if plugin.curable else Status.UNRESOLVABLE),
-                        refused != 0,
-                    )
+                    status = Status.RESOLVABLE if plugin.curable else Status.UNRESOLVABLE
+                    yield Refusal(plugin.reason, status), refused != 0
             except Exception as error:
                 # Passing the pod would break a hard rule that we could not check.
                 log.exception("a plugin failed", extra={"plugin": name})

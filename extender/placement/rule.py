@@ -1,4 +1,4 @@
-"""What a rule is: a function from a question to refusals, and what it declares about itself."""
+"""What a rule is: a function from a cycle state to refusals, and what it declares about itself."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -18,7 +18,7 @@ class Status(Enum):
 class Miss(NamedTuple):
     """How near one refused candidate came."""
 
-    row: int  # among the question's candidates
+    row: int  # its position among the cycle state's candidates
     fact: str
     fix: str
 
@@ -57,7 +57,7 @@ class Scope(Flag):
 
 
 class Reads(Flag):
-    """What a rule's answer depends on, for the questions that need only some of the rules."""
+    """What a rule's answer depends on, for callers that need only some of the rules."""
 
     NOTHING_SPECIAL = 0
     FIXED_FACTS = auto()  # of a node and a pod's template: these say whether the node could ever host it

@@ -66,7 +66,7 @@ def wakes(state: CycleState) -> Wakes:
 
 
 class Verdict(NamedTuple):
-    """Each refused candidate appears under one refusal, an incurable one if any applies."""
+    """Each refused candidate appears under one refusal, an unresolvable one if any applies."""
 
     passing: Mask
     refusals: list[tuple[Refusal, Mask]]

@@ -49,11 +49,9 @@ class CandidateNodes:
         self._sent.append(sent)
 
 
-def _name_of(sent: Any) -> str | None:
+def _name_of(sent: Any) -> str:
     try:
-        name: str | None = (
-            object_schema.conform(sent, object_schema.NAMED, "Node").get("metadata", {}).get("name")
-        )
+        metadata = object_schema.conform(sent, object_schema.NAMED, "Node").get("metadata", {})
     except InvalidInput:
-        return None
-    return name
+        return ""
+    return metadata.get("name") or ""

@@ -84,9 +84,8 @@ def _node_awaiting_victims(
         node = candidates.names[position]
         if node in suspects:
             leaving = [other.uid for other in VictimPolicy(cluster, pod.priority).leaving(node)]
-            with cluster.what_if(without=[*leaving, *chosen.get(node, ())]):
-                if engine.refusal_on(attempt.pod_info, node) is None:
-                    return node
+            if not engine.refusal_on(attempt.pod_info, node, without=[*leaving, *chosen.get(node, ())]):
+                return node
     return None
 
 

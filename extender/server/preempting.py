@@ -1,7 +1,5 @@
 """The preempt verb."""
 
-from typing import Any
-
 from extender.actions.pacing import VERB_SECONDS, in_slices
 from extender.cluster.state import Cluster
 from extender.kube.cache import NOT_SYNCED
@@ -37,20 +35,15 @@ async def preempt_pods(service: Service, args: PreemptionArgs) -> Json:
         )
         kept = await in_slices(cluster, revising, VERB_SECONDS)
         _remember(service, pod_info, kept)
-    return {
-        "NodeNameToMetaVictims": {
-            each.node: {
-                "Pods": [{"UID": pod.uid} for pod in each.victims],
-                "NumPDBViolations": each.violations,
-            }
-            for each in kept
-        }
-    }
+    return {"NodeNameToMetaVictims": {each.node: _as_meta_victims(each) for each in kept}}
+
+
+def _as_meta_victims(candidate: Candidate) -> Json:
+    return {"Pods": [{"UID": pod.uid} for pod in candidate.victims], "NumPDBViolations": candidate.violations}
 
 
 def _remember(service: Service, pod_info: PodInfo, kept: list[Candidate]) -> None:
-    attempt = service.attempts.record(pod_info)
-    attempt.nominated_node = ""
+    service.attempts.record(pod_info).nominated_node = ""
     victims = {each.node: tuple(pod.uid for pod in each.victims) for each in kept}
     service.attempts.remember_victims(pod_info.pod.uid, victims)
 
@@ -77,11 +70,9 @@ def _from_uids(cluster: Cluster, node: str, sent: MetaVictims | None) -> Candida
 
 
 def _from_pods(node: str, sent: Victims | None) -> Candidate | None:
-    pods: list[Any] = sent.pods if sent else []
+    pods = [pod for pod in sent.pods if pod is not None] if sent else []
     try:
-        victims = [
-            read_pod(object_schema.conform(pod, object_schema.POD, "Pod")) for pod in pods if pod is not None
-        ]
+        victims = [read_pod(object_schema.conform(pod, object_schema.POD, "Pod")) for pod in pods]
     except InvalidInput:
         return None  # one unreadable victim costs its own node, not the others
     return Candidate(node, victims, sent.violations if sent else 0)

@@ -26,7 +26,7 @@ async def prioritize_nodes(service: Service, args: ExtenderArgs) -> list[Json]:
             ready = service.cache.synced or not candidates.by_name
             totals = engine.score(pod_info, service.slots_of(candidates.names)) if ready else None
         if totals is not None:
-            # Blind to the pods, we would name the same winner every time: let kube-scheduler break ties.
+            # With no pods known, the same node would win every time, so kube-scheduler breaks ties.
             scores = levels(totals, single_winner=cluster.knows_pods)
             engine.expect(pod_info, candidates.names[totals.argmax()])
     listed = _worth_listing(scores, cluster.knows_pods)

@@ -33,11 +33,8 @@ class RequestCache:
 
     def read_pod(self, sent: Json, policy: Policy) -> PodInfo:
         if not self._pod or self._pod[1] is not policy or not _is_same(self._pod[0], sent):
-            self._pod = (
-                sent,
-                policy,
-                self._replicas.read(object_schema.conform(sent, object_schema.POD, "Pod"), policy),
-            )
+            conformed = object_schema.conform(sent, object_schema.POD, "Pod")
+            self._pod = sent, policy, self._replicas.read(conformed, policy)
         return self._pod[2]
 
     def slots_of(self, names: list[str], nodes: NodeTable) -> Slots:

@@ -15,8 +15,8 @@ log = logging.getLogger(__name__)
 def observe_filter(service: Service, attempt: Attempt, candidates: CandidateNodes) -> None:
     engine, pod_info = service.engine, attempt.pod_info
     attempt.shadow_choice = None
-    can_judge = not candidates.by_name or (service.has_cluster and service.cache.synced)
-    if engine.policy.enforcement != "shadow" or not can_judge:
+    can_filter = not candidates.by_name or (service.has_cluster and service.cache.synced)
+    if engine.policy.enforcement != "shadow" or not can_filter:
         return
     with candidates.seen_by(engine.cluster):
         slots = engine.cluster.nodes.slots_of(candidates.names)

@@ -49,8 +49,8 @@ class ReserveAndEvict:
         until = cluster.wall_clock() + grace + RESERVATION_SECONDS
         await self._reserver.reserve(placement.node, reserve(placement.pod, until))
         # No hold of ours stops a more urgent pod, or one that another scheduler binds.
-        with cluster.what_if(without=[victim.uid for victim in placement.victims]):
-            refusal = self._engine.refusal_on(placement.pod_info, placement.node, rules.WITHOUT_VOLUMES)
+        gone = [victim.uid for victim in placement.victims]
+        refusal = self._engine.refusal_on(placement.pod_info, placement.node, rules.WITHOUT_VOLUMES, gone)
         if refusal or not cluster.holds.waits(placement.pod.uid):
             raise CalledOff("called off: the pod no longer waits, or another took part of the room")
 

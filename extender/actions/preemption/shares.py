@@ -29,11 +29,11 @@ from extender.telemetry.metrics import Metrics
 
 log = logging.getLogger(__name__)
 
-MAX_PLANS = 64
-_MAX_TRIES = 8
+MAX_PLANS = 64  # under way at once
+_MAX_TRIES = 8  # plans for one pod, while the API server keeps refusing a victim
 
 
-class _Plan(NamedTuple):
+class _Preemption(NamedTuple):
     placement: Placement
     nodes: list[str]  # those to choose from again if a victim is refused
     tries_left: int
@@ -50,11 +50,11 @@ class SharePreemptor:
         self._means = ReserveAndEvict(engine, Evictor(client, cache, leadership), reserver)
         self._reporter = Reporter(client, cluster, lambda _: leadership.active)
         self._preemptor = Preemptor(self._means, cluster, self._reporter, metrics)
-        self._new_plans: asyncio.Queue[_Plan] = asyncio.Queue()
+        self._new_plans: asyncio.Queue[_Preemption] = asyncio.Queue()
 
     async def consider(self, pod_info: PodInfo, refused: Slots) -> None:
         """For a pod with no node. `refused` are those that passed kube-scheduler's filters and not ours."""
-        nodes = self._engine.cluster.nodes
+        nodes = self._cluster.nodes
         if pod_info.may_preempt and pod_info.share_request:
             shared = [nodes.names[slot] for slot in refused[nodes.cards.shared[refused]].tolist()]
             await self._plan(pod_info, shared, _MAX_TRIES)
@@ -92,9 +92,10 @@ class SharePreemptor:
             with cluster.what_if(without=[pod.uid for pod in found.victims]):
                 placed = engine.placed_on(pod_info, found.node)
             cluster.begin_reserving(placed)
-            self._new_plans.put_nowait(_Plan(Placement(pod_info, *found, placed.shares), nodes, tries - 1))
+            placement = Placement(pod_info, *found, placed.shares)
+            self._new_plans.put_nowait(_Preemption(placement, nodes, tries - 1))
 
-    async def _see_through(self, plan: _Plan) -> None:
+    async def _see_through(self, plan: _Preemption) -> None:
         placement = plan.placement
         with contained(log, "cannot preempt for a pod", placement.pod):
             await self._carry_out(placement)

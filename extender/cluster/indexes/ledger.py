@@ -13,6 +13,7 @@ from extender.cluster.pods import PodQuery, PodTable
 from extender.model.gpu.shared_cards import MAX_CARDS
 from extender.model.pod.record import Pod
 
+# A node's fingerprint is the sum of its card use times these, so two ledgers' fingerprints can be added.
 _PRINT_WEIGHTS = np.random.default_rng(0).integers(2**62, size=(3, MAX_CARDS))
 
 
@@ -27,7 +28,7 @@ class Ledger:
         self.index = PodIndex()
         self.terms = TermIndex()
         self.card_use: Ints = np.zeros_like(nodes.cards.limits)
-        self.card_prints = zeros(nodes.capacity)  # per slot, a hash of `card_use` that adds up across ledgers
+        self.card_prints = zeros(nodes.capacity)  # per slot, a fingerprint of `card_use`
         self._nodes = nodes
         self._on_slot: dict[int, dict[str, Pod]] = {}
         self._requested = Totals(nodes.capacity)
@@ -69,9 +70,8 @@ class Ledger:
 
     def follow_growth(self) -> None:
         if self.card_use.shape != (shape := self._nodes.cards.limits.shape):
-            self.card_use = np.pad(
-                self.card_use, [(0, new - old) for old, new in zip(self.card_use.shape, shape, strict=True)]
-            )
+            padding = [(0, new - old) for old, new in zip(self.card_use.shape, shape, strict=True)]
+            self.card_use = np.pad(self.card_use, padding)
         if (size := self._nodes.capacity) != len(self.card_prints):
             self.card_prints = grown(self.card_prints, size)
             for totals in (self._requested, *self._by_priority.values()):

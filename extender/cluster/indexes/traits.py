@@ -13,7 +13,7 @@ _Value = TypeVar("_Value", bound=Hashable)
 class Trait(Generic[_Value]):
     """Stored as codes into its distinct values; code 0 is None.
 
-    A question is then asked once per distinct value rather than once per row.
+    A test then runs once per distinct value rather than once per row.
     """
 
     def __init__(self, size: int, by_row: Mapping[int, _Value | None]) -> None:

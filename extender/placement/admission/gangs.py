@@ -26,7 +26,7 @@ def quorum(cluster: Cluster, pod_info: PodInfo, waiting: int) -> Admission:
         return Admission(needed)
     too_few = f'waiting until pod group "{gang.name}" has {size} pods'
     if gang.may_go_first and waiting == 1:
-        # A manifest has no age, and would go first in the end.
+        # A pod from a file has no creation time, so it is taken to have waited long enough.
         goes_at = timestamp(pod_info.created) + LEADER_WAITS_SECONDS if pod_info.created else 0
         return Admission() if goes_at <= cluster.wall_clock() else Admission(needed, too_few, goes_at)
     return Admission(needed, too_few)
@@ -45,6 +45,6 @@ def queue_order(cluster: Cluster, pod_info: PodInfo) -> tuple[int, bool, bool, s
 
 
 def _gang_size(cluster: Cluster, gang: Gang, namespace: str) -> int | None:
-    return (
-        cluster.catalog.gang_sizes[gang.api_group].get(gang.name, namespace) if gang.api_group else gang.size
-    )
+    if not gang.api_group:
+        return gang.size
+    return cluster.catalog.gang_sizes[gang.api_group].get(gang.name, namespace)

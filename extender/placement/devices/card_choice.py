@@ -24,10 +24,11 @@ from extender.placement.packing import fragmentation
 
 # Every subset of up to 12 cards. Beyond that, sets are grown greedily from each card.
 _MAX_SUBSETS = 1000
+_MAX_LINKED_SETS = 10  # tried first, before the search goes on with no regard to links
 
 
 def choose_cards(state: CycleState) -> Shares | None:
-    """For the question's one candidate. None if the pod wants no shared card there, or none is free."""
+    """On the state's only candidate. None if the pod wants no shared card there, or none is free."""
     request, slot = state.pod_info.share_request, int(state.slots[0])
     node = state.cluster.nodes.records[slot]
     if not (request and node and state.cluster.nodes.cards.shared[slot]):
@@ -86,7 +87,7 @@ def _best_linked(cards: list[int], size: int, links: Ints) -> Iterator[tuple[int
     else:
         members = _grown_from_each(among, size)
     totals = among[members[:, :, None], members[:, None, :]].sum(axis=(1, 2))
-    for row in np.argsort(-totals, kind="stable")[:10]:
+    for row in np.argsort(-totals, kind="stable")[:_MAX_LINKED_SETS]:
         yield tuple(cards[member] for member in members[row].tolist())
 
 

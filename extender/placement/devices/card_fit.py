@@ -46,24 +46,17 @@ def shared_cards(state: CycleState) -> Refusals:
     if not any(ask.cards for ask in request.asks) or not np.count_nonzero(shared):
         return
     answers = _answers(state, request)
-    never, full = shared & (answers == _NEVER), shared & (answers == _FULL)
     detail = partial(diagnostics.full_cards, state)
-    yield (
-        Refusal("node has too few healthy cards of the kind and size that the pod asks for", detail=detail),
-        never,
-    )
-    yield (
-        Refusal("node has too few cards with enough free memory and cores", Status.RESOLVABLE, detail=detail),
-        full,
-    )
-    yield (
-        Refusal("node's cards have not been tried for this many containers yet"),
-        shared & (answers == _UNTRIED),
-    )
+    reason = "node has too few healthy cards of the kind and size that the pod asks for"
+    yield Refusal(reason, detail=detail), shared & (answers == _NEVER)
+    reason = "node has too few cards with enough free memory and cores"
+    yield Refusal(reason, Status.RESOLVABLE, detail=detail), shared & (answers == _FULL)
+    reason = "node's cards have not been tried for this many containers yet"
+    yield Refusal(reason), shared & (answers == _UNTRIED)
 
 
 def sharing_nodes(state: CycleState) -> Mask:
-    """The plugin's registration outlives it on a node that has moved to DRA."""
+    """Those with HAMi's device plugin. A node that has moved to DRA may still carry its old annotation."""
     return unless_dra(state, shares.CARDS, state.cluster.nodes.cards.shared[state.slots])
 
 
@@ -77,9 +70,8 @@ def eligible_cards(state: CycleState) -> Mask:
         wanted = not annotations.models or any(is_model(model, kind.model) for model in annotations.models)
         return wanted and kind.memory >= annotations.min_memory_mib and selector.admits(kind.model, kind.mode)
 
-    eligible: Mask = np.array([bool(kind and suits(kind)) for kind in table.kinds])[
-        table.kind_codes[state.slots]
-    ]
+    by_kind = np.array([bool(kind and suits(kind)) for kind in table.kinds])
+    eligible: Mask = by_kind[table.kind_codes[state.slots]]
     if selector.ids:
         eligible &= _named(state, selector.ids)
     if selector.not_ids:
@@ -93,13 +85,13 @@ def memory_needed(ask: Ask, limits: Ints) -> Ints | int:
 
 
 def has_room(ask: Ask, limits: Ints, use: Ints) -> Mask:
-    room: Mask = (use[CONTAINERS] < limits[CONTAINERS]) & (
-        use[MEMORY] + memory_needed(ask, limits) <= limits[MEMORY]
-    )
+    room: Mask = use[CONTAINERS] < limits[CONTAINERS]
+    room &= use[MEMORY] + memory_needed(ask, limits) <= limits[MEMORY]
     if not ask.cores:
         room &= (use[CORES] < limits[CORES]) | (use[CORES] == 0)
         return room
     room &= use[CORES] + ask.cores <= limits[CORES]
+    # To ask for all of the cores is to ask for the card alone, unless its cores are oversubscribed.
     return room & ((limits[CORES] != 100) | (use[CONTAINERS] == 0)) if ask.cores == 100 else room
 
 
@@ -115,11 +107,9 @@ def search(
             return []
         ask = rest[0]
         fitting = np.flatnonzero(eligible & has_room(ask, limits, use)).tolist()
-        groups = (
-            [[card for card in fitting if numa[card] == node] for node in sorted(set(numa))]
-            if request.one_numa_node
-            else [fitting]
-        )
+        groups = [fitting]
+        if request.one_numa_node:
+            groups = [[card for card in fitting if numa[card] == node] for node in sorted(set(numa))]
         taken = np.broadcast_arrays(memory_needed(ask, limits), ask.cores, np.ones(len(eligible), np.int64))
         options = itertools.chain.from_iterable(choose(ask, group, use) for group in sorted(groups, key=len))
         for cards, _ in zip(options, tries, strict=False):

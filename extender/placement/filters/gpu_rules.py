@@ -22,10 +22,8 @@ def cards_of(state: CycleState, resource: str | None) -> Trait[Card]:
         if not usable:
             return card
         models = tuple(dict.fromkeys(each.model for each in usable))
-        # We pick the card here, so one that suits is enough.
-        return Card(
-            models, card.memory_mib or max(each.memory for each in usable), card.capability, any_card=True
-        )
+        memory = card.memory_mib or max(each.memory for each in usable)
+        return Card(models, memory, card.capability, any_card=True)  # we pick the card, so one is enough
 
     return state.cluster.nodes.trait(keys, read)
 
@@ -47,12 +45,9 @@ def served_by_dra(state: CycleState, resource: str) -> bool:
 @rule(Scope.OURS)
 def gpus_in_all(state: CycleState) -> Refusals:
     for resource, wanted in state.pod_info.gpus.items():
-        too_few = state.allocatable(resource) < wanted
+        too_few = unless_dra(state, resource, state.allocatable(resource) < wanted)
         detail = partial(diagnostics.too_small, state, resource, wanted)
-        yield (
-            Refusal(f"node has fewer than {wanted} {resource} in all", detail=detail),
-            unless_dra(state, resource, too_few),
-        )
+        yield Refusal(f"node has fewer than {wanted} {resource} in all", detail=detail), too_few
 
 
 @rule(Scope.RECHECKED)

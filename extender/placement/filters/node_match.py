@@ -48,19 +48,16 @@ def matches_required_affinity(nodes: NodeTable, pod_info: PodInfo, slots: Slots)
 
 def untolerated_count(nodes: NodeTable, pod_info: PodInfo, effects: tuple[str, ...], slots: Slots) -> Ints:
     def compute() -> Ints:
-        return _taints(nodes).numbers(
-            lambda found: len(untolerated(found or (), pod_info.tolerations, effects)),
-            np.arange(nodes.capacity),
-        )
+        tolerations, rows = pod_info.tolerations, np.arange(nodes.capacity)
+        return _taints(nodes).numbers(lambda found: len(untolerated(found or (), tolerations, effects)), rows)
 
     return nodes.remembered(("untolerated", pod_info.tolerations, effects), compute)[slots]
 
 
 def taints_in_doubt(nodes: NodeTable, pod_info: PodInfo, slots: Slots) -> Mask:
     def compute() -> Mask:
-        return _taints(nodes).where(
-            lambda found: are_in_doubt(found or (), pod_info.tolerations), np.arange(nodes.capacity)
-        )
+        rows = np.arange(nodes.capacity)
+        return _taints(nodes).where(lambda found: are_in_doubt(found or (), pod_info.tolerations), rows)
 
     return nodes.remembered(("taints in doubt", pod_info.tolerations), compute)[slots]
 

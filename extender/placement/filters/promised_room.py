@@ -20,7 +20,7 @@ def reservations(state: CycleState) -> Refusals:
 
 @rule(Scope.TOP)
 def nominations(state: CycleState) -> Refusals:
-    """A scheduler runs its filters again beside the nominees instead, for each rule's own reason."""
+    """Only for `top`. A scheduler instead filters again with the nominees added, to get each reason."""
     if promised := state.cluster.holds.nominated_against(state.pod_info.pod):
         reason = "room on the node is kept for a nominated pod"
         yield Refusal(reason, Status.RESOLVABLE), _crowded_out(state, promised)
@@ -40,7 +40,7 @@ def _crowded_out(state: CycleState, promised: list[Pod]) -> Mask:
 
 
 def _refused(state: CycleState, reading: Reads) -> Mask:
-    """For reasons that other pods are the cause of."""
+    """The candidates that those rules refuse because of other pods."""
     found = ~state.everywhere()
     for refusal, refused in chain.from_iterable(each(state) for each in rules_reading(reading)):
         if refusal.resolvable:

@@ -26,20 +26,15 @@ _CORDON = Taint("node.kubernetes.io/unschedulable", "", "NoSchedule")
 @rule(Scope.STOCK | Scope.TOP, Reads.FIXED_FACTS)
 def cordons(state: CycleState) -> Refusals:
     if untolerated([_CORDON], state.pod_info.tolerations, HARD_EFFECTS):
-        detail = partial(diagnostics.cordoned, state)
-        yield (
-            Refusal("node(s) were unschedulable", detail=detail),
-            state.cluster.nodes.cordoned(state.slots),
-        )
+        refusal = Refusal("node(s) were unschedulable", detail=partial(diagnostics.cordoned, state))
+        yield refusal, state.cluster.nodes.cordoned(state.slots)
 
 
 @rule(Scope.STOCK | Scope.TOP, Reads.FIXED_FACTS)
 def taints(state: CycleState) -> Refusals:
     count = untolerated_count(state.cluster.nodes, state.pod_info, HARD_EFFECTS, state.slots)
-    yield (
-        Refusal("node(s) had untolerated taint(s)", detail=partial(diagnostics.tainted, state, count)),
-        count > 0,
-    )
+    detail = partial(diagnostics.tainted, state, count)
+    yield Refusal("node(s) had untolerated taint(s)", detail=detail), count > 0
     in_doubt = taints_in_doubt(state.cluster.nodes, state.pod_info, state.slots)
     yield not_evaluated("a taint whose effect or toleration is unknown to it"), in_doubt
 
@@ -99,7 +94,5 @@ def resources(state: CycleState) -> Refusals:
         never = Refusal(reason, detail=partial(diagnostics.too_small, state, resource, amount))
         yield never, unless_dra(state, resource, allocatable < amount)
         too_little = allocatable - state.requested(resource) < amount
-        not_now = Refusal(
-            reason, Status.RESOLVABLE, detail=partial(diagnostics.too_full, state, resource, amount)
-        )
-        yield not_now, unless_dra(state, resource, too_little)
+        detail = partial(diagnostics.too_full, state, resource, amount)
+        yield Refusal(reason, Status.RESOLVABLE, detail=detail), unless_dra(state, resource, too_little)

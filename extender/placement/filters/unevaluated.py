@@ -1,4 +1,4 @@
-"""Refusals for what we cannot judge. They say that we do not know, and not that the pod does not fit."""
+"""Refusals for what we cannot evaluate. They say that we do not know, not that the pod does not fit."""
 
 from dataclasses import replace
 
@@ -31,10 +31,8 @@ def unevaluated_needs(state: CycleState) -> Refusals:
             yield not_evaluated(f"DRA, which serves {resource} here"), state.allocatable(resource) == 0
     if pod_affinity.lacks_namespaces(state, required_only=True):
         cause = state.cluster.catalog.namespace_labels.why_unlisted("namespaces")
-        yield (
-            Refusal(f"a namespaceSelector was not evaluated: {cause}", Status.NOT_EVALUATED),
-            state.everywhere(),
-        )
+        reason = f"a namespaceSelector was not evaluated: {cause}"
+        yield Refusal(reason, Status.NOT_EVALUATED), state.everywhere()
     if state.pod_info.required_features and not declares_features(state):
         reason = "a feature that the pod needs was not evaluated: no node has status.declaredFeatures"
         yield Refusal(reason, Status.NOT_EVALUATED), state.everywhere()
@@ -55,10 +53,7 @@ def _unknown_storage(state: CycleState) -> Refusals:
             volume = catalog.volumes.get(claim.volume)
             source = volume if claim.bound else catalog.storage_classes.get(claim.storage_class)
             if source and source.unevaluated:
-                yield (
-                    not_evaluated(f'{source.unevaluated}, which claim "{name}" needs'),
-                    state.everywhere(),
-                )
+                yield not_evaluated(f'{source.unevaluated}, which claim "{name}" needs'), state.everywhere()
 
 
 def _unknown_anti_affinity(state: CycleState) -> Refusals:

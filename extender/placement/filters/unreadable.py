@@ -33,13 +33,13 @@ def within_limits(state: CycleState) -> Refusals:
 
 @rule(Scope.STOCK | Scope.RECHECKED | Scope.TOP)
 def unknown_room(state: CycleState) -> Refusals:
-    """A pod that was set aside could hold any part of its node, or be averse to any pod."""
+    """A pod that was set aside could hold any part of its node, or have anti-affinity to any pod."""
     yield _unknown_pod(state), state.requested(SET_ASIDE) > 0
 
 
 @rule(Scope.OURS)
 def unknown_peers(state: CycleState) -> Refusals:
-    """Behind kube-scheduler, which can read such a pod, it matters only to what we alone count."""
+    """kube-scheduler can read a pod that we set aside, but our hard spread rules could miscount it."""
     if any(each.is_hard_at(state.cluster.wall_clock()) for each in state.pod_info.spread_rules):
         yield from unknown_room(state)
 

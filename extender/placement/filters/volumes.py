@@ -11,13 +11,14 @@ from extender.cluster.catalog import Store
 from extender.cluster.nodes import NodeTable
 from extender.cluster.state import Cluster
 from extender.model.pod.record import CLAIMS, Pod
-from extender.model.storage import NO_PROVISIONER, ZONE_LABELS, Claim, StorageClass, Volume
+from extender.model.storage import NO_PROVISIONER, ZONE_LABELS, Claim, Volume
 from extender.placement.cycle_state import CycleState
 from extender.placement.filters.node_match import matches_any_term
 from extender.placement.rule import Refusal, Refusals, Scope, Status, Wakes, rule, when
 
 _Attachment: TypeAlias = tuple[str, str]  # driver, volume
 _CANNOT_PROVISION = Refusal("node(s) didn't find available persistent volumes to bind")
+_CLAIM_IN_USE = "node has pod using PersistentVolumeClaim with the same name and ReadWriteOncePod access mode"
 
 
 def claims_to_provision(cluster: Cluster, pod: Pod) -> list[str]:
@@ -111,9 +112,8 @@ def _absent(what: str, store: Store[Any], plural: str) -> Refusal:
 
 
 def _needs(what: str, claim: str) -> Refusal:
-    return Refusal(
-        f'kube-extender does not evaluate {what}, which claim "{claim}" needs', Status.NOT_EVALUATED
-    )
+    reason = f'kube-extender does not evaluate {what}, which claim "{claim}" needs'
+    return Refusal(reason, Status.NOT_EVALUATED)
 
 
 def _has_offer(state: CycleState, name: str, claim: Claim) -> bool:
@@ -129,18 +129,16 @@ def _claim_refusals(state: CycleState, name: str, claim: Claim) -> Refusals:
     cluster, catalog = state.cluster, state.cluster.catalog
     users = cluster.assumed.index.using_claim(state.pod_info.pod.namespace, name)
     if claim.single_pod and any(cluster.nodes.get(user.node) for user in users):
-        reason = (
-            "node has pod using PersistentVolumeClaim with the same name and ReadWriteOncePod access mode"
-        )
-        yield Refusal(reason, Status.RESOLVABLE), state.everywhere()
+        yield Refusal(_CLAIM_IN_USE, Status.RESOLVABLE), state.everywhere()
     if claim.bound and (volume := catalog.volumes.get(claim.volume)):
         yield from _volume_refusals(state, volume)
     elif storage_class := catalog.storage_classes.get(claim.storage_class):
         # A pod that is placed but not yet bound has chosen for every pod that shares the claim.
-        chosen = claim.selected_node or next(
-            (user.node for user in users if not _is_bound(cluster, user)), ""
-        )
-        yield from _provisioning_refusals(state, storage_class, chosen)
+        held_on = (user.node for user in users if not _is_bound(cluster, user))
+        if chosen := claim.selected_node or next(held_on, ""):
+            yield _CANNOT_PROVISION, state.slots != cluster.nodes.slot_of(chosen)
+        if storage_class.topologies:
+            yield _CANNOT_PROVISION, ~matches_any_term(cluster.nodes, storage_class.topologies, state.slots)
 
 
 def _is_bound(cluster: Cluster, pod: Pod) -> bool:
@@ -170,20 +168,9 @@ def _outside_zones(state: CycleState, key: str, zones: frozenset[str]) -> Mask:
     """A node with no zone label at all is taken to be in a cluster that has one zone."""
     label, slots = state.cluster.nodes.label, state.slots
     zoned: Mask = np.logical_or.reduce([label(each).has_value(slots) for each in ZONE_LABELS])
-    inside = np.where(
-        label(key).has_value(slots),
-        label(key).among(zones, slots),
-        label(ZONE_LABELS[key]).among(zones, slots),
-    )
+    own, equivalent = label(key), label(ZONE_LABELS[key])
+    inside = np.where(own.has_value(slots), own.among(zones, slots), equivalent.among(zones, slots))
     return zoned & np.logical_not(inside)
-
-
-def _provisioning_refusals(state: CycleState, storage_class: StorageClass, chosen: str) -> Refusals:
-    nodes = state.cluster.nodes
-    if chosen:
-        yield _CANNOT_PROVISION, state.slots != nodes.slot_of(chosen)
-    if storage_class.topologies:
-        yield _CANNOT_PROVISION, ~matches_any_term(nodes, storage_class.topologies, state.slots)
 
 
 def _attachments(cluster: Cluster, pods: Iterable[Pod]) -> set[_Attachment]:

@@ -1,4 +1,4 @@
-"""How much worth a node would lose by taking a pod. The pod goes where that is least."""
+"""How many usable GPUs a node would lose by taking a pod. The pod goes where the loss is least."""
 
 from dataclasses import replace
 
@@ -14,19 +14,19 @@ from extender.placement.memos import Columns
 from extender.placement.packing.gpu_room import Room, room_on
 from extender.placement.packing.workload_mix import WorkloadMix, current_mix, fingerprints, fraction_of_card
 
-IDLE_CARD = -1
-_WORTH_MERGING = 8
-# Between equal losses, the node and the card with least left over.
+IDLE_CARD = -1  # in place of a card's position: any card that is not in use
+_MIN_NODES_TO_MERGE = 8  # with fewer, there is little to save by looking for nodes that are alike
+# Added to the loss for each free GPU, so that between equal losses the fuller node wins.
 _TIE_BREAK = 1e-4
 
 
 def losses(state: CycleState) -> Floats:
-    """In GPUs: about as many as the pod takes where it spoils nothing else."""
+    """In GPUs. It is about what the pod requests, and more where it leaves other GPUs unusable."""
     return _best_outcomes(state)[0]
 
 
 def best_card(state: CycleState) -> int:
-    """For a one-card pod on the question's one candidate."""
+    """For a one-card pod on the state's only candidate."""
     return int(_best_outcomes(state)[1][0])
 
 
@@ -46,7 +46,7 @@ def _best_outcomes(state: CycleState) -> Columns:
 
     def compute(slots: Slots, prints: Ints) -> tuple[Floats, Ints]:
         # Idle nodes are many and alike, unless the pod names cards.
-        if len(slots) < _WORTH_MERGING or selector.ids or selector.not_ids:
+        if len(slots) < _MIN_NODES_TO_MERGE or selector.ids or selector.not_ids:
             return _compute(replace(state, slots=slots), mix, size)
         _, first, copy_of = np.unique(prints, return_index=True, return_inverse=True)
         loss, card = _compute(replace(state, slots=slots[first]), mix, size)
@@ -60,15 +60,11 @@ def _compute(state: CycleState, mix: WorkloadMix, size: Size) -> tuple[Floats, I
     before, classes = room_on(state), mix.node_class[state.slots]
     count = len(classes)
     rows, cards, after = _outcomes(state, mix, size, before)
-    padded = before._replace(
-        partial=np.concatenate(
-            (before.partial, np.zeros((count, after.partial.shape[1] - before.partial.shape[1]), np.float32)),
-            axis=1,
-        )
-    )
-    worth = mix.worth(
-        Room(*map(np.concatenate, zip(padded, after, strict=True))), np.concatenate((classes, classes[rows]))
-    )
+    # One call prices the rooms before and after, so they need equally many columns.
+    padding = np.zeros((count, after.partial.shape[1] - before.partial.shape[1]), np.float32)
+    padded = before._replace(partial=np.concatenate((before.partial, padding), axis=1))
+    both = Room(*map(np.concatenate, zip(padded, after, strict=True)))
+    worth = mix.worth(both, np.concatenate((classes, classes[rows])))
     loss = (worth[rows] - worth[count:]).round(5) + _TIE_BREAK * before.free()[rows] * bool(size.cards)
     if len(rows) == count:
         return loss, cards

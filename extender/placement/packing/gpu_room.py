@@ -15,12 +15,13 @@ from extender.placement.cycle_state import CycleState
 
 Singles: TypeAlias = NDArray[np.float32]
 
-# A pod can be fed half as much again as an even split of the node suggests, because its neighbours
-# will differ from it. Of the GPUs beyond that, half count as lost.
+# A free GPU is "fed" if the node has the CPU and memory for a pod to use it. Pods differ, so a node is
+# taken to feed 1.5 times as many as pods of one size could use. Of the other GPUs, half count as lost.
+# Both figures were tuned with those in workload_mix.py.
 _FEEDING_SLACK = 1.5
 _UNFED_LOSS = 0.5
-_ROUNDING = 1e-5
-_UNLIMITED = 1e30
+_ROUNDING = 1e-5  # for the error of float32
+_UNLIMITED = 1e30  # stands for a resource that the node does not list
 
 
 class Room(NamedTuple):
@@ -53,20 +54,16 @@ def gpu_resources(state: CycleState) -> list[str]:
 
 def gpu_resources_of(nodes: NodeTable, policy: Policy) -> list[str]:
     extra = policy.gpu.resources
-    return nodes.remembered(
-        ("GPUs", extra), lambda: [name for name in nodes.allocatable if vendor_of(name, extra)]
-    )
+    return nodes.remembered(("GPUs", extra), lambda: [r for r in nodes.allocatable if vendor_of(r, extra)])
 
 
 def installed_gpus(state: CycleState) -> Ints:
     installed, cards = zeros(len(state.slots)), state.cluster.nodes.cards
     for resource in gpu_resources(state):
         installed += state.allocatable(resource)
-    return (
-        np.where(cards.shared[state.slots], cards.usable[state.slots], installed)
-        if cards.width
-        else installed
-    )
+    if not cards.width:
+        return installed
+    return np.where(cards.shared[state.slots], cards.usable[state.slots], installed)
 
 
 def room_on(state: CycleState) -> Room:
@@ -106,6 +103,5 @@ def usable(room: Room, sizes: Sizes, fractions: Singles) -> Singles:
 def _free(state: CycleState, resource: str) -> Singles:
     """One more than is left, so that a pod that asks for none fits a node that has none left."""
     allocatable = state.allocatable(resource)
-    return np.where(allocatable > 0, allocatable - state.requested(resource) + 1, _UNLIMITED).astype(
-        np.float32
-    )
+    free = np.where(allocatable > 0, allocatable - state.requested(resource) + 1, _UNLIMITED)
+    return free.astype(np.float32)

@@ -1,7 +1,8 @@
 """What a free GPU is worth, learned from the GPU pods that are on the cluster now.
 
-Each pod shape values the GPUs that it could use. A shape counts for more the commoner it is, the
-smaller its share of a card (only such pods can fill slivers), and the less room is left for it.
+A node's worth is the number of its free GPUs that each kind of GPU request could use, as a weighted sum.
+A request weighs more if it is common, if its share of a card is small (only such pods can fill what is
+left of a card), and if the cluster has little room left for it.
 """
 
 from collections import Counter
@@ -31,71 +32,64 @@ from extender.placement.packing.gpu_room import (
     usable,
 )
 
+# Only so many are kept, since scoring and learning take longer with each.
 MAX_SIZES = 64
 MAX_RESTRICTIONS = 32
 MAX_NODE_TYPES = 16
-# Learned again after a tenth of the GPU pods have come or gone, or this many.
+# The mix is learned again after a tenth of the GPU pods have come or gone, or this many.
 MAX_TURNOVER = 400
 
+# The figures below were tuned by simulation, on the trace that docs/simulation.md describes.
 # Before any large pod has come, room for one is worth keeping. So we imagine a few pods that each
 # want a whole node, and a few that want one card of it, with most of the CPU and memory that go with it.
 _IMAGINED_PODS = 6
 _IMAGINED_SHARE = 0.9
-_SMALLEST_FRACTION = 0.1
-_SIZE_SCARCITY = 0.8
-_MODEL_SCARCITY = 1.5
+_SMALLEST_FRACTION = 0.1  # a pod weighs 1 / its share of a card, but at most ten times a whole-card pod
+_SIZE_SCARCITY = 0.8  # the exponent of: free GPUs / those that a pod of the size could use
+_MODEL_SCARCITY = 1.5  # the exponent of: GPUs that the size could use / those that the pod also accepts
 # Added to every supply, as a share of all GPUs, so that the last few do not become priceless.
 _CUSHION = 0.008
+
+# Large odd multipliers, which spread small differences over all 64 bits of a hash.
+_ROOM_HASH, _LAYOUT_HASH = 0x5851F42D4C957F2D, 0x2545F4914F6CDD1D
 
 
 class _Restriction(NamedTuple):
     resource: str
     is_share: bool
-    insists: bytes = b""
+    insists: bytes = b""  # as JSON, the parts of a pod that limit it to some nodes or cards
 
 
 @dataclass
 class WorkloadMix:
     sizes: Sizes
-    node_class: Ints  # per slot: nodes of one class admit the same shapes and have cards of one size
+    node_class: Ints  # per slot: nodes of one class admit the same requests, and have equal cards
     card_memory: Ints  # per class
     fractions: Singles  # per class and size
     weights: Singles  # per class and size
     premium: Floats  # per class: what pods that insist on it add to its worth
     memos: Memos
+    until_turnover: int  # it is out of date once the cluster's `gpu_turnover` reaches this
 
     def worth(self, room: Room, classes: Ints) -> Floats:
-        worth: Floats = (usable(room, self.sizes, self.fractions[classes]) * self.weights[classes]).sum(
-            axis=1, dtype=np.float64
-        )
+        weighted = usable(room, self.sizes, self.fractions[classes]) * self.weights[classes]
+        worth: Floats = weighted.sum(axis=1, dtype=np.float64)
         return worth
-
-
-class _Learned(NamedTuple):
-    mix: WorkloadMix
-    until_turnover: int
 
 
 def current_mix(state: CycleState) -> WorkloadMix:
     """Learned again when a node or the policy changes, or a tenth of the GPU pods have come or gone."""
-    cluster = state.cluster
-
-    def learn() -> _Learned:
-        patience = min(cluster.gpu_requests.total() // 10 + 1, MAX_TURNOVER)
-        return _Learned(_learn(state), cluster.gpu_turnover + patience)
-
-    version = state.policy, cluster.nodes.version
-    if cluster.gpu_turnover >= cluster.derived.get(_Learned, version, learn).until_turnover:
-        cluster.derived.drop(_Learned)
-    return cluster.derived.get(_Learned, version, learn).mix
+    cluster, version = state.cluster, (state.policy, state.cluster.nodes.version)
+    mix = cluster.derived.get(WorkloadMix, version, lambda: _learn(state))
+    if cluster.gpu_turnover < mix.until_turnover:
+        return mix
+    cluster.derived.drop(WorkloadMix)
+    return current_mix(state)
 
 
 def fraction_of_card(size: Size, card_memory: Ints) -> Floats:
-    memory = (
-        size.card_memory / np.maximum(card_memory, 1)
-        if size.card_memory
-        else (size.card_percent or 100) / 100
-    )
+    by_percent = (size.card_percent or 100) / 100
+    memory = size.card_memory / np.maximum(card_memory, 1) if size.card_memory else by_percent
     return np.where(card_memory > 0, np.maximum(memory, size.card_cores / 100), 1.0)
 
 
@@ -103,13 +97,13 @@ def fingerprints(state: CycleState, node_class: Ints) -> Ints:
     """Equal for nodes whose room is worth the same, short of a collision of 64-bit hashes."""
     prints = node_class[state.slots]
     for resource in ("cpu", "memory", *gpu_resources(state)):
-        prints = prints * 0x5851F42D4C957F2D + (state.allocatable(resource) - state.requested(resource))
+        prints = prints * _ROOM_HASH + (state.allocatable(resource) - state.requested(resource))
     return prints + state.card_prints() if state.cluster.nodes.cards.width else prints
 
 
-def _learn(asked: CycleState) -> WorkloadMix:
-    nodes = asked.cluster.nodes
-    state = replace(asked, slots=nodes.all_slots(), counts_expected=False)
+def _learn(state: CycleState) -> WorkloadMix:
+    cluster, nodes = state.cluster, state.cluster.nodes
+    state = replace(state, slots=nodes.all_slots(), counts_expected=False)
     state.slots = state.slots[installed_gpus(state) > 0]
     card_memory = nodes.cards.limits[MEMORY][state.slots].max(axis=1, initial=0)
     typical_card = np.array([int(np.median(card_memory[card_memory > 0])) if card_memory.any() else 0])
@@ -121,13 +115,13 @@ def _learn(asked: CycleState) -> WorkloadMix:
     for column, size in enumerate(sizes):
         fractions[:, column] = fraction_of_card(size, class_memory)
     unpriced = fractions * 0, np.zeros(len(class_memory))
-    mix = WorkloadMix(
-        _as_columns(sizes), node_class, class_memory, fractions, *unpriced, Memos(nodes.capacity)
-    )
+    until = cluster.gpu_turnover + min(cluster.gpu_requests.total() // 10 + 1, MAX_TURNOVER)
+    memos = Memos(nodes.capacity)
+    mix = WorkloadMix(_as_columns(sizes), node_class, class_memory, fractions, *unpriced, memos, until)
     common = np.zeros((len(restrictions), len(sizes)))
     rows, column_of = {r: n for n, r in enumerate(restrictions)}, {s: n for n, s in enumerate(sizes)}
     for (restriction, size), count in counts.items():
-        fraction = float(fraction_of_card(size, typical_card)[0]) if size.is_share else 1.0
+        fraction = _typical_fraction(size, typical_card)
         common[rows[restriction], column_of[size]] = count / min(max(fraction, _SMALLEST_FRACTION), 1)
     unrestricted = [rows[each._replace(insists=b"")] for each in restrictions]
     _price(state, mix, common / max(common.sum(), 1e-9), class_admits, unrestricted)
@@ -144,7 +138,7 @@ def _classes(
         admitted[row] = _admitted(state, restriction)
     # Nodes whose cards differ in size, number or health can look alike by their free totals.
     layouts = nodes.cards.kind_codes[state.slots] @ (31 ** np.arange(nodes.cards.width, dtype=np.int64))
-    signature = 3 ** np.arange(len(restrictions), dtype=np.int64) @ admitted + layouts * 0x2545F4914F6CDD1D
+    signature = 3 ** np.arange(len(restrictions), dtype=np.int64) @ admitted + layouts * _LAYOUT_HASH
     _, first, classes = np.unique(signature, return_index=True, return_inverse=True)
     node_class = zeros(nodes.capacity)
     node_class[state.slots] = classes + 1  # class 0 is for nodes with no GPUs
@@ -175,11 +169,7 @@ def _price(
 
 def _request_counts(state: CycleState, typical_card: Ints) -> dict[tuple[_Restriction, Size], float]:
     resources = set(gpu_resources(state))
-    seen = {
-        gpu_request: n
-        for gpu_request, n in state.cluster.gpu_requests.items()
-        if gpu_request.resource in resources
-    }
+    seen = {request: n for request, n in state.cluster.gpu_requests.items() if request.resource in resources}
     by_size: Counter[Size] = Counter()
     by_restriction: Counter[_Restriction] = Counter()
     for gpu_request, count in seen.items():
@@ -187,11 +177,7 @@ def _request_counts(state: CycleState, typical_card: Ints) -> dict[tuple[_Restri
         by_restriction[_restriction(state, gpu_request)] += count
 
     def gpus_taken(size: Size) -> float:
-        return (
-            by_size[size]
-            * size.cards
-            * (float(fraction_of_card(size, typical_card)[0]) if size.is_share else 1)
-        )
+        return by_size[size] * size.cards * _typical_fraction(size, typical_card)
 
     sizes = set(sorted(sorted(by_size), key=gpus_taken, reverse=True)[:MAX_SIZES])
     kept = {restriction for restriction, _ in by_restriction.most_common(MAX_RESTRICTIONS)}
@@ -205,19 +191,19 @@ def _request_counts(state: CycleState, typical_card: Ints) -> dict[tuple[_Restri
 
 
 def _restriction(state: CycleState, gpu_request: GpuRequest) -> _Restriction:
-    return _Restriction(
-        gpu_request.resource, gpu_request.size.is_share and state.cluster.shared_gpus, gpu_request.insists
-    )
+    is_share = gpu_request.size.is_share and state.cluster.shared_gpus
+    return _Restriction(gpu_request.resource, is_share, gpu_request.insists)
+
+
+def _typical_fraction(size: Size, typical_card: Ints) -> float:
+    return float(fraction_of_card(size, typical_card)[0]) if size.is_share else 1.0
 
 
 def _imagined(state: CycleState) -> dict[tuple[_Restriction, Size], float]:
     types: list[tuple[int, int, int, str]] = []
-    cpu, memory, installed = (
-        state.allocatable("cpu"),
-        state.allocatable("memory"),
-        installed_gpus(state),
-    )
-    # Machines of one type differ a little in what they report.
+    cpu, memory, installed = state.allocatable("cpu"), state.allocatable("memory"), installed_gpus(state)
+    # Machines of one type differ a little in what they report, so amounts are compared in steps of 5%.
+    # No amount has 1024 such steps, so the card count and both steps fit in one number.
     steps = [(np.log1p(column) * 20).astype(np.int64) for column in (cpu, memory)]
     for resource in gpu_resources(state):
         cards = np.minimum(state.allocatable(resource), installed)

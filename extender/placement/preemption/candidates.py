@@ -1,6 +1,5 @@
 """Revises kube-scheduler's preemption candidates, so that nobody dies for a node that we would refuse."""
 
-from collections.abc import Iterable
 from itertools import compress
 from typing import NamedTuple
 
@@ -38,7 +37,7 @@ def revise(
     verdict = engine.filter(pod_info, cluster.nodes.slots_of([candidate.node for candidate in offered]))
     kept, short = [], []
     for candidate, passing, resolvable in zip(offered, verdict.passing, verdict.resolvable(), strict=True):
-        if passing or (resolvable and _fits_without(engine, pod_info, candidate.node, candidate.victims)):
+        if passing or (resolvable and _fits_after(engine, pod_info, candidate)):
             kept.append(_with_victims(cluster, candidate, []))
         elif resolvable and may_add:
             short.append(candidate)
@@ -74,7 +73,7 @@ def still_of_use(engine: Engine, pod_info: PodInfo, offered: list[Candidate]) ->
     """For when we are switched off: no victim is added, and no candidate is preferred."""
     kept = []
     for candidate in offered:
-        if candidate.victims and _fits_without(engine, pod_info, candidate.node, candidate.victims):
+        if candidate.victims and _fits_after(engine, pod_info, candidate):
             kept.append(candidate)
         if (yield):
             break
@@ -84,40 +83,30 @@ def still_of_use(engine: Engine, pod_info: PodInfo, offered: list[Candidate]) ->
 def revise_blind(cluster: Cluster, pod_info: PodInfo, offered: list[Candidate]) -> list[Candidate]:
     """A preempt request carries no Nodes. With no cluster to ask, a rule of ours cannot be checked."""
     annotations, now = pod_info.annotations, cluster.wall_clock()
-    has_hard_rule = annotations.constrains_cards or any(
-        each.is_hard_at(now) for each in pod_info.spread_rules
-    )
-    if has_hard_rule or pod_info.bad_annotation or pod_info.too_large:
+    has_hard_spread = any(each.is_hard_at(now) for each in pod_info.spread_rules)
+    if annotations.constrains_cards or has_hard_spread or pod_info.bad_annotation or pod_info.too_large:
         return []
-    return _fewest_broken_jobs(
-        cluster, [_with_victims(cluster, each, []) for each in offered if each.victims]
-    )
+    kept = [_with_victims(cluster, each, []) for each in offered if each.victims]
+    return _fewest_broken_jobs(cluster, kept)
 
 
-def _fits_without(engine: Engine, pod_info: PodInfo, node: str, victims: Iterable[Pod]) -> bool:
-    with engine.cluster.what_if(without=[pod.uid for pod in victims]):
-        return engine.refusal_on(pod_info, node) is None
+def _fits_after(engine: Engine, pod_info: PodInfo, candidate: Candidate) -> bool:
+    return not engine.refusal_on(pod_info, candidate.node, without=[pod.uid for pod in candidate.victims])
 
 
 def _more_victims(engine: Engine, pod_info: PodInfo, candidate: Candidate) -> Steps[list[Pod] | None]:
-    cluster = engine.cluster
-    with cluster.what_if(without=[pod.uid for pod in candidate.victims]):
-        slot = cluster.nodes.slot_of(candidate.node)
-        lower = VictimPolicy(cluster, pod_info.pod.priority).candidates(slot)
+    cluster, pod, (node, chosen, _) = engine.cluster, pod_info.pod, candidate
+    with cluster.what_if(without=[victim.uid for victim in chosen]):
+        slot = cluster.nodes.slot_of(node)
+        lower = VictimPolicy(cluster, pod.priority).candidates(slot)
         added = yield from choose_victims(
-            cluster,
-            pod_info.pod,
-            slot,
-            lower,
-            fits=lambda: engine.refusal_on(pod_info, candidate.node) is None,
-            already_chosen=candidate.victims,
+            cluster, pod, slot, lower, lambda: not engine.refusal_on(pod_info, node), already_chosen=chosen
         )
-        if not added or not pod_info.pod.footprint.terms:
+        if not added or not pod.footprint.terms:
             return added
         # A victim that we add may be the very pod that this one has to run beside.
-        with cluster.what_if(without=[pod.uid for pod in added]):
-            verdict = engine.filter(pod_info, cluster.nodes.slots_of([candidate.node]), (required_terms,))
-        return added if verdict.passing[0] or verdict.resolvable()[0] else None
+        refusal = engine.refusal_on(pod_info, node, (required_terms,), [victim.uid for victim in added])
+        return added if refusal is None or refusal.resolvable else None
 
 
 def _with_victims(cluster: Cluster, candidate: Candidate, added: list[Pod]) -> Candidate:

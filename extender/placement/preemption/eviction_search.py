@@ -69,8 +69,6 @@ def _least_harm(cluster: Cluster, short: dict[str, int], lower: list[Pod]) -> Ha
         count = max(count, math.ceil(missing / largest) if largest else 0)
     in_reach = (pod for pod in lower if pod.terminating or pod.priority <= ceiling)
     alone = [pod for pod in in_reach if not broken_jobs(cluster, [pod])]
-    are_enough = alone and all(
-        sum(pod.demand.get(name, 0) for pod in alone) >= n for name, n in short.items()
-    )
+    are_enough = alone and all(sum(pod.demand.get(r, 0) for pod in alone) >= n for r, n in short.items())
     lowest = min((pod.priority for pod in living), default=0)
     return Harm(0, ceiling, 0 if are_enough else 1, count, count * lowest)

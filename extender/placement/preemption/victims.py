@@ -74,7 +74,7 @@ def choose_victims(
 ) -> Steps[list[Pod] | None]:
     """The least harmful set of candidates to remove. None if even all of them are too few, or time is up.
 
-    `fits` judges the cluster as it stands when called. The exact answer is a covering problem,
+    `fits` checks the cluster as it stands when called. The exact answer is a covering problem,
     so this takes the better of two greedy passes.
     """
     short = shortfall(cluster, preemptor, slot)

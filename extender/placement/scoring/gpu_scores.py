@@ -31,7 +31,7 @@ def model_order(state: CycleState) -> Ints | None:
 def smallest_card(state: CycleState, viable: Mask) -> Floats | None:
     """100 for the smallest card that serves; under 50 for the others, so that packing cannot outvote it.
 
-    A small card is no bargain when other pods insist on it and it is running out.
+    A card gets 0, however small, when other pods require its model and it is running out.
     """
     cards = cards_of(state, next(iter(state.pod_info.gpus)))
     known = [card.memory_mib for card in cards.values if card and card.memory_mib]
@@ -48,7 +48,7 @@ def smallest_card(state: CycleState, viable: Mask) -> Floats | None:
 
 
 def packing(state: CycleState, viable: Mask) -> Floats:
-    """100 where the pod destroys least worth, 50 for one GPU's worth more, 33 for two."""
+    """100 where the fewest usable GPUs are lost, 50 where one more is lost, 33 for two more."""
     losses = fragmentation.losses(state)
     least = losses[viable].min() if np.count_nonzero(viable) else losses.min()
     points: Floats = 100 / (1 + np.maximum(losses - least, 0))

@@ -52,10 +52,8 @@ def _usage(state: CycleState) -> Iterator[tuple[int, Ints, Ints]]:
     demand = state.pod_info.scored_demand
     for resource in state.policy.scoring.resources:
         if resource.name in _ALWAYS_SCORED or demand.get(resource.name):
-            counted_as, allocatable = (
-                SCORED.get(resource.name, resource.name),
-                state.allocatable(resource.name),
-            )
+            counted_as = SCORED.get(resource.name, resource.name)
+            allocatable = state.allocatable(resource.name)
             used = state.requested(counted_as) + demand.get(counted_as, 0)
             yield resource.weight, np.minimum(used, allocatable), allocatable
 

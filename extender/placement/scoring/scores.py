@@ -22,8 +22,9 @@ TOP_LEVEL = 10
 # for, at kube-scheduler's own weights; then what is good for the cluster.
 _ROOM = 10_000_000
 _STEERING = 100_000
-_PREFERENCE = 2_000
-_TIE = 0.005
+_PREFERENCE = 2_000  # the last tier's own weights add up to under 20, and a score is at most 100
+_TIE = 0.005  # makes a score worth half a point in all, so that it does little but break ties
+_UNDER_ONE_POINT = 0.009  # 100 points at this weight lose to one point of a score with weight 1
 
 
 class Part(NamedTuple):
@@ -38,25 +39,24 @@ _MaybePart: TypeAlias = tuple[str, float, Ints | Floats | None]
 
 def score_parts(state: CycleState, has_room: Mask) -> list[Part]:
     first = [("room", _ROOM, has_room * 100), ("rebalancing", _STEERING, steering(state))]
-    return _spoken([*first, *_wishes(state, has_room), *_economy(state, has_room)])
+    return _with_points([*first, *_preferences(state, has_room), *_cluster_interests(state, has_room)])
 
 
 def preference_parts(state: CycleState) -> list[Part]:
     """Only what the pod asked for."""
-    return _spoken(_wishes(state, state.everywhere()))
+    return _with_points(_preferences(state, state.everywhere()))
 
 
 def stock_parts(state: CycleState) -> list[Part]:
     """What a kube-scheduler that does not call us would go by, at its default weights."""
-    return _spoken(
-        [
-            *_stock_preferences(state, 1),
-            ("default spread", 2, stock_scores.default_spread(state)),
-            ("resource fit", 1, resource_scores.resource_fit(state)),
-            ("balanced allocation", 1, resource_scores.balanced_allocation(state)),
-            ("image locality", 1, stock_scores.image_locality(state)),
-        ]
-    )
+    parts = [
+        *_stock_preferences(state, 1),
+        ("default spread", 2, stock_scores.default_spread(state)),
+        ("resource fit", 1, resource_scores.resource_fit(state)),
+        ("balanced allocation", 1, resource_scores.balanced_allocation(state)),
+        ("image locality", 1, stock_scores.image_locality(state)),
+    ]
+    return _with_points(parts)
 
 
 def total(parts: list[Part], size: int) -> Floats:
@@ -75,9 +75,7 @@ def has_opinion(state: CycleState) -> bool:
     counts_pods = pod_info.spread_rules or any(term.weight for term in pod_info.pod.footprint.terms)
     if counts_pods and not state.cluster.knows_pods:
         return False
-    return not any(
-        served_by_dra(state, resource) and not state.allocatable(resource).all() for resource in pod_info.gpus
-    )
+    return all(state.allocatable(name).all() for name in pod_info.gpus if served_by_dra(state, name))
 
 
 def levels(totals: Floats, single_winner: bool) -> Ints:
@@ -99,7 +97,7 @@ def levels(totals: Floats, single_winner: bool) -> Ints:
     return result
 
 
-def _spoken(parts: Iterable[_MaybePart]) -> list[Part]:
+def _with_points(parts: Iterable[_MaybePart]) -> list[Part]:
     return [Part(name, weight, points) for name, weight, points in parts if points is not None]
 
 
@@ -110,14 +108,14 @@ def _stock_preferences(state: CycleState, scale: float) -> Iterator[_MaybePart]:
     yield "pod affinity", 2 * scale, pod_affinity.preferred_terms(state)
 
 
-def _wishes(state: CycleState, has_room: Mask) -> Iterator[_MaybePart]:
+def _preferences(state: CycleState, has_room: Mask) -> Iterator[_MaybePart]:
     yield from _stock_preferences(state, _PREFERENCE)
     yield "spread rules", 2 * _PREFERENCE, spread_rules.soft_rules(state, has_room)
     yield "keep together", 2 * _PREFERENCE, keep_together(state, has_room)
     yield "GPU model order", 2 * _PREFERENCE, gpu_scores.model_order(state)
 
 
-def _economy(state: CycleState, has_room: Mask) -> Iterator[_MaybePart]:
+def _cluster_interests(state: CycleState, has_room: Mask) -> Iterator[_MaybePart]:
     yield from plugin_scores(state)
     if not state.pod_info.gpus:
         has_gpus = installed_gpus(state) > 0
@@ -143,4 +141,4 @@ def _balance(state: CycleState, scale: float) -> Iterator[_MaybePart]:
     yield "default spread", 2 * scale, stock_scores.default_spread(state)
     yield "resource fit", scale, resource_scores.resource_fit(state)
     yield "balanced allocation", scale, resource_scores.balanced_allocation(state)
-    yield "fewest pods", 0.009 * scale, stock_scores.fewest_pods(state)
+    yield "fewest pods", _UNDER_ONE_POINT * scale, stock_scores.fewest_pods(state)

@@ -20,7 +20,7 @@ def steering(state: CycleState) -> Ints | None:
     ]
     if not ours:
         return None
-    _, source, to = max(ours)  # the latest: an earlier move's note stays if its removal failed
+    _, source, to = max(ours)  # the latest: an earlier move's record stays if its removal failed
     planned, left = (state.slots == cluster.nodes.slot_of(name) for name in (to, source))
     points: Ints = 50 + 50 * planned - 50 * left
     return points

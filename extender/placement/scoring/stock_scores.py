@@ -15,6 +15,7 @@ from extender.placement.cycle_state import CycleState
 from extender.placement.filters.node_match import matched_weights, untolerated_count
 from extender.placement.topology.native_spread import HOSTNAME, soft_spread
 
+# These skews and image sizes are kube-scheduler's own.
 _DEFAULT_SKEWS = {HOSTNAME: 3, "topology.kubernetes.io/zone": 5}
 _REPLICATING_CONTROLLERS = ("ReplicaSet/", "ReplicationController/", "StatefulSet/")
 _SMALL_IMAGE = 23 * MIB

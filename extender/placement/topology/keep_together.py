@@ -47,9 +47,8 @@ def _seats(state: CycleState) -> Floats:
     pod_info = state.pod_info
     seats = np.where(rules.run_filters(state, rules.WITHOUT_VOLUMES).passing, np.inf, 0)
     for resource, amount in real_demand(pod_info.pod).items():
-        seats = np.minimum(
-            seats, np.maximum((state.allocatable(resource) - state.requested(resource)) // amount, 0)
-        )
+        free = np.maximum(state.allocatable(resource) - state.requested(resource), 0)
+        seats = np.minimum(seats, free // amount)
     if pod_info.share_request and pod_info.share_request.is_share and state.cluster.shared_gpus:
         seats = np.minimum(seats, _seats_on_cards(state, pod_info.share_request.asks))
     elif pod_info.gpus:

@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Sequence
-from functools import partial
+from functools import partial, reduce
+from operator import iand
 
 import numpy as np
 
@@ -39,7 +40,7 @@ def hard_spread(state: CycleState) -> Refusals:
         domains = domains_of(state, constraint.key, state.slots)
         reason = f"{_REASON} (missing required label {constraint.key})"
         yield Refusal(reason, detail=partial(diagnostics.unlabelled, constraint.key)), domains == 0
-        counts, is_eligible = _census(state, constraint, labelled)
+        counts, is_eligible = _count_among(state, constraint, labelled)
         eligible = counts[is_eligible]
         fewest = int(eligible.min()) if len(eligible) >= max(constraint.min_domains, 1) else 0
         itself = matches(constraint.selector, state.pod_info.pod.labels)
@@ -50,7 +51,7 @@ def hard_spread(state: CycleState) -> Refusals:
 
 def pods_by_domain(state: CycleState, constraint: Constraint) -> tuple[Ints, Mask]:
     """By the label's codes: how many pods the constraint counts, and which domains it compares."""
-    return _census(state, constraint, _nodes_with_all_keys(state, [constraint]))
+    return _count_among(state, constraint, _nodes_with_all_keys(state, [constraint]))
 
 
 def soft_spread(state: CycleState, constraints: Sequence[Constraint], needs_all_keys: bool = True) -> Ints:
@@ -76,7 +77,7 @@ def soft_spread(state: CycleState, constraints: Sequence[Constraint], needs_all_
     return (100 * (most + least - rounded) // most if most else zeros(len(slots)) + 100) * scored
 
 
-def _census(state: CycleState, constraint: Constraint, labelled: Slots) -> tuple[Ints, Mask]:
+def _count_among(state: CycleState, constraint: Constraint, labelled: Slots) -> tuple[Ints, Mask]:
     counted = _included(state, constraint, labelled)
     counts = count_by_domain(state, constraint.key, _query(state, constraint), counted)
     return counts, domains_with(state, constraint.key, counted)
@@ -95,11 +96,7 @@ def _nodes_with_all_keys(state: CycleState, constraints: Sequence[Constraint]) -
 
 
 def _has_all_keys(state: CycleState, constraints: Sequence[Constraint], slots: Slots) -> Mask:
-    nodes = state.cluster.nodes
-    labelled = nodes.label(constraints[0].key).has_value(slots)
-    for constraint in constraints[1:]:
-        labelled &= nodes.label(constraint.key).has_value(slots)
-    return labelled
+    return reduce(iand, [state.cluster.nodes.label(each.key).has_value(slots) for each in constraints])
 
 
 def _included(state: CycleState, constraint: Constraint, slots: Slots) -> Slots:

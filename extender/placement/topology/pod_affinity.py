@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from extender.cluster.arrays import Ints, Mask, zeros
+from extender.cluster.arrays import Ints, Mask
 from extender.cluster.pods import NAMESPACE, PodQuery
 from extender.cluster.state import Cluster
 from extender.model.pod.footprint import AffinityTerm
@@ -33,11 +33,7 @@ def lacks_namespaces(state: CycleState, required_only: bool = False) -> bool:
 
 
 def _wakes(state: CycleState) -> Wakes:
-    pod = state.pod_info.pod
-    own, about_it = (
-        pod.footprint.terms,
-        (term for term, _ in state.cluster.assumed.terms.selecting(pod.labels)),
-    )
+    own, about_it = state.pod_info.pod.footprint.terms, (term for term, _ in _terms_selecting(state))
     return (
         when(any(term.weight is None for term in (*own, *about_it)), Wakes.OTHER_NODES)
         | when(any(term.weight is None and not term.repels for term in own), Wakes.POD_PLACED)
@@ -49,7 +45,7 @@ def _wakes(state: CycleState) -> Wakes:
 def required_terms(state: CycleState) -> Refusals:
     required = list(filter(_is_enforced, state.pod_info.pod.footprint.terms))
     if attracting := [term for term in required if not term.repels]:
-        yield Refusal("node(s) didn't match pod affinity rules"), _without_company(state, attracting) > 0
+        yield Refusal("node(s) didn't match pod affinity rules"), _without_company(state, attracting)
     for term in required:
         if term.repels:
             reason = "node(s) didn't match pod anti-affinity rules"
@@ -97,8 +93,8 @@ def _signed_weight(term: AffinityTerm) -> int:
     return -term.weight if term.repels else term.weight
 
 
-def _without_company(state: CycleState, terms: list[AffinityTerm]) -> Ints:
-    """How many terms each candidate fails. Only a pod that matches every term at once is company."""
+def _without_company(state: CycleState, terms: list[AffinityTerm]) -> Mask:
+    """The candidates that fail an affinity term. Only a pod that matches every term at once satisfies any."""
     namespaces = tuple(each for term in terms for each in _namespaces(state.cluster, term))
     selector = tuple(requirement for term in terms for requirement in term.selector)
     query = PodQuery(namespaces, selector, counts_terminating=True)
@@ -106,10 +102,10 @@ def _without_company(state: CycleState, terms: list[AffinityTerm]) -> Ints:
     counts = [count_by_domain(state, term.key, query, everywhere) for term in terms]
     # The first pod of a group that attracts itself has to go somewhere.
     is_first = not any(by_domain[1:].any() for by_domain in counts) and query.finds(pod)
-    failed = zeros(len(state.slots))
+    failed = np.zeros(len(state.slots), dtype=np.bool_)
     for term, by_domain in zip(terms, counts, strict=True):
         domains = domains_of(state, term.key, state.slots)
-        failed += (domains == 0) | ((by_domain[domains] == 0) & (not is_first))
+        failed |= (domains == 0) | ((by_domain[domains] == 0) & (not is_first))
     return failed
 
 
@@ -123,8 +119,8 @@ def _selected_nearby(state: CycleState, term: AffinityTerm) -> Ints:
 def _holders_nearby(state: CycleState, weigh: Callable[[AffinityTerm], int]) -> Iterator[tuple[str, Ints]]:
     """For each topology key, what the terms about this pod weigh in each candidate's domain."""
     nodes, by_key = state.cluster.nodes, defaultdict[str, dict[int, int]](dict)
-    for term, holders in _terms_about(state):
-        if nodes.has_label(term.key) and (weight := weigh(term)):
+    for term, holders in _terms_selecting(state):
+        if _covers_pod(state, term) and nodes.has_label(term.key) and (weight := weigh(term)):
             by_slot = by_key[term.key]
             for slot, pods in holders.items():
                 by_slot[slot] = by_slot.get(slot, 0) + weight * pods
@@ -142,15 +138,11 @@ def _terms_selecting(state: CycleState) -> Iterator[tuple[AffinityTerm, Counter[
             yield from ledger.terms.selecting(state.pod_info.pod.labels)
 
 
-def _terms_about(state: CycleState) -> Iterator[tuple[AffinityTerm, Counter[int]]]:
-    namespace = state.pod_info.pod.namespace
-    return (each for each in _terms_selecting(state) if _covers(state.cluster, each[0], namespace))
-
-
-def _covers(cluster: Cluster, term: AffinityTerm, namespace: str) -> bool:
-    if namespace in term.namespaces:
+def _covers_pod(state: CycleState, term: AffinityTerm) -> bool:
+    """Whether the term applies in the pod's namespace."""
+    if (namespace := state.pod_info.pod.namespace) in term.namespaces:
         return True
-    labels = cluster.catalog.namespace_labels.get(namespace) or {}
+    labels = state.cluster.catalog.namespace_labels.get(namespace) or {}
     return term.namespace_selector is not None and matches(term.namespace_selector, labels)
 
 

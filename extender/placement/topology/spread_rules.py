@@ -18,9 +18,12 @@ from extender.placement.topology.domains import count_by_domain, domains_of, dom
 from extender.placement.topology.namespaces import namespaces_matching
 
 _ROUNDING = 1e-9
+# A domain that is 1, 2 or 3 pods behind the best gets 33, 25 or 20 points: 1 + 96 // (2 + pods behind).
+# This keeps it under half of the best's 100, and the 1 keeps it above a node that lacks the label.
+_RUNNER_UP_POINTS = 96
 
 
-class _Limit(NamedTuple):
+class _SpreadLimit(NamedTuple):
     """One field of a rule. The arrays are indexed by the codes of the rule's label."""
 
     refusal: Refusal
@@ -71,15 +74,14 @@ def soft_rules(state: CycleState, viable: Mask) -> Ints | None:
             continue
         for limit in _limits(state, each):
             behind = limit.cost - limit.cost[on_offer].min()
-            points = np.where(behind <= _ROUNDING, 100, 1 + 96 // (2 + np.ceil(np.abs(behind)))).astype(
-                np.int64
-            )
+            runner_up = 1 + _RUNNER_UP_POINTS // (2 + np.ceil(np.abs(behind)))
+            points = np.where(behind <= _ROUNDING, 100, runner_up).astype(np.int64)
             points[0] = 0
             total, limits = total + points[domains], limits + 1
     return total // limits if limits else None
 
 
-def _limits(state: CycleState, each: PodRule, hard_only: bool = False) -> Iterator[_Limit]:
+def _limits(state: CycleState, each: PodRule, hard_only: bool = False) -> Iterator[_SpreadLimit]:
     rule, pod, nodes = each.rule, state.pod_info.pod, state.cluster.nodes
     key, namespaces = rule.topology_key, _namespaces(state, each)
     # A terminating pod still runs, so it counts against a cap. It is no part of the balance to come.
@@ -89,7 +91,7 @@ def _limits(state: CycleState, each: PodRule, hard_only: bool = False) -> Iterat
         counts = count_by_domain(state, key, query, nodes.all_slots())
         excess = counts + (itself - cap)
         refusal = Refusal(f"{key} already has its maxPerDomain of {cap}", Status.RESOLVABLE)
-        yield _Limit(refusal, rule.has_hard_cap, excess, np.maximum(excess, 0), counts)
+        yield _SpreadLimit(refusal, rule.has_hard_cap, excess, np.maximum(excess, 0), counts)
     if rule.has_hard_balance if hard_only else rule.balances:
         counts = count_by_domain(state, key, PodQuery(namespaces, each.selector), nodes.all_slots())
         eligible = domains_with(state, key, possible_hosts(state))
@@ -101,40 +103,42 @@ def _limits(state: CycleState, each: PodRule, hard_only: bool = False) -> Iterat
             yield from _evenness(rule, counts, itself, eligible)
 
 
-def _ratio(rule: SpreadRule, counts: Ints, itself: int, weights: Floats, eligible: Mask) -> Iterator[_Limit]:
+def _ratio(
+    rule: SpreadRule, counts: Ints, itself: int, weights: Floats, eligible: Mask
+) -> Iterator[_SpreadLimit]:
     """No domain may pass its share, rounded up. At 70/30 the tenth pod finds room up to 7 and 3."""
     key, hard, unlisted = rule.topology_key, rule.has_hard_balance, (weights == 0).astype(np.int64)
-    yield _Limit(Refusal(f"{key} is not one of those in the spread ratio"), hard, unlisted, unlisted, counts)
+    yield _SpreadLimit(
+        Refusal(f"{key} is not one of those in the spread ratio"), hard, unlisted, unlisted, counts
+    )
     weights = weights * eligible
     shares = weights / max(weights.sum(), _ROUNDING) * (counts[weights > 0].sum() + itself)
     excess = counts + itself - np.ceil(shares - _ROUNDING).astype(np.int64) - ((rule.max_skew or 1) - 1)
     # With three domains or more, staying under each share could still leave one far short of its own.
     ahead = np.maximum(excess, 0) if (rule.max_skew or 1) > 1 else counts - shares
     refusal = Refusal(f"{key} already has its share of the spread ratio", Status.RESOLVABLE)
-    yield _Limit(
-        refusal, hard, excess * (weights > 0), np.where(weights > 0, ahead, counts.sum() + 1), counts
-    )
+    cost = np.where(weights > 0, ahead, counts.sum() + 1)
+    yield _SpreadLimit(refusal, hard, excess * (weights > 0), cost, counts)
 
 
-def _evenness(rule: SpreadRule, counts: Ints, itself: int, eligible: Mask) -> Iterator[_Limit]:
+def _evenness(rule: SpreadRule, counts: Ints, itself: int, eligible: Mask) -> Iterator[_SpreadLimit]:
     key, hard, compared = rule.topology_key, rule.has_hard_balance, eligible
     if enough := rule.enough_domains:
         in_use = eligible & (counts > 0)
-        refusal = Refusal(
-            f"{key} is in use already, and the pods are in fewer than {enough}", Status.RESOLVABLE
-        )
+        reason = f"{key} is in use already, and the pods are in fewer than {enough}"
+        refusal = Refusal(reason, Status.RESOLVABLE)
         if np.count_nonzero(in_use) < min(enough, int(np.count_nonzero(eligible))):
-            yield _Limit(refusal, hard, counts, counts, counts)
+            yield _SpreadLimit(refusal, hard, counts, counts, counts)
         else:
             compared = in_use
-            yield _Limit(refusal, False, counts * 0, (counts == 0).astype(np.int64), counts)
+            yield _SpreadLimit(refusal, False, counts * 0, (counts == 0).astype(np.int64), counts)
     if rule.max_skew or not enough:
         max_skew, fewest = rule.max_skew or 1, int(counts[compared].min()) if compared.any() else 0
         excess = counts + (itself - fewest - max_skew)
         refusal = Refusal(f"{key} would exceed the spread rule's maxSkew of {max_skew}", Status.RESOLVABLE)
         # Once enough domains are in use, an empty one is no better for being empty.
         beyond = np.where(compared | (not enough), np.maximum(excess, 0), counts.sum() + 1)
-        yield _Limit(refusal, hard, excess, beyond, counts)
+        yield _SpreadLimit(refusal, hard, excess, beyond, counts)
 
 
 def _lacks_namespaces(state: CycleState, each: PodRule) -> bool:
