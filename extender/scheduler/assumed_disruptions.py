@@ -7,7 +7,8 @@ from extender.cluster.state import Cluster
 from extender.model.budgets import Budget
 from extender.model.pod.record import Pod
 
-# A status never changes if the deletion fails or the victim was not ready, so a debit has to lapse.
+# A budget's status never changes if the deletion fails or the victim was not Ready, so an assumed
+# disruption has to lapse.
 ASSUMED_SECONDS = 30.0
 
 
@@ -18,7 +19,7 @@ class _Disruption(NamedTuple):
 
 
 class AssumedDisruptions:
-    """The next version that the watch delivers replaces a lowered budget, and so settles its debit."""
+    """An assumed disruption ends when the watch delivers the next version of its budget."""
 
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from extender.actions.binder import Binder, BindFailed
@@ -20,71 +21,56 @@ class Assignment(NamedTuple):
     placement: Placement
 
 
+@dataclass
 class Dispatch:
-    def __init__(
-        self,
-        engine: Engine,
-        intake: Intake,
-        api: Api,
-        binder: Binder,
-        preemptor: Preemptor,
-        reporter: Reporter,
-    ) -> None:
-        self.binds_under_way = 0
-        self._engine = engine
-        self._intake = intake
-        self._api = api
-        self._binder = binder
-        self._preemptor = preemptor
-        self._reporter = reporter
+    engine: Engine
+    intake: Intake
+    api: Api
+    binder: Binder
+    preemptor: Preemptor
+    reporter: Reporter
+    binds_under_way: int = 0
 
     def report(self, entry: QueuedPod, status: Waiting) -> None:
-        self._engine.cluster.nominate(entry.pod_info.pod, status.nominated_node)
-        if self._intake.is_news(entry, status):
-            self._reporter.waiting(entry.pod_info.pod, status)
+        self.engine.cluster.nominate(entry.pod_info.pod, status.nominated_node)
+        if entry.reported != status:
+            entry.reported = status
+            self.reporter.waiting(entry.pod_info.pod, status)
 
     async def bind(self, assignments: list[Assignment], may_write: Callable[[], bool]) -> None:
         """The pods are held already. None of a gang is bound until all have their volumes."""
-        with self._binder.holds.keeping([assignment.entry.pod_info.pod.uid for assignment in assignments]):
+        with self.binder.holds.keeping([entry.pod_info.pod.uid for entry, _ in assignments]):
             error = await self._provision(assignments, may_write)
             if error is None:
                 await asyncio.gather(*(self._bind_one(assignment, may_write) for assignment in assignments))
                 return
-        for assignment in assignments:
-            self._engine.cluster.release(assignment.entry.pod_info.pod.uid)
-            self.failed(assignment.entry, str(error))
+        for entry, _ in assignments:
+            self.engine.cluster.release(entry.pod_info.pod.uid)
+            self.failed(entry, str(error))
 
     async def preempt(self, assignments: list[Assignment], may_write: Callable[[], bool]) -> None:
         """The pods are nominated already."""
         try:
-            await self._preemptor.preempt([assignment.placement for assignment in assignments], may_write)
+            await self.preemptor.preempt([assignment.placement for assignment in assignments], may_write)
         except ApiError as error:
-            for assignment in assignments:
-                self.failed(assignment.entry, str(error), assignment.placement.node)
+            for entry, placement in assignments:
+                self.failed(entry, str(error), placement.node)
             return
         for entry, placement in assignments:
             if entry.state is not None:
                 entry.failures = 0
-                self._intake.requeue(entry)
-                self._reporter.event(
-                    entry.pod_info.pod,
-                    "FailedScheduling",
-                    waiting_for_victims(placement.node).message,
-                    "Warning",
-                )
+                self.intake.requeue(entry)
+                message = waiting_for_victims(placement.node).message
+                self.reporter.event(entry.pod_info.pod, "FailedScheduling", message, "Warning")
 
     async def _provision(
         self, assignments: list[Assignment], may_write: Callable[[], bool]
     ) -> BindFailed | None:
-        with_claims = [
-            assignment.placement
-            for assignment in assignments
-            if assignment.entry.pod_info.pod.footprint.claims
-        ]
+        with_claims = [placement for entry, placement in assignments if entry.pod_info.pod.footprint.claims]
         try:
             async with asyncio.TaskGroup() as tasks:
                 for each in with_claims:
-                    tasks.create_task(provision(self._api, self._engine, each.pod_info, each.node, may_write))
+                    tasks.create_task(provision(self.api, self.engine, each.pod_info, each.node, may_write))
         except ExceptionGroup as errors:
             if not isinstance(first := errors.exceptions[0], BindFailed):
                 raise
@@ -97,20 +83,19 @@ class Dispatch:
         counted = assignment.placement.shares is None
         self.binds_under_way += counted
         try:
-            await self._binder.bind_assumed(pod_info, node, may_write)
+            await self.binder.bind_assumed(pod_info, node, may_write)
         except BindFailed as error:
             # The rest of its gang is bound and idle, so keep this member's room.
             self.failed(assignment.entry, str(error), node if pod_info.gang else "")
         else:
-            self._reporter.event(
-                pod_info.pod, "Scheduled", f"Successfully assigned {pod_info.pod.full_name} to {node}"
-            )
+            message = f"Successfully assigned {pod_info.pod.full_name} to {node}"
+            self.reporter.event(pod_info.pod, "Scheduled", message)
         finally:
             self.binds_under_way -= counted
 
     def failed(self, entry: QueuedPod, message: str, nominated_node: str = "") -> None:
         if entry.state is None:
             return
-        if self._intake.may_try(entry):  # or else its own scheduler is back, and speaks for it
+        if self.intake.may_try(entry):  # otherwise its own scheduler is back, and writes its status
             self.report(entry, Waiting(message, "SchedulerError", nominated_node))
-        self._intake.queue.back_off(entry)
+        self.intake.queue.back_off(entry)

@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import Callable, Collection
 
-from extender.actions.reporter import Waiting
 from extender.model.parsing import object_schema
 from extender.model.parsing.documents import Json
 from extender.model.pod.info import read_pod_info
@@ -47,7 +46,7 @@ class Intake:
         return [entry, *(other for other in others if other.pod_info.gang and other.state not in busy)]
 
     def restart(self) -> Steps[None]:
-        """Judge every waiting pod afresh, after a change of leader, of policy or of what is ours."""
+        """Queues every waiting pod again, after a change of leader, of policy or of which pods are ours."""
         for entry in list(self._entries.values()):
             yield
             entry.pod_info = read_pod_info(entry.raw, self._engine.policy)
@@ -64,10 +63,6 @@ class Intake:
 
     def may_try(self, entry: QueuedPod) -> bool:
         return not entry.pod_info.pod.gates and self._is_ours(scheduler_of(entry.raw))
-
-    def is_news(self, entry: QueuedPod, status: Waiting) -> bool:
-        earlier, entry.reported = entry.reported, status
-        return earlier != status
 
     def _admit(self, raw: Json, entry: QueuedPod | None) -> None:
         pod_info = read_pod_info(raw, self._engine.policy)

@@ -34,8 +34,8 @@ log = logging.getLogger(__name__)
 
 # Beyond this the API server is the bottleneck, and deciding further ahead only makes decisions older.
 MAX_BINDS_UNDER_WAY = 64
-_IDLE_SECONDS = 0.05
-_TURN_SECONDS = 0.003
+_IDLE_SECONDS = 0.05  # how often an idle loop looks for ended backoffs. A new pod wakes it at once
+_TURN_SECONDS = 0.003  # verbs and watches share the event loop, and wait while pods are tried
 
 
 @dataclass(frozen=True)
@@ -45,39 +45,36 @@ class SchedulerOptions:
     preempts: bool = True
 
 
+@dataclass
 class Scheduler:
-    def __init__(
-        self,
-        options: SchedulerOptions,
-        engine: Engine,
-        client: KubeClient,
-        cache: Cache,
-        binder: Binder,
-        leadership: Leadership,
-        metrics: Metrics,
-    ) -> None:
-        self._options = options
-        self._engine = engine
+    options: SchedulerOptions
+    engine: Engine
+    client: KubeClient
+    cache: Cache
+    binder: Binder
+    leadership: Leadership
+    metrics: Metrics
+
+    def __post_init__(self) -> None:
+        options, engine, client, metrics = self.options, self.engine, self.client, self.metrics
         self._cluster = cluster = engine.cluster
-        self._cache = cache
-        self._leadership = leadership
-        self._metrics = metrics
         self._cycle = Cycle(engine)
         self._disruptions = AssumedDisruptions(cluster)
         self._rescue = options.rescue and Rescue(client, options.rescue, cluster.clock)
         names = {name for name in (options.name, options.rescue and options.rescue.scheduler_name) if name}
         cluster.pending = self._intake = Intake(engine, names, self._is_ours)
         self._queue = self._intake.queue
-        self._reporter = Reporter(client, cluster, lambda name: leadership.active and self._is_ours(name))
+        self._reporter = Reporter(
+            client, cluster, lambda name: self.leadership.active and self._is_ours(name)
+        )
         preemptor = Preemptor(NominateAndDelete(client, self._reporter), cluster, self._reporter, metrics)
-        self._dispatch = Dispatch(engine, self._intake, client, binder, preemptor, self._reporter)
+        self._dispatch = Dispatch(engine, self._intake, client, self.binder, preemptor, self._reporter)
         self._unschedulable = Unschedulable(engine, self._queue, options.preempts)
         self._circumstances: object = None
         for state in State:
-            metrics.pending_pods.labels(state.value).set_function(
-                partial(self._queue.sizes.__getitem__, state)
-            )
-        metrics.rescuing.set_function(lambda: self._is_rescuing and leadership.active)
+            size = partial(self._queue.sizes.__getitem__, state)
+            metrics.pending_pods.labels(state.value).set_function(size)
+        metrics.rescuing.set_function(lambda: self._is_rescuing and self.leadership.active)
 
     async def run(self) -> None:
         async with asyncio.TaskGroup() as tasks:
@@ -99,15 +96,15 @@ class Scheduler:
         return bool(self._rescue and self._rescue.active)
 
     def _is_ours(self, scheduler_name: str) -> bool:
-        return scheduler_name == self._options.name or self._is_rescuing
+        return scheduler_name == self.options.name or self._is_rescuing
 
     @property
     def _is_ready(self) -> bool:
-        return self._leadership.active and self._cache.synced and not self._cache.stale
+        return self.leadership.active and self.cache.synced and not self.cache.stale
 
     async def _take_a_turn(self, tasks: asyncio.TaskGroup) -> bool:
         """Tries pods for a few milliseconds, then lets verbs and watches run. False if there was none."""
-        circumstances = self._is_ready, self._leadership.term, self._is_rescuing, self._engine.policy
+        circumstances = self._is_ready, self.leadership.term, self._is_rescuing, self.engine.policy
         if circumstances != self._circumstances:
             self._circumstances = circumstances
             self._unschedulable.forget()
@@ -118,7 +115,7 @@ class Scheduler:
         while self._is_ready and self._dispatch.binds_under_way < MAX_BINDS_UNDER_WAY:
             if (tried and time.perf_counter() > until) or not (entry := self._queue.pop()):
                 break
-            with self._metrics.attempt_duration.time():
+            with self.metrics.attempt_duration.time():
                 await self._attempt(entry, tasks)
             tried = True
         return tried
@@ -157,10 +154,10 @@ class Scheduler:
     def _plan(
         self, entries: dict[PodInfo, QueuedPod], may_write: Callable[[], bool]
     ) -> Steps[Decision | None]:
-        """None if the plan was overtaken while it was being made."""
+        """None if the cluster or the pods changed meanwhile, so that the plan no longer holds."""
         cluster, held = self._cluster, []
         revision, edits = cluster.revision, [entry.edits for entry in entries.values()]
-        plan = yield from self._cycle.decide(list(entries), self._options.preempts)
+        plan = yield from self._cycle.decide(list(entries), self.options.preempts)
         preempts = plan.needs_victims
 
         def hold(placement: Placement) -> None:
@@ -179,7 +176,7 @@ class Scheduler:
         return plan if stands else None
 
     def _report_refusal(self, entry: QueuedPod, reason: str) -> None:
-        self._metrics.schedule_attempts.labels("unschedulable").inc()
+        self.metrics.schedule_attempts.labels("unschedulable").inc()
         self._dispatch.report(entry, Waiting(reason))
 
     def _follow(
@@ -189,7 +186,7 @@ class Scheduler:
         may_write: Callable[[], bool],
         tasks: asyncio.TaskGroup,
     ) -> None:
-        attempts = self._metrics.schedule_attempts
+        attempts = self.metrics.schedule_attempts
         if plan.refused:
             self._unschedulable.park([entries[each] for each, _ in plan.refused], plan.refused[0][1])
         for pod_info, reason in plan.refused:
@@ -227,7 +224,8 @@ class Scheduler:
             tasks.create_task(self._dispatch.preempt(assignments, may_write))
 
     def _fence(self, entry: QueuedPod) -> Callable[[], bool]:
-        name, leadership, term = scheduler_of(entry.raw), self._leadership, self._leadership.term
+        """The check before each write for a plan: we have led ever since, and the pod is still ours."""
+        name, leadership, term = scheduler_of(entry.raw), self.leadership, self.leadership.term
         return lambda: (
-            leadership.active and leadership.term == term and not self._cache.stale and self._is_ours(name)
+            leadership.active and leadership.term == term and not self.cache.stale and self._is_ours(name)
         )

@@ -1,6 +1,5 @@
 """The same cycle on a cluster that only exists in memory, where victims leave at once."""
 
-from collections.abc import Iterator
 from functools import partial
 from typing import NamedTuple
 
@@ -31,7 +30,7 @@ def schedule_offline(engine: Engine, pods: list[Json]) -> list[Outcome]:
             for refused, reason in plan.refused:
                 outcomes[refused.pod.uid] = Outcome(refused.pod, None, [], reason)
             for placement in plan.placements:
-                placed, node, victims = placement.pod_info, placement.node, placement.victims
+                placed, node, victims, _ = placement
                 cluster.budgets.spend(victims)
                 for victim in victims:
                     cluster.remove_pod(victim.uid)
@@ -42,8 +41,9 @@ def schedule_offline(engine: Engine, pods: list[Json]) -> list[Outcome]:
     return list(outcomes.values())
 
 
-def _units(waiting: list[PodInfo]) -> Iterator[list[PodInfo]]:
+def _units(waiting: list[PodInfo]) -> list[list[PodInfo]]:
+    """The members of each gang together, and every other pod alone."""
     units: dict[object, list[PodInfo]] = {}
     for pod_info in waiting:
         units.setdefault((not pod_info.pod.gates and gang_key(pod_info)) or pod_info, []).append(pod_info)
-    return iter(units.values())
+    return list(units.values())

@@ -22,8 +22,8 @@ from extender.model.parsing.documents import Json
 from extender.model.pod.info import PodInfo
 
 FIRST_BACKOFF = 0.5
-MAX_BACKOFF = 10.0
-# A safety net, should a change that helps be of a kind that the pod is not woken by.
+MAX_BACKOFF = 10.0  # kube-scheduler's default
+# As in kube-scheduler, a pod is retried after this long, in case we missed the change that helps it.
 MAX_UNSCHEDULABLE_SECONDS = 300.0
 _MIN_PARK_SECONDS = 0.1
 
@@ -73,11 +73,8 @@ class Queue:
     def park(self, entry: QueuedPod, until: Iterable[Change], at_most: float = math.inf) -> None:
         self._count_failure(entry)
         self.move(entry, State.UNSCHEDULABLE)
-        self._push(
-            self._timers,
-            self._clock() + min(max(at_most, _MIN_PARK_SECONDS), MAX_UNSCHEDULABLE_SECONDS),
-            entry,
-        )
+        seconds = min(max(at_most, _MIN_PARK_SECONDS), MAX_UNSCHEDULABLE_SECONDS)
+        self._push(self._timers, self._clock() + seconds, entry)
         for change in until:
             self._woken_by[change].add(entry)
 

@@ -1,4 +1,4 @@
-"""Whether to stand in for a kube-scheduler, judged by its Lease and our own monotonic clock."""
+"""Whether to stand in for a kube-scheduler, going by its Lease and our own monotonic clock."""
 
 import asyncio
 import logging
@@ -35,7 +35,7 @@ class Rescue:
         self._spec: Json | None = None
         self._silent_since = 0.0
         self._allowed_until = -math.inf
-        self._last_note = ""
+        self._last_logged = ""
 
     @property
     def active(self) -> bool:
@@ -53,17 +53,16 @@ class Rescue:
         except ApiError as error:
             # A missing Lease proves nothing, and an API server that we cannot reach kept it from renewing.
             self._spec, self._allowed_until = None, -math.inf
-            self._note("cannot read the scheduler's Lease, so there is no rescue", error=str(error))
+            self._log_change("cannot read the scheduler's Lease, so there is no rescue", error=str(error))
             return
         if spec != self._spec:
             self._spec, self._silent_since = spec, self._clock()
-        expired = sent_at - self._silent_since > max(
-            spec.get("leaseDurationSeconds", 15), MIN_SILENCE_SECONDS
-        )
+        lease_seconds = spec.get("leaseDurationSeconds", 15)  # kube-scheduler's default
+        expired = sent_at - self._silent_since > max(lease_seconds, MIN_SILENCE_SECONDS)
         self._allowed_until = sent_at + TRUST_SECONDS if expired else -math.inf
-        self._note("the scheduler's Lease has expired: rescuing" if expired else "not rescuing")
+        self._log_change("the scheduler's Lease has expired: rescuing" if expired else "not rescuing")
 
-    def _note(self, message: str, **fields: str) -> None:
-        if message != self._last_note:
-            self._last_note = message
+    def _log_change(self, message: str, **fields: str) -> None:
+        if message != self._last_logged:
+            self._last_logged = message
             log.warning(message, extra={"scheduler": self.scheduler_name, **fields})

@@ -22,7 +22,6 @@ from extender.placement import rules
 from extender.placement.admission.gangs import gang_key
 from extender.placement.admission.outcome import Admission
 from extender.placement.admission.phase import admit
-from extender.placement.cycle_state import CycleState
 from extender.placement.engine import Engine
 from extender.placement.hosts import possible_hosts
 from extender.placement.preemption.victim_policy import LOWEST_PRIORITY, VictimPolicy
@@ -37,7 +36,7 @@ _CHANGES = {Wakes.POD_PLACED: Change.POD_PLACED, Wakes.CATALOG: Change.CATALOG}
 
 
 @dataclass(eq=False)
-class _Refused:
+class _ParkedGroup:
     """The replicas of one template, or the members of one gang."""
 
     members: list[PodInfo]  # of replicas, only the first
@@ -57,14 +56,14 @@ class _Refused:
 
 
 class _Prospects:
-    """After some changes, the nodes worth judging again. Every waiting template asks, so it must be cheap."""
+    """After some changes, the nodes worth filtering again. Every parked group asks, so it must be cheap."""
 
     def __init__(self, cluster: Cluster, changed: dict[Change, set[str]]) -> None:
         self._pool = cluster.nodes.all_slots()
         self._touched = {change: _marked(cluster, names) for change, names in changed.items()}
         self._room = cache(VictimPolicy.room)
 
-    def of(self, refused: _Refused) -> Slots:
+    def of(self, refused: _ParkedGroup) -> Slots:
         if (rewritten := self._touched.get(Change.NODE)) is not None:
             refused.excluded = grown(refused.excluded, len(rewritten)) & ~rewritten
         if not (touched := [self._touched[change] for change in refused.woken_by & self._touched.keys()]):
@@ -88,7 +87,7 @@ class Unschedulable:
         self._cluster = engine.cluster
         self._queue = queue
         self._preempts = preempts
-        self._refused: dict[Hashable, _Refused] = {}
+        self._refused: dict[Hashable, _ParkedGroup] = {}
         self._changed: dict[Change, set[str]] = {}  # nodes, since the last look; "" stands for any
         self._next_look = 0.0
         engine.cluster.on_change = lambda change, node: self._changed.setdefault(change, set()).add(node)
@@ -102,21 +101,17 @@ class Unschedulable:
         first, now = members[0], cluster.wall_clock()
         relaxes_in = min(each.next_relaxation(now - 1) for each in members) - now
         may_preempt = [each.pod.priority for each in members if each.may_preempt and self._preempts]
-        asked = (
-            CycleState(cluster, self._engine.policy, each, cluster.nodes.all_slots()) for each in members
-        )
-        wakes = reduce(or_, map(rules.wakes, asked))
-        refused = _Refused(
+        wakes = reduce(or_, (rules.wakes(self._engine.state(each)) for each in members))
+        also_woken_by = {change for flag, change in _CHANGES.items() if flag in wakes}
+        unlike = {id(each.pod.demand): each.pod for each in members}.values()  # replicas share one demand
+        refused = _ParkedGroup(
             members=members,
             reason=reason,
             until=cluster.clock() + min(relaxes_in, MAX_UNSCHEDULABLE_SECONDS),
-            demands=[
-                real_demand(pod) for pod in {id(each.pod.demand): each.pod for each in members}.values()
-            ],
+            demands=list(map(real_demand, unlike)),
             victims=VictimPolicy(cluster, max(may_preempt, default=LOWEST_PRIORITY)),
             counts_neighbours=Wakes.OTHER_NODES in wakes,
-            woken_by={Change.NODE, Change.POD_LEFT}
-            | {change for flag, change in _CHANGES.items() if flag in wakes},
+            woken_by={Change.NODE, Change.POD_LEFT, *also_woken_by},
             admission=admit(cluster, members),
             excluded=self._excluded(first),
         )
@@ -145,7 +140,7 @@ class Unschedulable:
             await in_slices(self._cluster, self._look(changed))
             self._next_look = (now := time.perf_counter()) + rest_after(now - began)
 
-    def _join(self, refused: _Refused, entry: QueuedPod) -> None:
+    def _join(self, refused: _ParkedGroup, entry: QueuedPod) -> None:
         self._queue.park(entry, (), refused.until - self._cluster.clock())
         refused.tickets[entry] = entry.ticket
 
@@ -159,13 +154,9 @@ class Unschedulable:
 
     def _excluded(self, pod_info: PodInfo) -> Mask:
         nodes = self._cluster.nodes
-        excluded = np.full(nodes.capacity, not pod_info.gang)
-        if not pod_info.gang:  # whose members may each want other nodes
-            hosts = possible_hosts(
-                CycleState(self._cluster, self._engine.policy, pod_info, nodes.all_slots())
-            )
-            excluded[hosts] = False
-        return excluded
+        if pod_info.gang:  # its members may each want other nodes
+            return np.zeros(nodes.capacity, dtype=np.bool_)
+        return ~nodes.mask_of(possible_hosts(self._engine.state(pod_info)))
 
     def _look(self, changed: dict[Change, set[str]]) -> Steps[None]:
         prospects = _Prospects(self._cluster, changed)
@@ -175,7 +166,7 @@ class Unschedulable:
                 for entry in list(self._refused.pop(key).waiting()):
                     self._queue.retry_at(entry, entry.not_before)
 
-    def _could_help(self, refused: _Refused, slots: Slots) -> bool:
+    def _could_help(self, refused: _ParkedGroup, slots: Slots) -> bool:
         cluster, pod_info = self._cluster, refused.members[0]
         if pod_info.gang:
             now = admit(cluster, refused.members)

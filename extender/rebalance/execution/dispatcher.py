@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from extender.actions.waiting import comes_true
 from extender.kube.api import ApiError, Conflict, TooManyRequests
 from extender.rebalance.execution.move_records import is_shutting_down
-from extender.rebalance.execution.mover import Mover, MoveResult, Pace, Result, Tools, takes_turns
+from extender.rebalance.execution.mover import Mover, MoveResult, Result, is_replaced
 from extender.rebalance.execution.revalidate import reason_to_skip
 from extender.rebalance.planning.plan import Batch, Beneficiary, Move, Plan
 
@@ -20,15 +20,12 @@ _Value = TypeVar("_Value")
 class Dispatcher:
     """For one round."""
 
-    def __init__(
-        self, tools: Tools, pace: Pace, grace_seconds: int | None, tell: Callable[[MoveResult], None]
-    ) -> None:
-        self._tools = tools
-        self._cluster = tools.engine.cluster
-        self._mover = Mover(tools, pace, grace_seconds)
+    def __init__(self, mover: Mover, tell: Callable[[MoveResult], None]) -> None:
+        self._mover = mover
+        self._cluster = mover.engine.cluster
         self._tell = tell
         self._turns: dict[object, asyncio.Lock] = defaultdict(asyncio.Lock)
-        self._parallel = asyncio.Semaphore(pace.parallel_moves)
+        self._parallel = asyncio.Semaphore(mover.pace.parallel_moves)
         self._halted: dict[object, str] = {}  # workloads and batches, with the reason
 
     async def carry_out(self, plan: Plan) -> list[MoveResult]:
@@ -47,10 +44,10 @@ class Dispatcher:
         return outcomes
 
     async def _rehearse(self, batch: Batch) -> MoveResult | None:
-        """Nobody goes for a clearing that the API server would stop half way."""
+        """Dry-runs the evictions, so that no pod goes for a batch that would stop half way."""
         for move in batch.moves if len(batch.moves) > 1 else ():
             try:
-                await self._tools.evictor.evict(move.pod, dry_run=True)
+                await self._mover.evictor.evict(move.pod, dry_run=True)
             except ApiError as error:
                 is_budget = isinstance(error, TooManyRequests)
                 if is_budget and any(self._turns[key].locked() for key in self._budget_keys(move)):
@@ -64,14 +61,13 @@ class Dispatcher:
         return outcome
 
     async def _move(self, move: Move, batch: Batch) -> MoveResult:
+        skip = partial(self._reason_to_skip, move, batch)
         async with self._turn_of(move):
-            outcome = await self._mover.make(
-                move, batch.beneficiary, partial(self._reason_to_skip, move, batch)
-            )
+            outcome = await self._mover.make(move, batch.beneficiary, skip)
             if outcome.result != "moved":
                 reason = f"{move.pod.full_name} did not move, and they only help together"
                 self._halted.setdefault(id(batch), reason)
-            if outcome.result not in ("moved", "skipped") and takes_turns(move):
+            if outcome.result not in ("moved", "skipped") and is_replaced(move):
                 self._halted[move.pod.workload] = f"the move of {move.pod.full_name} went wrong"
         return outcome
 
@@ -79,22 +75,18 @@ class Dispatcher:
     async def _turn_of(self, move: Move) -> AsyncIterator[None]:
         """One pod at a time for each workload and each budget. Always taken in that order, so no deadlock."""
         async with contextlib.AsyncExitStack() as turns:
-            for key in (move.pod.workload, *self._budget_keys(move)) if takes_turns(move) else ():
+            for key in (move.pod.workload, *self._budget_keys(move)) if is_replaced(move) else ():
                 await turns.enter_async_context(self._turns[key])
             async with self._parallel:
                 yield
 
     def _budget_keys(self, move: Move) -> list[object]:
-        return [
-            ("budget", each.namespace, each.name) for each in self._cluster.budgets.charged_for(move.pod)[:1]
-        ]
+        budgets = self._cluster.budgets.charged_for(move.pod)
+        return [("budget", each.namespace, each.name) for each in budgets[:1]]
 
     def _reason_to_skip(self, move: Move, batch: Batch) -> str | None:
-        return (
-            self._halted.get(id(batch))
-            or self._halted.get(move.pod.workload)
-            or reason_to_skip(self._tools.engine, self._tools.census, move, batch)
-        )
+        halted = self._halted.get(id(batch)) or self._halted.get(move.pod.workload)
+        return halted or reason_to_skip(self._mover.engine, self._mover.census, move, batch)
 
     async def _clear_for(self, beneficiary: Beneficiary, batch: Batch) -> list[MoveResult]:
         """A clearing that stops half way keeps its room, for a later round to finish the job."""
@@ -111,7 +103,7 @@ class Dispatcher:
             if is_shutting_down():
                 keeps_room = any(move.pod.uid in self._mover.evicted for move in batch.moves)
             if not keeps_room:
-                await self._tools.records.release(beneficiary)
+                await self._mover.records.release(beneficiary)
 
     async def _see_served(self, beneficiary: Beneficiary, outcomes: list[MoveResult]) -> list[MoveResult]:
         pod, pods = beneficiary.placed, self._cluster.pods
@@ -119,12 +111,12 @@ class Dispatcher:
         if await comes_true(lambda: pod.uid not in pods or pods[pod.uid].node, patience):
             if pod.uid in pods and pods[pod.uid].node == pod.node:
                 message = f"Moved {len(outcomes)} pod(s) off {pod.node} to make room"
-                self._tools.reporter.event(pod, "Defragmented", message)
+                self._mover.reporter.event(pod, "Defragmented", message)
             return outcomes
-        if self._tools.cache.stale:
+        if self._mover.cache.stale:
             detail = f"the cache went stale before it showed {pod.full_name} bound"
             return [outcome._replace(result="unready", detail=detail) for outcome in outcomes]
-        await self._tools.records.remember(outcomes[0].move, beneficiary)
+        await self._mover.records.remember(outcomes[0].move, beneficiary)
         detail = f"{pod.full_name} is still Pending"
         return [outcome._replace(result="unhelpful", detail=detail) for outcome in outcomes]
 

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import logging
 from collections.abc import Awaitable
+from dataclasses import dataclass
 
 from extender.actions.annotation_writer import AnnotationWriter
 from extender.actions.evictor import CalledOff
@@ -31,24 +32,20 @@ _NO_ACKNOWLEDGEMENT = (
 )
 
 
+@dataclass
 class MoveRecords:
     """For one round."""
 
-    def __init__(
-        self,
-        writer: AnnotationWriter,
-        cluster: Cluster,
-        census: Census,
-        acknowledge_seconds: float,
-        remember_seconds: float,
-    ) -> None:
-        self._cluster = cluster
-        self._census = census
-        self._acknowledge_seconds = acknowledge_seconds
-        self._remember_seconds = remember_seconds
-        self._reserver = Reserver(writer, cluster)
-        self._arrivals = Reserver(writer, cluster, ARRIVALS)
-        self._steerer = Steerer(writer, cluster)
+    writer: AnnotationWriter
+    cluster: Cluster
+    census: Census
+    acknowledge_seconds: float
+    remember_seconds: float
+
+    def __post_init__(self) -> None:
+        self._reserver = Reserver(self.writer, self.cluster)
+        self._arrivals = Reserver(self.writer, self.cluster, ARRIVALS)
+        self._steerer = Steerer(self.writer, self.cluster)
         self._announced: set[str] = set()
         self._reserved_for: set[str] = set()
         self._is_unheard = False  # once one move has waited in vain, the others need not
@@ -59,22 +56,22 @@ class MoveRecords:
             return
         if self._is_unheard:
             raise CalledOff(_NO_ACKNOWLEDGEMENT)
-        cluster = self._cluster
-        until = cluster.wall_clock() + self._acknowledge_seconds + _EVICTING_SECONDS
+        cluster = self.cluster
+        until = cluster.wall_clock() + self.acknowledge_seconds + _EVICTING_SECONDS
         self._announced.add(move.pod.uid)
         neighbours = cluster.assumed.pods_on(cluster.nodes.slot_of(placed.node))
         await self._arrivals.reserve(placed.node, await_replacement(placed, neighbours, until))
         if beneficiary:
             self._reserved_for.add(beneficiary.placed.uid)
             await self._reserver.reserve(move.pod.node, reserve(beneficiary.placed, until))
-        departure = self._departure(move, beneficiary, seconds + self._acknowledge_seconds)
-        if not await self._steerer.begin(move.pod.node, departure, self._acknowledge_seconds):
+        departure = self._departure(move, beneficiary, seconds + self.acknowledge_seconds)
+        if not await self._steerer.begin(move.pod.node, departure, self.acknowledge_seconds):
             self._is_unheard = True
             raise CalledOff(_NO_ACKNOWLEDGEMENT)
 
     async def confirm(self, move: Move, beneficiary: Beneficiary | None, seconds: float) -> None:
         """The pod has been evicted, so the room is needed until the move is over."""
-        until = self._cluster.wall_clock() + seconds + self._acknowledge_seconds
+        until = self.cluster.wall_clock() + seconds + self.acknowledge_seconds
         if beneficiary:  # also for the wait for the next move's turn
             await _tidy(self._reserver.extend(move.pod.node, beneficiary.placed.uid, until + seconds))
         if move.steered_to:
@@ -86,7 +83,7 @@ class MoveRecords:
             await _tidy(self._steerer.end(move.pod.node, move.pod.uid))
 
     def is_reserved(self, beneficiary: Beneficiary) -> bool:
-        return beneficiary.placed.node in self._cluster.holds.nodes_reserved_for(beneficiary.placed.uid)
+        return beneficiary.placed.node in self.cluster.holds.nodes_reserved_for(beneficiary.placed.uid)
 
     async def release(self, beneficiary: Beneficiary) -> None:
         if (pod := beneficiary.placed).uid in self._reserved_for:
@@ -96,8 +93,8 @@ class MoveRecords:
         self, move: Move, beneficiary: Beneficiary | None = None, unreplaced: bool = False
     ) -> None:
         """Returns once the next round is sure to know of it."""
-        census, node = self._census, move.pod.node
-        record = self._departure(move, beneficiary, self._remember_seconds, unreplaced)
+        census, node = self.census, move.pod.node
+        record = self._departure(move, beneficiary, self.remember_seconds, unreplaced)
         try:
             await self._steerer.remember_unhelpful(node, record)
             if await comes_true(lambda: record in census.unhelpful_moves.get(node, ()), _WATCH_SECONDS):
@@ -108,10 +105,10 @@ class MoveRecords:
 
     async def forget_expired(self) -> None:
         """The extender removes departures too, but there may be none."""
-        now = self._cluster.wall_clock()
+        now = self.cluster.wall_clock()
         with contextlib.suppress(ApiError):  # what has expired has no effect
             await self._steerer.tend(steers=False)
-            for node, moves in list(self._census.unhelpful_moves.items()):
+            for node, moves in list(self.census.unhelpful_moves.items()):
                 if not all(move.holds_at(now) for move in moves):
                     await self._steerer.forget_expired(node)
 
@@ -119,7 +116,7 @@ class MoveRecords:
         self, move: Move, beneficiary: Beneficiary | None, seconds: float, unreplaced: bool = False
     ) -> Departure:
         return Departure(
-            expires=expiry(self._cluster.wall_clock() + seconds),
+            expires=expiry(self.cluster.wall_clock() + seconds),
             namespace=move.pod.namespace,
             controller=move.resident.controller,
             uid=move.pod.uid,

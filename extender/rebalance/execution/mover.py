@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from extender.actions.evictor import Evictor
@@ -18,6 +18,7 @@ from extender.rebalance.execution.revalidate import has_no_place
 from extender.rebalance.planning.plan import Beneficiary, Move
 from extender.rebalance.state.census import Census
 
+# How often an eviction that a budget refuses is tried, and how far apart.
 _BUDGET_ATTEMPTS = 10
 _RETRY_SECONDS = 0.5
 # For a write, or a controller's answer to it, to come back through the watch.
@@ -42,17 +43,6 @@ class Pace(NamedTuple):
     acknowledge_seconds: float
 
 
-@dataclass
-class Tools:
-    engine: Engine
-    census: Census
-    client: KubeClient
-    cache: Cache
-    evictor: Evictor
-    records: MoveRecords
-    reporter: Reporter
-
-
 class _Skipped(Exception):
     """The move no longer holds."""
 
@@ -61,36 +51,42 @@ class _ScaledDown(Exception):
     """The controller wants no replacement."""
 
 
+@dataclass
 class Mover:
     """For one round."""
 
-    def __init__(self, tools: Tools, pace: Pace, grace_seconds: int | None) -> None:
-        self.evicted: set[str] = set()  # UIDs, from the moment at which the API server may have the request
-        self._tools = tools
-        self._pace = pace
-        self._grace_seconds = grace_seconds
+    engine: Engine
+    census: Census
+    client: KubeClient
+    cache: Cache
+    evictor: Evictor
+    records: MoveRecords
+    reporter: Reporter
+    pace: Pace
+    grace_seconds: int | None  # the policy's, in place of each pod's own
+    evicted: set[str] = field(default_factory=set)  # UIDs, as soon as the API server may have the request
 
     def patience(self, move: Move) -> float:
         """How long after the eviction its room must be free, and its replacement bound."""
-        grace = move.pod.grace_seconds if self._grace_seconds is None else self._grace_seconds
-        return min(grace, 2**31) + self._pace.ready_seconds
+        grace = move.pod.grace_seconds if self.grace_seconds is None else self.grace_seconds
+        return min(grace, 2**31) + self.pace.ready_seconds
 
     async def make(
         self, move: Move, beneficiary: Beneficiary | None, reason_to_skip: Callable[[], str | None]
     ) -> MoveResult:
-        def look_again() -> None:
-            self._tools.evictor.check()
+        def revalidate() -> None:
+            self.evictor.check()
             if reason := reason_to_skip():
                 raise _Skipped(reason)
 
-        def last_look() -> None:
-            look_again()
-            if beneficiary and not self._tools.records.is_reserved(beneficiary):
+        def before_evicting() -> None:
+            revalidate()
+            if beneficiary and not self.records.is_reserved(beneficiary):
                 raise _Skipped("the room is no longer reserved")
 
         try:
-            look_again()
-            return await self._announce_and_make(move, beneficiary, last_look)
+            revalidate()
+            return await self._announce_and_make(move, beneficiary, before_evicting)
         except _ScaledDown:
             return MoveResult(move, "moved", "its controller was scaled down, and needs no replacement")
         except (_Skipped, TooManyRequests) as refusal:
@@ -99,19 +95,19 @@ class Mover:
             return MoveResult(move, "failed", str(error))
 
     async def _announce_and_make(
-        self, move: Move, beneficiary: Beneficiary | None, last_look: Callable[[], None]
+        self, move: Move, beneficiary: Beneficiary | None, before_evicting: Callable[[], None]
     ) -> MoveResult:
-        records = self._tools.records
+        records = self.records
 
         def is_shut_out() -> bool:
-            """A pod that no hold stops has taken its place, so it needs the room that it left."""
+            """Whether the replacement has lost its planned node, and so needs the room that we reserve."""
             is_kept_out = beneficiary and records.is_reserved(beneficiary) and replacements.exist()
-            return bool(is_kept_out) and has_no_place(self._tools.engine, move)
+            return bool(is_kept_out) and has_no_place(self.engine, move)
 
         try:
             await records.announce(move, beneficiary, self.patience(move))
-            replacements = await self._evict(move, last_look)
-            self._tools.reporter.event(move.pod, "Rebalanced", f"Evicted by {move.plugin}: {move.reason}")
+            replacements = await self._evict(move, before_evicting)
+            self.reporter.event(move.pod, "Rebalanced", f"Evicted by {move.plugin}: {move.reason}")
             await records.confirm(move, beneficiary, self.patience(move))
             if not await self._expects_replacement(move, replacements):
                 return MoveResult(move, "moved")
@@ -125,12 +121,12 @@ class Mover:
                 await records.withdraw(move)
         return await self._result_of(move, replacements, node)
 
-    async def _evict(self, move: Move, last_look: Callable[[], None]) -> Replacements:
+    async def _evict(self, move: Move, before_evicting: Callable[[], None]) -> Replacements:
         """A budget's status follows the last replacement by a moment, so its refusal is not final at once."""
         attempts_left = _BUDGET_ATTEMPTS
         while True:
-            last_look()
-            replacements = Replacements(self._tools.census, self._tools.client, move.resident)
+            before_evicting()
+            replacements = Replacements(self.census, self.client, move.resident)
             self.evicted.add(move.pod.uid)
             try:
                 await self._send_eviction(move)
@@ -144,46 +140,45 @@ class Mover:
 
     async def _send_eviction(self, move: Move) -> None:
         try:
-            if not await self._tools.evictor.evict(move.pod, grace_seconds=self._grace_seconds):
+            if not await self.evictor.evict(move.pod, grace_seconds=self.grace_seconds):
                 raise _Skipped("the pod is already gone")
         except Conflict as error:  # such as another pod under the same name
             raise _Skipped(str(error)) from None
         except NoAnswer:
-            if not await comes_true(lambda: self._tools.census.is_going(move.pod.uid), _ECHO_SECONDS):
+            if not await comes_true(lambda: self.census.is_going(move.pod.uid), _ECHO_SECONDS):
                 raise
 
     async def _expects_replacement(self, move: Move, replacements: Replacements) -> bool:
-        if not takes_turns(move):
+        if not is_replaced(move):
             return False
         if move.resident.is_replaced_elsewhere:
             return True
         # A DaemonSet makes another once this one is gone, and only if the node still suits it.
-        residents = self._tools.census.residents
+        residents = self.census.residents
         if not await comes_true(lambda: move.pod.uid not in residents, self.patience(move)):
             return True
-        return await comes_true(replacements.exist, min(_ECHO_SECONDS, self._pace.ready_seconds))
+        return await comes_true(replacements.exist, min(_ECHO_SECONDS, self.pace.ready_seconds))
 
     async def _result_of(self, move: Move, replacements: Replacements, node: str | None) -> MoveResult:
         if node is None:
             return await self._result_of_unplaced(move, replacements)
         if move.helps_on and not move.helps_on(node):
-            await self._tools.records.remember(move)
+            await self.records.remember(move)
             return MoveResult(move, "unhelpful", f"the replacement went to {node}", node)
-        if await _wait(replacements, replacements.is_ready, self._pace.ready_seconds):
+        if await _wait(replacements, replacements.is_ready, self.pace.ready_seconds):
             return MoveResult(move, "moved", "", node)
         return MoveResult(move, "unready", "the replacement was not Ready in time", node)
 
     async def _result_of_unplaced(self, move: Move, replacements: Replacements) -> MoveResult:
-        if self._tools.cache.stale:
+        if self.cache.stale:
             return MoveResult(move, "unready", "the cache went stale before it showed a replacement")
         if not replacements.exist():
-            await self._tools.records.remember(move, unreplaced=True)
+            await self.records.remember(move, unreplaced=True)
             return MoveResult(move, "unhelpful", "its controller made no replacement in time")
         if move.helps_on:
-            await self._tools.records.remember(move)
-        return MoveResult(
-            move, "unhelpful" if move.helps_on else "unready", "the replacement found no node in time"
-        )
+            await self.records.remember(move)
+        result: Result = "unhelpful" if move.helps_on else "unready"
+        return MoveResult(move, result, "the replacement found no node in time")
 
 
 async def _wait(
@@ -202,6 +197,6 @@ async def _wait(
     return True
 
 
-def takes_turns(move: Move) -> bool:
+def is_replaced(move: Move) -> bool:
     """A pod that has finished, or that has no controller, is not replaced."""
     return bool(move.resident.controller) and not move.pod.finished

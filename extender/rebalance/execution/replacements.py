@@ -21,7 +21,7 @@ class Replacements:
         return next((each.pod.node for each in self._placed()), None)
 
     def is_ready(self) -> bool:
-        return any(map(_is_up, self._placed()))
+        return any(each.ready or (each.pod.finished and each.phase == "Succeeded") for each in self._placed())
 
     async def are_unwanted(self) -> bool:
         """Whether the controller has been scaled down, and so owes no replacement."""
@@ -30,22 +30,14 @@ class Replacements:
             return False
         wanted = await desired_replicas(self._client, evicted.pod.namespace, evicted.controller)
         pods = self._census.pods_of(self._workload).values()
-        others = (
-            each.pod
-            for each in pods
-            if each.controller == evicted.controller and each.pod.uid != evicted.pod.uid
-        )
-        return wanted is not None and wanted <= sum(not (pod.terminating or pod.finished) for pod in others)
+        active = {each.pod.uid for each in pods if each.controller == evicted.controller and each.is_active}
+        return wanted is not None and wanted <= len(active - {evicted.pod.uid})
 
     def _new(self) -> list[Resident]:
         pods = self._census.pods_of(self._workload)
         return [pods[uid] for uid in pods.keys() - self._earlier]
 
     def _placed(self) -> list[Resident]:
-        """The oldest first: any other comes of a scale-up."""
+        """The oldest first, since any later one is from a scale-up."""
         placed = (each for each in self._new() if each.pod.node)
         return sorted(placed, key=lambda each: (each.created, each.pod.name))
-
-
-def _is_up(resident: Resident) -> bool:
-    return resident.ready or (resident.pod.finished and resident.status().get("phase") == "Succeeded")

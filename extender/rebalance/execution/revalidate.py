@@ -18,24 +18,20 @@ def reason_to_skip(engine: Engine, census: Census, move: Move, batch: Batch) -> 
 
 
 def _pod_problem(census: Census, move: Move) -> str | None:
-    if (
-        census.is_going(move.pod.uid)
-        or (now := census.residents[move.pod.uid]).pod.finished != move.pod.finished
-    ):
+    now = census.residents.get(move.pod.uid)
+    if not now or now.pod.terminating or now.pod.finished != move.pod.finished:
         return "the pod is already going"
     opts_out_longer = now.opts_out_until > move.resident.opts_out_until
     if opts_out_longer or now.marks != move.resident.marks or now.pod.labels != move.pod.labels:
         return "the pod's labels or annotations have changed"
-    # The planner asked less of it: perhaps neither a place nor an allowance.
+    # For a pod that was not Ready, the planner may have checked neither a destination nor its budget.
     return "the pod has become Ready" if now.ready and not move.resident.ready else None
 
 
 def _controller_problem(engine: Engine, census: Census, move: Move) -> str | None:
     now = census.residents[move.pod.uid]
     unreplaced = unreplaced_controllers(census.remembered_moves(), engine.cluster.wall_clock())
-    return risk_to_availability(
-        now, unreplaced, lambda workload: is_recovering(census.pods_of(workload).values())
-    )
+    return risk_to_availability(now, unreplaced, lambda owner: is_recovering(census.pods_of(owner).values()))
 
 
 def _lost_place(engine: Engine, move: Move, replacement: PodInfo) -> str | None:
@@ -58,9 +54,7 @@ def _beneficiary_problem(engine: Engine, batch: Batch, beneficiary: Beneficiary)
     waiting = cluster.pods.get(pod.uid)
     if not (waiting and waiting.is_waiting):
         return f"{pod.full_name} no longer waits"
-    leaving = [
-        each.uid for each in cluster.assumed.pods_on(cluster.nodes.slot_of(pod.node)) if each.terminating
-    ]
-    with cluster.what_if(without=[*leaving, *(move.pod.uid for move in batch.moves)]):
-        refusal = engine.refusal_on(beneficiary.pod_info, pod.node, rules.WITHOUT_VOLUMES)
+    leaving = [each for each in cluster.assumed.pods_on(cluster.nodes.slot_of(pod.node)) if each.terminating]
+    gone = [each.uid for each in (*leaving, *(move.pod for move in batch.moves))]
+    refusal = engine.refusal_on(beneficiary.pod_info, pod.node, rules.WITHOUT_VOLUMES, gone)
     return f"{pod.full_name} would no longer fit ({refusal.reason})" if refusal else None

@@ -11,30 +11,33 @@ from extender.model.pod.record import Pod
 MAX_MOVES = 5000
 
 
-class EvictionLimits(NamedTuple):
+class RoundLimits(NamedTuple):
     total: int | None = None
     per_node: int | None = None
     per_namespace: int | None = None
 
 
 class Allowance:
-    def __init__(self, limits: EvictionLimits, cluster: Cluster) -> None:
+    def __init__(self, limits: RoundLimits, cluster: Cluster) -> None:
         self._limits = limits
         self._cluster = cluster
         self._spent: Counter[object] = Counter()
+        self._overall = f"the limit of {MAX_MOVES:,} moves in a round", MAX_MOVES
+        if limits.total is not None and limits.total <= MAX_MOVES:
+            self._overall = "maxNoOfPodsToEvictTotal", limits.total
 
     def used_up(self) -> str | None:
-        name, limit = self._overall()
-        return _reached(name) if self._spent[name, ""] >= limit else None
+        name, limit = self._overall
+        return f"{name} is reached" if self._spent[name, ""] >= limit else None
 
     def refusal(self, pods: Sequence[Pod], budgeted: bool = True) -> str | None:
-        """For pods that go only together. They take turns under a budget, so one allowance serves all."""
+        """For pods that go only together. A budget need allow just one, since they are evicted in turn."""
         wanted: Counter[object] = Counter()
         for pod in pods:
             for name, subject, limit in self._counters(pod):
                 wanted[name, subject] += 1
                 if self._spent[name, subject] + wanted[name, subject] > limit:
-                    return _reached(name)
+                    return f"{name} is reached"
             if budgeted and (refusal := self.budget_refusal(pod)):
                 return refusal
         return None
@@ -51,20 +54,11 @@ class Allowance:
         self._spent.update((name, subject) for name, subject, _ in self._counters(pod))
         self._spent.update(self._cluster.budgets.charged_for(pod) if budgeted else ())
 
-    def _overall(self) -> tuple[str, int]:
-        total = self._limits.total
-        if total is None or total > MAX_MOVES:
-            return f"the limit of {MAX_MOVES:,} moves in a round", MAX_MOVES
-        return "maxNoOfPodsToEvictTotal", total
-
     def _counters(self, pod: Pod) -> Iterator[tuple[str, str, int]]:
-        name, limit = self._overall()
+        """Each limit that the pod counts against: its name, its node or namespace, and its value."""
+        name, limit = self._overall
         yield name, "", limit
         if self._limits.per_node is not None:
             yield "maxNoOfPodsToEvictPerNode", pod.node, self._limits.per_node
         if self._limits.per_namespace is not None:
             yield "maxNoOfPodsToEvictPerNamespace", pod.namespace, self._limits.per_namespace
-
-
-def _reached(name: str) -> str:
-    return f"{name} is reached"

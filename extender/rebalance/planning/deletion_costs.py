@@ -13,8 +13,8 @@ from extender.model.policy import Policy
 from extender.rebalance.state.census import Survey
 from extender.rebalance.state.residents import Resident
 
-_STEP = 1000
-_LOWEST = -(2**31)
+_STEP = 1000  # a cost is a whole number, so fractional ranks are scaled up
+_LOWEST = -(2**31)  # Kubernetes reads a cost as an int32
 
 
 class CostChange(NamedTuple):
@@ -24,20 +24,18 @@ class CostChange(NamedTuple):
 
 class _Axis(NamedTuple):
     key: str
-    weights: Mapping[str, float] | None = None
+    ratio: Mapping[str, float] | None = None
+
+    def weight_of(self, domain: str) -> float:
+        return self.ratio.get(domain, 0) / max(self.ratio.values()) if self.ratio else bool(domain)
 
 
 def cost_changes(survey: Survey, policy: Policy) -> list[CostChange]:
     """The lowest cost goes first. A cost that someone else set is never changed."""
     nodes, groups = {node.name: node for node in survey.nodes}, defaultdict(list)
     for each in survey.residents:
-        pod = each.pod
-        if (
-            each.controller.startswith("ReplicaSet/")
-            and pod.node in nodes
-            and not (pod.finished or pod.terminating)
-        ):
-            groups[pod.namespace, each.controller].append(each)
+        if each.controller.startswith("ReplicaSet/") and each.pod.node in nodes and each.is_active:
+            groups[each.controller_key].append(each)
     changes = []
     for group in groups.values():
         if len(group) < 2 or not all(map(may_set_cost, group)):
@@ -59,9 +57,7 @@ def _axes(pod_info: PodInfo, nodes: Mapping[str, Node]) -> list[_Axis]:
         axes[rule.topology_key] = _Axis(rule.topology_key, rule.ratio)
     if len(axes) < 2:
         return list(axes.values())
-    return sorted(
-        axes.values(), key=lambda axis: -len({node.labels.get(axis.key) for node in nodes.values()})
-    )
+    return sorted(axes.values(), key=lambda axis: -len({n.labels.get(axis.key) for n in nodes.values()}))
 
 
 def _costs(
@@ -77,9 +73,7 @@ def _costs(
         for each in pods:
             domain = nodes[each.pod.node].labels.get(axis.key, "")
             seen[domain] += 1
-            weight = (
-                axis.weights.get(domain, 0) / max(axis.weights.values()) if axis.weights else bool(domain)
-            )
+            weight = axis.weight_of(domain)
             depths[each] = (seen[domain] - 0.5) / weight if weight else -_LOWEST
         pods = sorted(pods, key=depths.__getitem__)
     return ((each, -round(min(depths[each] * _STEP, -_LOWEST))) for each in pods)

@@ -31,7 +31,7 @@ Preferences: TypeAlias = Callable[[CycleState], list[Ints | Floats]]
 
 
 def every_preference(state: CycleState) -> list[Ints | Floats]:
-    """One by one: were they weighed together, one plugin could trade away what another then restores."""
+    """Not summed, or one plugin could give up a preference that another would move the pod back for."""
     return [part.points for part in scores.preference_parts(state)]
 
 
@@ -60,7 +60,7 @@ class Destinations:
 
     def state(self, resident: Resident, slots: Slots) -> CycleState:
         pod_info = self._profile_of(resident).view_of(self.replacement(resident))
-        return CycleState(self._cluster, self._engine.policy, pod_info, slots)
+        return self._engine.state(pod_info, slots)
 
     def steers(self, resident: Resident) -> bool:
         is_active = self._engine.policy.enforcement == "active"
@@ -84,26 +84,26 @@ class Destinations:
     def _choose(self, resident: Resident, slots: Slots, helpful: Mask, kept: Preferences | None) -> Pod | str:
         if not helpful.any():
             return "no node that would help has room"
-        asked = self.state(resident, slots)
+        state = self.state(resident, slots)
         with self._cluster.what_if(without=[resident.pod.uid]):
-            verdict = rules.run_filters(asked, self.rules_for(resident))
+            verdict = rules.run_filters(state, self.rules_for(resident))
             feasible = slots[verdict.passing]
             if not len(useful := feasible[helpful[feasible]]):
                 return _why_none(verdict, helpful[slots])
-            if kept and not len(useful := self._no_worse(asked, useful, resident.pod.node, kept)):
+            if kept and not len(useful := self._no_worse(state, useful, resident.pod.node, kept)):
                 return "every node that would help suits its preferences less"
             if self.steers(resident):
-                return self._best_place(asked.pod_info, useful)
+                return self._best_place(state.pod_info, useful)
             # With the extender switched off, the name may be the built-in scheduler's or a kube-scheduler's.
             is_either = self._profile_of(resident) is profiles.WHOLE_CYCLE
-            if is_either and self._best_slot(asked.pod_info, feasible) not in useful:
+            if is_either and self._best_slot(state.pod_info, feasible) not in useful:
                 return "it is not steered, and the built-in scheduler would not pick a node that helps"
-            asked = replace(asked, pod_info=profiles.STOCK.view_of(asked.pod_info))
+            state = replace(state, pod_info=profiles.STOCK.view_of(state.pod_info))
             if is_either or any(refusal.unevaluated for refusal, _ in verdict.refusals):
                 # kube-scheduler may well pick a node that we refuse or cannot evaluate.
                 certain = tuple(map(evaluated, self._filters_of(profiles.STOCK)))
-                feasible = slots[rules.run_filters(asked, certain).passing]
-            return self._stock_choice(replace(asked, slots=feasible), useful)
+                feasible = slots[rules.run_filters(state, certain).passing]
+            return self._stock_choice(replace(state, slots=feasible), useful)
 
     def expected_place(self, waiting: Resident, feasible: Slots) -> Pod:
         """Where its own scheduler would put a pod that fits."""
@@ -129,17 +129,14 @@ class Destinations:
         return int(feasible[best])
 
     def _best_place(self, pod_info: PodInfo, feasible: Slots) -> Pod:
-        return self._engine.placed_on(
-            pod_info, self._cluster.nodes.names[self._best_slot(pod_info, feasible)]
-        )
+        node = self._cluster.nodes.names[self._best_slot(pod_info, feasible)]
+        return self._engine.placed_on(pod_info, node)
 
     def _stock_choice(self, state: CycleState, useful: Slots) -> Pod | str:
         pod_info, nodes = state.pod_info, self._cluster.nodes
         totals = scores.total(scores.stock_parts(state), len(state.slots))
         winners = state.slots[totals == totals.max()]  # kube-scheduler picks among these at random
-        is_useful = np.zeros(nodes.capacity, dtype=np.bool_)
-        is_useful[useful] = True
-        if not is_useful[winners].all():
+        if not nodes.mask_of(useful)[winners].all():
             return "its scheduler does not call kube-extender, and would not pick a node that helps"
         if (request := pod_info.share_request) and (request.is_share or nodes.cards.shared[winners].any()):
             return "its scheduler does not call kube-extender, so nothing is known to give it a shared card"

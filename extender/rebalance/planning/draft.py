@@ -59,11 +59,7 @@ class Draft:
         for resident in self.terminating:
             for resource, amount in resident.pod.demand.items():
                 self._leaving[resource][self.slot_of(resident)] += amount
-        self._replicas = Counter(
-            (each.pod.namespace, each.controller)
-            for each in self._residents
-            if not (each.pod.finished or each.pod.terminating)
-        )
+        self._replicas = Counter(each.controller_key for each in self._residents if each.is_active)
         for resident in self._residents:
             self.workloads[resident.pod.workload].append(resident)
             self._on_slot[nodes.slot_of(resident.pod.node)].append(resident)
@@ -74,7 +70,7 @@ class Draft:
         return self.cluster.nodes.slot_of(resident.pod.node)
 
     def lasting(self, resource: str) -> Ints:
-        """Requests, less those of terminating pods: a round within their grace period would evict more."""
+        """Requests, less those of terminating pods. Counting those would make the next round evict more."""
         return self.cluster.assumed.requested(resource) - self._leaving[resource]
 
     def residents_on(self, slot: int) -> list[Resident]:
@@ -90,7 +86,7 @@ class Draft:
 
     def replicas(self, resident: Resident) -> int:
         """How many pods its controller has, ready or not."""
-        return self._replicas[resident.pod.namespace, resident.controller]
+        return self._replicas[resident.controller_key]
 
     def expects_pods(self, slot: int) -> bool:
         """Whether a replacement or a Pending pod counts on the node."""
@@ -157,6 +153,6 @@ def _cluster_of(survey: Survey, residents: list[Resident]) -> Cluster:
     for resident in residents:
         if not cluster.nodes.is_outside_pool(resident.pod.node):
             cluster.set_pod(resident.pod)
-        if not (resident.pod.node or resident.pod.terminating or resident.pod.finished):
+        if resident.is_active and not resident.pod.node:
             cluster.nominate(resident.pod, resident.nominated_node)
     return cluster

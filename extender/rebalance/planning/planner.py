@@ -31,7 +31,7 @@ class Scheduling(NamedTuple):
 
 @contextmanager
 def _without_collections() -> Iterator[None]:
-    """Each full pass would walk every pod of the survey, and find nothing."""
+    """Pauses the garbage collector: it would scan every pod of the survey and free nothing."""
     was_enabled = gc.isenabled()
     gc.disable()
     try:

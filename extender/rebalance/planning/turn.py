@@ -8,6 +8,7 @@ from typing import NamedTuple
 from extender.cluster.arrays import Mask
 from extender.model.pod.record import Pod
 from extender.model.selectors import selector_from_text
+from extender.placement.cycle import size_order
 from extender.placement.filters.node_match import selects
 from extender.placement.hosts import possible_hosts
 from extender.rebalance.planning.allowance import MAX_MOVES, Allowance
@@ -35,7 +36,7 @@ class Goal(NamedTuple):
     balances: bool = True  # as opposed to ending a violation
     keeps_preferences: bool = True  # without it, a balancing move minds only PreferNoSchedule taints
     urgent: bool = False  # it outranks the goals of other plugins
-    widest: Mask | None = None  # if known: all that later goals of the turn could offer its replicas
+    widest: Mask | None = None  # if known: every node that later goals of the turn could offer a replica
 
 
 @dataclass
@@ -46,7 +47,7 @@ class Round:
     destinations: Destinations
     allowance: Allowance
     cautions: Cautions
-    # From every enabled plugin: the nodes where this pod would give it no new work.
+    # From each enabled plugin: the nodes from which it would not want to move a given pod again.
     welcomes: list[Callable[[Resident], Mask | None]] = field(default_factory=list)
     notes: Notes = field(default_factory=Notes)
     batches: list[Batch] = field(default_factory=list)
@@ -80,7 +81,7 @@ class Turn:
         )
 
     def has_given_up_on(self, resident: Resident) -> bool:
-        return _controller_of(resident) in self._hopeless or self._taken_back > _MAX_TAKEN_BACK
+        return resident.controller_key in self._hopeless or self._taken_back > _MAX_TAKEN_BACK
 
     def move(self, resident: Resident, goal: Goal) -> Pod | None:
         """The replacement as placed, if the move is kept."""
@@ -100,11 +101,11 @@ class Turn:
         if hopeless := next(filter(self.has_given_up_on, residents), None):
             return hopeless
         steps: list[Step] = []
-        for resident in sorted(residents, key=_size, reverse=True):
+        for resident in sorted(residents, key=lambda each: size_order(each.pod, each.gpus), reverse=True):
             if isinstance(step := self._step_for(resident, goal), str):
                 self.note(step, resident)
                 self.take_back(steps)
-                # That the others took its room says nothing about its replicas.
+                # It counts against its replicas only if it also fails without the others' moves.
                 if not steps or isinstance(self._step_for(resident, goal), str):
                     self._count_failure(resident, goal)
                 return resident
@@ -119,13 +120,13 @@ class Turn:
             self.note(f"stopped after trying {_MAX_TAKEN_BACK:,} moves that it could not keep")
 
     def _count_failure(self, resident: Resident, goal: Goal) -> None:
-        failures = self._failures[controller := _controller_of(resident)]
+        failures = self._failures[controller := resident.controller_key]
         failures.add(resident.pod.uid)
         if len(failures) >= _FAILURES_PER_CONTROLLER or not self._could_ever_go(resident, goal.widest):
             self._hopeless.add(controller)
 
     def _could_ever_go(self, resident: Resident, nodes: Mask | None) -> bool:
-        """Tainted nodes, such as the control plane's, are often the only empty ones."""
+        """Whether any of the nodes could host it. Often the only empty ones are tainted."""
         if nodes is None:
             return True
         return bool(nodes[possible_hosts(self.destinations.state(resident, self.draft.every_slot))].any())
@@ -166,7 +167,7 @@ class Turn:
         refusal = (
             self.protections.reason(resident)
             or self.cautions.reason(resident, relocates=False)
-            # Its rules were not read, so it only seems to break them.
+            # We know no tolerations of a pod that is too large to read, so it may only seem misplaced.
             or (not resident.pod.finished and self.destinations.replacement(resident).too_large)
             or self.allowance.refusal([resident.pod], budgeted)
             or self._node_fit_refusal(resident)
@@ -205,12 +206,3 @@ class Turn:
         others[self.draft.slot_of(resident)] = False
         fits = self.destinations.filter(resident, self.draft.every_slot[others]).passing.any()
         return None if fits else "nodeFit: it fits no other node"
-
-
-def _controller_of(resident: Resident) -> tuple[str, str]:
-    return resident.pod.namespace, resident.controller
-
-
-def _size(resident: Resident) -> tuple[int, int, int]:
-    pod = resident.pod
-    return resident.gpus, pod.demand.get("cpu", 0), pod.demand.get("memory", 0)

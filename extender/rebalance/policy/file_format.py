@@ -8,7 +8,7 @@ from pydantic import ConfigDict, Field, field_validator, model_validator
 from extender.model.errors import excerpt
 from extender.model.parsing.fields import CountOrZero
 from extender.model.parsing.validation import Settings
-from extender.rebalance.planning.allowance import EvictionLimits
+from extender.rebalance.planning.allowance import RoundLimits
 from extender.rebalance.policy.arguments import SelectorText
 from extender.rebalance.strategies.low_utilization import Source
 
@@ -112,8 +112,8 @@ class Document(_Lenient):
         return self
 
     @property
-    def limits(self) -> EvictionLimits:
-        return EvictionLimits(
+    def limits(self) -> RoundLimits:
+        return RoundLimits(
             self.max_no_of_pods_to_evict_total,
             self.max_no_of_pods_to_evict_per_node,
             self.max_no_of_pods_to_evict_per_namespace,

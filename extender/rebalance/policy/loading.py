@@ -133,7 +133,8 @@ class _Reader:
         for number, entry in enumerate(profile.plugin_config):
             if plugin := self._plugin(entry.name, f"{path}.pluginConfig.{number}"):
                 configured.setdefault(entry.name, self._arguments(plugin, entry.args, path))
-        evictor = configured.get(DefaultEvictor.__name__)
+        stated = configured.get(DefaultEvictor.__name__)
+        evictor = stated if isinstance(stated, DefaultEvictor) else DefaultEvictor()
         for point, names in profile.plugins.enabled().items():
             for name in dict.fromkeys(names):
                 if not (plugin := self._plugin(name, where := f"{path}.plugins.{point}")):
@@ -142,9 +143,7 @@ class _Reader:
                 if point not in points:
                     self._problems.append(f"{where}: {name} belongs under {points[0]}")
                 elif isinstance(strategy := configured.get(name), Strategy):
-                    yield Enabled(
-                        strategy, evictor if isinstance(evictor, DefaultEvictor) else DefaultEvictor()
-                    )
+                    yield Enabled(strategy, evictor)
                 elif name not in configured and plugin is not DefaultEvictor:
                     self._problems.append(f"{where}: {name} has no entry in pluginConfig")
 

@@ -129,9 +129,7 @@ class Protections:
             yield "it is a static pod"
         if "DaemonSet" in resident.owner_kinds and "DaemonSetPods" not in lifted:
             yield "it belongs to a DaemonSet"
-        if not resident.owner_kinds and not (
-            "FailedBarePods" in lifted and resident.status().get("phase") == "Failed"
-        ):
+        if not resident.owner_kinds and not ("FailedBarePods" in lifted and resident.phase == "Failed"):
             yield "it has no owner"
         if "SystemCriticalPods" not in lifted and resident.pod.priority >= self._threshold:
             critical = resident.pod.priority >= CRITICAL_PRIORITY
@@ -157,24 +155,21 @@ class Protections:
             yield "it is younger than minPodAge"
 
     def _replicas(self, resident: Resident) -> int:
-        """A finished pod is no company for a running one, but a Job's failed pods are for each other."""
+        """A running pod counts only active replicas. A finished one, as of a Job, counts them all."""
         if not resident.controller:
             return 1
         if resident.pod.finished:
-            return self._pods_by_controller[resident.pod.namespace, resident.controller]
+            return self._pods_by_controller[resident.controller_key]
         return self._draft.replicas(resident)
 
     @cached_property
     def _pods_by_controller(self) -> Counter[tuple[str, str]]:
-        return Counter((each.pod.namespace, each.controller) for each in self._draft.survey.residents)
+        return Counter(each.controller_key for each in self._draft.survey.residents)
 
     def _has_protected_claim(self, resident: Resident) -> bool:
-        classes = {
-            each.name for each in self.args.pod_protections.config.pods_with_pvc.protected_storage_classes
-        }
-        claims = [
-            self._catalog.claims.get(name, resident.pod.namespace) for name in resident.pod.footprint.claims
-        ]
+        pod, settings = resident.pod, self.args.pod_protections.config.pods_with_pvc
+        classes = {each.name for each in settings.protected_storage_classes}
+        claims = [self._catalog.claims.get(name, pod.namespace) for name in pod.footprint.claims]
         return any(not (classes and claim) or claim.storage_class in {*classes, ""} for claim in claims)
 
     def _priority_threshold(self) -> int:

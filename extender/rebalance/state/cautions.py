@@ -27,12 +27,11 @@ class Cautions:
     def reason(self, resident: Resident, relocates: bool) -> str | None:
         if self._doubts_budgets and (unknown := self._unknown_in_budgets(resident)):
             return f"{unknown} of a disruption budget is not evaluated"
-        controller = resident.pod.namespace, resident.controller
         if not resident.controller or resident.pod.finished:
             return None
-        if controller in self._under_way:
+        if resident.controller_key in self._under_way:
             return "another pod of its controller is being moved"
-        if relocates and controller in self._unhelpful:
+        if relocates and resident.controller_key in self._unhelpful:
             return "a recent move of its controller's pods did not help"
         return risk_to_availability(resident, self._unreplaced, self._is_recovering)
 
@@ -51,6 +50,6 @@ def risk_to_availability(
 ) -> str | None:
     if not (resident.ready and resident.controller):
         return None
-    if (resident.pod.namespace, resident.controller) in unreplaced:
+    if resident.controller_key in unreplaced:
         return "its controller did not replace the last pod that was evicted"
     return "its controller's newest pod is not Ready" if recovers(resident.pod.workload) else None

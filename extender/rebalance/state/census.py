@@ -96,13 +96,9 @@ class Census:
         """A move that was announced and whose pod still runs may be planned again, as after a crash."""
         if not (node.departures or node.reservations):
             return node
-        return replace(
-            node,
-            departures=tuple(each for each in node.departures if self.is_going(each.uid)),
-            reservations=tuple(
-                each for each in node.reservations if not isinstance(each, Arrival) or self.is_going(each.uid)
-            ),
-        )
+        departures = tuple(each for each in node.departures if self.is_going(each.uid))
+        kept = (r for r in node.reservations if not isinstance(r, Arrival) or self.is_going(r.uid))
+        return replace(node, departures=departures, reservations=tuple(kept))
 
     def _put_node(self, cluster: Cluster, raw: Json) -> bool | None:
         self._read_node(raw)

@@ -1,10 +1,9 @@
 """What the rebalancer keeps of each pod, beyond the record that placement needs."""
 
-from collections.abc import Hashable
 from dataclasses import dataclass
 from enum import Flag, auto
 from functools import lru_cache
-from typing import TypeVar, cast
+from typing import Any
 
 import orjson
 
@@ -17,7 +16,6 @@ from extender.model.pod.record import CONTROLLER, Pod, belongs_to_its_node, sche
 from extender.model.pod.replicas import template_of
 
 _QOS_ORDER = {"BestEffort": 0, "Burstable": 1, "Guaranteed": 2}
-_Value = TypeVar("_Value", bound=Hashable)
 
 
 class Mark(Flag):
@@ -55,12 +53,24 @@ class Resident:
         return self.pod.labels.get(CONTROLLER, "")
 
     @property
+    def controller_key(self) -> tuple[str, str]:
+        return self.pod.namespace, self.controller
+
+    @property
+    def is_active(self) -> bool:
+        return not (self.pod.finished or self.pod.terminating)
+
+    @property
     def is_replaced_elsewhere(self) -> bool:
         return bool(self.controller) and not belongs_to_its_node(self.pod)
 
     @property
     def gpus(self) -> int:
         return self.pod.gpu_request.size.cards if self.pod.gpu_request else 0
+
+    @property
+    def phase(self) -> str | None:
+        return self.status().get("phase")
 
     def status(self) -> Json:
         status: Json = orjson.loads(self.status_json)
@@ -85,9 +95,8 @@ def read_resident(conformed: Json, pod: Pod) -> Resident:
         ready=bool(pod.node) and _is_ready(status),
         pending=status.get("phase") == "Pending",
         nominated_node=status.get("nominatedNodeName", ""),
-        deletion_cost=annotations.get(eviction_marks.DELETION_COST),
-        owns_deletion_cost=annotations.get(OWNS_DELETION_COST)
-        == annotations.get(eviction_marks.DELETION_COST),
+        deletion_cost=(cost := annotations.get(eviction_marks.DELETION_COST)),
+        owns_deletion_cost=annotations.get(OWNS_DELETION_COST) == cost,
     )
 
 
@@ -128,10 +137,7 @@ def _marks(annotations: dict[str, str], spec: Json) -> Mark:
     return Mark(sum(mark.value for mark, holds in found.items() if holds))
 
 
-def _shared(value: _Value) -> _Value:
-    return cast(_Value, _first_equal(value))
-
-
 @lru_cache(maxsize=4096)
-def _first_equal(value: Hashable) -> Hashable:
+def _shared(value: Any) -> Any:
+    """The first equal value that was seen, so that replicas keep one copy between them."""
     return value

@@ -19,7 +19,7 @@ class Strategy(Arguments):
     def run(self, turn: Turn) -> None: ...
 
     def welcome(self, turn: Turn) -> Welcome | None:
-        """Where any plugin may put a pod without giving this one a reason to move something again."""
+        """The nodes where another plugin may put a pod without this one wanting to undo the move."""
         return None
 
     def warnings(self) -> list[str]:

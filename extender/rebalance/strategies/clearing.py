@@ -106,15 +106,13 @@ class Clearings:
         return int(moves)
 
     def _not_above(self, pod: Pod, slot: int) -> list[Resident]:
-        policy = VictimPolicy(
-            self._cluster, pod.priority + 1
-        )  # a pod that is moved runs on, so equals may go
+        policy = VictimPolicy(self._cluster, pod.priority + 1)  # a moved pod runs on, so equals may go too
         return [each for each in self._turn.draft.residents_on(slot) if policy.outranks(each.pod)]
 
     def _choose(self, waiting: Resident, slot: int, movable: list[Resident]) -> list[Resident]:
         """Those that have to go. None do if no allowed set is enough."""
         cluster = self._cluster
-        with self._settled(slot):
+        with self._without_terminating_on(slot):
             chosen = cheapest_cover(movable, shortfall(cluster, waiting.pod, slot))
             if chosen is None or len(chosen) > self._max_moves:
                 return []
@@ -131,27 +129,25 @@ class Clearings:
     def _clear(
         self, waiting: Resident, slot: int, chosen: list[Resident]
     ) -> tuple[Pod, list[Step]] | Resident | None:
-        """Failing that, the pod that cannot go, if one is to blame."""
+        """The Pending pod as placed and the moves. On a failure, the pod that cannot go, or None."""
         turn, draft = self._turn, self._turn.draft
         if reason := turn.allowance.refusal([each.pod for each in chosen]):
             turn.note(reason)
             return None
-        goal = Goal(
-            f"makes room for {waiting.pod.full_name}", draft.open, keeps_preferences=False, urgent=True
-        )
+        purpose = f"makes room for {waiting.pod.full_name}"
+        goal = Goal(purpose, draft.open, keeps_preferences=False, urgent=True)
         if not isinstance(steps := turn.try_together(chosen, goal), list):
             return steps
-        with self._settled(slot):
+        with self._without_terminating_on(slot):
             if self._fits(waiting, slot):  # a pod that it must avoid may have stayed in the zone
                 pod_info = turn.destinations.replacement(waiting)
                 return draft.engine.placed_on(pod_info, self._cluster.nodes.names[slot]), steps
         turn.take_back(steps)
         return None
 
-    def _settled(self, slot: int) -> Transaction:
-        return self._cluster.what_if(
-            without=[pod.uid for pod in self._cluster.assumed.pods_on(slot) if pod.terminating]
-        )
+    def _without_terminating_on(self, slot: int) -> Transaction:
+        pods = self._cluster.assumed.pods_on(slot)
+        return self._cluster.what_if(without=[pod.uid for pod in pods if pod.terminating])
 
     def _fits(self, waiting: Resident, slot: int) -> bool:
         return bool(self._turn.destinations.filter(waiting, np.array([slot])).passing[0])

@@ -26,9 +26,8 @@ def cheapest_cover(residents: list[Resident], lacking: Amounts) -> list[Resident
     def use_of(resident: Resident) -> float:
         return sum(min(resident.pod.demand.get(resource, 0) / n, 1) for resource, n in lacking.items())
 
-    useful = sorted(
-        filter(use_of, residents), key=lambda each: (-use_of(each), each.gpus, eviction_order(each))
-    )
+    useful = list(filter(use_of, residents))
+    useful.sort(key=lambda each: (-use_of(each), each.gpus, eviction_order(each)))
     best: list[Resident] | None = None
     branches: list[tuple[list[Resident], list[Resident], Amounts]] = [([], useful, lacking)]
     for _ in range(_MAX_BRANCHES):

@@ -21,10 +21,9 @@ class RemoveDuplicates(Strategy):
     def run(self, turn: Turn) -> None:
         groups: dict[object, list[Resident]] = defaultdict(list)
         for each in chain.from_iterable(turn.draft.workloads.values()):
-            pod = each.pod
-            counts = pod.node and each.controller and not (pod.finished or pod.terminating)
-            if counts and self.namespaces.admits(pod.namespace):
-                groups[pod.namespace, each.controller, each.images].append(each)
+            counts = each.pod.node and each.controller and each.is_active
+            if counts and self.namespaces.admits(each.pod.namespace):
+                groups[each.controller_key, each.images].append(each)
         for group in groups.values():
             if len(group) > 1 and self.exclude_owner_kinds.isdisjoint(group[0].owner_kinds):
                 _even_out(turn, group)
@@ -39,9 +38,8 @@ def _even_out(turn: Turn, group: list[Resident]) -> None:
     hosts = possible_hosts(turn.destinations.state(group[0], draft.every_slot))
     if (usable := int(np.count_nonzero(draft.in_scope[hosts]))) < 2:
         return
-    counts = np.bincount(
-        draft.cluster.nodes.slots_of(list(now_on.elements())), minlength=len(draft.every_slot)
-    )
+    slots = draft.cluster.nodes.slots_of(list(now_on.elements()))
+    counts = np.bincount(slots, minlength=len(draft.every_slot))
     share = math.ceil(counts[draft.in_scope].sum() / usable)
     for resident in sorted(group, key=eviction_order):
         slot = draft.slot_of(resident)

@@ -54,9 +54,8 @@ class _ByStatus(Strategy, Scoped):
         return {status.get("phase"), status.get("reason"), *(state.get("reason") for state in states)}
 
     def exit_codes_of(self, status: Json) -> set[int | None]:
-        return {
-            each.get("state", {}).get("terminated", {}).get("exitCode") for each in self.containers(status)
-        }
+        states = (each.get("state", {}) for each in self.containers(status))
+        return {state.get("terminated", {}).get("exitCode") for state in states}
 
 
 class _Condition(Settings):
@@ -67,10 +66,8 @@ class _Condition(Settings):
 
     @model_validator(mode="after")
     def _says_something(self) -> Self:
-        if (
-            not (self.type or self.status or self.reason)
-            and self.min_time_since_last_transition_seconds is None
-        ):
+        has_age = self.min_time_since_last_transition_seconds is not None
+        if not (self.type or self.status or self.reason or has_age):
             raise ValueError("needs one of type, status, reason and minTimeSinceLastTransitionSeconds")
         return self
 
@@ -122,7 +119,7 @@ class PodLifeTime(_ByStatus):
 
 class RemoveFailedPods(_ByStatus):
     exclude_owner_kinds: frozenset[str] = frozenset()
-    min_pod_lifetime_seconds: CountOrZero = 3600
+    min_pod_lifetime_seconds: CountOrZero = 3600  # the descheduler's default
     reasons: frozenset[str] = frozenset()
     exit_codes: frozenset[Integer] = frozenset()
 

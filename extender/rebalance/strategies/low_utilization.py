@@ -78,10 +78,8 @@ class LowNodeUtilization(ByUtilization):
         low, high = self._levels(loads)
         under = loads.within(low) & ~loads.cordoned
         over = loads.known & ~loads.within(high) & ~under
-        if reason := self.idle_reason(under, loads.known) or (
-            None if over.any() else "no node is over the targets"
-        ):
-            turn.note(reason)
+        if (reason := self.idle_reason(under, loads.known)) or not over.any():
+            turn.note(reason or "no node is over the targets")
             return
         for slot in reversed(loads.in_order(over, high)):
             self._relieve(turn, loads, slot, under, high)
@@ -104,9 +102,8 @@ class LowNodeUtilization(ByUtilization):
             reason = f"{eased} is at {beyond[eased]:.0f}%, over the target of {high[eased]:.0f}%"
             has_room = under & loads.within(high, adding=resident)
             # Replicas request the same, but may use different amounts.
-            if turn.move(
-                resident, Goal(reason, has_room, widest=under if self.metrics_utilization else has_room)
-            ):
+            widest = under if self.metrics_utilization else has_room
+            if turn.move(resident, Goal(reason, has_room, widest=widest)):
                 beyond, left = loads.beyond(high, slot), left - 1
 
     def _loads(self, turn: Turn) -> Loads | None:
@@ -132,6 +129,6 @@ class LowNodeUtilization(ByUtilization):
 
 
 def _unharmed_by(loads: Loads, high: Levels, resident: Resident) -> Mask:
-    """A resource of which the pod takes none cannot be its fault."""
+    """The nodes that the pod would not push over a target. Only the resources that it uses count."""
     taken = {resource: level for resource, level in high.items() if loads.size_of(resident, resource)}
     return loads.within(taken, adding=resident) | ~loads.known

@@ -15,14 +15,14 @@ from extender.rebalance.planning.turn import Turn
 from extender.rebalance.state.residents import Resident
 from extender.rebalance.strategies.clearing import Clearings
 
-# Pods that totals alone show to be beyond help do not count, or a long queue of them would starve the rest.
+# A pod that the totals already rule out does not count, or a long queue of such pods would starve the rest.
 MAX_SEARCHES = 100
 
 
 def serve_pending_pods(turn: Turn, clearings: Clearings) -> None:
     waiting = [each for each in turn.draft.waiting() if each.gpus]
     waiting.sort(key=lambda each: (-each.pod.priority, each.created))
-    service, wants_gpus = _Service(turn, clearings), False
+    finder, wants_gpus = _RoomFinder(turn, clearings), False
     in_vain: dict[Hashable, str | None] = {}
     for resident in waiting:
         if not (pod_info := turn.destinations.replacement(resident)).gpus:
@@ -30,10 +30,10 @@ def serve_pending_pods(turn: Turn, clearings: Clearings) -> None:
         wants_gpus = True
         likeness = _likeness(turn.draft, resident, pod_info)
         if not (reason := _reason_to_wait(turn, resident, pod_info) or in_vain.get(likeness)):
-            reason = in_vain[likeness] = service.serve(resident, pod_info)
+            reason = in_vain[likeness] = finder.serve(resident, pod_info)
         if reason:
             turn.note(reason, resident)
-    service.finish()
+    finder.finish()
     if not wants_gpus:
         turn.note("no GPU pod is Pending")
 
@@ -61,7 +61,7 @@ def _reason_to_wait(turn: Turn, resident: Resident, pod_info: PodInfo) -> str | 
     return "it belongs to a gang, which one cleared node would not start" if pod_info.gang else None
 
 
-class _Service:
+class _RoomFinder:
     def __init__(self, turn: Turn, clearings: Clearings) -> None:
         self._turn = turn
         self._draft = turn.draft
@@ -83,16 +83,14 @@ class _Service:
         for resource, amount in real_demand(resident.pod).items():
             has_amounts &= clearings.idle(resource) >= amount
         tried = clearings.nodes_tried
-        is_served = self._fits_as_it_is(resident, has_amounts) or self._clear_for(
-            resident, pod_info, possible
-        )
+        served = self._fits_as_it_is(resident, has_amounts) or self._clear_for(resident, pod_info, possible)
         self._searches += bool(has_amounts.any() or clearings.nodes_tried > tried)
-        return None if is_served else "no allowed moves make room for it"
+        return None if served else "no allowed moves make room for it"
 
     def finish(self) -> None:
         """A pod that fits may stay Pending for reasons that we cannot see.
 
-        Its room is kept, but no plugin takes it for load, or each round would answer it anew.
+        So its room is withheld but does not count as load, or every round would move pods because of it.
         """
         for placed in self._fitting:
             self._draft.what_if.remove(placed.uid)

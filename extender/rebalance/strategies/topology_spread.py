@@ -1,6 +1,6 @@
 """RemovePodsViolatingTopologySpreadConstraint: moves pods from domains that are too far ahead."""
 
-from collections import defaultdict, deque
+from collections import defaultdict
 from functools import partial
 from typing import Literal
 
@@ -85,10 +85,11 @@ def _level(turn: Turn, constraint: Constraint, group: list[Resident]) -> None:
     draft = turn.draft
     state = turn.destinations.state(group[0], draft.every_slot)
     label = draft.cluster.nodes.label(constraint.key)
-    untried: dict[int, deque[Resident]] = defaultdict(deque)
+    by_domain: dict[int, list[Resident]] = defaultdict(list)
     for resident in sorted(group, key=eviction_order):
         if resident.pod.uid not in draft.moved:
-            untried[int(label.codes[draft.slot_of(resident)])].append(resident)
+            by_domain[int(label.codes[draft.slot_of(resident)])].append(resident)
+    untried = {domain: iter(residents) for domain, residents in by_domain.items()}
     counts, eligible = pods_by_domain(state, constraint)
     can_give = np.zeros(len(eligible), dtype=np.bool_)
     can_give[list(untried)] = eligible[list(untried)]
@@ -99,13 +100,7 @@ def _level(turn: Turn, constraint: Constraint, group: list[Resident]) -> None:
             return
         reason = f"its {constraint.key} is {ahead[domain]} pods ahead; maxSkew is {constraint.max_skew}"
         goal = Goal(reason, (eligible & (ahead < constraint.max_skew))[label.codes])
-        if _move_one(turn, untried[domain], goal):
+        if any(turn.move(resident, goal) for resident in untried[domain]):
             counts, _ = pods_by_domain(state, constraint)
-        can_give[domain] = bool(untried[domain])
-
-
-def _move_one(turn: Turn, untried: deque[Resident], goal: Goal) -> bool:
-    while untried:
-        if turn.move(untried.popleft(), goal):
-            return True
-    return False
+        else:
+            can_give[domain] = False

@@ -25,10 +25,8 @@ class ByUtilization(Strategy):
     def idle_reason(self, under: Mask, known: Mask) -> str | None:
         if not (count := np.count_nonzero(under)):
             return "no node is under the thresholds"
-        if count <= self.number_of_nodes:
-            return (
-                f"only {count} node(s) are under the thresholds, and numberOfNodes is {self.number_of_nodes}"
-            )
+        if count <= (ignored := self.number_of_nodes):
+            return f"only {count} node(s) are under the thresholds, and numberOfNodes is {ignored}"
         return "every node is under the thresholds" if count == np.count_nonzero(known) else None
 
     def candidates(self, turn: Turn, slot: int) -> list[Resident]:

@@ -33,18 +33,15 @@ class RemovePodsViolatingNodeAffinity(Strategy, Scoped):
         return [f"nodeAffinityType: {excerpt(each)} is unknown and has no effect" for each in unknown]
 
     def run(self, turn: Turn) -> None:
-        for resident in turn.draft.residents():
+        draft, types = turn.draft, self.node_affinity_type
+        for resident in draft.residents():
             if Mark.SELECTS_NODES not in resident.marks or not self.covers(resident.pod):
                 continue
-            here = turn.destinations.state(resident, np.array([turn.draft.slot_of(resident)]))
-            if REQUIRED in self.node_affinity_type and _is_misplaced(here):
-                turn.move(
-                    resident, Goal("the node no longer matches its affinity", turn.draft.open, balances=False)
-                )
-            elif (
-                PREFERRED in self.node_affinity_type
-                and (better := _preferred_over(here, turn.draft)) is not None
-            ):
+            here = turn.destinations.state(resident, np.array([draft.slot_of(resident)]))
+            if REQUIRED in types and _is_misplaced(here):
+                goal = Goal("the node no longer matches its affinity", draft.open, balances=False)
+                turn.move(resident, goal)
+            elif PREFERRED in types and (better := _preferred_over(here, draft)) is not None:
                 turn.move(resident, Goal("it prefers another node", better))
 
 
@@ -105,12 +102,12 @@ class RemovePodsViolatingInterPodAntiAffinity(Strategy, Scoped):
     def run(self, turn: Turn) -> None:
         draft = turn.draft
         bystanders = cache(lambda term: self._bystanders(draft, term))
-        wary = [each for each in draft.residents() if _aversions(each) and self.covers(each.pod)]
+        wary = [each for each in draft.residents() if _anti_affinity(each) and self.covers(each.pod)]
         for resident in sorted(wary, key=eviction_order):
-            if unknown := unknown_operator(*(term.requirements for term in _aversions(resident))):
+            if unknown := unknown_operator(*(term.requirements for term in _anti_affinity(resident))):
                 turn.note(f"{unknown} in its anti-affinity is not evaluated", resident)
                 continue
-            ignored = (uid for term in _aversions(resident) for uid in bystanders(term))
+            ignored = (uid for term in _anti_affinity(resident) for uid in bystanders(term))
             # Nearly every pod passes the first test, which is the cheaper.
             if _is_repelled(turn, resident, ()) and _is_repelled(turn, resident, ignored):
                 turn.move(resident, Goal("it is beside a pod that it must avoid", draft.open, balances=False))
@@ -118,13 +115,12 @@ class RemovePodsViolatingInterPodAntiAffinity(Strategy, Scoped):
     def _bystanders(self, draft: Draft, term: AffinityTerm) -> list[str]:
         """Pods that are leaving anyway, or that the plugin does not cover, are no reason to go."""
         namespaces = in_namespaces(*term.namespaces) if term.namespace_selector is None else ()
-        selected = draft.cluster.assumed.pods.find(
-            PodQuery(namespaces, term.selector, counts_terminating=True)
-        )
+        query = PodQuery(namespaces, term.selector, counts_terminating=True)
+        selected = draft.cluster.assumed.pods.find(query)
         return [pod.uid for pod in selected if pod.terminating or not self.covers(pod)]
 
 
-def _aversions(resident: Resident) -> list[AffinityTerm]:
+def _anti_affinity(resident: Resident) -> list[AffinityTerm]:
     return [term for term in resident.pod.footprint.terms if term.repels and term.weight is None]
 
 
