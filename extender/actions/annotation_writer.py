@@ -14,8 +14,8 @@ from extender.model.node_annotations.record_list import AnyRecord, RecordList
 
 log = logging.getLogger(__name__)
 
-_MAX_WRITES = 10
-_RETRY_SECONDS = 2.0
+_MAX_WRITES = 10  # any other write to the node, such as the kubelet's, makes ours conflict
+_RETRY_SECONDS = 2.0  # sweeps skip a node for this long after a failed write
 _MAX_FAILING_NODES = 10_000
 
 # From the records that a node has to those that it should have. It is called again after a conflict.

@@ -106,9 +106,9 @@ class Binder:
             await earlier.wait()
         self._under_way[key] = done = asyncio.Event()
         progress.unsettled_version = self.holds.unsettled.pop(target.uid, None)
-        brings_no_hold = progress.unsettled_version is None and not progress.assumed
-        # Such a hold belongs to an earlier bind that succeeded, so a failure here must leave it.
-        was_held = brings_no_hold and target.uid in self._cluster.holds.assumed
+        owns_hold = progress.unsettled_version is not None or progress.assumed
+        # Any other hold is that of an earlier bind which succeeded, so a failure here must leave it.
+        was_held = not owns_hold and target.uid in self._cluster.holds.assumed
         try:
             outcome = await self._bind(progress)
         except BaseException:

@@ -11,7 +11,7 @@ from extender.model.errors import InvalidInput
 from extender.model.pod.record import Pod, read_pod
 
 HOLD_SECONDS = 30.0  # after this long with no word from the watch, we ask the API server
-_MAX_CHECKS_PER_SWEEP = 16
+_MAX_CHECKS_PER_SWEEP = 16  # each is a call to the API server, and competes with binds
 
 
 class HoldChecks:

@@ -39,7 +39,7 @@ async def provision(
 async def _select_node(api: Api, namespace: str, name: str, node: str, may_write: Callable[[], bool]) -> None:
     raw = await api.read(CLAIMS, name, namespace)
     claim = read_claim(raw)
-    if claim.bound or claim.selected_node == node:
+    if _is_on_its_way(claim, node):
         return
     if claim.selected_node or not may_write():
         raise BindFailed(f'another scheduler has taken over persistentvolumeclaim "{name}"')

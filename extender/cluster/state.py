@@ -19,8 +19,8 @@ from extender.model.nodes import Node
 from extender.model.pod.record import Pod
 from extender.model.selectors import Selector
 
-EXPECTED_SECONDS = 10.0  # if no bind has come by then, kube-scheduler did something else with the pod
-MAX_EXPECTED = 4096
+EXPECTED_SECONDS = 10.0  # a pod that is not bound by then no longer counts on its expected node
+MAX_EXPECTED = 4096  # bounds the memory when filter calls come and binds do not
 _MAX_DEPARTED = 5000
 
 

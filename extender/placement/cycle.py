@@ -64,9 +64,7 @@ class Cycle:
 
         If the cluster changes between its steps, the plan needs to be confirmed.
         """
-        by_size = sorted(
-            members, key=lambda each: size_order(each.pod, sum(each.gpus.values())), reverse=True
-        )
+        by_size = sorted(members, key=lambda m: size_order(m.pod, sum(m.gpus.values())), reverse=True)
         # A gang is first tried with no victims. For a lone pod, `_place` does that anyway.
         alone = len(members) == 1
         plan = yield from self._try(by_size, quorum, may_preempt and alone)
@@ -122,7 +120,7 @@ class Cycle:
     def _place(
         self, pod_info: PodInfo, ahead: list[Pod], nominated: str | None, preempts: bool
     ) -> Steps[Placement | None]:
-        engine, nodes = self._engine, self._cluster.nodes
+        nodes = self._cluster.nodes
         if nominated and nodes.get(nominated):
             if self._fits_on(pod_info, ahead, nominated):
                 return Placement(pod_info, nominated)
@@ -131,8 +129,7 @@ class Cycle:
         slots = nodes.all_slots()
         verdict = self.filter(pod_info, ahead, slots)
         if len(feasible := self._sample(slots[verdict.passing], len(slots))):
-            totals = engine.score_feasible(pod_info, feasible) if len(feasible) > 1 else np.zeros(1)
-            return Placement(pod_info, nodes.names[feasible[totals.argmax()]])
+            return Placement(pod_info, self._engine.best_node(pod_info, feasible))
         if not preempts:
             return None
         with self._cluster.what_if(beside=ahead):
@@ -176,6 +173,7 @@ class Cycle:
         return self._rotated(feasible)[:wanted]
 
     def _rotated(self, slots: Slots) -> Slots:
+        """Each search starts at another node, so that one which stops early does not always see the same."""
         self._next_node += 1
         return np.roll(slots, -(self._next_node % max(len(slots), 1)))
 

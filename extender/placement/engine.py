@@ -65,7 +65,7 @@ class Engine:
         parts = self.score_parts(pod_info, slots)
         return scores.total(parts, len(slots)) if parts else None
 
-    def score_parts(self, pod_info: PodInfo, slots: Slots) -> list[scores.Part]:
+    def score_parts(self, pod_info: PodInfo, slots: Slots) -> list[scores.WeightedScore]:
         self.cluster.expire_expected()
         self.cluster.drop_expected(pod_info.pod.uid)
         state = CycleState(self.cluster, self.policy, pod_info, slots, counts_expected=True)
@@ -74,10 +74,13 @@ class Engine:
         with self.cluster.what_if(without=[pod_info.pod.uid]):
             return scores.score_parts(state, has_room=rules.run_filters(state, rules.RECHECKED).passing)
 
-    def score_feasible(self, pod_info: PodInfo, slots: Slots) -> Floats:
-        """For nodes that have passed every rule, with no kube-scheduler to leave the choice to."""
-        state = CycleState(self.cluster, self.policy, pod_info, slots, counts_expected=True)
-        return scores.total(scores.score_parts(state, state.everywhere()), len(slots))
+    def best_node(self, pod_info: PodInfo, slots: Slots) -> str:
+        """Of nodes that have passed every rule, when there is no kube-scheduler to leave the choice to."""
+        best = 0
+        if len(slots) > 1:
+            state = CycleState(self.cluster, self.policy, pod_info, slots, counts_expected=True)
+            best = int(scores.total(scores.score_parts(state, state.everywhere()), len(slots)).argmax())
+        return self.cluster.nodes.names[int(slots[best])]
 
     def placed_on(self, pod_info: PodInfo, node: str, counts_expected: bool = False) -> Pod:
         """The pod as it would count on that node, with its cards if the node shares them."""

@@ -64,11 +64,9 @@ class Scheduler:
         names = {name for name in (options.name, options.rescue and options.rescue.scheduler_name) if name}
         cluster.pending = self._intake = Intake(engine, names, self._is_ours)
         self._queue = self._intake.queue
-        self._reporter = Reporter(
-            client, cluster, lambda name: self.leadership.active and self._is_ours(name)
-        )
-        preemptor = Preemptor(NominateAndDelete(client, self._reporter), cluster, self._reporter, metrics)
-        self._dispatch = Dispatch(engine, self._intake, client, self.binder, preemptor, self._reporter)
+        reporter = Reporter(client, cluster, lambda name: self.leadership.active and self._is_ours(name))
+        preemptor = Preemptor(NominateAndDelete(client, reporter), cluster, reporter, metrics)
+        self._dispatch = Dispatch(engine, self._intake, client, self.binder, preemptor, reporter)
         self._unschedulable = Unschedulable(engine, self._queue, options.preempts)
         self._circumstances: object = None
         for state in State:
@@ -78,7 +76,7 @@ class Scheduler:
 
     async def run(self) -> None:
         async with asyncio.TaskGroup() as tasks:
-            tasks.create_task(self._reporter.run())
+            tasks.create_task(self._dispatch.reporter.run())
             if self._rescue:
                 tasks.create_task(self._rescue.run())
             while True:

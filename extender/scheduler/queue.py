@@ -21,11 +21,11 @@ from extender.cluster.changes import Change
 from extender.model.parsing.documents import Json
 from extender.model.pod.info import PodInfo
 
-FIRST_BACKOFF = 0.5
+FIRST_BACKOFF = 0.5  # seconds, doubled after each failure
 MAX_BACKOFF = 10.0  # kube-scheduler's default
 # As in kube-scheduler, a pod is retried after this long, in case we missed the change that helps it.
 MAX_UNSCHEDULABLE_SECONDS = 300.0
-_MIN_PARK_SECONDS = 0.1
+_MIN_PARK_SECONDS = 0.1  # a deadline that has just passed must not make the loop spin
 
 
 class State(Enum):
@@ -108,7 +108,7 @@ class Queue:
         entry.failures += 1
 
     def _push(self, heap: list[tuple[Any, int, QueuedPod]], key: Any, entry: QueuedPod) -> None:
-        # A standby never pops, so void items have to be cleared on the way in.
+        # A standby never pops, so void items are cleared here, once they are about half of the heap.
         if len(heap) > 2 * sum(self.sizes[state] for state in State) + 100:
             heap[:] = [item for item in heap if item[1] == item[2].ticket]
             heapq.heapify(heap)

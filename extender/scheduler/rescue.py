@@ -13,7 +13,7 @@ from extender.model.parsing.documents import Json
 
 log = logging.getLogger(__name__)
 
-_POLL_SECONDS = 0.25
+_POLL_SECONDS = 0.25  # several reads within TRUST_SECONDS, so that the permission does not lapse between two
 # Our permission to write lapses this long after the read that granted it was sent.
 TRUST_SECONDS = 1.0
 # A scheduler that stops cleanly cuts its Lease to 1 s. Its standby gets this long to take over.

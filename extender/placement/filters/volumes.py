@@ -1,7 +1,7 @@
 """Where a pod's volumes let it run: node affinity, zones, allowed topologies and attach limits."""
 
 from collections import Counter
-from collections.abc import Container, Iterable
+from collections.abc import Iterable
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -49,7 +49,7 @@ def attach_limits(state: CycleState) -> Refusals:
         return
     refused = ~state.everywhere()
     limits, names = cluster.catalog.attach_limits.within(), cluster.nodes.names
-    # Most nodes are far below their limit, which the number of claims on them shows without a look.
+    # A node's number of claims bounds its attachments, so most nodes pass without a walk over their pods.
     in_use, wanted_by_driver = state.requested(CLAIMS), Counter(driver for driver, _ in wanted)
     at_most = in_use + len(wanted)
     for position, (slot, bound) in enumerate(zip(state.slots.tolist(), at_most.tolist(), strict=True)):
@@ -151,17 +151,16 @@ def _volume_refusals(state: CycleState, volume: Volume) -> Refusals:
     if volume.node_terms is not None:
         reachable = matches_any_term(nodes, volume.node_terms, slots)
     if volume.migrated_terms is not None:
-        csi_nodes = state.cluster.catalog.attach_limits
-        listed = nodes.remembered(("CSI", csi_nodes.version), lambda: _nodes_among(nodes, csi_nodes.within()))
-        with_csi = listed[slots]
+        with_csi = _has_csi_node(nodes, state.cluster.catalog.attach_limits)[slots]
         reachable = np.where(with_csi, matches_any_term(nodes, volume.migrated_terms, slots), reachable)
     yield Refusal("node(s) didn't match PersistentVolume's node affinity"), ~reachable
     for key, zones in volume.zones:
         yield Refusal("node(s) had no available volume zone"), _outside_zones(state, key, zones)
 
 
-def _nodes_among(nodes: NodeTable, names: Container[str]) -> Mask:
-    return np.array([name in names for name in nodes.names])
+def _has_csi_node(nodes: NodeTable, csi_nodes: Store[Any]) -> Mask:
+    names = csi_nodes.within()
+    return nodes.remembered(("CSI", csi_nodes.version), lambda: np.array([n in names for n in nodes.names]))
 
 
 def _outside_zones(state: CycleState, key: str, zones: frozenset[str]) -> Mask:

@@ -15,7 +15,7 @@ from extender.placement.steps import Steps
 # Estimates cost about 30 microseconds a node and exact answers a few milliseconds, while other pods wait.
 MAX_ESTIMATED_NODES = 1000
 MAX_EXAMINED_NODES = 100
-ENOUGH_ANSWERS = 20
+ENOUGH_ANSWERS = 20  # nodes are examined in order of their estimates, so later ones seldom win
 
 
 class Eviction(NamedTuple):

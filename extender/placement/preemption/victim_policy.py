@@ -8,7 +8,7 @@ from extender.cluster.state import Cluster
 from extender.model.parsing.stand_ins import SET_ASIDE
 from extender.model.pod.record import Pod
 
-LOWEST_PRIORITY = -(2**31)
+LOWEST_PRIORITY = -(2**31)  # a priority is an int32
 
 
 class VictimPolicy(NamedTuple):

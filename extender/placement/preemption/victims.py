@@ -92,7 +92,7 @@ def choose_victims(
 
 
 def _is_on(pod: Pod, card: str) -> bool:
-    """Or on no card at all: it may hold the CPU or memory that is also needed."""
+    """A pod with no card counts too, since it may hold CPU or memory that is also needed."""
     return not pod.shares or any(use.card == card for use in pod.shares.uses)
 
 

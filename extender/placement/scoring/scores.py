@@ -27,27 +27,27 @@ _TIE = 0.005  # makes a score worth half a point in all, so that it does little 
 _UNDER_ONE_POINT = 0.009  # 100 points at this weight lose to one point of a score with weight 1
 
 
-class Part(NamedTuple):
+class WeightedScore(NamedTuple):
     name: str
     weight: float
     points: Ints | Floats  # 0 to 100 per candidate
 
 
 # The points are None when a score has nothing to say.
-_MaybePart: TypeAlias = tuple[str, float, Ints | Floats | None]
+_MaybeScore: TypeAlias = tuple[str, float, Ints | Floats | None]
 
 
-def score_parts(state: CycleState, has_room: Mask) -> list[Part]:
+def score_parts(state: CycleState, has_room: Mask) -> list[WeightedScore]:
     first = [("room", _ROOM, has_room * 100), ("rebalancing", _STEERING, steering(state))]
     return _with_points([*first, *_preferences(state, has_room), *_cluster_interests(state, has_room)])
 
 
-def preference_parts(state: CycleState) -> list[Part]:
+def preference_parts(state: CycleState) -> list[WeightedScore]:
     """Only what the pod asked for."""
     return _with_points(_preferences(state, state.everywhere()))
 
 
-def stock_parts(state: CycleState) -> list[Part]:
+def stock_parts(state: CycleState) -> list[WeightedScore]:
     """What a kube-scheduler that does not call us would go by, at its default weights."""
     parts = [
         *_stock_preferences(state, 1),
@@ -59,7 +59,7 @@ def stock_parts(state: CycleState) -> list[Part]:
     return _with_points(parts)
 
 
-def total(parts: list[Part], size: int) -> Floats:
+def total(parts: list[WeightedScore], size: int) -> Floats:
     points = np.zeros(size)
     for part in parts:
         points += part.points * part.weight
@@ -97,25 +97,25 @@ def levels(totals: Floats, single_winner: bool) -> Ints:
     return result
 
 
-def _with_points(parts: Iterable[_MaybePart]) -> list[Part]:
-    return [Part(name, weight, points) for name, weight, points in parts if points is not None]
+def _with_points(parts: Iterable[_MaybeScore]) -> list[WeightedScore]:
+    return [WeightedScore(name, weight, points) for name, weight, points in parts if points is not None]
 
 
-def _stock_preferences(state: CycleState, scale: float) -> Iterator[_MaybePart]:
+def _stock_preferences(state: CycleState, scale: float) -> Iterator[_MaybeScore]:
     yield "soft taints", 3 * scale, stock_scores.soft_taints(state)
     yield "preferred nodes", 2 * scale, stock_scores.preferred_nodes(state)
     yield "topology spread", 2 * scale, stock_scores.stated_spread(state)
     yield "pod affinity", 2 * scale, pod_affinity.preferred_terms(state)
 
 
-def _preferences(state: CycleState, has_room: Mask) -> Iterator[_MaybePart]:
+def _preferences(state: CycleState, has_room: Mask) -> Iterator[_MaybeScore]:
     yield from _stock_preferences(state, _PREFERENCE)
     yield "spread rules", 2 * _PREFERENCE, spread_rules.soft_rules(state, has_room)
     yield "keep together", 2 * _PREFERENCE, keep_together(state, has_room)
     yield "GPU model order", 2 * _PREFERENCE, gpu_scores.model_order(state)
 
 
-def _cluster_interests(state: CycleState, has_room: Mask) -> Iterator[_MaybePart]:
+def _cluster_interests(state: CycleState, has_room: Mask) -> Iterator[_MaybeScore]:
     yield from plugin_scores(state)
     if not state.pod_info.gpus:
         has_gpus = installed_gpus(state) > 0
@@ -134,7 +134,7 @@ def _cluster_interests(state: CycleState, has_room: Mask) -> Iterator[_MaybePart
         yield from _balance(state, 1)
 
 
-def _balance(state: CycleState, scale: float) -> Iterator[_MaybePart]:
+def _balance(state: CycleState, scale: float) -> Iterator[_MaybeScore]:
     # Pods that request nothing hardly move any other score, and would all follow their image to one node.
     if real_demand(state.pod_info.pod).keys() != {"pods"}:
         yield "image locality", scale, stock_scores.image_locality(state)

@@ -84,7 +84,7 @@ def soft_rules(state: CycleState, viable: Mask) -> Ints | None:
 def _limits(state: CycleState, each: PodRule, hard_only: bool = False) -> Iterator[_SpreadLimit]:
     rule, pod, nodes = each.rule, state.pod_info.pod, state.cluster.nodes
     key, namespaces = rule.topology_key, _namespaces(state, each)
-    # A terminating pod still runs, so it counts against a cap. It is no part of the balance to come.
+    # A terminating pod still runs, so it counts against a cap. The balance counts only pods that stay.
     query = PodQuery(namespaces, each.selector, counts_terminating=True)
     itself = int(query.finds(pod))
     if cap := rule.max_per_domain:
@@ -108,9 +108,8 @@ def _ratio(
 ) -> Iterator[_SpreadLimit]:
     """No domain may pass its share, rounded up. At 70/30 the tenth pod finds room up to 7 and 3."""
     key, hard, unlisted = rule.topology_key, rule.has_hard_balance, (weights == 0).astype(np.int64)
-    yield _SpreadLimit(
-        Refusal(f"{key} is not one of those in the spread ratio"), hard, unlisted, unlisted, counts
-    )
+    refusal = Refusal(f"{key} is not one of those in the spread ratio")
+    yield _SpreadLimit(refusal, hard, unlisted, unlisted, counts)
     weights = weights * eligible
     shares = weights / max(weights.sum(), _ROUNDING) * (counts[weights > 0].sum() + itself)
     excess = counts + itself - np.ceil(shares - _ROUNDING).astype(np.int64) - ((rule.max_skew or 1) - 1)

@@ -38,11 +38,11 @@ class Allowance:
                 wanted[name, subject] += 1
                 if self._spent[name, subject] + wanted[name, subject] > limit:
                     return f"{name} is reached"
-            if budgeted and (refusal := self.budget_refusal(pod)):
+            if budgeted and (refusal := self._budget_refusal(pod)):
                 return refusal
         return None
 
-    def budget_refusal(self, pod: Pod) -> str | None:
+    def _budget_refusal(self, pod: Pod) -> str | None:
         budgets = self._cluster.budgets.charged_for(pod)
         if len(budgets) > 1:
             return "two disruption budgets select it, so the API server refuses to evict it"

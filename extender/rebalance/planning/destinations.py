@@ -23,7 +23,7 @@ from extender.placement.rule import Rule
 from extender.placement.scoring import scores, stock_scores
 from extender.rebalance.state.residents import Resident
 
-_TEMPLATES_KEPT = 8192
+_TEMPLATES_KEPT = 8192  # parsed; replicas share one
 _ABOUT_VOLUMES = (volumes.claims, volumes.attach_limits)
 
 # Scores, none of which a move may make worse.
@@ -84,7 +84,7 @@ class Destinations:
     def _choose(self, resident: Resident, slots: Slots, helpful: Mask, kept: Preferences | None) -> Pod | str:
         if not helpful.any():
             return "no node that would help has room"
-        state = self.state(resident, slots)
+        state, nodes = self.state(resident, slots), self._cluster.nodes
         with self._cluster.what_if(without=[resident.pod.uid]):
             verdict = rules.run_filters(state, self.rules_for(resident))
             feasible = slots[verdict.passing]
@@ -96,7 +96,7 @@ class Destinations:
                 return self._best_place(state.pod_info, useful)
             # With the extender switched off, the name may be the built-in scheduler's or a kube-scheduler's.
             is_either = self._profile_of(resident) is profiles.WHOLE_CYCLE
-            if is_either and self._best_slot(state.pod_info, feasible) not in useful:
+            if is_either and nodes.slot_of(self._engine.best_node(state.pod_info, feasible)) not in useful:
                 return "it is not steered, and the built-in scheduler would not pick a node that helps"
             state = replace(state, pod_info=profiles.STOCK.view_of(state.pod_info))
             if is_either or any(refusal.unevaluated for refusal, _ in verdict.refusals):
@@ -124,13 +124,8 @@ class Destinations:
     def _filters_of(self, profile: profiles.Profile) -> tuple[Rule, ...]:
         return tuple(rule for rule in profile.filters if rule not in self._skipped)
 
-    def _best_slot(self, pod_info: PodInfo, feasible: Slots) -> int:
-        best = self._engine.score_feasible(pod_info, feasible).argmax() if len(feasible) > 1 else 0
-        return int(feasible[best])
-
     def _best_place(self, pod_info: PodInfo, feasible: Slots) -> Pod:
-        node = self._cluster.nodes.names[self._best_slot(pod_info, feasible)]
-        return self._engine.placed_on(pod_info, node)
+        return self._engine.placed_on(pod_info, self._engine.best_node(pod_info, feasible))
 
     def _stock_choice(self, state: CycleState, useful: Slots) -> Pod | str:
         pod_info, nodes = state.pod_info, self._cluster.nodes

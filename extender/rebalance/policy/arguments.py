@@ -39,7 +39,7 @@ SelectorText = Annotated[str, AfterValidator(_is_a_selector)]
 CheckedSelector = Annotated[LabelSelector, AfterValidator(_names_possible_labels)]
 
 
-class Arguments(Settings):
+class PluginArgs(Settings):
     # The format allows these two in any plugin's args.
     api_version: str = ""
     kind: str = ""
@@ -71,7 +71,7 @@ class Scoped(Settings):
         return self.label_selector.compiled()
 
 
-def stray_namespaces(args: Arguments) -> Iterator[str]:
+def stray_namespaces(args: PluginArgs) -> Iterator[str]:
     """Warnings, since the descheduler accepts `exclude: [kube-*]`, and then spares no pod."""
     stated = args.model_dump(by_alias=True, include={"namespaces", "evictable_namespaces"})
     for key, lists in stated.items():

@@ -11,7 +11,7 @@ from extender.model.errors import InvalidInput, excerpt
 from extender.model.parsing.documents import parse_documents, read_documents
 from extender.model.parsing.validation import validated
 from extender.model.policy import MAX_POLICY_MIB
-from extender.rebalance.policy.arguments import Arguments, stray_namespaces
+from extender.rebalance.policy.arguments import PluginArgs, stray_namespaces
 from extender.rebalance.policy.file_format import KIND, VERSION, Document, ProfileEntry, unknown_keys
 from extender.rebalance.policy.protections import DefaultEvictor
 from extender.rebalance.strategies import health, violations
@@ -22,7 +22,7 @@ from extender.rebalance.strategies.high_utilization import HighNodeUtilization
 from extender.rebalance.strategies.low_utilization import LowNodeUtilization
 from extender.rebalance.strategies.topology_spread import RemovePodsViolatingTopologySpreadConstraint
 
-_KNOWN: tuple[type[Arguments], ...] = (
+_KNOWN: tuple[type[PluginArgs], ...] = (
     DefaultEvictor,
     DefragmentGPUs,
     HighNodeUtilization,
@@ -129,7 +129,7 @@ class _Reader:
         return policy
 
     def _profile(self, profile: ProfileEntry, path: str) -> Iterator[Enabled]:
-        configured: dict[str, Arguments | None] = {}
+        configured: dict[str, PluginArgs | None] = {}
         for number, entry in enumerate(profile.plugin_config):
             if plugin := self._plugin(entry.name, f"{path}.pluginConfig.{number}"):
                 configured.setdefault(entry.name, self._arguments(plugin, entry.args, path))
@@ -147,14 +147,14 @@ class _Reader:
                 elif name not in configured and plugin is not DefaultEvictor:
                     self._problems.append(f"{where}: {name} has no entry in pluginConfig")
 
-    def _plugin(self, name: str, path: str) -> type[Arguments] | None:
+    def _plugin(self, name: str, path: str) -> type[PluginArgs] | None:
         if name not in PLUGINS:
             closest = difflib.get_close_matches(name[:100], PLUGINS, n=1)
             hint = f" (did you mean {closest[0]}?)" if closest else ""
             self._problems.append(f"{path}: unknown plugin {excerpt(name)}{hint}")
         return PLUGINS.get(name)
 
-    def _arguments(self, plugin: type[Arguments], args: Any, profile: str) -> Arguments | None:
+    def _arguments(self, plugin: type[PluginArgs], args: Any, profile: str) -> PluginArgs | None:
         path = f"{profile}.{plugin.__name__}.args"
         try:
             parsed = validated(plugin, {} if args is None else args, path)

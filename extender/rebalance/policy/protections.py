@@ -12,10 +12,10 @@ from extender.model.parsing.fields import CountOrZero, Integer, LabelSelector, S
 from extender.model.parsing.validation import Settings
 from extender.model.selectors import Selector, matches
 from extender.rebalance.planning.draft import Draft
-from extender.rebalance.policy.arguments import Arguments, CheckedSelector, SelectorText
+from extender.rebalance.policy.arguments import CheckedSelector, PluginArgs, SelectorText
 from extender.rebalance.state.residents import Mark, Resident
 
-CRITICAL_PRIORITY = 2_000_000_000
+CRITICAL_PRIORITY = 2_000_000_000  # that of the PriorityClass system-cluster-critical
 
 _Default = Literal["PodsWithLocalStorage", "DaemonSetPods", "SystemCriticalPods", "FailedBarePods"]
 _Extra = Literal["PodsWithPVC", "PodsWithoutPDB", "PodsWithResourceClaims"]
@@ -50,7 +50,7 @@ class _PriorityThreshold(Settings):
         return self
 
 
-class DefaultEvictor(Arguments):
+class DefaultEvictor(PluginArgs):
     node_selector: SelectorText = ""
     label_selector: CheckedSelector = LabelSelector()
     namespace_label_selector: CheckedSelector = LabelSelector()

@@ -93,7 +93,7 @@ class Census:
         )
 
     def _without_abandoned_moves(self, node: Node) -> Node:
-        """A move that was announced and whose pod still runs may be planned again, as after a crash."""
+        """Drops the records of moves whose pod still runs, as after a crash, so that they can be redone."""
         if not (node.departures or node.reservations):
             return node
         departures = tuple(each for each in node.departures if self.is_going(each.uid))

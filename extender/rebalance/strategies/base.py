@@ -6,13 +6,13 @@ from typing import ClassVar, Literal, TypeAlias
 
 from extender.cluster.arrays import Mask
 from extender.rebalance.planning.turn import Turn
-from extender.rebalance.policy.arguments import Arguments
+from extender.rebalance.policy.arguments import PluginArgs
 from extender.rebalance.state.residents import Resident
 
 Welcome: TypeAlias = Callable[[Resident], Mask | None]
 
 
-class Strategy(Arguments):
+class Strategy(PluginArgs):
     point: ClassVar[Literal["deschedule", "balance"]] = "deschedule"
 
     @abstractmethod

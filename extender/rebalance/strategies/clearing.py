@@ -30,7 +30,7 @@ class _Prospect(NamedTuple):
 
 
 class Clearings:
-    """For one turn. Pending pods must come in order of falling priority, so that ever fewer pods may go.
+    """For one turn. Pending pods must come by falling priority, since each reuses the last one's bounds.
 
     Terminating pods count as gone.
     """

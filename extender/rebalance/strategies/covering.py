@@ -40,7 +40,7 @@ def cheapest_cover(residents: list[Resident], lacking: Amounts) -> list[Resident
             best = chosen
             continue
         first, demand = rest[0], rest[0].pod.demand
-        # To pass over one pod and take its like would only repeat the other branch.
+        # The branch that skips this pod skips those with the same demand too, since they would do no better.
         branches.append((chosen, [each for each in rest if each.pod.demand != demand], missing))
         left = {name: n - demand.get(name, 0) for name, n in missing.items() if n > demand.get(name, 0)}
         branches.append(([*chosen, first], rest[1:], left))
