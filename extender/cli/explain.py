@@ -71,6 +71,7 @@ def _explain(engine: Engine, pods: list[Json], best: int, exists: bool) -> Expla
     found = explanation.explain(engine, members, best)
     found.bound_to = bound_to
     if exists and not bound_to and found.fitting and not found.blocked:
+        found.notes.append("other waiting pods may get the room first; `schedule` places them all")
         found.notes.append(f"if it stays Pending, check {scheduler_of(first)} and run `doctor`")
     return found
 

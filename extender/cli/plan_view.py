@@ -29,7 +29,7 @@ def show_plan(plan: Plan, applies: bool) -> None:
         fields = move_fields(move)
         to = f"{move.to}{'' if move.steered else ' (not steered)'}" if move.to else "-"
         table.add_row(*map(plain, (fields["pod"], fields["from"], to, fields["reason"])))
-    show(table if plan.moves else plain("Nothing to do."))
+    show(table if plan.moves else plain("No moves planned."))
     if plan.notes:
         show(plain(""), *(plain(note, "dim") for note in plan.notes))
     if plan.moves:

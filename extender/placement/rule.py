@@ -60,7 +60,8 @@ class Reads(Flag):
     """What a rule's answer depends on, for callers that need only some of the rules."""
 
     NOTHING_SPECIAL = 0
-    FIXED_FACTS = auto()  # of a node and a pod's template: these say whether the node could ever host it
+    # Whether the node could ever host the pod. It may read only the pod's fields in `possible_hosts`'s key.
+    FIXED_FACTS = auto()
     PODS_ON_NODE = auto()  # so a pod that has been promised room on the node can be in the way
     PODS_IN_DOMAIN = auto()  # likewise, on any node of its zone or other topology domain
 

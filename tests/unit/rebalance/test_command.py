@@ -92,7 +92,7 @@ def test_the_examples():
     assert [(move["from"], move["steered"]) for move in moves] == [("gpu-2", True)] * 2
     assert all("default/train" in move["reason"] for move in moves)
     result = invoke("rebalance", "--policy", EXAMPLES / "utilization.yaml", *snapshot)
-    assert result.stdout == "Nothing to do.\n\nLowNodeUtilization: every node is under the thresholds\n"
+    assert result.stdout == "No moves planned.\n\nLowNodeUtilization: every node is under the thresholds\n"
     assert (result.exit_code, result.stderr) == (0, "")
 
 
