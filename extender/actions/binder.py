@@ -2,7 +2,7 @@
 
 import asyncio
 import contextlib
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
 from extender.actions.attempts import Attempts
@@ -57,6 +57,8 @@ class Binder:
     leadership: Leadership
     metrics: Metrics
     seconds: float = BIND_SECONDS
+    # Why the pod's gang may not start there, if it may not.
+    gang_refusal: Callable[[PodInfo, str], Awaitable[str | None]] | None = None
 
     def __post_init__(self) -> None:
         self._cluster = self.engine.cluster
@@ -186,6 +188,8 @@ class Binder:
                 raise BindFailed(NOT_SYNCED)
             if not self._cluster.nodes.get(node):
                 await self.cache.read_through([node])
+            if self.gang_refusal and (reason := await self.gang_refusal(pod_info, node)):
+                raise _Refused(f"{node} is not in the plan of the pod's gang: {reason}")
             if refusal := engine.refusal_on(pod_info, node):
                 raise _Refused(f"{node} does not suit the pod: {refusal.reason}")
         held = self._cluster.holds.assumed.get(pod_info.pod.uid)

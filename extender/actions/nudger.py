@@ -14,6 +14,7 @@ from extender.kube.api import Api, ApiError, NoAnswer, TooManyRequests
 from extender.kube.kinds import PODS
 from extender.model.pod.annotations import NUDGED
 from extender.model.pod.info import PodInfo
+from extender.model.pod.record import Pod
 from extender.model.policy import Policy
 from extender.placement import rules
 from extender.placement.engine import Engine
@@ -29,6 +30,7 @@ MAX_INTERVAL = 60.0
 _ROUND_SECONDS = 0.25
 _LOOKS_PER_ROUND = 50  # each look filters the whole cluster for one pod
 _NUDGES_PER_ROUND = 10  # each nudge is a write to the API server
+_MEMBERS_AT_ONCE = 8  # a quarter of the calls that the client makes at once; binds need the rest
 # The watch may show a new pod later than kube-scheduler asks about it.
 _UNSEEN_POD_SECONDS = 60.0
 
@@ -52,6 +54,8 @@ class Nudger:
         self._leadership = leadership
         self._metrics = metrics
         self._waiting: OrderedDict[str, _RefusedPod] = OrderedDict()
+        self._members: dict[str, Pod] = {}
+        self._has_members = asyncio.Event()
 
     def __len__(self) -> int:
         return len(self._waiting)
@@ -70,10 +74,27 @@ class Nudger:
         if len(self._waiting) > MAX_WAITING:
             self._waiting.popitem(last=False)
 
+    def nudge_members(self, pods: list[Pod]) -> None:
+        """At once and all together, since their gang's room is reserved meanwhile."""
+        if pods:
+            self._members |= {pod.uid: pod for pod in pods}
+            self._has_members.set()
+
     async def run(self) -> None:
-        while True:
-            await asyncio.sleep(_ROUND_SECONDS)
-            await self.round()
+        async with asyncio.TaskGroup() as tasks:
+            tasks.create_task(self._serve_members())
+            while True:
+                await asyncio.sleep(_ROUND_SECONDS)
+                await self.round()
+
+    async def _serve_members(self) -> None:
+        holds = self._engine.cluster.holds
+        while await self._has_members.wait():
+            batch = [self._members.pop(uid) for uid in list(self._members)[:_MEMBERS_AT_ONCE]]
+            if not self._members:
+                self._has_members.clear()
+            due = (pod for pod in batch if holds.waits(pod.uid) and pod.uid not in holds.assumed)
+            await asyncio.gather(*map(self._annotate, due if self._leadership.active else ()))
 
     async def round(self) -> None:
         cluster, looks = self._engine.cluster, 0
@@ -116,10 +137,13 @@ class Nudger:
     async def _nudge(self, waiting: _RefusedPod) -> None:
         if not self._leadership.active:
             return
-        pod = waiting.pod_info.pod
         waiting.armed, waiting.nudges = False, waiting.nudges + 1
         interval = min(2 ** min(max(waiting.nudges - QUICK_NUDGES, 0), 10), MAX_INTERVAL)
         waiting.not_before = self._engine.cluster.clock() + interval
+        if error := await self._annotate(waiting.pod_info.pod):
+            waiting.armed, waiting.looked_at_revision = isinstance(error, NoAnswer | TooManyRequests), -1
+
+    async def _annotate(self, pod: Pod) -> ApiError | None:
         stamp = datetime.now(UTC).isoformat(timespec="milliseconds")
         try:
             # A UID cannot change, so naming it keeps the patch off a recreated pod.
@@ -128,4 +152,5 @@ class Nudger:
             self._metrics.nudges.inc()
         except ApiError as error:
             log.info("cannot nudge", extra={"pod": pod.full_name, "error": str(error)})
-            waiting.armed, waiting.looked_at_revision = isinstance(error, NoAnswer | TooManyRequests), -1
+            return error
+        return None

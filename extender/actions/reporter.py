@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from extender.actions.waiting import comes_true
 from extender.cluster.state import Cluster
-from extender.kube.api import ApiError, Conflict, NotFound
+from extender.kube.api import ApiError, Conflict, Forbidden, NotFound
 from extender.kube.client import KubeClient
 from extender.kube.kinds import EVENTS, PODS
 from extender.model.parsing.documents import Json
@@ -48,6 +48,7 @@ class Reporter:
         self._events: deque[tuple[Pod, str, str, str]] = deque(maxlen=MAX_QUEUED_EVENTS)
         self._retries: dict[str, asyncio.TimerHandle] = {}
         self._work = asyncio.Event()
+        self._was_forbidden = False
 
     def event(self, pod: Pod, reason: str, message: str, kind: str = "Normal") -> None:
         self._events.append((pod, kind, reason, message))
@@ -143,7 +144,12 @@ class Reporter:
         try:
             await self._client.create(EVENTS, pod.namespace, event)
         except ApiError as error:
-            log.info("cannot record an Event", extra={"pod": pod.full_name, "error": str(error)})
+            # One warning says that the right is missing. A namespace that is being deleted is refused too.
+            level = (
+                logging.WARNING if isinstance(error, Forbidden) and not self._was_forbidden else logging.INFO
+            )
+            self._was_forbidden |= isinstance(error, Forbidden)
+            log.log(level, "cannot record an Event", extra={"pod": pod.full_name, "error": str(error)})
 
 
 def pod_condition(kind: str, holds: bool, reason: str, message: str) -> Json:

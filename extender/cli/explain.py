@@ -15,10 +15,12 @@ from extender.inspection.explanation import Explanation
 from extender.kube.kinds import PODS, MirroredKind
 from extender.model.errors import InvalidInput, excerpt
 from extender.model.parsing.documents import Json
-from extender.model.pod.info import read_pod_info
+from extender.model.pod.info import PodInfo, read_pod_info
 from extender.model.pod.record import CONTROLLER, namespace_of, read_pod, scheduler_of
 from extender.placement.admission.gangs import gang_key
 from extender.placement.engine import Engine
+from extender.placement.queueing.line import owner_of
+from extender.placement.queueing.preview import hold_as_a_server_would, statuses_of
 
 
 def explain(
@@ -54,14 +56,18 @@ def explain(
         workloads = [_with_gang(engine, named[-1], pending)]
     else:
         raise InvalidInput(f"there is no pod {excerpt(wanted, 320)}, or it has finished")
-    found = [_explain(engine, pods, best, exists=not files) for pods in workloads]
+    waiting = pending.read(engine.policy, {scheduler_of(pods[0]) for pods in workloads})
+    hold_as_a_server_would(engine, waiting)
+    found = [_explain(engine, pods, best, None if files else waiting) for pods in workloads]
     if as_json:
         print_json({"pods": found})
     else:
         show(*[part for each in found for part in ("", *render(each))][1:])
 
 
-def _explain(engine: Engine, pods: list[Json], best: int, exists: bool) -> Explanation:
+def _explain(engine: Engine, pods: list[Json], best: int, waiting: list[PodInfo] | None) -> Explanation:
+    """`waiting` are the cluster's waiting pods, if these pods exist."""
+    exists = waiting is not None
     first, spec = pods[0], pods[0].get("spec", {})
     bound_to = spec.get("nodeName") if exists else None
     if bound_to:
@@ -70,6 +76,9 @@ def _explain(engine: Engine, pods: list[Json], best: int, exists: bool) -> Expla
     members = [read_pod_info(raw, engine.policy) for raw in pods]
     found = explanation.explain(engine, members, best)
     found.bound_to = bound_to
+    if waiting and not bound_to:
+        line = statuses_of(engine, waiting)
+        found.job = next((status for job, status in line if job.owner == owner_of(members[0])), None)
     if exists and not bound_to and found.fitting and not found.blocked:
         found.notes.append("other waiting pods may get the room first; `schedule` places them all")
         found.notes.append(f"if it stays Pending, check {scheduler_of(first)} and run `doctor`")

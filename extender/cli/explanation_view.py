@@ -18,6 +18,8 @@ def render(found: Explanation) -> Iterator[RenderableType]:
         rest = " The first that does not:" if 0 < found.replicas_fitting < found.replicas else ""
         yield plain(f"{found.replicas_fitting:,} of {found.replicas:,} pods fit.{rest}")
     yield _headline(found)
+    if found.job:
+        yield plain(f"{found.job}.")
     if found.refusals:
         yield from ("", _refusals(found.refusals))
     if found.nearest_miss:

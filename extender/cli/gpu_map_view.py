@@ -11,9 +11,9 @@ from extender.cli.terminal import columns, plain
 from extender.inspection.gpu_map import Model, NodeCards
 from extender.model.parsing.quantity import amount_text
 
-_STATES = ("used", "partly used", "free", "stranded")
-_COLOURS = ("blue", "cyan", "green", "red")
-_GLYPHS, _ASCII_GLYPHS = "\u25a0\u25e7\u25a1\u00d7", "#+.x"
+_STATES = ("used", "partly used", "free", "stranded", "held")
+_COLOURS = ("blue", "cyan", "green", "red", "yellow")
+_GLYPHS, _ASCII_GLYPHS = "\u25a0\u25e7\u25a1\u00d7\u25cb", "#+.xo"
 _MAX_CELLS = 16  # keeps a row short; on a larger node a cell stands for several cards
 _ROWS = 32  # of the map, shared between the models
 _MIN_ROWS_PER_MODEL = 4  # three states of a node, and one row for the rest
@@ -30,9 +30,9 @@ def render(models: list[Model], every_node: bool, encoding: str) -> Iterator[Ren
         table.add_row(plain(_name(model), "bold"))
         for row in _rows(model.nodes, len(model.nodes) if every_node else most, glyphs):
             table.add_row(*row)
-    legend = (
+    legend = [
         Text(f"{g} {state}", colour) for g, state, colour in zip(glyphs, _STATES, _COLOURS, strict=True)
-    )
+    ][: None if any(model.held for model in models) else -1]
     yield from (table, "", Text("  ").join(legend))
 
 
@@ -60,7 +60,9 @@ def _name(model: Model) -> str:
 
 
 def _totals(models: list[Model]) -> Table:
-    table = columns("MODEL", "MiB", "NODES", "USED", "FREE", "STRANDED", "LARGEST FIT", right=range(1, 6))
+    held = ["HELD"] if any(model.held for model in models) else []
+    titles = "MODEL", "MiB", "NODES", "USED", "FREE", "STRANDED", *held, "LARGEST FIT"
+    table = columns(*titles, right=range(1, len(titles) - 1))
     for model in models:
         table.add_row(
             plain(_name(model), "bold"),
@@ -69,6 +71,7 @@ def _totals(models: list[Model]) -> Table:
             f"{model.used:,}",
             Text(f"{model.free:,}", "green" if model.free else ""),
             Text(f"{model.stranded:,}", "red" if model.stranded else ""),
+            *(Text(f"{model.held:,}", "yellow" if model.held else "") for _ in held),
             _size(model.largest_fit) if model.largest_fit else "none",
         )
     return table
@@ -81,13 +84,13 @@ def _size(node: NodeCards) -> str:
 
 
 def _counts(node: NodeCards) -> tuple[int, ...]:
-    return node.used, node.partly_used, node.free, node.stranded
+    return node.used, node.partly_used, node.free, node.stranded, node.held
 
 
 def _alike(nodes: list[NodeCards]) -> list[list[NodeCards]]:
     groups: dict[object, list[NodeCards]] = {}
     for node in nodes:
-        groups.setdefault((_counts(node), node.stranded_by), []).append(node)
+        groups.setdefault((_counts(node), node.stranded_by, node.held_for), []).append(node)
     return list(groups.values())
 
 
@@ -98,5 +101,6 @@ def _row(nodes: list[NodeCards], glyphs: str) -> tuple[Text, Text, Text]:
     cards = Text.assemble(*((glyph * math.ceil(count / per_cell), colour) for glyph, count, colour in cells))
     notes = [f"{node.free:,} of {sum(_counts(node)):,} free"] if per_cell > 1 else []
     notes += [node.stranded_by] if node.stranded_by else []
+    notes += [f"held for {node.held_for}"] if node.held_for else []
     name = f"{len(nodes):,} nodes" if len(nodes) > 1 else node.name
     return plain(f"  {name}"), cards, plain("; ".join(notes), "dim")

@@ -10,6 +10,7 @@ from extender.cli.options import SharedGpus
 from extender.cli.sources import AsJson, Kubeconfig, PolicyFile, SnapshotFile, look, offline_engine
 from extender.cli.terminal import print_json, printable
 from extender.model.parsing.documents import Json
+from extender.model.pod.record import scheduler_of
 from extender.scheduler.offline import Outcome, schedule_offline
 
 
@@ -28,7 +29,7 @@ def schedule(
     engine = offline_engine(config, shared_gpus)
     pending = look(engine.cluster, snapshot, kubeconfig).pending
     pods = read_manifests(files, engine.cluster) if files else list(pending.pods.values())
-    outcomes = schedule_offline(engine, pods)
+    outcomes = schedule_offline(engine, pods, pending.read(engine.policy, set(map(scheduler_of, pods))))
     if as_json:
         print_json({"pods": list(map(_as_json, outcomes))})
     else:

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import socket
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -13,7 +14,8 @@ from extender import __version__
 from extender.cli.background import until_signalled
 from extender.cli.options import LiveKubeconfig, SharedGpus, WatchTimeout, namespace_and_name, option
 from extender.cli.wiring import ElectionSettings, ServeSettings, running
-from extender.model.errors import InvalidInput
+from extender.install.scheduler_config import DEFAULT_PROFILE
+from extender.model.errors import InvalidInput, excerpt
 from extender.model.selectors import selector_from_text
 from extender.scheduler.loop import SchedulerOptions
 from extender.scheduler.rescue import RescueSettings
@@ -23,6 +25,7 @@ from extender.telemetry.logs import configure_logging
 log = logging.getLogger(__name__)
 
 _DEFAULTS = ServeSettings()
+_EVICT_FOR = ("gangs", "shares")
 _PORT = {"min": 0, "max": 65535}
 
 
@@ -60,9 +63,19 @@ def serve(
     pod_name: Annotated[str, option("--pod-name", "This replica's pod.", show_default="host name")] = "",
     pod_namespace: Annotated[str, option("--pod-namespace", "Of that pod and of the Lease.")] = "default",
     shared_gpus: SharedGpus = False,
-    preempt_shares: Annotated[
-        bool, option("--preempt-shares", "Evict lower priorities to free part of a card.")
-    ] = False,
+    behind_scheduler: Annotated[
+        list[str] | None,
+        option(
+            "--behind-scheduler",
+            "A schedulerName whose kube-scheduler calls us. Repeatable.",
+            show_default=DEFAULT_PROFILE,
+        ),
+    ] = None,
+    evict_for: Annotated[
+        list[str] | None,
+        option("--evict-for", "Evict lower priorities for: gangs, or shares of a card. Repeatable."),
+    ] = None,
+    preempt_shares: Annotated[bool, option("--preempt-shares", "The same as --evict-for shares.")] = False,
     scheduler_name: Annotated[
         str | None, option("--scheduler-name", "Also schedule the pods that have this schedulerName.")
     ] = None,
@@ -95,6 +108,7 @@ def serve(
     live = {
         "--leader-elect": leader_elect,
         "--preempt-shares": preempt_shares,
+        "--evict-for": evict_for,
         "--scheduler-name": scheduler_name,
         "--rescue-scheduler": rescue_scheduler,
     }
@@ -103,8 +117,11 @@ def serve(
             raise InvalidInput(f"{flag} needs a live cluster")
     if shared_gpus and no_cluster:
         raise InvalidInput("--shared-gpus needs a cluster, since it counts the pods on each card")
-    if preempt_shares and not shared_gpus:
-        raise InvalidInput("--preempt-shares needs --shared-gpus")
+    causes = _causes(evict_for or ()) | ({"shares"} if preempt_shares else set())
+    if "shares" in causes and not shared_gpus:
+        raise InvalidInput(
+            f"{'--preempt-shares' if preempt_shares else '--evict-for shares'} needs --shared-gpus"
+        )
     election = ElectionSettings(lease_name, lease_seconds, pod_name or socket.gethostname(), pod_namespace)
     settings = ServeSettings(
         kubeconfig=kubeconfig,
@@ -119,7 +136,10 @@ def serve(
         election=election if leader_elect else None,
         scheduler=_scheduler_options(scheduler_name, rescue_scheduler, rescue_lease, not no_preemption),
         shared_gpus=shared_gpus,
-        preempts_shares=preempt_shares,
+        evict_for=causes,
+        behind_schedulers=tuple(
+            name for name in behind_scheduler or [DEFAULT_PROFILE] if name != scheduler_name
+        ),
         pool=selector_from_text(node_selector),
         max_body_mib=max_body_mib,
         watch_seconds=watch_timeout,
@@ -133,6 +153,13 @@ def serve(
     except Exception:  # not survived: it is logged as JSON like every other line, and the process ends
         log.exception("stopped by a fault")
         raise typer.Exit(1) from None
+
+
+def _causes(given: Iterable[str]) -> frozenset[str]:
+    causes = frozenset(word for each in given for word in each.lower().replace(",", " ").split())
+    if unknown := causes.difference(_EVICT_FOR):
+        raise InvalidInput(f"--evict-for {excerpt(min(unknown))} must be one of {', '.join(_EVICT_FOR)}")
+    return causes
 
 
 def _scheduler_options(

@@ -1,6 +1,7 @@
 """The cluster of a command that looks once and changes nothing."""
 
 import asyncio
+from collections.abc import Collection
 from pathlib import Path
 from typing import Annotated, NamedTuple
 
@@ -11,7 +12,9 @@ from extender.kube.read_once import read_cluster
 from extender.kube.snapshot import Snapshot
 from extender.model.errors import InvalidInput
 from extender.model.parsing.documents import Json
-from extender.model.pod.record import read_pod
+from extender.model.parsing.object_schema import POD, conform
+from extender.model.pod.info import PodInfo, read_pod_info
+from extender.model.pod.record import read_pod, scheduler_of
 from extender.model.policy import Policy
 from extender.model.selectors import Selector
 from extender.placement.engine import Engine
@@ -30,6 +33,11 @@ class Pending:
     def saw(self, raw: Json) -> None:
         if "deletionTimestamp" not in raw["metadata"]:
             self.pods[read_pod(raw).uid] = raw
+
+    def read(self, policy: Policy, schedulers: Collection[str] | None = None) -> list[PodInfo]:
+        """Those of these schedulers or of any."""
+        pods = (raw for raw in self.pods.values() if schedulers is None or scheduler_of(raw) in schedulers)
+        return [read_pod_info(conform(raw, POD, "Pod"), policy) for raw in pods]
 
     def left(self, uid: str) -> None:
         self.pods.pop(uid, None)
@@ -62,7 +70,7 @@ def look(
     finished_too: bool = False,
 ) -> Look:
     check_one_source(snapshot, kubeconfig)
-    cluster.pending = pending = Pending()
+    cluster.pending.append(pending := Pending())
     if snapshot:
         return Look(pending, Snapshot(snapshot, cluster, witness).listed)
     return Look(pending, asyncio.run(read_cluster(kubeconfig, cluster, witness, finished_too)))

@@ -13,20 +13,23 @@ from rich.live import Live
 
 from extender.cli.gpu_map_view import render
 from extender.cli.options import SharedGpus
-from extender.cli.sources import AsJson, Kubeconfig, PolicyFile, SnapshotFile, look, offline_engine
+from extender.cli.sources import AsJson, Kubeconfig, Pending, PolicyFile, SnapshotFile, look, offline_engine
 from extender.cli.terminal import console, plain, print_json, show
+from extender.cli.waiting_jobs_view import render_jobs
 from extender.inspection.following import follow
-from extender.inspection.gpu_map import Appetite, map_gpus
+from extender.inspection.gpu_map import Appetite, Model, map_gpus
 from extender.model.errors import InvalidInput
 from extender.model.parsing.quantity import amount_of
 from extender.placement.engine import Engine
+from extender.placement.queueing.preview import hold_as_a_server_would, statuses_of
+from extender.placement.queueing.status import JobStatus
 
 _STALE = "The API server has gone quiet: this may be out of date."
 
 
 def top(
     watch: Annotated[bool, typer.Option("--watch", "-w", help="Follow a live cluster until Ctrl-C.")] = False,
-    every_node: Annotated[bool, typer.Option("--all", help="A row per node, however many.")] = False,
+    every_node: Annotated[bool, typer.Option("--all", help="A row per node and job, however many.")] = False,
     cpu: Annotated[str, typer.Option("--cpu-per-gpu", help="An idle card with less is stranded.")] = "1",
     memory: Annotated[str, typer.Option("--memory-per-gpu", help="The same, for memory.")] = "1Gi",
     snapshot: SnapshotFile = None,
@@ -35,17 +38,28 @@ def top(
     shared_gpus: SharedGpus = False,
     as_json: AsJson = False,
 ) -> None:
-    """Show used, free and stranded GPUs by model and node."""
+    """Show used, free and stranded GPUs by model and node, and the jobs that wait."""
     engine = offline_engine(config, shared_gpus)
     appetite = Appetite(amount_of("cpu", cpu), amount_of("memory", memory))
 
+    engine.cluster.pending.append(pending := Pending())
+
+    def survey() -> tuple[list[Model], list[JobStatus]]:
+        waiting = pending.read(engine.policy)
+        hold_as_a_server_would(engine, waiting)
+        return map_gpus(engine, appetite), [status for _, status in statuses_of(engine, waiting)]
+
     def frame(stale: bool) -> Group:
+        models, jobs = survey()
         warning = [plain(_STALE, "bold red")] if stale else []
-        return Group(*warning, *render(map_gpus(engine, appetite), every_node, console().encoding))
+        return Group(
+            *warning, *render(models, every_node, console().encoding), *render_jobs(jobs, every_node)
+        )
 
     def print_frame(stale: bool) -> None:
         if as_json:
-            print_json({"stale": stale, "models": map_gpus(engine, appetite)}, None if watch else 2)
+            models, jobs = survey()
+            print_json({"stale": stale, "models": models, "waitingJobs": jobs}, None if watch else 2)
         else:
             show(frame(stale), *[""] * watch)
 

@@ -3,22 +3,33 @@
 import contextlib
 import uuid
 from collections.abc import AsyncIterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 from extender.actions.annotation_gc import collect_garbage
+from extender.actions.annotation_writer import AnnotationWriter
 from extender.actions.attempts import Attempts
 from extender.actions.binder import BIND_SECONDS, Binder
+from extender.actions.evictor import Evictor
+from extender.actions.jobs.gang_evictor import GangEvictor
+from extender.actions.jobs.job_service import JobService
+from extender.actions.jobs.surroundings import Surroundings
+from extender.actions.jobs.waiting_pods import WaitingPods
 from extender.actions.leadership import Alone, Election
 from extender.actions.nudger import Nudger
+from extender.actions.preemption.reserve_and_evict import ReserveAndEvict
 from extender.actions.preemption.shares import SharePreemptor
+from extender.actions.reporter import Reporter
+from extender.actions.reserver import Reserver
 from extender.cli.background import Loop, in_background
 from extender.cluster.state import Cluster
+from extender.install.scheduler_config import DEFAULT_PROFILE
 from extender.kube.api import Api
 from extender.kube.cache import FixedCache, LiveCache
 from extender.kube.catalog_kinds import FOR_SCHEDULING, FOR_VERBS
+from extender.kube.client import KubeClient
 from extender.kube.lease import Lease
 from extender.kube.read_once import connected
 from extender.kube.snapshot import Snapshot
@@ -60,7 +71,8 @@ class ServeSettings:
     election: ElectionSettings | None = None
     scheduler: SchedulerOptions | None = None
     shared_gpus: bool = False
-    preempts_shares: bool = False
+    evict_for: frozenset[str] = frozenset()
+    behind_schedulers: tuple[str, ...] = (DEFAULT_PROFILE,)
     pool: Selector = ()
     max_body_mib: int = MAX_BODY_MIB
     watch_seconds: int = 30
@@ -90,7 +102,9 @@ async def running(settings: ServeSettings) -> AsyncIterator[Running]:
     loops.append(partial(tend_heap, lambda: service.calls))
     async with contextlib.AsyncExitStack() as stack:
         if settings.snapshot:
+            service.jobs = JobService(_surroundings(settings, service), knows_volumes=True)
             service.binder = _binder(settings, service, Snapshot(settings.snapshot, engine.cluster))
+            loops.append(service.jobs.run)
         elif not settings.no_cluster:
             loops += await _connect(settings, service, stack)
         ops_port = await stack.enter_async_context(
@@ -137,17 +151,34 @@ async def _connect(settings: ServeSettings, service: Service, stack: contextlib.
         service.leadership = election = Election(client, cache, lease, chosen.pod_namespace, chosen.pod_name)
         stack.push_async_callback(election.resign)
         loops.append(election.run)
-    service.binder = _binder(settings, service, client)
     service.nudger = Nudger(service.engine, client, service.leadership, service.metrics)
-    if settings.preempts_shares:
+    service.jobs = jobs = _job_service(settings, service, client, service.nudger)
+    service.binder = _binder(settings, service, client)
+    if "shares" in settings.evict_for:
         service.share_preemptor = SharePreemptor(engine, client, cache, service.leadership, metrics)
         loops.append(service.share_preemptor.run)
     if options := settings.scheduler:
         loops.append(
-            Scheduler(options, engine, client, cache, service.binder, service.leadership, metrics).run
+            Scheduler(options, engine, client, cache, service.binder, service.leadership, metrics, jobs).run
         )
-    steward = partial(collect_garbage, engine, client, cache, service.leadership)
-    return [*loops, service.binder.run, service.nudger.run, steward]
+    collector = partial(collect_garbage, engine, client, cache, service.leadership)
+    return [*loops, service.binder.run, service.nudger.run, jobs.run, collector]
+
+
+def _surroundings(settings: ServeSettings, service: Service) -> Surroundings:
+    waiting = WaitingPods(service.engine, settings.behind_schedulers)
+    return Surroundings(service.engine, waiting, service.cache, service.leadership, service.metrics)
+
+
+def _job_service(settings: ServeSettings, service: Service, client: KubeClient, nudger: Nudger) -> JobService:
+    engine, writer, evictor = service.engine, AnnotationWriter(client), None
+    reporter = Reporter(client, engine.cluster, lambda _: service.leadership.active)
+    around = replace(_surroundings(settings, service), reporter=reporter, nudge=nudger.nudge_members)
+    if "gangs" in settings.evict_for:
+        evicting = Evictor(client, service.cache, service.leadership)
+        means = ReserveAndEvict(engine, evicting, Reserver(writer, engine.cluster))
+        evictor = GangEvictor(engine, means, reporter, service.metrics)
+    return JobService(around, writer, evictor, knows_volumes=settings.scheduler is not None)
 
 
 def _binder(settings: ServeSettings, service: Service, api: Api) -> Binder:
@@ -159,4 +190,5 @@ def _binder(settings: ServeSettings, service: Service, api: Api) -> Binder:
         service.leadership,
         service.metrics,
         settings.bind_seconds,
+        service.jobs.refusal_to_bind if service.jobs else None,
     )

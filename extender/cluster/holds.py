@@ -4,10 +4,12 @@
     nominated  a scheduler is preempting for the pod on that node.
     reserved   an eviction of ours freed the room, and a node annotation says for whom: a waiting pod,
                or the replacement of a pod that the rebalancer moves.
+    planned    a reservation that is only in memory, for a member of a gang that is about to start.
+    held       a job has waited long for room that other pods still use. By node, not by pod.
     expected   we think that kube-scheduler will pick that node. Moves scores, never refuses a pod.
 
-A nominated or reserved pod may never arrive. So it is in no total: whoever filters for another pod puts it on
-its node in a what-if, where a pod that counts already is not added again.
+A nominated, reserved or planned pod may never arrive. So it is in no total: whoever filters for another pod
+puts it on its node in a what-if, where a pod that counts already is not added again.
 """
 
 from collections import OrderedDict
@@ -16,6 +18,7 @@ from typing import NamedTuple
 
 from extender.cluster.indexes.ledger import Ledger
 from extender.cluster.nodes import NodeTable
+from extender.model.node_annotations.held_room import HeldRoom
 from extender.model.node_annotations.reservations import Arrival, Reservation
 from extender.model.pod.record import Pod
 
@@ -34,6 +37,8 @@ class Holds:
         self.assumed: dict[str, Hold] = {}
         self.nominated: dict[str, Pod] = {}
         self.reserving: dict[str, Pod] = {}  # reserved from the plan on, before any annotation says so
+        self.planned: dict[str, Pod] = {}
+        self.holding: dict[str, HeldRoom] | None = None  # by node. If we choose it, annotations only follow
         self.expected: OrderedDict[str, Hold] = OrderedDict()
         self._nodes = nodes
         self._placed = placed
@@ -53,6 +58,7 @@ class Holds:
 
     def reserved(self, but_for: Pod | None = None) -> Iterator[Pod]:
         """Without the room that the pod `but_for` may take as a replacement."""
+        yield from self.planned.values()
         yield from self.reserving.values()
         for node, reservations in self._nodes.reservations.items():
             for each in reservations:
@@ -64,13 +70,24 @@ class Holds:
                     yield each.as_replacement(self._pods.get(each.uid), node)
 
     def nodes_reserved_for(self, uid: str) -> list[str]:
-        if uid in self.reserving:
-            return [self.reserving[uid].node]
+        if promised := self.planned.get(uid) or self.reserving.get(uid):
+            return [promised.node]
         by_node = self._nodes.reservations.items() if self.waits(uid) else ()
         return [node for node, kept in by_node for r in kept if r.uid == uid and self.is_live(r, node)]
 
     def reserved_against(self, pod: Pod) -> list[Pod]:
-        return _against(pod, self.reserved(but_for=pod))
+        """A gang's plan has shown that its members fit beside each other."""
+        reserved = _against(pod, self.reserved(but_for=pod))
+        return [each for each in reserved if not (pod.in_gang and each.job == pod.job)]
+
+    def held(self) -> dict[str, HeldRoom]:
+        """By node. It ends as soon as its pods are bound or deleted."""
+        if not (records := self._nodes.held_room if self.holding is None else self.holding):
+            return {}
+        now = self._wall_clock()
+        return {
+            n: each for n, each in records.items() if each.holds_at(now) and any(map(self.waits, each.uids))
+        }
 
     def nominated_against(self, pod: Pod) -> list[Pod]:
         return _against(pod, self.nominated.values())

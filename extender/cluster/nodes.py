@@ -14,6 +14,7 @@ from extender.cluster.cards import CardTable
 from extender.cluster.indexes.labels import LabelTable
 from extender.cluster.indexes.traits import Trait
 from extender.model.node_annotations.departures import Departure
+from extender.model.node_annotations.held_room import HeldRoom
 from extender.model.node_annotations.reservations import Reservation
 from extender.model.nodes import Node
 from extender.model.parsing.limits import NODE_REQUIREMENTS
@@ -34,6 +35,7 @@ class NodeTable:
         self.cards = CardTable()
         self.reservations: dict[str, tuple[Reservation, ...]] = {}  # by node, for those that have any
         self.departures: dict[str, tuple[Departure, ...]] = {}  # likewise
+        self.held_room: dict[str, HeldRoom] = {}  # likewise
         self.writes = 0
         self.pool = pool
         self.records: list[Node | None] = [None]
@@ -190,6 +192,9 @@ class NodeTable:
     def _index_records(self, name: str, node: Node | None) -> None:
         self.reservations.pop(name, None)
         self.departures.pop(name, None)
+        self.held_room.pop(name, None)
+        if node and node.held_room:
+            self.held_room[name] = node.held_room
         if node and node.reservations:
             self.reservations[name] = node.reservations
         if node and node.departures:
@@ -220,4 +225,4 @@ class NodeTable:
 
 def _lasting(node: Node) -> Node:
     """Without what changes all the time in a large cluster, and on which nothing that is cached depends."""
-    return replace(node, images={}, reservations=(), departures=())
+    return replace(node, images={}, reservations=(), departures=(), held_room=None)

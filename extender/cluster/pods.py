@@ -89,6 +89,10 @@ class PodTable:
     def find(self, query: PodQuery) -> Iterator[Pod]:
         return filter(None, map(self._pods.__getitem__, self._rows_of(query).tolist()))
 
+    def terminating(self) -> list[Pod]:
+        rows = np.flatnonzero(self._in_use & ~self._staying)
+        return list(filter(None, map(self._pods.__getitem__, rows.tolist())))
+
     def count(self, query: PodQuery, slots: int) -> Ints:
         """For each of so many slots. The array is valid until the next change."""
         count = self._counts.get(query)

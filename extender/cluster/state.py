@@ -15,6 +15,7 @@ from extender.cluster.jobs import Jobs
 from extender.cluster.nodes import UNKNOWN, NodeTable
 from extender.cluster.transaction import Transaction, Transactions
 from extender.model.gpu.requests import GpuRequest
+from extender.model.node_annotations.held_room import HeldRoom
 from extender.model.nodes import Node
 from extender.model.pod.record import Pod
 from extender.model.selectors import Selector
@@ -44,7 +45,7 @@ class Cluster:
         self.on_pool_joined: Callable[[str], None] = lambda name: None
         self.joining: set[str] = set()  # nodes new to the pool, whose pods are still being listed
         self.departed_outsiders: deque[str] = deque(maxlen=_MAX_DEPARTED)  # their pods may outlive them
-        self.pending: PendingPods | None = None
+        self.pending: list[PendingPods] = []
         self.catalog = Catalog()
         self.changes = dict.fromkeys(Change, 0)  # how many of each kind there have been
         self.on_change: Callable[[Change, str], None] = lambda change, node: None
@@ -78,10 +79,13 @@ class Cluster:
     def set_pod(self, pod: Pod) -> bool:
         """Whether any total changed. A terminating pod keeps its room until it is gone or finished."""
         if pod.finished:
-            return self.remove_pod(pod.uid)
+            was_bound = self.remove_pod(pod.uid)
+            if pod.succeeded:
+                self.jobs.add_succeeded(pod)
+            return was_bound
         old = self.pods.get(pod.uid)
         if old and old.counts_as(pod):
-            old.resource_version = pod.resource_version
+            old.refresh(pod)
             return False
         self._forget(pod.uid)
         self.pods[pod.uid] = pod
@@ -96,6 +100,7 @@ class Cluster:
 
     def remove_pod(self, uid: str) -> bool:
         self._end_wait(uid, "")
+        self.jobs.remove_succeeded(uid)
         was_bound = self._forget(uid)
         if (old := self.pods.pop(uid, None)) and was_bound:
             self.gpu_turnover += old.gpu_request is not None
@@ -115,7 +120,7 @@ class Cluster:
     def hold(self, pod: Pod, node: str) -> None:
         self.release(pod.uid)
         if not self.placed(pod.uid):
-            self.holds.assumed[pod.uid] = hold = Hold(replace(pod, node=node), self.clock())
+            self.holds.assumed[pod.uid] = hold = Hold(pod.on(node, pod.shares), self.clock())
             self._place(self.assumed, hold.pod)
             self.changed(Change.POD_PLACED, node)
 
@@ -128,7 +133,7 @@ class Cluster:
         if node:
             kept = earlier.shares if earlier else None
             cards = pod.shares if pod.node else kept
-            self.holds.nominated[pod.uid] = replace(pod, node=node, shares=cards)
+            self.holds.nominated[pod.uid] = pod.on(node, cards)
 
     def begin_reserving(self, placed: Pod) -> None:
         self.holds.reserving[placed.uid] = placed
@@ -137,10 +142,25 @@ class Cluster:
         if self.holds.reserving.pop(uid, None):
             self.changed(Change.POD_LEFT)
 
+    def plan(self, placed: Pod) -> None:
+        self.holds.planned[placed.uid] = placed
+
+    def unplan(self, uid: str, bound_to: str = "") -> None:
+        if (planned := self.holds.planned.pop(uid, None)) and planned.node != bound_to:
+            self.changed(Change.POD_LEFT, planned.node)
+
+    def hold_room(self, by_node: dict[str, HeldRoom] | None) -> None:
+        """Replaces all held room. With None, it is again what the nodes' annotations say."""
+        holds = self.holds
+        before, holds.holding = self.nodes.held_room if holds.holding is None else holds.holding, by_node
+        for node, record in before.items():
+            if (by_node or {}).get(node) != record:
+                self.changed(Change.POD_LEFT, node)
+
     def expect(self, pod: Pod, node: str) -> None:
         self.drop_expected(pod.uid)
         if not self.placed(pod.uid):
-            self.holds.expected[pod.uid] = expected = Hold(replace(pod, node=node), self.clock())
+            self.holds.expected[pod.uid] = expected = Hold(pod.on(node, pod.shares), self.clock())
             self._place(self.expected, expected.pod)
 
     def release(self, uid: str, bound_to: str = "") -> None:
@@ -194,8 +214,9 @@ class Cluster:
         self.release(uid, bound_to)
         self._unnominate(uid)
         self.end_reserving(uid)
-        if self.pending:
-            self.pending.left(uid)
+        self.unplan(uid, bound_to)
+        for follower in self.pending:
+            follower.left(uid)
 
     def _unnominate(self, uid: str) -> None:
         if self.holds.nominated.pop(uid, None):

@@ -15,6 +15,7 @@ from extender.placement.cycle_state import CycleState
 from extender.placement.diagnostics import listed
 from extender.placement.engine import Engine
 from extender.placement.filters.unevaluated import evaluated
+from extender.placement.queueing.status import JobStatus
 from extender.placement.rule import Refusal
 from extender.placement.scoring import scores
 from extender.placement.steps import complete
@@ -61,6 +62,7 @@ class Explanation:
     replicas: int = 1
     replicas_fitting: int = 0
     blocked: str | None = None  # by something other than the nodes
+    job: JobStatus | None = None  # for a waiting gang or large pod
     refusals: list[Group] = field(default_factory=list)
     nearest_miss: list[Obstacle] = field(default_factory=list)
     best: list[Ranked] = field(default_factory=list)

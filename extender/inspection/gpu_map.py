@@ -1,4 +1,4 @@
-"""Cards by model and node: used, free or stranded. A stranded card is idle, but no pod could get it."""
+"""Cards by model and node: used, free, held or stranded. A stranded card is idle, but no pod could get it."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -17,6 +17,8 @@ from extender.placement.cycle_state import CycleState
 from extender.placement.engine import Engine
 from extender.placement.filters.gpu_rules import cards_of
 from extender.placement.packing.gpu_room import gpu_resources, installed_gpus, room_on
+from extender.placement.queueing.held_shares import idle_held
+from extender.placement.queueing.line import name_of
 
 _CONDITION_TAINTS = "node.kubernetes.io/"
 
@@ -38,6 +40,8 @@ class NodeCards:
     stranded_by: str | None
     free_millicores: int
     free_memory_bytes: int
+    held: int  # idle, and kept for a waiting job
+    held_for: str | None
 
 
 @dataclass
@@ -49,6 +53,7 @@ class Model:
     used: int  # wholly or partly
     free: int
     stranded: int
+    held: int
     largest_fit: NodeCards | None
     nodes: list[NodeCards]
 
@@ -73,7 +78,10 @@ def _model(name: str | None, resource: str, memory: int | None, nodes: list[Node
     used = sum(node.used + node.partly_used for node in nodes)
     free, stranded = sum(node.free for node in nodes), sum(node.stranded for node in nodes)
     largest = max(nodes, key=attrgetter("free", "free_millicores", "free_memory_bytes")) if free else None
-    return Model(name, resource, memory, used + free + stranded, used, free, stranded, largest, nodes)
+    held = sum(node.held for node in nodes)
+    return Model(
+        name, resource, memory, used + free + stranded + held, used, free, stranded, held, largest, nodes
+    )
 
 
 def _nodes(engine: Engine, state: CycleState, resource: str, appetite: Appetite) -> Iterator[NodeCards]:
@@ -89,11 +97,25 @@ def _nodes(engine: Engine, state: CycleState, resource: str, appetite: Appetite)
         partly = np.count_nonzero(room.partial, axis=1)
     free, reasons = _largest_pods(engine, slots, idle, resource, appetite)
     used, cpu, memory = np.maximum(installed - idle - partly, 0), left("cpu"), left("memory")
+    records, kept = engine.cluster.holds.held(), idle_held(engine)
     for row, slot in enumerate(slots):
         counts = map(int, (used[row], partly[row], free[row], idle[row] - free[row]))
         in_use, in_part, reachable, stranded = counts
         name, why = nodes.names[slot], reasons.get(row)
-        yield NodeCards(name, in_use, in_part, reachable, stranded, why, int(cpu[row]), int(memory[row]))
+        held = min(kept.get((name, resource), 0), reachable)
+        owner = name_of(engine.cluster, records[name].owner) if name in records else None
+        yield NodeCards(
+            name,
+            in_use,
+            in_part,
+            reachable - held,
+            stranded,
+            why,
+            int(cpu[row]),
+            int(memory[row]),
+            held,
+            owner,
+        )
 
 
 def _largest_pods(

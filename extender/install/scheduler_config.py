@@ -13,6 +13,7 @@ from extender.model.errors import InvalidInput, excerpt
 from extender.model.gpu.shares import SHARE_RESOURCES
 from extender.model.pod.record import DEFAULT_SCHEDULER
 
+DEFAULT_PROFILE = "kube-extender"
 CLIENT_MOUNT = Path("/etc/extender-client")
 GPU_RESOURCES = (
     "nvidia.com/gpu",
@@ -33,7 +34,7 @@ class SchedulerConfig:
     url: str
     certs: Path | None = None
     server_name: str | None = None
-    profile: str = "kube-extender"
+    profile: str = DEFAULT_PROFILE
     kubeconfig: Path | None = None
     lease_name: str | None = None
     lease_namespace: str = "kube-system"

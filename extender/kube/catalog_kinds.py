@@ -115,6 +115,8 @@ PRIORITY_CLASSES = _stored(
     lambda raw: raw,
 )
 
+POD_GROUPS = _pod_groups(COSCHEDULING, "v1alpha1"), _pod_groups(VOLCANO, "v1beta1")
+
 FOR_VERBS = (
     NODES,
     PODS,
@@ -122,8 +124,7 @@ FOR_VERBS = (
     DEVICE_CLASSES,
     NAMESPACES,
     SERVICES,
-    _pod_groups(COSCHEDULING, "v1alpha1"),
-    _pod_groups(VOLCANO, "v1beta1"),
+    *POD_GROUPS,
 )
 FOR_SCHEDULING = (
     *FOR_VERBS,

@@ -138,7 +138,7 @@ class Informer:
 
     async def list_all(self) -> None:
         """Applied in place and in slices, so that verbs go on being answered throughout."""
-        unseen = {*self.kind.keys(self._cluster), *self.set_aside}
+        unseen = {*self.kind.keys(self._cluster), *self.kind.also_kept(self._cluster), *self.set_aside}
         corrected, version = 0, ""
         async with aclosing(self._pages(**self._filters)) as pages:
             async for page in pages:

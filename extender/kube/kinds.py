@@ -13,7 +13,7 @@ from extender.model.gpu import shares
 from extender.model.nodes import read_node
 from extender.model.parsing import object_schema, stand_ins
 from extender.model.parsing.documents import Json
-from extender.model.pod.record import FINISHED_PHASES, namespace_of, read_pod, stand_in_uid
+from extender.model.pod.record import namespace_of, read_pod, stand_in_uid
 
 log = logging.getLogger(__name__)
 
@@ -33,6 +33,9 @@ class MirroredKind(Kind):
     schema: object_schema.Schema
     key: Callable[[Json], Hashable]  # from the object's metadata
     keys: Callable[[Cluster], Collection[Any]]
+    also_kept: Callable[[Cluster], Collection[Any]] = (
+        lambda cluster: ()
+    )  # keys that are not counted as objects
     put: Callable[[Cluster, Json], bool | None]  # True if it changed what placement sees
     drop: Callable[[Cluster, Any], object]
     mark_listed: Callable[[Cluster], None] = lambda cluster: None
@@ -87,10 +90,10 @@ def _put_pod(cluster: Cluster, raw: Json) -> bool:
     if not pod.node and not pod.finished:
         if pod.terminating:
             cluster.nominate(pod, "")
-        elif not (cluster.pending and cluster.pending.has_tried(pod.uid)):
+        elif not any(follower.has_tried(pod.uid) for follower in cluster.pending):
             cluster.nominate(pod, raw.get("status", {}).get("nominatedNodeName", ""))
-        if cluster.pending:
-            cluster.pending.saw(raw)
+        for follower in cluster.pending:
+            follower.saw(raw)
     return changed
 
 
@@ -132,7 +135,8 @@ PODS = MirroredKind(
     drop=Cluster.remove_pod,
     stand_in=stand_ins.pod_stand_in,
     decode_page=decode_pod_page,
-    field_selector=",".join(f"status.phase!={phase}" for phase in FINISHED_PHASES),
+    field_selector="status.phase!=Failed",  # a member that has succeeded still counts towards its gang
+    also_kept=lambda cluster: cluster.jobs.succeeded,
 )
 BUDGETS = MirroredKind(
     "PodDisruptionBudget",

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from extender.model.errors import InvalidInput
 from extender.model.gpu.shared_cards import SharedCard, read_pair_scores, read_shared_cards
 from extender.model.node_annotations.departures import DEPARTURES, Departure
+from extender.model.node_annotations.held_room import HELD_ROOM, HeldRoom
 from extender.model.node_annotations.reservations import ARRIVALS, RESERVATIONS, Reservation
 from extender.model.parsing import limits
 from extender.model.parsing.documents import Json
@@ -32,6 +33,7 @@ class Node:
     pair_scores: Mapping[frozenset[str], int] = field(default_factory=dict)
     reservations: tuple[Reservation, ...] = ()
     departures: tuple[Departure, ...] = ()
+    held_room: HeldRoom | None = None
     declared_features: frozenset[str] = frozenset()
     set_aside: bool = False  # we could not take the real node in, so it gets no pod
 
@@ -51,6 +53,7 @@ def read_node(raw: Json) -> Node:
         pair_scores=read_pair_scores(annotations),
         reservations=RESERVATIONS.read(annotations) + ARRIVALS.read(annotations),
         departures=DEPARTURES.read(annotations),
+        held_room=next(iter(HELD_ROOM.read(annotations)), None),
         name=sys.intern(metadata["name"]),
         labels={sys.intern(key): sys.intern(value) for key, value in metadata.get("labels", {}).items()},
         allocatable=allocatable,

@@ -1,18 +1,22 @@
 """The operator's policy file."""
 
+import math
 from itertools import pairwise
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import Field, field_validator
+from pydantic import BeforeValidator, Field, field_validator
 
 from extender.model.errors import InvalidInput, located
 from extender.model.gpu.requests import MEMORY_ALIAS
 from extender.model.parsing.documents import read_documents
+from extender.model.parsing.fields import Count, Percent, Seconds
+from extender.model.parsing.times import seconds_in
 from extender.model.parsing.validation import Settings, validated
 from extender.model.pod.spread_rules import SpreadDefault
 
 MAX_POLICY_MIB = 1  # the most that a ConfigMap holds
+_YEAR_SECONDS = 366 * 24 * 3600
 
 
 class GpuSettings(Settings):
@@ -56,6 +60,38 @@ class SchedulerSettings(Settings):
     percentage_of_nodes_to_score: int = Field(default=100, ge=1, le=100)
 
 
+def _seconds_or_never(value: Any) -> float:
+    try:
+        return math.inf if str(value).strip().lower() == "never" else seconds_in(value)
+    except ValueError as error:
+        raise ValueError(f"{error}, or never") from None
+
+
+SecondsOrNever = Annotated[float, BeforeValidator(_seconds_or_never)]
+
+
+class GangSettings(Settings):
+    enabled: bool = True
+    # Longer than most pods' grace period, so that the missing members can first try to preempt.
+    evict_incomplete_after: SecondsOrNever = 300
+
+
+class QueueingSettings(Settings):
+    """The defaults were chosen with `simulate --jobs`."""
+
+    hold_after: SecondsOrNever = 600
+    hold_for: Annotated[Seconds, Field(gt=0, le=_YEAR_SECONDS)] = 72 * 3600
+    max_held_percent: Percent = 25
+
+
+class EvictionSettings(Settings):
+    """For `--evict-for gangs`."""
+
+    dry_run: bool = False
+    min_run_time: Seconds = 0
+    max_pods_per_minute: Count = 100
+
+
 class Policy(Settings):
     api_version: Literal["kube-extender.io/v1"] = "kube-extender.io/v1"
     kind: Literal["Policy"] = "Policy"
@@ -65,6 +101,9 @@ class Policy(Settings):
     spread: tuple[SpreadDefault, ...] = ()
     scoring: Scoring = Scoring()
     scheduler: SchedulerSettings = SchedulerSettings()
+    gangs: GangSettings = GangSettings()
+    queueing: QueueingSettings = QueueingSettings()
+    eviction: EvictionSettings = EvictionSettings()
     plugins: tuple[str, ...] = ()
 
 

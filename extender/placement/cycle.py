@@ -1,54 +1,44 @@
 """The whole scheduling cycle for a pod or a gang. It returns a plan and changes nothing."""
 
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 
 from extender.cluster.arrays import Slots
-from extender.model.gpu.shares import Shares
 from extender.model.pod.info import PodInfo
 from extender.model.pod.record import Pod
 from extender.placement import rules
 from extender.placement.admission.phase import admit
+from extender.placement.decision import Decision, Placement
 from extender.placement.devices.card_choice import cards_still_fit
 from extender.placement.engine import Engine
+from extender.placement.hosts import possible_hosts
 from extender.placement.preemption.eviction_search import cheapest_eviction
-from extender.placement.preemption.victim_policy import VictimPolicy
+from extender.placement.preemption.gang_victims import GangVictims
+from extender.placement.preemption.victim_policy import LOWEST_PRIORITY, VictimPolicy
+from extender.placement.room_search import RoomSearch
 from extender.placement.rule import Rule
+from extender.placement.seats import by_template, count_seats, in_placing_order
 from extender.placement.steps import Steps
 from extender.placement.summary import why_not
 
 _MIN_NODES_TO_SCORE = 100  # as in kube-scheduler, whatever percentageOfNodesToScore says
 
 
-class Placement(NamedTuple):
-    pod_info: PodInfo
-    node: str
-    victims: Sequence[Pod] = ()  # the pod has to wait until these are gone
-    shares: Shares | None = None
-
-    @property
-    def pod(self) -> Pod:
-        return replace(self.pod_info.pod, node=self.node, shares=self.shares)
-
-
-class Decision(NamedTuple):
-    placements: list[Placement]
-    refused: list[tuple[PodInfo, str]]
-    retry_at: float | None = None  # by the wall clock, if time alone may end the refusal
-
-    @property
-    def needs_victims(self) -> bool:
-        return any(placement.victims for placement in self.placements)
-
-
 class Cycle:
-    def __init__(self, engine: Engine, applied: tuple[Rule, ...] = rules.ALL) -> None:
+    def __init__(
+        self,
+        engine: Engine,
+        applied: tuple[Rule, ...] = rules.ALL,
+        may_evict: Callable[[Pod], bool] = lambda pod: True,
+        may_break_budgets: bool = True,
+    ) -> None:
+        """The last two narrow a gang's choice of victims."""
+        self.engine = engine
         self._applied = applied
-        self._engine = engine
+        self._may_evict = may_evict
+        self._may_break_budgets = may_break_budgets
         self._cluster = engine.cluster
         self._next_node = 0
 
@@ -64,20 +54,65 @@ class Cycle:
 
         If the cluster changes between its steps, the plan needs to be confirmed.
         """
-        by_size = sorted(members, key=lambda m: size_order(m.pod, sum(m.gpus.values())), reverse=True)
-        # A gang is first tried with no victims. For a lone pod, `_place` does that anyway.
         alone = len(members) == 1
-        plan = yield from self._try(by_size, quorum, may_preempt and alone)
-        if len(plan.placements) < quorum and may_preempt and not alone:
-            preempting = yield from self._try(by_size, quorum, may_preempt=True)
-            if len(preempting.placements) >= quorum:
-                return preempting
+        plan = yield from self._try(
+            members if alone else in_placing_order(members), quorum, may_preempt and alone
+        )
+        lacks_room = len(plan.placements) < quorum
+        if lacks_room and may_preempt and not alone and (found := (yield from self.preempt(members, quorum))):
+            seated, reason = {each.pod_info for each in found}, plan.refused[0][1]
+            return Decision(found, [(each, reason) for each in members if each not in seated])
         if len(plan.placements) >= quorum:
             return plan
         reason = plan.refused[0][1]
         if not alone:
             reason = f"the pod group needs {quorum} pods at once; {len(plan.placements)} fit, then {reason}"
         return Decision([], [(pod_info, reason) for pod_info in members])
+
+    def preempt(self, members: Sequence[PodInfo], quorum: int) -> Steps[list[Placement]]:
+        """For a gang: `quorum` placements with their victims, or none."""
+        cluster, slots = self._cluster, self._cluster.nodes.all_slots()
+        highest = max((each.pod.priority for each in members if each.may_preempt), default=LOWEST_PRIORITY)
+        if not VictimPolicy(cluster, highest).any_on(slots).any():
+            return []
+        ahead = self.ahead_of(members)
+        promised = [*ahead, *cluster.holds.reserved_against(members[0].pod)]
+        hosts, place_on = partial(self.hosts, ahead=ahead), partial(self.place_on, ahead=ahead)
+        needs_all = quorum == len(members)
+        for keeps_budgets in (True, False):
+            victims = GangVictims(self.engine, hosts, promised, self._may_evict, keeps_budgets, needs_all)
+            search = RoomSearch(cluster, place_on, victims.seats_for, victims.all_on, keeps_budgets)
+            found = yield from search.run(members, quorum)
+            if found or not (self._may_break_budgets and any(cluster.budgets)):
+                break
+        return found
+
+    def hosts(self, alike: Sequence[PodInfo], ahead: list[Pod]) -> Slots:
+        """The nodes on which one of these alike pods fits, or might with other pods gone."""
+        slots = self._cluster.nodes.all_slots()
+        distinct = {each.pod.footprint.claims: each for each in alike}.values()
+        verdicts = (self.filter(each, ahead, slots) for each in distinct)
+        return slots[np.logical_or.reduce([each.passing | each.resolvable() for each in verdicts])]
+
+    def place_on(self, pod_info: PodInfo, node: str, ahead: list[Pod]) -> Placement | None:
+        fits = self._fits_on(pod_info, ahead, node)
+        return self._with_cards(Placement(pod_info, node), ahead) if fits else None
+
+    def most_that_fit(self, members: Sequence[PodInfo]) -> int:
+        """A quick upper bound, with no victims. It is exact if only amounts keep alike members apart."""
+        ahead, slots, most = self.ahead_of(members), self._cluster.nodes.all_slots(), 0
+        for alike in by_template(members):
+            state = self.engine.state(first := alike[0])
+            if first.needs_company or first.constraints or first.spread_rules or first.pod.footprint.claims:
+                state.slots = possible_hosts(state)  # a node that refuses this one now may take another later
+            else:
+                state.slots = slots[self.filter(first, ahead, slots).passing]
+            most += min(int(count_seats(state).clip(max=len(alike)).sum()), len(alike))
+        return most
+
+    def ahead_of(self, members: Sequence[PodInfo]) -> list[Pod]:
+        lowest = min(members, key=lambda each: each.pod.priority)
+        return self._ahead_of(lowest, {each.pod.uid for each in members})
 
     def confirm(self, plan: Decision, settle: Callable[[Placement], None]) -> Steps[bool]:
         """Whether each placement still holds beside those before it. Each that does goes to `settle`."""
@@ -102,17 +137,18 @@ class Cycle:
         with self._cluster.what_if() as what_if:
             for count, pod_info in enumerate(members, 1):
                 ahead = self._ahead_of(pod_info, uids)
-                preempts = may_preempt and pod_info.may_preempt and len(plan.placements) < quorum
+                preempts = may_preempt and pod_info.may_preempt
                 placement = yield from self._place(pod_info, ahead, nominated.get(pod_info.pod.uid), preempts)
                 if placement is None:
-                    plan.refused.append((pod_info, why_not(self._engine.state(pod_info), ahead)))
+                    plan.refused.append(
+                        (pod_info, why_not(self.engine.state(pod_info), ahead, self._applied))
+                    )
                     if len(members) - len(plan.refused) < quorum:
                         break
                 else:
                     plan.placements.append(placement := self._with_cards(placement, ahead))
                 if count < len(members):
                     if placement:
-                        what_if.evict(placement.victims)
                         what_if.add(placement.pod)
                     yield
         return plan
@@ -129,7 +165,7 @@ class Cycle:
         slots = nodes.all_slots()
         verdict = self.filter(pod_info, ahead, slots)
         if len(feasible := self._sample(slots[verdict.passing], len(slots))):
-            return Placement(pod_info, self._engine.best_node(pod_info, feasible))
+            return Placement(pod_info, self.engine.best_node(pod_info, feasible))
         if not preempts:
             return None
         with self._cluster.what_if(beside=ahead):
@@ -141,18 +177,18 @@ class Cycle:
 
     def _with_cards(self, placement: Placement, ahead: list[Pod]) -> Placement:
         pod_info, node, victims, _ = placement
-        if not self._engine.needs_cards(pod_info, node):
+        if not self.engine.needs_cards(pod_info, node):
             return placement
         with self._cluster.what_if(without=[pod.uid for pod in victims], beside=ahead):
-            return placement._replace(shares=self._engine.placed_on(pod_info, node).shares)
+            return placement._replace(shares=self.engine.placed_on(pod_info, node).shares)
 
     def filter(self, pod_info: PodInfo, ahead: list[Pod], slots: Slots) -> rules.Verdict:
-        verdict = self._engine.filter(pod_info, slots, self._applied)
+        verdict = self.engine.filter(pod_info, slots, self._applied)
         if not ahead:
             return verdict
         # A nominee takes room but may never arrive, so it cannot be what satisfies an affinity.
         with self._cluster.what_if(beside=ahead):
-            crowded = self._engine.filter(pod_info, slots, self._applied)
+            crowded = self.engine.filter(pod_info, slots, self._applied)
         further = [(refusal, refused & verdict.passing) for refusal, refused in crowded.refusals]
         return rules.Verdict(verdict.passing & crowded.passing, verdict.refusals + further)
 
@@ -165,7 +201,7 @@ class Cycle:
             return leaving if leaving and self._fits_on(pod_info, ahead, node) else []
 
     def _sample(self, feasible: Slots, nodes: int) -> Slots:
-        percentage = self._engine.policy.scheduler.percentage_of_nodes_to_score
+        percentage = self.engine.policy.scheduler.percentage_of_nodes_to_score
         wanted = max(nodes * percentage // 100, _MIN_NODES_TO_SCORE)
         if len(feasible) <= wanted:
             return feasible
@@ -180,8 +216,3 @@ class Cycle:
     def _ahead_of(self, pod_info: PodInfo, planned: Collection[str]) -> list[Pod]:
         """The nominees whose room it may not take. The plan itself says where its own pods go."""
         return [pod for pod in self._cluster.holds.nominated_against(pod_info.pod) if pod.uid not in planned]
-
-
-def size_order(pod: Pod, gpus: int) -> tuple[int, int, int]:
-    """Of pods that must all find room, the largest is placed first, since it has the fewest choices."""
-    return gpus, pod.demand.get("cpu", 0), pod.demand.get("memory", 0)

@@ -90,7 +90,7 @@ class Engine:
             reserved = cluster.holds.reserved_against(pod_info.pod) if heeds_reserved else ()
             with cluster.what_if(without=[pod_info.pod.uid], beside=reserved):
                 shares = choose_cards(CycleState(cluster, self.policy, pod_info, slots, counts_expected))
-        return replace(pod_info.pod, node=node, shares=shares)
+        return pod_info.pod.on(node, shares)
 
     def needs_cards(self, pod_info: PodInfo, node: str) -> bool:
         nodes = self.cluster.nodes

@@ -64,6 +64,7 @@ class Reads(Flag):
     FIXED_FACTS = auto()
     PODS_ON_NODE = auto()  # so a pod that has been promised room on the node can be in the way
     PODS_IN_DOMAIN = auto()  # likewise, on any node of its zone or other topology domain
+    HELD_ROOM = auto()  # so whoever chooses the room to hold leaves it out
 
 
 class Wakes(Flag):

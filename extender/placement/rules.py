@@ -10,6 +10,7 @@ from extender.cluster.arrays import Mask
 from extender.placement.cycle_state import CycleState
 from extender.placement.devices.card_fit import shared_cards
 from extender.placement.filters import gpu_rules, stock_rules, unreadable, volumes
+from extender.placement.filters.held_room import held_room
 from extender.placement.filters.promised_room import nominations, reservations
 from extender.placement.filters.unevaluated import unevaluated_needs
 from extender.placement.plugin_host import plugin_rules
@@ -41,6 +42,7 @@ _RULES = (
     shared_cards,
     reservations,
     nominations,
+    held_room,
     plugin_rules,
     gpu_rules.gpus_free,
     volumes.attach_limits,

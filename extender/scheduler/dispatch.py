@@ -10,7 +10,7 @@ from extender.actions.preemption.preemptor import Preemptor, waiting_for_victims
 from extender.actions.provisioner import provision
 from extender.actions.reporter import Reporter, Waiting
 from extender.kube.api import Api, ApiError
-from extender.placement.cycle import Placement
+from extender.placement.decision import Placement
 from extender.placement.engine import Engine
 from extender.scheduler.intake import Intake
 from extender.scheduler.queue import QueuedPod

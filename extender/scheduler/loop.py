@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from extender.actions.binder import Binder
+from extender.actions.jobs.job_service import JobService
 from extender.actions.leadership import Leadership
 from extender.actions.pacing import in_slices
 from extender.actions.preemption.nominate_and_delete import NominateAndDelete
@@ -19,7 +20,8 @@ from extender.kube.cache import Cache
 from extender.kube.client import KubeClient
 from extender.model.pod.info import PodInfo
 from extender.model.pod.record import scheduler_of
-from extender.placement.cycle import Cycle, Decision, Placement
+from extender.placement.cycle import Cycle
+from extender.placement.decision import Decision, Placement
 from extender.placement.engine import Engine
 from extender.placement.steps import Steps
 from extender.scheduler.assumed_disruptions import AssumedDisruptions
@@ -54,6 +56,7 @@ class Scheduler:
     binder: Binder
     leadership: Leadership
     metrics: Metrics
+    jobs: JobService | None = None
 
     def __post_init__(self) -> None:
         options, engine, client, metrics = self.options, self.engine, self.client, self.metrics
@@ -62,7 +65,10 @@ class Scheduler:
         self._disruptions = AssumedDisruptions(cluster)
         self._rescue = options.rescue and Rescue(client, options.rescue, cluster.clock)
         names = {name for name in (options.name, options.rescue and options.rescue.scheduler_name) if name}
-        cluster.pending = self._intake = Intake(engine, names, self._is_ours)
+        self._intake = Intake(engine, names, self._is_ours)
+        cluster.pending.append(self._intake)
+        if self.jobs:
+            self.jobs.waiting.is_built_in = lambda name: name in names and self._is_ours(name)
         self._queue = self._intake.queue
         reporter = Reporter(client, cluster, lambda name: self.leadership.active and self._is_ours(name))
         preemptor = Preemptor(NominateAndDelete(client, reporter), cluster, reporter, metrics)
@@ -108,6 +114,8 @@ class Scheduler:
             self._unschedulable.forget()
             await in_slices(self._cluster, self._intake.restart())
         self._disruptions.lapse()
+        if self.jobs:
+            await self.jobs.room.catch_up()
         await self._unschedulable.wake()
         until, tried = time.perf_counter() + _TURN_SECONDS, False
         while self._is_ready and self._dispatch.binds_under_way < MAX_BINDS_UNDER_WAY:

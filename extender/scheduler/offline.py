@@ -1,14 +1,15 @@
 """The same cycle on a cluster that only exists in memory, where victims leave at once."""
 
-from functools import partial
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from extender.model.parsing.documents import Json
 from extender.model.pod.info import PodInfo, read_pod_info
 from extender.model.pod.record import Pod
-from extender.placement.admission.gangs import gang_key, queue_order
 from extender.placement.cycle import Cycle
 from extender.placement.engine import Engine
+from extender.placement.queueing.line import line_of
+from extender.placement.queueing.preview import hold_as_a_server_would
 from extender.placement.steps import complete
 
 
@@ -19,14 +20,22 @@ class Outcome(NamedTuple):
     reason: str | None
 
 
-def schedule_offline(engine: Engine, pods: list[Json]) -> list[Outcome]:
-    """In queue order. Refused pods are tried again while others succeed, as a live queue would wake them."""
-    cycle, cluster = Cycle(engine), engine.cluster
-    waiting = sorted((read_pod_info(raw, engine.policy) for raw in pods), key=partial(queue_order, cluster))
+def schedule_offline(engine: Engine, pods: list[Json], pending: Iterable[PodInfo] = ()) -> list[Outcome]:
+    """In queue order. Refused pods are tried again while others succeed, as a live queue would wake them.
+
+    Room is held for those of the cluster's `pending` pods that have waited long enough.
+    """
+    cycle, cluster, pending = Cycle(engine), engine.cluster, list(pending)
+    line = line_of(cluster, (read_pod_info(raw, engine.policy) for raw in pods))
+    waiting = [each for job in line for each in job.members]
     outcomes = {each.pod.uid: Outcome(each.pod, None, [], None) for each in waiting}
     while waiting:
-        for members in _units(waiting):
-            plan = complete(cycle.decide(members, may_preempt=True))
+        is_stale = True
+        for job in line_of(cluster, waiting):
+            if is_stale:
+                hold_as_a_server_would(engine, pending)
+            plan = complete(cycle.decide(job.members, may_preempt=True))
+            is_stale = bool(plan.placements) and job.is_large and cluster.holds.waits(job.first.pod.uid)
             for refused, reason in plan.refused:
                 outcomes[refused.pod.uid] = Outcome(refused.pod, None, [], reason)
             for placement in plan.placements:
@@ -39,11 +48,3 @@ def schedule_offline(engine: Engine, pods: list[Json]) -> list[Outcome]:
         left = [each for each in waiting if outcomes[each.pod.uid].node is None]
         waiting = left if len(left) < len(waiting) else []
     return list(outcomes.values())
-
-
-def _units(waiting: list[PodInfo]) -> list[list[PodInfo]]:
-    """The members of each gang together, and every other pod alone."""
-    units: dict[object, list[PodInfo]] = {}
-    for pod_info in waiting:
-        units.setdefault((not pod_info.pod.gates and gang_key(pod_info)) or pod_info, []).append(pod_info)
-    return list(units.values())

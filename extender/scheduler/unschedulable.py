@@ -25,7 +25,7 @@ from extender.placement.admission.phase import admit
 from extender.placement.engine import Engine
 from extender.placement.hosts import possible_hosts
 from extender.placement.preemption.victim_policy import LOWEST_PRIORITY, VictimPolicy
-from extender.placement.rule import Wakes
+from extender.placement.rule import Reads, Wakes
 from extender.placement.steps import Steps
 from extender.scheduler.queue import MAX_UNSCHEDULABLE_SECONDS, Queue, QueuedPod
 from extender.telemetry.logs import contained
@@ -33,6 +33,8 @@ from extender.telemetry.logs import contained
 log = logging.getLogger(__name__)
 
 _CHANGES = {Wakes.POD_PLACED: Change.POD_PLACED, Wakes.CATALOG: Change.CATALOG}
+# Held room refuses one replica and not another, by its age.
+_FOR_ANY_REPLICA = tuple(each for each in rules.ALL if not each.reads & Reads.HELD_ROOM)
 
 
 @dataclass(eq=False)
@@ -137,7 +139,8 @@ class Unschedulable:
         if self._changed and (began := time.perf_counter()) >= self._next_look:
             changed, self._changed = self._changed, {}
             self._queue.wake(changed)
-            await in_slices(self._cluster, self._look(changed))
+            if self._refused:
+                await in_slices(self._cluster, self._look(changed))
             self._next_look = (now := time.perf_counter()) + rest_after(now - began)
 
     def _join(self, refused: _ParkedGroup, entry: QueuedPod) -> None:
@@ -147,7 +150,8 @@ class Unschedulable:
     def _template(self, entry: QueuedPod) -> bytes | None:
         """Equal for pods that fare alike. None for one that may fare better than its replicas."""
         pod_info = entry.pod_info
-        has_room = self._cluster.holds.nodes_reserved_for(pod_info.pod.uid)
+        holds, uid = self._cluster.holds, pod_info.pod.uid
+        has_room = holds.nodes_reserved_for(uid) or any(uid in each.uids for each in holds.held().values())
         if has_room or pod_info.gang or is_personal(pod_info) or self._engine.policy.plugins:
             return None
         return orjson.dumps(template_of(entry.raw))
@@ -174,7 +178,7 @@ class Unschedulable:
         if not len(slots):
             return False
         with contained(log, "cannot filter for a pod", pod_info.pod):
-            verdict = self._engine.filter(pod_info, slots, rules.ALL)
+            verdict = self._engine.filter(pod_info, slots, _FOR_ANY_REPLICA)
             return bool(verdict.passing.any() or (verdict.resolvable() & refused.victims.any_on(slots)).any())
         return True  # its next attempt reports the fault on the pod
 

@@ -3,6 +3,7 @@
 import numpy as np
 
 from extender.actions.attempts import Attempt
+from extender.actions.jobs.job_service import JobService
 from extender.actions.preemption.preemptor import waiting_for_victims
 from extender.cluster.arrays import Slots
 from extender.kube.cache import NOT_SYNCED
@@ -30,6 +31,12 @@ async def filter_nodes(service: Service, args: ExtenderArgs) -> Json:
     if candidates.by_name and not service.cache.synced:
         return _reply(error=NOT_SYNCED)
     nodes = engine.cluster.nodes
+    if (
+        service.jobs
+        and not engine.switched_off
+        and (reply := await _for_a_gang(service, service.jobs, attempt, candidates))
+    ):
+        return reply
     with candidates.seen_by(engine.cluster):
         slots = service.slots_of(candidates.names)
         reply = _filter(service, attempt, candidates, slots) if nodes.present[slots].all() else None
@@ -38,6 +45,24 @@ async def filter_nodes(service: Service, args: ExtenderArgs) -> Json:
         reply = _filter(service, attempt, candidates, service.slots_of(candidates.names))
     if service.share_preemptor and not engine.switched_off and not _offers_a_node(reply):
         await service.share_preemptor.consider(attempt.pod_info, nodes.slots_of(list(reply["FailedNodes"])))
+    return reply
+
+
+async def _for_a_gang(
+    service: Service, jobs: JobService, attempt: Attempt, candidates: CandidateNodes
+) -> Json | None:
+    """None for a pod that is placed by itself."""
+    pod_info, names = attempt.pod_info, candidates.names
+    await jobs.catch_up(pod_info)
+    if not jobs.gangs.planner.governs(pod_info):
+        return None
+    if not service.cache.synced:
+        return _reply(error=NOT_SYNCED)
+    if not (answer := await jobs.gangs.filter(pod_info, names, service.slots_of(names))):
+        return None
+    reply = _reply(candidates.reply_with([names.index(answer.node)] if answer.node else []))
+    if not answer.node:
+        reply["FailedAndUnresolvableNodes"] = dict.fromkeys(names, answer.reason[:_MAX_REASON_LENGTH])
     return reply
 
 

@@ -9,6 +9,7 @@ from extender.model.parsing.documents import Json
 from extender.model.pod.info import PodInfo
 from extender.model.pod.record import Pod, read_pod
 from extender.placement.preemption.candidates import Candidate, revise, revise_blind, still_of_use
+from extender.placement.preemption.victims import budget_breakers
 from extender.server.service import NAMES_NEED_A_CLUSTER, Service, Unavailable
 from extender.server.wire import MetaVictims, PreemptionArgs, Victims
 
@@ -22,6 +23,8 @@ async def preempt_pods(service: Service, args: PreemptionArgs) -> Json:
         if args.node_name_to_meta_victims:
             raise InvalidInput(NAMES_NEED_A_CLUSTER)
         kept = revise_blind(cluster, pod_info, offered)
+    elif service.cache.synced and (for_gang := await _for_a_gang(service, pod_info, offered)) is not None:
+        kept = for_gang
     elif service.share_preemptor and cluster.holds.nodes_reserved_for(pod_info.pod.uid):
         kept = []  # we are making room ourselves, and a second set of victims would die for nothing
     elif not service.cache.synced:
@@ -36,6 +39,19 @@ async def preempt_pods(service: Service, args: PreemptionArgs) -> Json:
         kept = await in_slices(cluster, revising, VERB_SECONDS)
         _remember(service, pod_info, kept)
     return {"NodeNameToMetaVictims": {each.node: _as_meta_victims(each) for each in kept}}
+
+
+async def _for_a_gang(
+    service: Service, pod_info: PodInfo, offered: list[Candidate]
+) -> list[Candidate] | None:
+    """The victims of the gang's plan take the place of kube-scheduler's. None for any other pod."""
+    if not service.jobs or service.engine.for_verbs.switched_off:
+        return None
+    await service.jobs.catch_up(pod_info)
+    if not (victims := await service.jobs.gangs.preempt(pod_info, [each.node for each in offered])):
+        return None if victims is None else []
+    victims.sort(key=lambda pod: -pod.priority)
+    return [Candidate(victims[0].node, victims, len(budget_breakers(service.engine.cluster, victims)))]
 
 
 def _as_meta_victims(candidate: Candidate) -> Json:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from extender.actions.attempts import Attempts
 from extender.actions.binder import Binder
+from extender.actions.jobs.job_service import JobService
 from extender.actions.leadership import Leadership
 from extender.actions.nudger import Nudger
 from extender.actions.preemption.shares import SharePreemptor
@@ -35,6 +36,7 @@ class Service:
     binder: Binder | None = None  # None under --no-cluster
     nudger: Nudger | None = None
     share_preemptor: SharePreemptor | None = None
+    jobs: JobService | None = None  # None under --no-cluster
     decides: bool = False
     calls: int = 0
     request_cache: RequestCache = field(default_factory=RequestCache)

@@ -74,7 +74,7 @@ def _requests(engine: Engine, machines: list[Machine], pods: list[Json]) -> list
     slots = nodes.slots_of([machine.name for machine in machines])
     card_sizes = {node.name: max(card.memory for card in node.cards) for node in nodes if node.cards}
     usual_size = median_low(card_sizes.values() or [0])
-    waiting = sorted((read_pod_info(raw, engine.policy) for raw in pods), key=lambda each: each.created)
+    waiting = sorted((read_pod_info(raw, engine.policy) for raw in pods), key=lambda each: each.pod.since)
     for pod_info in waiting:
         engine.cluster.remove_pod(pod_info.pod.uid)
     requests = []

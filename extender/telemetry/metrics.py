@@ -1,5 +1,6 @@
 """Every metric. Label values come from fixed sets, never from the cluster or a caller."""
 
+import math
 from typing import Any, TypeVar
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
@@ -9,10 +10,12 @@ from extender import __version__
 
 VERBS = ("filter", "prioritize", "bind", "preempt")
 REQUEST_OUTCOMES = ("ok", "error", "invalid", "standby")
+JOB_SIZES = {1: "1", 4: "2-4", 8: "5-8", 64: "9-64", math.inf: "65+"}  # by the most GPUs
 
 _PREFIX = "kube_extender"
 # From a cached answer up to the 5 s after which kube-scheduler gives up.
 _SECONDS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5)
+_WAITS = (1, 10, 60, 600, 3600, 4 * 3600, 12 * 3600, 24 * 3600, 72 * 3600)
 _Metric = TypeVar("_Metric", bound=MetricWrapperBase)
 
 
@@ -43,6 +46,15 @@ class Metrics:
         self.preemption_victims = new(Counter, "preemption_victims", "Pods that we preempted.")
         self.rescuing = new(Gauge, "rescuing", "1 while standing in for a kube-scheduler.")
 
+        self.waiting_jobs = new(
+            Gauge, "waiting_jobs", "Gangs and single pods that wait, by their GPUs.", "size"
+        )
+        self.job_wait = new(
+            Histogram, "job_wait_seconds", "From creation to the last bind.", "size", buckets=_WAITS
+        )
+        self.held_idle = new(Counter, "gpu_held_idle_seconds", "Free GPUs that were held for a waiting job.")
+        self.gang_plans_dropped = new(Counter, "gang_plans_dropped", "Plans given up before all were bound.")
+
         self.rebalance_rounds = new(Counter, "rebalance_rounds", "Rounds of the rebalancer.", "outcome")
         self.rebalance_moves = new(
             Counter, "rebalance_moves", "Moves, by how they ended.", "plugin", "outcome"
@@ -71,8 +83,15 @@ class Metrics:
         self.reload_failed = new(Gauge, "reload_failed", "1 while a changed file is being ignored.", "file")
         self._start_at_zero()
 
-    def _new(self, kind: type[_Metric], name: str, description: str, *labels: str) -> _Metric:
-        options: dict[str, Any] = {"buckets": _SECONDS} if kind is Histogram else {}
+    def _new(
+        self,
+        kind: type[_Metric],
+        name: str,
+        description: str,
+        *labels: str,
+        buckets: tuple[float, ...] = _SECONDS,
+    ) -> _Metric:
+        options: dict[str, Any] = {"buckets": buckets} if kind is Histogram else {}
         return kind(name, description, labels, namespace=_PREFIX, registry=self.registry, **options)
 
     def _start_at_zero(self) -> None:
@@ -89,5 +108,8 @@ class Metrics:
             self.schedule_attempts.labels(outcome)
         for outcome in ("done", "failed"):
             self.rebalance_rounds.labels(outcome)
+        for size in JOB_SIZES.values():
+            self.waiting_jobs.labels(size)
+            self.job_wait.labels(size)
         for file in ("tls", "policy"):
             self.reload_failed.labels(file)

@@ -105,7 +105,7 @@ class RandomCluster:
     def saved(self):
         """As the tools load it."""
         cluster = Cluster()
-        cluster.pending, census = Pending(), Census(cluster)
+        cluster.pending, census = [Pending()], Census(cluster)
         objects = [each for kind in self.api.objects.values() for each in kind.values()]
         load_objects(cluster, objects_in(objects), census.witness)
         return Engine(cluster, self.policy, offline=True), census

@@ -8,7 +8,7 @@ from extender.actions.reporter import Reporter, pod_condition
 from extender.kube.api import Conflict, NotFound
 from extender.kube.client import MAX_CONCURRENT_CALLS, KubeClient
 from extender.model.pod.record import Pod
-from extender.placement.cycle import Placement
+from extender.placement.decision import Placement
 
 
 class NominateAndDelete:

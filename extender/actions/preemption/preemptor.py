@@ -10,10 +10,11 @@ from extender.actions.waiting import comes_true
 from extender.cluster.state import Cluster
 from extender.kube.api import ApiError
 from extender.model.pod.record import Pod
-from extender.placement.cycle import Placement
+from extender.placement.decision import Placement
 from extender.telemetry.metrics import Metrics
 
 _WATCH_SECONDS = 60.0
+_HOLDS_AT_ONCE = 16
 
 
 class Means(Protocol):
@@ -44,12 +45,24 @@ class Preemptor:
         victims = {v: each.pod_info.pod for each in placements for v in each.victims if not v.terminating}
         await together(partial(means.rehearse, victim) for victim in victims)
         try:
-            await together(partial(means.hold, each) for each in placements)
+            # A hold mostly waits for the watch, and one that fails has harmed nobody.
+            await _together(_HOLDS_AT_ONCE, (partial(means.hold, each) for each in placements))
             await together(partial(self._remove, victim, pod, may_write) for victim, pod in victims.items())
         except ApiError:
             await together(partial(means.release, each) for each in placements)
             raise
         await comes_true(lambda: all(map(self._is_going, victims)), _WATCH_SECONDS)
+
+    async def evict(
+        self, pods: Sequence[Pod], reason: str, message: str, may_write: Callable[[], bool]
+    ) -> None:
+        """The same with no room to hold, for pods that are of no use to anybody."""
+        for pod in pods:
+            await self._means.rehearse(pod)
+        for pod in pods:
+            if await self._means.remove(pod, message, may_write):
+                self._reporter.event(pod, reason, message, "Warning")
+        await comes_true(lambda: all(map(self._is_going, pods)), _WATCH_SECONDS)
 
     def _is_going(self, victim: Pod) -> bool:
         shown = self._cluster.pods.get(victim.uid)

@@ -10,7 +10,7 @@ from extender.kube.api import ApiError
 from extender.model.node_annotations.reservations import reserve
 from extender.model.pod.record import Pod
 from extender.placement import rules
-from extender.placement.cycle import Placement
+from extender.placement.decision import Placement
 from extender.placement.engine import Engine
 
 # The room is kept for this long beyond the victims' grace period.
@@ -50,13 +50,17 @@ class ReserveAndEvict:
         await self._reserver.reserve(placement.node, reserve(placement.pod, until))
         # No hold of ours stops a more urgent pod, or one that another scheduler binds.
         gone = [victim.uid for victim in placement.victims]
-        refusal = self._engine.refusal_on(placement.pod_info, placement.node, rules.WITHOUT_VOLUMES, gone)
+        member, planned = placement.pod_info, cluster.holds.planned.values()
+        with cluster.what_if(
+            beside=[p for p in planned if p.job == member.pod.job] if member.needs_company else ()
+        ):
+            refusal = self._engine.refusal_on(member, placement.node, rules.WITHOUT_VOLUMES, gone)
         if refusal or not cluster.holds.waits(placement.pod.uid):
             raise CalledOff("called off: the pod no longer waits, or another took part of the room")
 
     async def remove(self, victim: Pod, message: str, may_write: Callable[[], bool]) -> bool:
         if not may_write():
-            raise CalledOff("called off: enforcement is no longer active")
+            raise CalledOff("called off: enforcement is no longer active, or the plan no longer holds")
         return await self._evict(victim)
 
     async def release(self, placement: Placement) -> None:

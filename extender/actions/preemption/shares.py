@@ -19,7 +19,7 @@ from extender.kube.cache import Cache
 from extender.kube.client import KubeClient
 from extender.model.pod.info import PodInfo
 from extender.placement import rules
-from extender.placement.cycle import Placement
+from extender.placement.decision import Placement
 from extender.placement.engine import Engine
 from extender.placement.preemption.eviction_search import cheapest_eviction
 from extender.placement.preemption.victim_policy import VictimPolicy

@@ -40,6 +40,9 @@ class Ledger:
     def requested(self, resource: str) -> Ints:
         return self._requested.of(resource)
 
+    def has_any(self, resource: str) -> bool:
+        return resource in self._requested
+
     def requested_below(self, priority: int, resource: str) -> Ints:
         """By the pods of lower priority: the most that preemption could free."""
         lower = (totals.of(resource) for other, totals in self._by_priority.items() if other < priority)

@@ -21,6 +21,9 @@ class Totals:
     def __bool__(self) -> bool:
         return bool(self._sums)
 
+    def __contains__(self, resource: str) -> bool:
+        return resource in self._sums
+
     def charge(self, slot: int, demand: Amounts, sign: int) -> None:
         for resource, amount in demand.items():
             if not amount:

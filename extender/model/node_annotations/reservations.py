@@ -11,20 +11,20 @@ from extender.model.node_annotations.record_list import Record, RecordList, expi
 from extender.model.parsing.quantity import MAX_AMOUNT
 from extender.model.pod.record import Pod, real_demand
 
-_Amount = Annotated[int, Field(ge=0, le=MAX_AMOUNT)]
+Amount = Annotated[int, Field(ge=0, le=MAX_AMOUNT)]
 
 
 class _Card(BaseModel, frozen=True):
     id: str
-    memory: _Amount
-    cores: _Amount
-    containers: _Amount
+    memory: Amount
+    cores: Amount
+    containers: Amount
 
 
 class Reservation(Record):
     uid: str
     priority: int
-    requests: dict[str, _Amount]
+    requests: dict[str, Amount]
     cards: tuple[_Card, ...] = ()
 
     def as_pod(self, waiting: Pod, node: str) -> Pod:

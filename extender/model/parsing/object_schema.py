@@ -214,6 +214,7 @@ POD = _record(
         hostNetwork=_flag,
         hostUsers=_flag,
         terminationGracePeriodSeconds=_size,
+        activeDeadlineSeconds=_size,
         volumes=_list(_POD_VOLUME),
         containers=_CONTAINERS,
         initContainers=_CONTAINERS,

@@ -11,6 +11,7 @@ from typing import Any
 from extender.model.errors import InvalidInput, excerpt, located
 from extender.model.gpu.card_labels import model_tokens, size_in_bytes
 from extender.model.parsing.documents import MIB
+from extender.model.parsing.typed_text import unquoted, whole_number
 from extender.model.pod.spread_rules import TOPOLOGY_KEY, SpreadRule, read_spread_rules
 from extender.model.policy import GpuSettings
 from extender.model.selectors import Labels
@@ -36,6 +37,7 @@ class PodAnnotations:
     spread: tuple[SpreadRule, ...] = ()
     together: tuple[str, ...] = ()
     job_size: int = 0
+    gang_size: int = 0
 
     @property
     def constrains_cards(self) -> bool:
@@ -73,12 +75,8 @@ def _read_ours(annotations: tuple[tuple[str, str], ...], memory_aliases: tuple[s
     return PodAnnotations(**fields)
 
 
-def _unquoted(text: str) -> str:
-    return text.strip().strip("\"'\u201c\u201d\u2018\u2019").strip()
-
-
 def _models(text: str) -> tuple[str, ...]:
-    names = (_unquoted(name.strip().strip("[]").removeprefix("- ")) for name in _MODEL_SEPARATOR.split(text))
+    names = (unquoted(name.strip().strip("[]").removeprefix("- ")) for name in _MODEL_SEPARATOR.split(text))
     models = tuple(name for name in names if name)
     readable = all(model_tokens(name) and re.fullmatch(r"[\w .*()+\xa0-]{1,63}", name) for name in models)
     if not readable or not 0 < len(models) <= MAX_MODELS:
@@ -87,14 +85,14 @@ def _models(text: str) -> tuple[str, ...]:
 
 
 def _memory(text: str) -> int:
-    size = size_in_bytes(_unquoted(text))
+    size = size_in_bytes(unquoted(text))
     if size is None:
         raise InvalidInput(f"expected a size such as 40Gi, 80GB or 16384 (MiB), got {excerpt(text)}")
     return math.ceil(size / MIB)
 
 
 def _capability(text: str) -> tuple[int, int]:
-    value = _unquoted(text).lower()
+    value = unquoted(text).lower()
     match = re.fullmatch(r"sm_?(\d{1,2})(\d)|(\d{1,2})(?:\.(\d))?", value, re.ASCII)
     # `80` is how compilers spell 8.0; read as 80.0 it would refuse every card without a word.
     if not match or int(match[3] or 0) >= 30:
@@ -103,7 +101,7 @@ def _capability(text: str) -> tuple[int, int]:
 
 
 def _gpu_policy(text: str) -> str:
-    value = _unquoted(text).lower()
+    value = unquoted(text).lower()
     if value not in ("pack", "spread"):
         raise InvalidInput(f"expected pack or spread, got {excerpt(text)}")
     return value
@@ -111,7 +109,7 @@ def _gpu_policy(text: str) -> str:
 
 def _topology_keys(text: str) -> tuple[str, ...]:
     keys = tuple(
-        dict.fromkeys(filter(None, (_unquoted(key.strip("[]-")) for key in re.split(r"[,;\s]", text))))
+        dict.fromkeys(filter(None, (unquoted(key.strip("[]-")) for key in re.split(r"[,;\s]", text))))
     )
     if not 0 < len(keys) <= MAX_TOPOLOGY_KEYS or not all(re.fullmatch(TOPOLOGY_KEY, key) for key in keys):
         example = "nvidia.com/gpu.clique, topology.kubernetes.io/zone"
@@ -121,10 +119,10 @@ def _topology_keys(text: str) -> tuple[str, ...]:
     return keys
 
 
-def _job_size(text: str) -> int:
-    if not re.fullmatch(r"\d{1,9}", _unquoted(text), re.ASCII):
+def _pod_count(text: str) -> int:
+    if (count := whole_number(text)) is None:
         raise InvalidInput(f"expected a number of pods such as 16, got {excerpt(text)}")
-    return int(_unquoted(text))
+    return count
 
 
 def _spread(text: str) -> tuple[SpreadRule, ...]:
@@ -142,5 +140,6 @@ _READERS: dict[str, tuple[str, Callable[[str], Any]]] = {
     "gpu-policy": ("gpu_policy", _gpu_policy),
     "spread": ("spread", _spread),
     "keep-together": ("together", _topology_keys),
-    "job-size": ("job_size", _job_size),
+    "job-size": ("job_size", _pod_count),
+    "gang-size": ("gang_size", _pod_count),
 }

@@ -1,12 +1,13 @@
 """A pod that is waiting for a node, parsed once with everything that it asks for."""
 
 import math
+from collections.abc import Hashable
 from dataclasses import dataclass, replace
 
 from extender.model.errors import InvalidInput
 from extender.model.gpu.shares import CARDS, SHARE_RESOURCES, ShareRequest, read_share_request
 from extender.model.gpu.vendors import vendor_of
-from extender.model.jobs import Gang, read_job
+from extender.model.jobs import GANG_SIZE, Gang, in_native_group, is_pinned_by_kueue, read_job
 from extender.model.parsing import limits
 from extender.model.parsing.documents import Json
 from extender.model.parsing.stand_ins import cause_of, pod_stand_in
@@ -43,13 +44,30 @@ class PodInfo:
     constraints: tuple[Constraint, ...]
     images: tuple[str, ...]
     own_claims: tuple[str, ...]  # of ephemeral volumes
-    created: str  # in UTC, so that text order is time order
     share_request: ShareRequest | None
     gang: Gang | None
+    pinned_by_kueue: bool
+    in_native_group: bool
     may_preempt: bool
     unevaluated: str | None  # something that the pod needs and that only kube-scheduler can arrange
     raw_annotations: Labels  # kept for plugins alone
     nominated_node: str
+
+    @property
+    def template(self) -> Hashable:
+        """Equal for the members of a job that could swap nodes, as far as our own rules can tell."""
+        pod, cards = self.pod, self.annotations
+        return (
+            (pod.priority, self.may_preempt, *pod.demand.items(), self.share_request, self.bad_annotation),
+            (self.node_selector, self.required_terms, self.tolerations, self.required_features),
+            (pod.footprint.ports, pod.footprint.terms, self.constraints),
+            (cards.models, cards.min_memory_mib, cards.min_capability),
+        )
+
+    @property
+    def needs_company(self) -> bool:
+        """Whether it may only fit once some other pod has been placed."""
+        return any(term.weight is None and not term.repels for term in self.pod.footprint.terms)
 
     def next_relaxation(self, after: float) -> float:
         """When one of its hard rules next turns soft; infinite if none will."""
@@ -81,11 +99,16 @@ def _read_within_limits(raw: Json, policy: Policy) -> PodInfo:
     limits.SPREAD_CONSTRAINTS.check(len(spec.get("topologySpreadConstraints", ())))
     try:
         annotations = read_annotations(metadata.get("annotations", {}), policy.gpu)
+        if annotations.gang_size > 1 and not pod.job:
+            raise InvalidInput(
+                f"annotation {GANG_SIZE}: the pod has no controller, and no label that names a job"
+            )
         spread_rules, bad_annotation = _spread_rules(metadata, annotations, pod, policy), None
     except InvalidInput as error:
         annotations, spread_rules, bad_annotation = PodAnnotations(), (), str(error)
     node_affinity = spec.get("affinity", {}).get("nodeAffinity", {})
     required = node_affinity.get(REQUIRED)
+    job, pinned = read_job(metadata, spec), is_pinned_by_kueue(metadata, spec)
     pod_info = PodInfo(
         pod=pod,
         gpus={name: n for name, n in pod.demand.items() if n and vendor_of(name, policy.gpu.resources)},
@@ -110,11 +133,12 @@ def _read_within_limits(raw: Json, policy: Policy) -> PodInfo:
         constraints=tuple(read_constraint(each, pod) for each in spec.get("topologySpreadConstraints", ())),
         images=tuple(_with_tag(container.get("image", "")) for container in containers_of(spec)),
         own_claims=tuple(name for name, own in claims_of(pod.name, spec).items() if own),
-        created=metadata.get("creationTimestamp", ""),
         share_request=read_share_request(metadata.get("annotations", {}), spec)
         if any(map(pod.demand.get, (CARDS, *SHARE_RESOURCES)))
         else None,
-        gang=job.gang if (job := read_job(metadata, spec)) else None,
+        gang=job.gang if job and not (pinned and policy.gangs.enabled) else None,
+        pinned_by_kueue=pinned,
+        in_native_group=in_native_group(spec),
         may_preempt=spec.get("preemptionPolicy") != "Never",
         unevaluated=_unevaluated(pod, spec),
         raw_annotations=metadata.get("annotations", {}) if policy.plugins else {},
@@ -167,7 +191,7 @@ def _with_tag(image: str) -> str:
 def _unevaluated(pod: Pod, spec: Json) -> str | None:
     if pod.uses_claims:
         return "DRA resource claims"
-    if "workloadRef" in spec or "schedulingGroup" in spec:
+    if in_native_group(spec):
         return "Kubernetes' own pod groups"
     disks = (source for volume in spec.get("volumes", ()) for source in volume if source in INLINE_DISKS)
     return next((f"inline {source} volumes" for source in disks), None)

@@ -1,17 +1,21 @@
 """The small record that is kept for every pod of the cluster."""
 
+import math
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import lru_cache
+from operator import attrgetter
 from typing import TypeVar
 
 from extender.model.gpu.requests import GpuRequest, read_gpu_request
 from extender.model.gpu.shares import ALLOCATED, SHARE_RESOURCES, Shares, read_shares
-from extender.model.jobs import JobKey, read_job
+from extender.model.jobs import JobKey, controller_of, read_job
 from extender.model.parsing import limits
 from extender.model.parsing.documents import Json
 from extender.model.parsing.stand_ins import SET_ASIDE
+from extender.model.parsing.times import timestamp
 from extender.model.pod.demand import Amounts, count_resources, pod_demand
+from extender.model.pod.eviction_marks import opts_out_until
 from extender.model.pod.footprint import NO_FOOTPRINT, Footprint, read_footprint
 from extender.model.selectors import Labels
 
@@ -24,7 +28,7 @@ CLAIMS = "(claims)"
 DEFAULT_SCHEDULER = "default-scheduler"
 FINISHED_PHASES = ("Succeeded", "Failed")
 # The API server takes any 64-bit number, and a date cannot hold one. This is 68 years.
-_MAX_GRACE_SECONDS = 2**31
+_MAX_SECONDS = 2**31
 
 _Value = TypeVar("_Value")
 
@@ -49,6 +53,13 @@ class Pod:
     shares: Shares | None = None
     grace_seconds: int = 30
     gates: tuple[str, ...] = ()  # the names of its scheduling gates
+    scheduler: str = DEFAULT_SCHEDULER
+    in_gang: bool = False
+    succeeded: bool = False
+    # The rest can change with no effect on any total. Times are by the wall clock, and infinite if unknown.
+    since: float = math.inf  # when it started on its node; with no node, when it was created
+    deadline_seconds: int = 0  # activeDeadlineSeconds
+    opts_out_until: float = 0  # of being evicted
 
     @property
     def full_name(self) -> str:
@@ -80,7 +91,22 @@ class Pod:
             and self.gpu_request == other.gpu_request
             and self.shares == other.shares
             and self.gates == other.gates
+            and self.in_gang == other.in_gang
         )
+
+    def on(self, node: str, shares: Shares | None) -> "Pod":
+        """A copy that counts on that node. `dataclasses.replace` takes eight times as long."""
+        placed = Pod(*_every_field(self))
+        placed.node, placed.shares = node, shares
+        return placed
+
+    def refresh(self, newer: "Pod") -> None:
+        """From a version that counts as this one."""
+        self.resource_version, self.since = newer.resource_version, newer.since
+        self.deadline_seconds, self.opts_out_until = newer.deadline_seconds, newer.opts_out_until
+
+
+_every_field = attrgetter(*(each.name for each in fields(Pod)))
 
 
 def read_pod(raw: Json) -> Pod:
@@ -88,9 +114,8 @@ def read_pod(raw: Json) -> Pod:
     namespace, name = sys.intern(namespace_of(metadata)), metadata.get("name", "")
     labels = list(metadata.get("labels", {}).items())
     limits.POD_LABELS.check(len(labels))
-    for owner in metadata.get("ownerReferences", ()):
-        if owner.get("controller"):
-            labels.append((CONTROLLER, f"{owner.get('kind', '')}/{owner.get('name', '')}"))
+    if controller := controller_of(metadata):
+        labels.append((CONTROLLER, controller))
     if job := read_job(metadata, spec):
         labels.append((JOB, job.name))
     footprint, demand = read_footprint(namespace, name, spec), pod_demand(spec, status)
@@ -100,6 +125,7 @@ def read_pod(raw: Json) -> Pod:
         demand[SET_ASIDE] = 1
     if footprint.claims:
         demand[CLAIMS] = len(footprint.claims)
+    since = timestamp((spec.get("nodeName") and _started(status)) or metadata.get("creationTimestamp", ""))
     return Pod(
         uid=metadata.get("uid") or stand_in_uid(namespace, name),
         namespace=namespace,
@@ -115,9 +141,24 @@ def read_pod(raw: Json) -> Pod:
         footprint=footprint,
         gpu_request=read_gpu_request(metadata, spec, demand),
         shares=read_shares(annotations, spec, status) if ALLOCATED in annotations else None,
-        grace_seconds=min(max(spec.get("terminationGracePeriodSeconds", 30), 0), _MAX_GRACE_SECONDS),
+        grace_seconds=min(max(spec.get("terminationGracePeriodSeconds", 30), 0), _MAX_SECONDS),
         gates=tuple(gate.get("name", "") for gate in spec.get("schedulingGates", ())),
+        scheduler=sys.intern(scheduler_of(raw)),
+        in_gang=bool(job and job.gang),
+        succeeded=status.get("phase") == "Succeeded",
+        since=since,
+        deadline_seconds=min(max(spec.get("activeDeadlineSeconds", 0), 0), _MAX_SECONDS),
+        opts_out_until=opts_out_until(annotations, since),
     )
+
+
+def _started(status: Json) -> str | None:
+    """Until the kubelet has reported, the time of the bind."""
+    binds = (
+        c.get("lastTransitionTime") for c in status.get("conditions", ()) if c.get("type") == "PodScheduled"
+    )
+    started: str | None = status.get("startTime") or next(binds, None)
+    return started
 
 
 def namespace_of(metadata: Json) -> str:

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from extender.model.parsing.documents import Json
+from extender.model.parsing.times import timestamp
 from extender.model.pod.info import PodInfo, read_pod_info
 from extender.model.policy import Policy
 
@@ -19,8 +20,9 @@ class ReplicaReader:
         if self._last and self._last[1] is policy and self._last[0] == template and metadata.get("uid"):
             like = self._last[2]
             name, version = metadata.get("name", ""), metadata.get("resourceVersion", "")
-            record = replace(like.pod, uid=metadata["uid"], name=name, resource_version=version)
-            return replace(like, pod=record, created=metadata.get("creationTimestamp", ""))
+            since = timestamp(metadata.get("creationTimestamp", ""))
+            record = replace(like.pod, uid=metadata["uid"], name=name, resource_version=version, since=since)
+            return replace(like, pod=record)
         pod_info = read_pod_info(pod, policy)
         self._last = None if is_personal(pod_info) else (template, policy, pod_info)
         return pod_info

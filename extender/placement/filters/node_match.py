@@ -62,6 +62,10 @@ def taints_in_doubt(nodes: NodeTable, pod_info: PodInfo, slots: Slots) -> Mask:
     return nodes.remembered(("taints in doubt", pod_info.tolerations), compute)[slots]
 
 
+def any_node_is_tainted(nodes: NodeTable) -> bool:
+    return len(_taints(nodes).values) > 1
+
+
 def _taints(nodes: NodeTable) -> Trait[tuple[Taint, ...]]:
     return nodes.trait("taints", lambda node: node.taints or None)
 

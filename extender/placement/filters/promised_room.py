@@ -15,7 +15,7 @@ from extender.placement.rule import Reads, Refusal, Refusals, Scope, Status, rul
 def reservations(state: CycleState) -> Refusals:
     if promised := state.cluster.holds.reserved_against(state.pod_info.pod):
         reason = "room on the node is reserved for another pod"
-        yield Refusal(reason, Status.RESOLVABLE), _crowded_out(state, promised)
+        yield Refusal(reason, Status.RESOLVABLE), crowded_out(state, promised)
 
 
 @rule(Scope.TOP)
@@ -23,10 +23,10 @@ def nominations(state: CycleState) -> Refusals:
     """Only for `top`. A scheduler instead filters again with the nominees added, to get each reason."""
     if promised := state.cluster.holds.nominated_against(state.pod_info.pod):
         reason = "room on the node is kept for a nominated pod"
-        yield Refusal(reason, Status.RESOLVABLE), _crowded_out(state, promised)
+        yield Refusal(reason, Status.RESOLVABLE), crowded_out(state, promised)
 
 
-def _crowded_out(state: CycleState, promised: list[Pod]) -> Mask:
+def crowded_out(state: CycleState, promised: list[Pod]) -> Mask:
     """Where the pod could not run beside the promised ones. They repel it, but never attract it."""
     cluster = state.cluster
     rows = np.flatnonzero(np.isin(state.slots, cluster.nodes.slots_of([pod.node for pod in promised])))

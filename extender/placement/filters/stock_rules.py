@@ -12,6 +12,7 @@ from extender.placement import diagnostics
 from extender.placement.cycle_state import CycleState
 from extender.placement.filters.gpu_rules import unless_dra
 from extender.placement.filters.node_match import (
+    any_node_is_tainted,
     matches_any_term,
     matches_required_affinity,
     taints_in_doubt,
@@ -32,6 +33,8 @@ def cordons(state: CycleState) -> Refusals:
 
 @rule(Scope.STOCK | Scope.TOP, Reads.FIXED_FACTS)
 def taints(state: CycleState) -> Refusals:
+    if not any_node_is_tainted(state.cluster.nodes):
+        return
     count = untolerated_count(state.cluster.nodes, state.pod_info, HARD_EFFECTS, state.slots)
     detail = partial(diagnostics.tainted, state, count)
     yield Refusal("node(s) had untolerated taint(s)", detail=detail), count > 0
@@ -41,6 +44,8 @@ def taints(state: CycleState) -> Refusals:
 
 @rule(Scope.STOCK, Reads.FIXED_FACTS)
 def node_affinity(state: CycleState) -> Refusals:
+    if not state.pod_info.node_selector and state.pod_info.required_terms is None:
+        return
     matched = matches_required_affinity(state.cluster.nodes, state.pod_info, state.slots)
     detail = partial(diagnostics.mismatched, state)
     yield Refusal("node(s) didn't match Pod's node affinity/selector", detail=detail), ~matched
@@ -89,10 +94,11 @@ def resources(state: CycleState) -> Refusals:
     if state.pod_info.share_request and not state.cluster.shared_gpus:
         demand |= {name: pod.demand[name] for name in SHARE_RESOURCES if pod.demand.get(name)}
     for resource, amount in demand.items():
-        reason = "Too many pods" if resource == "pods" else f"Insufficient {resource}"
         allocatable = state.allocatable(resource)
+        if not np.count_nonzero(too_little := allocatable - state.requested(resource) < amount):
+            continue
+        reason = "Too many pods" if resource == "pods" else f"Insufficient {resource}"
         never = Refusal(reason, detail=partial(diagnostics.too_small, state, resource, amount))
         yield never, unless_dra(state, resource, allocatable < amount)
-        too_little = allocatable - state.requested(resource) < amount
         detail = partial(diagnostics.too_full, state, resource, amount)
         yield Refusal(reason, Status.RESOLVABLE, detail=detail), unless_dra(state, resource, too_little)

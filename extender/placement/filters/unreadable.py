@@ -34,7 +34,8 @@ def within_limits(state: CycleState) -> Refusals:
 @rule(Scope.STOCK | Scope.RECHECKED | Scope.TOP)
 def unknown_room(state: CycleState) -> Refusals:
     """A pod that was set aside could hold any part of its node, or have anti-affinity to any pod."""
-    yield _unknown_pod(state), state.requested(SET_ASIDE) > 0
+    if state.cluster.assumed.has_any(SET_ASIDE):
+        yield _unknown_pod(state), state.requested(SET_ASIDE) > 0
 
 
 @rule(Scope.OURS)

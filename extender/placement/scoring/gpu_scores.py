@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from extender.cluster.arrays import Floats, Ints, Mask
+from extender.cluster.arrays import Floats, Ints, Mask, zeros
 from extender.placement.cycle_state import CycleState
 from extender.placement.filters.gpu_rules import cards_of, model_rank
 from extender.placement.packing import fragmentation
@@ -33,11 +33,12 @@ def smallest_card(state: CycleState, viable: Mask) -> Floats | None:
 
     A card gets 0, however small, when other pods require its model and it is running out.
     """
-    cards = cards_of(state, next(iter(state.pod_info.gpus)))
-    known = [card.memory_mib for card in cards.values if card and card.memory_mib]
-    if not known or max(known) <= min(known) * _SAME_SIZE or not np.count_nonzero(viable):
+    resource = next(iter(state.pod_info.gpus))
+    key = smallest_card, resource, state.policy.gpu
+    by_slot = state.cluster.nodes.remembered(key, lambda: _card_sizes(state, resource))
+    if not len(by_slot) or not np.count_nonzero(viable):
         return None
-    sizes = cards.numbers(lambda card: (card and card.memory_mib) or 0, state.slots)
+    sizes = by_slot[state.slots]
     premiums = fragmentation.premiums(state)
     sought_after = premiums > premiums[viable].min() + _SOUGHT_AFTER
     if not len(on_offer := sizes[viable & (sizes > 0) & ~sought_after]):
@@ -45,6 +46,15 @@ def smallest_card(state: CycleState, viable: Mask) -> Floats | None:
     smallest = int(on_offer.min())
     points = np.where(sizes <= smallest * _SAME_SIZE, 100.0, 50 * smallest / np.maximum(sizes, 1))
     return np.where(sought_after, 0.0, points)
+
+
+def _card_sizes(state: CycleState, resource: str) -> Ints:
+    """MiB per slot; empty if all cards are of one size."""
+    cards = cards_of(state, resource)
+    known = [card.memory_mib for card in cards.values if card and card.memory_mib]
+    if not known or max(known) <= min(known) * _SAME_SIZE:
+        return zeros(0)
+    return cards.numbers(lambda card: (card and card.memory_mib) or 0, np.arange(len(cards.codes)))
 
 
 def packing(state: CycleState, viable: Mask) -> Floats:

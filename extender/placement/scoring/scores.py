@@ -13,6 +13,7 @@ from extender.placement.packing.gpu_room import installed_gpus
 from extender.placement.plugin_host import plugin_scores
 from extender.placement.scoring import gpu_scores, resource_scores, stock_scores
 from extender.placement.scoring.steering import steering
+from extender.placement.scoring.waiting_jobs import spares_waiting_jobs
 from extender.placement.topology import pod_affinity, spread_rules
 from extender.placement.topology.keep_together import keep_together
 
@@ -22,7 +23,7 @@ TOP_LEVEL = 10
 # for, at kube-scheduler's own weights; then what is good for the cluster.
 _ROOM = 10_000_000
 _STEERING = 100_000
-_PREFERENCE = 2_000  # the last tier's own weights add up to under 20, and a score is at most 100
+_PREFERENCE = 2_000  # times 2, it is over the last tier's weights (under 30) times their 100 points
 _TIE = 0.005  # makes a score worth half a point in all, so that it does little but break ties
 _UNDER_ONE_POINT = 0.009  # 100 points at this weight lose to one point of a score with weight 1
 
@@ -117,6 +118,7 @@ def _preferences(state: CycleState, has_room: Mask) -> Iterator[_MaybeScore]:
 
 def _cluster_interests(state: CycleState, has_room: Mask) -> Iterator[_MaybeScore]:
     yield from plugin_scores(state)
+    yield "waiting jobs", 10, spares_waiting_jobs(state)
     if not state.pod_info.gpus:
         has_gpus = installed_gpus(state) > 0
         yield "off GPU nodes", 10, gpu_scores.off_gpu_nodes(state, has_gpus)

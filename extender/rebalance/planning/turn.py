@@ -8,9 +8,9 @@ from typing import NamedTuple
 from extender.cluster.arrays import Mask
 from extender.model.pod.record import Pod
 from extender.model.selectors import selector_from_text
-from extender.placement.cycle import size_order
 from extender.placement.filters.node_match import selects
 from extender.placement.hosts import possible_hosts
+from extender.placement.seats import size_order
 from extender.rebalance.planning.allowance import MAX_MOVES, Allowance
 from extender.rebalance.planning.destinations import Destinations, every_preference, soft_taints_alone
 from extender.rebalance.planning.draft import Draft, Step

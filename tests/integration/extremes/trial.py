@@ -41,7 +41,7 @@ class Trial:
             Policy.model_validate({"recheckStockRules": recheck}), shared_gpus=True
         )
         self.cluster, self.engine = self.extender.cluster, self.extender.service.engine
-        self.cluster.pending = Intake(self.engine, {"default-scheduler"}, lambda name: True)
+        self.cluster.pending.append(Intake(self.engine, {"default-scheduler"}, lambda name: True))
         self.census = Census(mirror := Cluster(shared_gpus=True))
         self._mirrors = {
             kind.name: Informer(None, kind, mirror, Metrics(), 30) for kind in self.census.kinds()

@@ -26,7 +26,7 @@ def test_the_what_if_and_the_scheduler_agree_on_who_goes_alone(index, age, goes)
     live.plans_after(lambda: live.create(alone))
 
     (outcome,) = run([node("a")], alone).values()
-    assert outcome == (("a", []) if goes else 'waiting until pod group "llm" has 2 pods')
+    assert outcome == (("a", []) if goes else 'waiting until pod group "llm" has 2 pods; it has 1')
     assert bool(live.bound) == goes
 
 

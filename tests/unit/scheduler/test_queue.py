@@ -12,13 +12,13 @@ from tests.harness.in_process.extender import InProcessExtender
 @pytest.fixture
 def extender():
     extender = InProcessExtender(node("a"))
-    extender.cluster.pending = Intake(extender.service.engine, {"ours"}, lambda name: True)
+    extender.cluster.pending = [Intake(extender.service.engine, {"ours"}, lambda name: True)]
     return extender
 
 
 @pytest.fixture
 def queue(extender):
-    return extender.cluster.pending.queue
+    return extender.cluster.pending[0].queue
 
 
 def waiting(name, second=0, **options):

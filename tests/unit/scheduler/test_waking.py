@@ -11,7 +11,7 @@ from extender.actions.preemption.preemptor import Preemptor
 from extender.actions.reporter import Reporter, Waiting
 from extender.kube.api import Forbidden
 from extender.placement import rules
-from extender.placement.cycle import Placement
+from extender.placement.decision import Placement
 from extender.scheduler import unschedulable
 from extender.telemetry.metrics import Metrics
 from tests.harness.builders import (
@@ -50,7 +50,7 @@ def test_replicas_that_fit_nowhere_share_one_attempt_and_its_reason():
         scheduler.plans_after(lambda: scheduler.create(*(built_in_pod(f"p{n}", gpus=8) for n in range(50))))
         == 1
     )
-    reasons = {entry.reported.message for entry in scheduler.cluster.pending._entries.values()}
+    reasons = {entry.reported.message for entry in scheduler.cluster.pending[0]._entries.values()}
     assert reasons == {"0/2 nodes are available: 2 Insufficient nvidia.com/gpu."}
     assert scheduler.plans_after(lambda: scheduler.cluster.remove_pod("gpu-b")) == 2
     assert scheduler.bound == {"p0": "b"}
@@ -125,7 +125,7 @@ def test_after_any_change_no_pod_that_fits_is_left_waiting(seed, monkeypatch):
         for _ in range(10):  # one pod's bind can help another
             if not scheduler.plans_after():
                 break
-        for uid, entry in cluster.pending._entries.items():
+        for uid, entry in cluster.pending[0]._entries.items():
             if not cluster.placed(uid):
                 waited += 1
                 assert not engine.filter(entry.pod_info, cluster.nodes.all_slots(), rules.ALL).passing.any()

@@ -1,0 +1,1 @@
+"""Acts for waiting jobs: starts gangs whole behind kube-scheduler, holds room, and says so."""

@@ -1,0 +1,124 @@
+"""`--evict-for gangs`: preempts for a whole gang at once, and clears away a gang that never completed."""
+
+import asyncio
+import logging
+from collections import deque
+from collections.abc import Callable, Sequence
+
+from extender.actions.preemption.preemptor import Preemptor
+from extender.actions.preemption.reserve_and_evict import ReserveAndEvict
+from extender.actions.reporter import Reporter
+from extender.kube.api import ApiError
+from extender.model.pod.record import Pod, belongs_to_its_node
+from extender.placement.admission.gangs import gang_size
+from extender.placement.decision import Placement
+from extender.placement.diagnostics import listed
+from extender.placement.engine import Engine
+from extender.placement.preemption.victims import budget_breakers
+from extender.placement.queueing.line import WaitingJob, name_of
+from extender.telemetry.metrics import Metrics
+
+log = logging.getLogger(__name__)
+
+SYSTEM_CRITICAL = 2_000_000_000  # the priority of system-cluster-critical
+_MINUTE = 60.0
+
+
+class GangEvictor:
+    def __init__(self, engine: Engine, means: ReserveAndEvict, reporter: Reporter, metrics: Metrics) -> None:
+        self._engine = engine
+        self._cluster = engine.cluster
+        self._means = means
+        self._reporter = reporter
+        self._preemptor = Preemptor(means, self._cluster, reporter, metrics)
+        self._evicted_at: deque[float] = deque()
+        self._turn = asyncio.Lock()  # a dry run then sees what the last plan did to a budget
+        self._logged: dict[str, float] = {}
+
+    @property
+    def only_logs(self) -> bool:
+        return self._engine.policy.eviction.dry_run
+
+    def may_evict(self, pod: Pod) -> bool:
+        now, least = self._cluster.wall_clock(), self._engine.policy.eviction.min_run_time
+        is_spared = pod.priority >= SYSTEM_CRITICAL or belongs_to_its_node(pod) or now < pod.opts_out_until
+        is_young = least and now - pod.since < least
+        return pod.terminating or (not is_spared and not is_young and self._means.may_evict(pod))
+
+    def admits(self, job: WaitingJob, victims: Sequence[Pod]) -> bool:
+        """Whether to go ahead, which uses up so much of the rate limit. One plan alone may exceed it."""
+        now, living = self._cluster.clock(), [pod for pod in victims if not pod.terminating]
+        if self.only_logs:
+            self._logged = {name: when for name, when in self._logged.items() if now - when < _MINUTE}
+            if living and (name := name_of(self._cluster, job.owner)) not in self._logged:
+                self._logged[name] = now
+                log.info("would evict", extra={"job": name, "victims": [pod.full_name for pod in living]})
+            return False
+        while self._evicted_at and now - self._evicted_at[0] > _MINUTE:
+            self._evicted_at.popleft()
+        total = len(self._evicted_at) + len(living)
+        if living and self._evicted_at and total > self._engine.policy.eviction.max_pods_per_minute:
+            return False
+        self._evicted_at += [now] * len(living)
+        return True
+
+    async def preempt(self, seats: Sequence[Placement], may_write: Callable[[], bool]) -> bool:
+        """Whether the victims are going."""
+        victims = [victim for each in seats for victim in each.victims]
+        placements = [each._replace(victims=[v for v in victims if v.node == each.node]) for each in seats]
+        living, first = [pod for pod in victims if not pod.terminating], seats[0].pod
+        try:
+            async with self._turn:
+                await self._preemptor.preempt(placements, may_write)
+        except ApiError as error:
+            log.warning("preemption failed", extra={"pod": first.full_name, "error": str(error)})
+            self._reporter.event(first, "FailedPreemption", f"for the whole gang: {error}", "Warning")
+            return False
+        nodes = listed(sorted({pod.node for pod in living}))
+        self._reporter.event(
+            first, "Preempting", f"Evicted {len(living)} pod(s) from {nodes} for the whole gang"
+        )
+        return True
+
+    def was_refused(self, victims: Sequence[Pod]) -> bool:
+        return any(pod.uid in self._means.refused for pod in victims)
+
+    async def release(self, seats: Sequence[Placement]) -> None:
+        for seat in seats:
+            await self._means.release(seat)
+
+    def remnant_of(self, job: WaitingJob) -> list[Pod]:
+        """The bound members of a gang that never completed, once they have idled their GPUs for too long."""
+        cluster, first = self._cluster, job.first
+        record, size = (
+            cluster.jobs[job.owner],
+            first.gang and gang_size(cluster, first.gang, first.pod.namespace),
+        )
+        bound = [pod for pod in record.placed if not pod.terminating]
+        if not size or record.succeeded or len(bound) >= size or not any(pod.gpu_request for pod in bound):
+            return []
+        # A member that is newer than the last start replaces one that ran, so that gang did complete.
+        last_start, timeout = (
+            max(pod.since for pod in bound),
+            self._engine.policy.gangs.evict_incomplete_after,
+        )
+        is_overdue = job.since <= last_start and cluster.wall_clock() - last_start >= timeout
+        is_starting = any(pod.uid in cluster.holds.assumed for pod in bound) or any(
+            cluster.holds.nodes_reserved_for(each.pod.uid) or each.pod.uid in cluster.holds.nominated
+            for each in job.members
+        )
+        may_go = all(map(self.may_evict, bound)) and not budget_breakers(cluster, bound)
+        return bound if is_overdue and may_go and not is_starting else []
+
+    async def clear(self, job: WaitingJob, remnant: list[Pod], may_write: Callable[[], bool]) -> None:
+        message = "Evicted because the rest of its gang did not start"
+        try:
+            async with self._turn:
+                await self._preemptor.evict(remnant, "GangIncomplete", message, may_write)
+        except ApiError as error:
+            log.warning(
+                "cannot evict an incomplete gang", extra={"pod": job.first.pod.full_name, "error": str(error)}
+            )
+        else:
+            message = f"Evicted the {len(remnant)} bound member(s) of the gang, since the rest did not start"
+            self._reporter.event(job.first.pod, "GangIncomplete", message, "Warning")

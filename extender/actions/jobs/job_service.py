@@ -1,0 +1,90 @@
+"""Puts together everything that acts for waiting jobs, and runs its rounds."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable
+from functools import partial
+
+from extender.actions.annotation_writer import AnnotationWriter
+from extender.actions.jobs.announcer import Announcer
+from extender.actions.jobs.gang_evictor import GangEvictor
+from extender.actions.jobs.gang_gate import GangGate
+from extender.actions.jobs.room_keeper import RoomKeeper
+from extender.actions.jobs.surroundings import Surroundings
+from extender.actions.jobs.wait_metrics import WaitMetrics
+from extender.actions.pacing import in_slices, rest_after
+from extender.model.pod.info import PodInfo
+from extender.placement import rules
+from extender.placement.filters.unevaluated import evaluated
+
+_GANG_SECONDS = 0.1  # adds to the start of a gang whose last obstacle only our watch sees go
+_HOLD_SECONDS = 0.25
+_REPORT_SECONDS = 1.0
+
+
+class JobService:
+    def __init__(
+        self,
+        around: Surroundings,
+        writer: AnnotationWriter | None = None,
+        evictor: GangEvictor | None = None,
+        knows_volumes: bool = False,
+    ) -> None:
+        # What we cannot evaluate is left to kube-scheduler, whose offers then tell.
+        applied = tuple(map(evaluated, rules.ALL if knows_volumes else rules.WITHOUT_VOLUMES))
+        self.waiting = around.waiting
+        self.gangs = GangGate(around, applied, evictor)
+        self.room = RoomKeeper(around, self.gangs.planner.applied)
+        self.gangs.on_expiry = self.room.holder.rest
+        self._around = around
+        self._writer = writer
+        self._evictor = evictor
+        self._announcer = Announcer(around, self.gangs.planner.cycle)
+        self._metrics = WaitMetrics(around)
+        around.engine.cluster.pending += [around.waiting, self._metrics]
+
+    async def catch_up(self, pod_info: PodInfo) -> None:
+        """Before a verb answers for any pod, so that it cannot take room that is about to be kept."""
+        self.waiting.learn_scheduler_of(pod_info.pod.uid)
+        await self.gangs.catch_up()
+        if pod_info.gpus:
+            await self.room.catch_up()
+
+    async def refusal_to_bind(self, pod_info: PodInfo, node: str) -> str | None:
+        await self.catch_up(pod_info)
+        return await self.gangs.refusal_to_bind(pod_info, node)
+
+    async def run(self) -> None:
+        async with asyncio.TaskGroup() as tasks:
+            tasks.create_task(_repeat(self.gangs.round, _GANG_SECONDS))
+            tasks.create_task(_repeat(self.room.round, _HOLD_SECONDS))
+            tasks.create_task(_repeat(self._report, _REPORT_SECONDS))
+            tasks.create_task(_repeat(self.clear_remnants, _REPORT_SECONDS))
+            if self._writer:
+                tasks.create_task(self.room.store(self._writer))
+            if self._around.reporter:
+                tasks.create_task(self._around.reporter.run())
+            while True:
+                tasks.create_task(await self._around.errands.get())
+
+    async def clear_remnants(self) -> None:
+        around, evictor, cluster = self._around, self._evictor, self._around.engine.cluster
+        if not (evictor and around.is_ready and around.engine.policy.gangs.enabled):
+            return
+        for job in await in_slices(
+            cluster, self.waiting.line(lambda pod: pod.in_gang and self.waiting.is_ours(pod))
+        ):
+            if (remnant := evictor.remnant_of(job)) and evictor.admits(job, remnant):
+                await evictor.clear(job, remnant, partial(self.waiting.is_ours, job.first.pod))
+
+    async def _report(self) -> None:
+        self._metrics.sample()
+        if self._around.is_ready:
+            await in_slices(self._around.engine.cluster, self._announcer.round())
+
+
+async def _repeat(work: Callable[[], Awaitable[None]], seconds: float) -> None:
+    while True:
+        began = time.process_time()
+        await work()
+        await asyncio.sleep(max(seconds, rest_after(time.process_time() - began)))

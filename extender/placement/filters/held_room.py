@@ -1,0 +1,86 @@
+"""Room that is held for a waiting job is kept from the pods behind it in line, unless they end in time."""
+
+from functools import partial
+
+import numpy as np
+
+from extender.cluster.arrays import Mask
+from extender.cluster.state import Cluster
+from extender.model.node_annotations.held_room import HeldRoom
+from extender.model.parsing.times import timestamp_text
+from extender.model.pod.info import PodInfo
+from extender.model.pod.record import Pod, belongs_to_its_node, real_demand
+from extender.model.selectors import matches
+from extender.placement.admission.gangs import gang_key, queue_order
+from extender.placement.cycle_state import CycleState
+from extender.placement.filters.promised_room import crowded_out
+from extender.placement.queueing.line import name_of, owner_of
+from extender.placement.rule import Miss, Reads, Refusal, Refusals, Scope, rule
+
+
+@rule(Scope.OURS, Reads.HELD_ROOM)
+def held_room(state: CycleState) -> Refusals:
+    cluster, pod_info = state.cluster, state.pod_info
+    if (held := cluster.holds.held()) and (against := _against(cluster, pod_info, held)):
+        # Not resolvable: whatever a victim freed there would be the waiting job's too.
+        reason = "room on the node is held for a job that has waited longer"
+        yield Refusal(reason, detail=partial(_for_whom, state, against)), would_delay(state, against)
+
+
+def ends_in_time(pod: Pod, held: HeldRoom, now: float) -> bool:
+    """Backfill. The kubelet enforces the deadline, and then allows the grace period."""
+    if not (pod.deadline_seconds and held.start):
+        return False
+    return now + pod.deadline_seconds + pod.grace_seconds <= held.start.timestamp()
+
+
+def would_delay(state: CycleState, held: dict[str, HeldRoom]) -> Mask:
+    """The candidates on which the pod needs some of that room."""
+    cluster, pod = state.cluster, state.pod_info.pod
+    slots = cluster.nodes.slots_of(list(held))
+    short = cluster.nodes.cards.shared[slots] & bool(state.pod_info.gpus)  # amounts do not tell which card
+    for resource, amount in real_demand(pod).items():
+        kept = np.array([each.requests.get(resource, 0) for each in held.values()])
+        free = cluster.nodes.allocatable_of(resource)[slots] - cluster.assumed.requested(resource)[slots]
+        short |= (kept > 0) & (free - amount < kept)
+    delays: Mask = cluster.nodes.mask_of(slots[short])[state.slots]
+    members = ((cluster.pods.get(uid), node) for node, each in held.items() for uid in each.uids)
+    clashing = [each.on(node, None) for each, node in members if each and _may_clash(pod, each)]
+    return delays | crowded_out(state, clashing) if clashing else delays
+
+
+def _against(cluster: Cluster, pod_info: PodInfo, held: dict[str, HeldRoom]) -> dict[str, HeldRoom]:
+    pod, holds = pod_info.pod, cluster.holds
+    if belongs_to_its_node(pod) or pod_info.pinned_by_kueue:
+        return {}
+    # Pods may have been evicted to free these, or the rest of its gang may be starting.
+    promised = [*holds.nodes_reserved_for(pod.uid), holds.nominated.get(pod.uid, pod).node]
+    fellows = cluster.jobs[gang_key(pod_info)].unbound
+    rank, since = queue_order(cluster, pod_info)
+    place = rank, min([since, *(each.since for each in fellows)])
+    owner, now = owner_of(pod_info), cluster.wall_clock()
+    return {
+        node: each
+        for node, each in held.items()
+        if (-each.priority, each.queued.timestamp()) <= place
+        and not (each.owner == owner or node in promised or ends_in_time(pod, each, now))
+    }
+
+
+def _may_clash(pod: Pod, member: Pod) -> bool:
+    """Otherwise amounts are all that matters, and they are far cheaper to check."""
+    return bool(pod.footprint.ports and member.footprint.ports) or any(
+        term.repels and term.weight is None and matches(term.selector, other.labels)
+        for one, other in ((pod, member), (member, pod))
+        for term in one.footprint.terms
+    )
+
+
+def _for_whom(state: CycleState, held: dict[str, HeldRoom], among: Mask) -> Miss:
+    cluster, row = state.cluster, int(among.argmax())
+    record = held.get(cluster.nodes.names[state.slots[row]]) or next(iter(held.values()))
+    fact = f"held for {name_of(cluster, record.owner)}"
+    if not record.start:
+        return Miss(row, fact, "wait until that job has started, or use a higher priority")
+    fact += f", which should start at {timestamp_text(record.start.timestamp())}"
+    return Miss(row, fact, "set activeDeadlineSeconds so that the pod ends before then, or wait")

@@ -1,0 +1,126 @@
+"""Which seats a gang should preempt for: the lowest priorities, and then the fewest jobs broken."""
+
+from collections import defaultdict
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from itertools import islice
+
+from extender.cluster.arrays import Slots
+from extender.model.jobs import JobKey
+from extender.model.pod.info import PodInfo
+from extender.model.pod.record import Pod
+from extender.placement.engine import Engine
+from extender.placement.preemption.victim_policy import LOWEST_PRIORITY, VictimPolicy
+from extender.placement.preemption.victims import budget_breakers
+from extender.placement.seats import Seat, by_domain, count_seats, counted_demand, seats_on
+from extender.placement.steps import Steps
+
+# Choosing one more job to break compares all that are left, so only the most promising take part.
+_MAX_JOB_SETS = 1000
+
+
+@dataclass
+class GangVictims:
+    """Pods that are terminating count as free room whatever their priority, and cost nothing."""
+
+    engine: Engine
+    hosts: Callable[[list[PodInfo]], Slots]
+    promised: list[Pod]
+    allows: Callable[[Pod], bool]
+    keeps_budgets: bool
+    needs_all: bool  # so members of another template cannot make up for these
+
+    def all_on(self, member: PodInfo, node: str) -> list[Pod]:
+        return [pod for pod in self._in_order(member, node) if self._may_go(pod)]
+
+    def seats_for(self, alike: list[PodInfo], wanted: int) -> Steps[list[Seat]]:
+        cluster, member, seats = self.engine.cluster, alike[0], list[Seat]()
+        state = self.engine.state(member, self.hosts(alike))
+        demand = counted_demand(state)
+        with cluster.what_if(beside=self.promised):
+            with cluster.what_if(without=[pod.uid for pod in cluster.assumed.pods.terminating()]):
+                most = count_seats(state, self._policy(member).room)
+            if not most.any() or (self.needs_all and most.sum() < wanted):
+                return []
+            for node in [cluster.nodes.names[slot] for slot in state.slots[most > 0].tolist()]:
+                seats += islice(
+                    seats_on(cluster, node, demand, self._in_order(member, node), self._may_go), wanted
+                )
+                yield
+        best = self._cheapest_first(seats, wanted, member.nominated_node)
+        for key in member.annotations.together:
+            domains = [
+                self._cheapest_first(each, wanted, "") for each in by_domain(cluster, seats, key, wanted)
+            ]
+            together = min(domains, key=lambda each: self._harm(each[:wanted]), default=None)
+            # Keeping together is a wish, and not worth a more important victim or one more job.
+            if together and self._harm(together[:wanted])[:3] <= self._harm(best[:wanted])[:3]:
+                return together + best
+            yield
+        return best
+
+    def _policy(self, member: PodInfo) -> VictimPolicy:
+        return VictimPolicy(
+            self.engine.cluster, member.pod.priority if member.may_preempt else LOWEST_PRIORITY
+        )
+
+    def _in_order(self, member: PodInfo, node: str) -> list[Pod]:
+        cluster = self.engine.cluster
+        slot = cluster.nodes.slot_of(node)
+        living = [pod for pod in self._policy(member).candidates(slot) if not pod.terminating]
+        # Of equals, pods in no job go first, and then the largest, so that fewer are needed.
+        living.sort(key=lambda pod: (pod.priority, pod.job is not None, -_cards(pod)))
+        if not self.keeps_budgets:
+            living.sort(key=lambda pod: bool(budget_breakers(cluster, [pod])))
+        return [*(pod for pod in cluster.assumed.pods_on(slot) if pod.terminating), *living]
+
+    def _may_go(self, pod: Pod) -> bool:
+        return self.allows(pod) and not (self.keeps_budgets and budget_breakers(self.engine.cluster, [pod]))
+
+    def _harm(self, seats: Collection[Seat]) -> tuple[int, int, int, int]:
+        living = list({pod for seat in seats for pod in seat.gone if not pod.terminating})
+        breakers = 0 if self.keeps_budgets else len(budget_breakers(self.engine.cluster, living))
+        highest = max((pod.priority for pod in living), default=LOWEST_PRIORITY)
+        return breakers, highest, len({pod.job for pod in living} - {None}), len(living)
+
+    def _cheapest_first(self, seats: list[Seat], wanted: int, nominated: str) -> list[Seat]:
+        if not seats:
+            return []
+        harms = [self._harm([seat]) for seat in seats]
+        ceiling = sorted(harm[:2] for harm in harms)[:wanted][-1]
+        jobs = [frozenset(pod.job for pod in seat.gone if pod.job and not pod.terminating) for seat in seats]
+        broken = self._fewest_jobs(
+            [j for j, harm in zip(jobs, harms, strict=True) if harm[:2] <= ceiling], wanted
+        )
+
+        def cost(row: int) -> tuple[object, ...]:
+            # A job that is broken anyway loses nothing more with a further pod.
+            others = sum(not pod.terminating and pod.job not in broken for pod in seats[row].gone)
+            first = max(harms[row][:2], ceiling), len(jobs[row] - broken), others
+            return *first, harms[row], len(seats[row].gone), seats[row].node != nominated
+
+        return [seats[row] for row in sorted(range(len(seats)), key=cost)]
+
+    def _fewest_jobs(self, needs: list[frozenset[JobKey]], wanted: int) -> set[JobKey]:
+        """Each seat needs some jobs broken. Greedy: most seats per job, and then the smallest jobs."""
+        seats: dict[frozenset[JobKey], int] = defaultdict(int)
+        for jobs in needs:
+            seats[jobs] += 1
+        sizes = {job: len(self.engine.cluster.jobs[job].placed) for jobs in seats for job in jobs}
+        broken: set[JobKey] = set()
+
+        def cost(jobs: frozenset[JobKey]) -> tuple[float, float]:
+            gained = min(seats[jobs], wanted)
+            return len(jobs) / gained, sum(map(sizes.__getitem__, jobs)) / gained
+
+        while (wanted := wanted - seats.pop(frozenset(), 0)) > 0 and seats:
+            if len(seats) > (most := max(_MAX_JOB_SETS, wanted)):
+                seats = {jobs: seats[jobs] for jobs in sorted(seats, key=cost)[:most]}
+            broken |= (chosen := min(seats, key=cost))
+            for jobs in [each for each in seats if not each.isdisjoint(chosen)]:
+                seats[jobs - chosen] = seats.pop(jobs) + seats.get(jobs - chosen, 0)
+        return broken
+
+
+def _cards(pod: Pod) -> int:
+    return pod.gpu_request.size.cards if pod.gpu_request else 0

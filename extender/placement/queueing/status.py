@@ -1,0 +1,77 @@
+"""What Events, `explain` and `top` say about a waiting job."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from extender.model.jobs import JobKey
+from extender.model.parsing.times import timestamp_text
+from extender.placement.admission.gangs import gang_size, started
+from extender.placement.cycle import Cycle
+from extender.placement.diagnostics import listed
+from extender.placement.filters.gpu_rules import cards_of
+from extender.placement.hosts import possible_hosts
+from extender.placement.queueing.line import WaitingJob, name_of
+
+
+@dataclass
+class JobStatus:
+    job: str
+    gpus: int  # that its waiting pods ask for
+    size: int | None  # how many pods must start together; None while its PodGroup is missing
+    existing: int
+    started: int
+    fitting: int  # of the waiting ones
+    place: int | None  # from 1, among large jobs that could use its GPU models. None if it cannot start
+    waiting_since: str | None
+    held_nodes: list[str]
+    expected_start: str | None
+
+    def __str__(self) -> str:
+        parts = []
+        if self.size != 1:
+            placed = f", {self.started} started" if self.started else ""
+            of_size = f" of {self.size}" if self.size else ""
+            parts.append(f"{self.existing}{of_size} pods exist{placed} and {self.fitting} fit now")
+        if self.place:
+            parts.append(f"number {self.place} in line")
+        if self.held_nodes:
+            parts.append(f"room is held for it on {listed(self.held_nodes)}")
+        if self.expected_start:
+            parts.append(f"it should start by {self.expected_start}")
+        return f"{self.job} is waiting: {'; '.join(parts) or 'no node is large enough, or suits it'}"
+
+
+def statuses(cycle: Cycle, line: Sequence[WaitingJob]) -> Iterator[tuple[WaitingJob, JobStatus]]:
+    """Of the gangs and the large pods."""
+    cluster, ahead = cycle.engine.cluster, Counter[frozenset[object]]()
+    held: dict[JobKey, list[str]] = defaultdict(list)
+    starts: dict[JobKey, str | None] = {}
+    for node, record in cluster.holds.held().items():
+        held[record.owner].append(node)
+        starts[record.owner] = timestamp_text(record.start.timestamp()) if record.start else None
+    for job in line:
+        if job.first.pod.gates or not (job.is_large or job.first.gang):
+            continue
+        pod, gang = job.first.pod, job.first.gang
+        size = gang_size(cluster, gang, pod.namespace) if gang else 1
+        placed = started(cluster, pod, size or 0) if gang else 0
+        existing, place = placed + len(job.members), None
+        if size is not None and existing >= size and (models := _models(cycle, job)):
+            place = 1 + sum(count for others, count in ahead.items() if others & models)
+            ahead[models] += 1
+        since = timestamp_text(job.since) if math.isfinite(job.since) else None
+        counts = size, existing, placed, cycle.most_that_fit(job.members)
+        nodes, start = sorted(held[job.owner]), starts.get(job.owner)
+        yield job, JobStatus(name_of(cluster, job.owner), job.gpus, *counts, place, since, nodes, start)
+
+
+def _models(cycle: Cycle, job: WaitingJob) -> frozenset[object]:
+    """Those of the nodes that could ever host its largest member."""
+    state = cycle.engine.state(member := max(job.members, key=lambda each: sum(each.gpus.values())))
+    cards = cards_of(state, next(iter(member.gpus), None))
+    found = (cards.values[code] for code in np.unique(cards.codes[possible_hosts(state)]).tolist())
+    return frozenset(card and card.models for card in found)
