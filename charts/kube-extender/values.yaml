@@ -18,13 +18,23 @@ replicaCount: 2
 mode: advise
 
 # Keys of the policy file, such as `enforcement: shadow`. A change applies without a restart.
+# Gangs start whole unless `gangs: {enabled: false}`. Room is held for large jobs that have waited unless
+# `queueing: {holdAfter: never}`. Either grants the right to create Events, and held room that to patch nodes.
 policy: {}
+
+# Each schedulerName whose kube-scheduler calls the extender, besides the chart's own: [default-scheduler]
+# with kubeadm. The extender plans for their waiting jobs before it is asked about them.
+behindSchedulers: []
+
+# Evict lower priorities for `gangs` (see docs/jobs.md), or for `shares` of a card (needs sharedGpus.enabled).
+# Grants the rights to evict any pod and to patch nodes.
+evictFor: []
 
 # Share cards on the nodes that run HAMi's device plugin. See docs/shared-gpus.md.
 sharedGpus:
   # Grants the right to patch nodes, for the plugin's lock.
   enabled: false
-  # Evict lower priorities to free part of a card. Grants the right to evict any pod.
+  # Evict lower priorities to free part of a card, as `evictFor: [shares]` does.
   preemption: false
 
 # A label selector that confines this release to one pool of nodes, such as "pool in (train)".

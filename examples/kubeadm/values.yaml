@@ -2,6 +2,8 @@
 scheduler:
   enabled: false
 
+behindSchedulers: [default-scheduler]
+
 service:
   # A static pod has no cluster DNS. Choose a free address low in the Service range.
   clusterIP: 10.96.0.44

@@ -24,6 +24,24 @@ panels:
     query: sum(rate(kube_extender_nudges_total{$ours}[5m]))
     legend: nudges
     unit: ops
+  - title: Waiting jobs, by GPUs
+    query: sum by (size) (kube_extender_waiting_jobs{$ours})
+    legend: "{{size}}"
+    unit: short
+  - title: Mean wait of the jobs that started in the last hour, by GPUs
+    query: >-
+      sum by (size) (rate(kube_extender_job_wait_seconds_sum{$ours}[1h]))
+      / sum by (size) (rate(kube_extender_job_wait_seconds_count{$ours}[1h]))
+    legend: "{{size}}"
+    unit: s
+  - title: Idle GPUs held for waiting jobs
+    query: sum(rate(kube_extender_gpu_held_idle_seconds_total{$ours}[5m]))
+    legend: GPUs
+    unit: short
+  - title: Gang plans dropped, per hour
+    query: sum(increase(kube_extender_gang_plans_dropped_total{$ours}[1h]))
+    legend: plans
+    unit: short
   - title: Cached objects
     query: max by (kind) (kube_extender_cache_objects{$ours})
     legend: "{{kind}}"

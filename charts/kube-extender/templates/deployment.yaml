@@ -40,6 +40,15 @@ spec:
             {{- /* Even one replica has a rival while it is being replaced. */}}
             - --leader-elect
             - --lease-name={{ $name }}
+            {{- range include "kube-extender.behindSchedulers" . | fromYamlArray }}
+            - --behind-scheduler={{ . }}
+            {{- end }}
+            {{- range .Values.evictFor }}
+            {{- if and (eq . "shares") (not $.Values.sharedGpus.enabled) }}
+            {{- fail "evictFor: shares needs sharedGpus.enabled" }}
+            {{- end }}
+            - --evict-for={{ . }}
+            {{- end }}
             {{- if .Values.sharedGpus.preemption }}
             {{- if not .Values.sharedGpus.enabled }}
             {{- fail "sharedGpus.preemption needs sharedGpus.enabled" }}

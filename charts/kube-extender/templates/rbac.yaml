@@ -33,15 +33,24 @@ rules:
     resources: [pods]
     verbs: [patch]
   {{- $rebalancer := .Values.rebalancer }}
-  {{- if or .Values.sharedGpus.enabled (and $rebalancer.enabled (or $rebalancer.apply (eq $rebalancer.kind "None"))) }}
-  # For the device plugin's lock, reservations and the acknowledgement of a move, which are annotations.
+  {{- $moves := and $rebalancer.enabled (or $rebalancer.apply (eq $rebalancer.kind "None")) }}
+  {{- $evicts := or .Values.evictFor .Values.sharedGpus.preemption }}
+  {{- $holdsRoom := include "kube-extender.holdsRoom" . }}
+  {{- if or $holdsRoom $evicts $moves .Values.sharedGpus.enabled }}
+  # For annotations: held room, reservations, the acknowledgement of a move, and the device plugin's lock.
   - apiGroups: [""]
     resources: [nodes]
     verbs: [patch]
   {{- end }}
-  {{- if .Values.sharedGpus.preemption }}
+  {{- if or $holdsRoom $evicts (include "kube-extender.startsGangs" .) }}
+  # To tell a job why it waits, and a victim why it was evicted.
   - apiGroups: [""]
-    resources: [pods/eviction, events]
+    resources: [events]
+    verbs: [create]
+  {{- end }}
+  {{- if $evicts }}
+  - apiGroups: [""]
+    resources: [pods/eviction]
     verbs: [create]
   {{- end }}
 ---

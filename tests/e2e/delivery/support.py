@@ -19,6 +19,8 @@ CHART = ROOT / "charts" / "kube-extender"
 NO_KEYS = {
     "tls": {"source": "existingSecret", "existingSecret": {"server": "our-server", "client": "our-client"}}
 }
+# A policy without the two features whose rights are granted by default.
+NO_JOBS = {"gangs": {"enabled": False}, "queueing": {"holdAfter": "never"}}
 
 
 def not_tested(reason):

@@ -138,10 +138,12 @@ def test_the_generated_certificate_covers_the_service_under_strict_checks(helm, 
 
 def test_policy_keys_reach_a_file_that_the_extender_reads(helm, tmp_path):
     policy = {"enforcement": "shadow", "gpu": {"defaultPolicy": "spread"}}
+    policy |= {"gangs": {"enabled": False}, "queueing": {"holdAfter": 0}, "eviction": {"minRunTime": "5m"}}
     files = render(helm, {"policy": policy})["ConfigMap", f"{NAME}-policy"]["data"]
 
     read = read_policy(write_files(tmp_path, files) / "policy.yaml")
     assert (read.enforcement, read.gpu.default_policy) == ("shadow", "spread")
+    assert (read.gangs.enabled, read.queueing.hold_after, read.eviction.min_run_time) == (False, 0, 300)
 
 
 def test_the_pods_are_read_only_reachable_and_see_changes_to_their_files(helm):
@@ -200,6 +202,9 @@ def test_the_longest_release_name_still_gives_valid_names(helm):
         ({"replicas": 3}, "replicas"),
         ({"scheduler": {"image": {"tags": "v1"}}}, "tags"),
         ({"mode": "decides"}, "mode"),
+        ({"evictFor": ["jobs"]}, "evictFor"),
+        ({"evictFor": ["shares"]}, "needs sharedGpus.enabled"),
+        ({"policy": {"gangs": False}}, "policy.gangs"),
         ({"tls": {"source": "existingSecret"}}, "tls.existingSecret"),
         ({"scheduler": {"name": "default-scheduler"}}, "must not be named default-scheduler"),
     ],

@@ -4,7 +4,7 @@ import pytest
 import yaml
 
 from tests.e2e.delivery.node import RunningPod
-from tests.e2e.delivery.support import files_of, not_tested, scheduler_config_text, write_files
+from tests.e2e.delivery.support import container_of, files_of, not_tested, scheduler_config_text, write_files
 from tests.harness import builders as build
 from tests.harness.extender import Extender
 from tests.harness.paths import ROOT
@@ -89,4 +89,5 @@ def test_the_example_admits_the_control_plane_and_starts_no_second_scheduler(hel
     chart = helm.render(values | {"tls": {"source": "certManager"}})
 
     assert [name for _, name in chart if "scheduler" in name] == []
+    assert "--behind-scheduler=default-scheduler" in container_of(chart["Deployment", NAME])["args"]
     assert chart["NetworkPolicy", NAME]["spec"]["ingress"][0]["from"] == values["networkPolicy"]["schedulers"]

@@ -5,7 +5,7 @@ import yaml
 
 from extender.kube.catalog_kinds import FOR_WHAT_IFS
 from extender.rebalance.policy.loading import read_rebalance_policy
-from tests.e2e.delivery.support import container_of, picked, write_files
+from tests.e2e.delivery.support import NO_JOBS, container_of, picked, write_files
 from tests.harness.process import Failed
 
 NAME = "kube-extender"
@@ -87,7 +87,7 @@ def granted(objects, account):
     ids=["off", "run by hand"],
 )
 def test_nothing_runs_when_it_is_off_or_of_no_kind(helm, rebalancer, acknowledges):
-    objects = render(helm, rebalancer)
+    objects = render(helm, rebalancer, policy=NO_JOBS)
 
     assert [name for _, name in objects if "rebalancer" in name] == []
     assert (("patch", "", "nodes") in granted(objects, NAME)) == acknowledges
@@ -108,7 +108,7 @@ def test_nothing_runs_when_it_is_off_or_of_no_kind(helm, rebalancer, acknowledge
     ids=["plans", "keeps planning", "applies", "keeps applying", "usage", "collector", "token", "unseen"],
 )
 def test_each_account_has_only_the_rights_that_the_values_call_for(helm, rebalancer, beyond_reading):
-    objects = render(helm, rebalancer)
+    objects = render(helm, rebalancer, policy=NO_JOBS)
 
     assert granted(objects, REBALANCER) == READING | beyond_reading
     assert (("patch", "", "nodes") in granted(objects, NAME)) == ("apply" in rebalancer)

@@ -104,7 +104,7 @@ def test_the_extender_has_no_rights_beyond_its_work(release, api):
         ("create", "pods"),
         ("delete", "pods"),
         ("create", "pods/eviction"),
-        ("patch", "nodes"),
+        ("update", "nodes"),
     ]:
         assert not may(api, release, NAME, verb, resource, namespace=release.namespace), (verb, resource)
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import pytest
 import yaml
 
+from extender.model.node_annotations.held_room import HELD_ROOM
 from tests.e2e.delivery.node import ProcessKubelet, ServiceProxy, redirected, selected
 from tests.e2e.delivery.support import Release
 from tests.harness import builders as build
@@ -13,7 +14,8 @@ from tests.harness.paths import ROOT
 
 NAME = "scheduler-extender"
 NAMESPACE = "scheduler-lab"
-VALUES = {"fullnameOverride": NAME}
+# Only the wait before room is held is shortened. The flags and rights are the defaults.
+VALUES = {"fullnameOverride": NAME, "policy": {"queueing": {"holdAfter": "1s"}}}
 SMALL_CARD_REFUSED = {"kube-extender.io/min-gpu-memory": "40Gi"}
 
 
@@ -82,6 +84,32 @@ def test_the_rendered_pods_pass_their_probes_and_schedule_a_pod_with_their_own_r
 
     assert installed.node_of("first") == "large-cards"
     assert [pod.passes_all() for pod in installed.kubelet.pods.values()] == [True] * 4
+    assert installed.kubelet.refusals() == []
+
+
+def test_a_gang_has_room_held_and_stored_and_then_starts_whole(installed):
+    api, until, nodes = installed.api, installed.kubelet.until, ["h100-0", "h100-1"]
+    members, ours = ["member-0", "member-1"], {"gpus": 8, "schedulerName": "kube-extender"}
+    wanted = build.annotations(gang_size="2", gpu_models="H100")
+    taint = {"taints": build.NO_SCHEDULE}  # keeps the other tests' pods away
+    api.create_all([build.gpu_node(name, card="H100", **taint) for name in nodes])
+    api.create(build.pod("in-the-way", gpus=1, node=nodes[0]))
+    ours |= {"labels": {"job-name": "train"}, "tolerations": [{"operator": "Exists"}]}
+    api.create_all([build.pod(name, **ours, **wanted) for name in members])
+
+    def held():
+        return [n for n in nodes if HELD_ROOM.key in api.get("Node", n)["metadata"].get("annotations", {})]
+
+    until(lambda: held() == nodes, "both nodes to be marked as held")
+    until(lambda: api.list("Event", fieldSelector="reason=RoomHeld"), "an Event")
+    for name in members:
+        api.wait_refused(name)
+    assert not any(map(api.placements().get, members))
+
+    api.delete("Pod", "in-the-way")
+
+    assert sorted(map(installed.node_of, members)) == nodes
+    until(lambda: not held(), "the room to be released")
     assert installed.kubelet.refusals() == []
 
 

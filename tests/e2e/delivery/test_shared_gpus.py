@@ -3,7 +3,7 @@
 import pytest
 import yaml
 
-from tests.e2e.delivery.support import container_of, rights, scheduler_config_text
+from tests.e2e.delivery.support import NO_JOBS, container_of, rights, scheduler_config_text
 from tests.harness.process import Failed
 
 NAME = "kube-extender"
@@ -26,7 +26,7 @@ def render(helm, shared, **values):
     ids=["off by default", "on", "with preemption"],
 )
 def test_the_flags_and_the_rights_follow_the_values(helm, shared, flags, granted):
-    objects = render(helm, shared)
+    objects = render(helm, shared, policy=NO_JOBS)
 
     assert [each for each in container_of(objects["Deployment", NAME])["args"] if "share" in each] == flags
     assert rights(objects) & (LOCKING | EVICTING) == granted
