@@ -13,6 +13,7 @@ from extender.cli.sources import AsJson, Kubeconfig, PolicyFile, SnapshotFile, c
 from extender.cli.terminal import columns, plain, print_json, show
 from extender.inspection.doctor.findings import Finding
 from extender.inspection.doctor.visit import Given, examine
+from extender.install.scheduler_config import DEFAULT_PROFILE
 from extender.model.errors import InvalidInput, excerpt
 from extender.placement.plugin_host import load_policy
 
@@ -55,6 +56,7 @@ def doctor(
         scheduler_config=scheduler_config,
         certs=certs,
         ops_url=ops_url,
+        default_profile=DEFAULT_PROFILE,
     )
     checks = asyncio.run(examine(given))
     counts = Counter(finding.status for findings in checks.values() for finding in findings)

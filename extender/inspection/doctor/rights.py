@@ -1,15 +1,20 @@
-"""Whether the extender's ServiceAccount may do what its flags call for."""
+"""Whether the extender's ServiceAccount may do what its flags and its policy call for."""
 
 import asyncio
+import math
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from extender.inspection.doctor.findings import Finding
 from extender.kube.catalog_kinds import FOR_SCHEDULING, FOR_VERBS
 from extender.kube.client import KubeClient
+from extender.model.policy import Policy
 
 _REVIEWS = "/apis/authorization.k8s.io/v1/subjectaccessreviews"
 _LEASES = "coordination.k8s.io"
+_KIND_LOST = "pods whose hard rules need those wait"
+_HELD_ROOM_LOST = "held room is lost on a restart, and `top` and `explain` cannot see it"
+_EVENTS_LOST = "no Event says why a job waits or a pod was evicted"
 
 
 class Right(NamedTuple):
@@ -18,7 +23,7 @@ class Right(NamedTuple):
     group: str = ""
     namespace: str = ""
     name: str = ""
-    optional: bool = False
+    loss: str = ""  # without it, if the extender can work on
 
     def __str__(self) -> str:
         resource = ".".join(filter(None, (self.resource, self.group)))
@@ -27,11 +32,29 @@ class Right(NamedTuple):
         )
 
 
-def needed_rights(flag: Callable[[str], list[str]], namespace: str) -> Iterator[Right]:
+def needed_rights(flag: Callable[[str], list[str]], policy: Policy, namespace: str) -> list[Right]:
+    """Each once. One that any feature cannot do without is essential."""
+    rights = dict.fromkeys([*_for_placing(flag, namespace), *_for_jobs_and_evictions(flag, policy)])
+    return [right for right in rights if not (right.loss and right._replace(loss="") in rights)]
+
+
+def _for_jobs_and_evictions(flag: Callable[[str], list[str]], policy: Policy) -> Iterator[Right]:
+    evicts = flag("--evict-for") or flag("--preempt-shares")
+    holds_room = math.isfinite(policy.queueing.hold_after)
+    if evicts:  # whoever evicts reserves the room first, on the node
+        yield from (Right("create", "pods/eviction"), Right("patch", "nodes"))
+    if holds_room:
+        yield Right("patch", "nodes", loss=_HELD_ROOM_LOST)
+    if evicts or holds_room or policy.gangs.enabled:
+        yield Right("create", "events", loss=_EVENTS_LOST)
+
+
+def _for_placing(flag: Callable[[str], list[str]], namespace: str) -> Iterator[Right]:
     schedules = flag("--scheduler-name") or flag("--rescue-scheduler")
     for kind in FOR_SCHEDULING if schedules else FOR_VERBS:
         group = kind.group_version.rpartition("/")[0]
-        yield from (Right(verb, kind.plural, group, optional=kind.optional) for verb in ("list", "watch"))
+        loss = _KIND_LOST if kind.optional else ""
+        yield from (Right(verb, kind.plural, group, loss=loss) for verb in ("list", "watch"))
     yield from (
         Right("get", "nodes"),
         Right("get", "pods"),
@@ -44,8 +67,6 @@ def needed_rights(flag: Callable[[str], list[str]], namespace: str) -> Iterator[
         yield from (Right(verb, "leases", _LEASES, namespace, lease) for verb in ("get", "update"))
     if flag("--shared-gpus"):
         yield Right("patch", "nodes")
-    if flag("--preempt-shares"):
-        yield Right("create", "pods/eviction")
     if schedules:
         yield from (
             Right("patch", "pods/status"),
@@ -88,9 +109,9 @@ async def check_rights(
         "grant this to the ServiceAccount; the chart's RBAC templates are the model",
     )
     findings = []
-    if essential := [str(right) for right in denied if not right.optional]:
-        findings.append(Finding("fault", f"{who} may not {', '.join(essential)}", mend))
-    if optional := [str(right) for right in denied if right.optional]:
-        text = f"{who} may not {', '.join(optional)}, so pods whose hard rules need those wait"
-        findings.append(Finding("warning", text, mend))
+    for loss in sorted({right.loss for right in denied}):
+        text = f"{who} may not {', '.join(str(right) for right in denied if right.loss == loss)}"
+        findings.append(
+            Finding("warning", f"{text}, so {loss}", mend) if loss else Finding("fault", text, mend)
+        )
     return findings or [Finding("ok", f"{who} has the {len(rights)} rights that it needs")]

@@ -1,5 +1,6 @@
 """Whether a KubeSchedulerConfiguration calls the extender, and safely."""
 
+import math
 from collections.abc import Iterator
 from typing import NamedTuple
 from urllib.parse import urlsplit
@@ -12,6 +13,7 @@ from extender.model.gpu.shares import MEMORY
 from extender.model.parsing.documents import decode_text, parse_documents
 from extender.model.parsing.validation import Settings, validated
 from extender.model.pod.record import DEFAULT_SCHEDULER
+from extender.model.policy import Policy
 from extender.placement.diagnostics import listed
 
 _API_VERSION = "kubescheduler.config.k8s.io/v1"
@@ -44,6 +46,7 @@ class ExtenderEntry(_Part):
     url_prefix: str
     filter_verb: str = ""
     prioritize_verb: str = ""
+    preempt_verb: str = ""
     bind_verb: str = ""
     weight: int = 0
     node_cache_capable: bool = False
@@ -83,6 +86,11 @@ class Config(_Part):
     profiles: tuple[_Profile, ...] = ()
     extenders: tuple[ExtenderEntry, ...] = ()
 
+    @property
+    def scheduler_names(self) -> list[str]:
+        """An extender applies to every profile."""
+        return [each.scheduler_name for each in self.profiles] or [DEFAULT_SCHEDULER]
+
     def entry(self, service: str) -> ExtenderEntry | None:
         """Ours: the only extender, or the one whose host is named after the Service."""
         named = [each for each in self.extenders if each.host.partition(".")[0] == service]
@@ -96,6 +104,8 @@ class Setting(NamedTuple):
     own_scheduler: str | None = None  # of the extender's pods, if it is known to run in the cluster
     shared_gpus: bool = False
     pods_with_hard_rules: tuple[str, ...] = ()
+    policy: Policy = Policy()
+    behind_schedulers: tuple[str, ...] | None = None  # if the extender's flags are known
 
 
 def read_config(raw: bytes, source: object) -> Config:
@@ -115,6 +125,7 @@ def check_config(config: Config, setting: Setting) -> list[Finding]:
         *_tls(entry),
         *_outages(config, entry, setting),
         *_scores(config, entry),
+        *_jobs(config, entry, setting),
     ]
     if setting.shared_gpus:
         findings += _shares(config, entry)
@@ -158,7 +169,7 @@ def _tls(entry: ExtenderEntry) -> Iterator[Finding]:
 def _outages(config: Config, entry: ExtenderEntry, setting: Setting) -> Iterator[Finding]:
     if entry.ignorable:
         text, mend = (
-            "ignorable is true, so a failed call or a refused bind skips hard rules",
+            "ignorable is true, so a failed call or a refused bind can split a gang, and skips hard rules",
             "set ignorable: false",
         )
         pods = setting.pods_with_hard_rules
@@ -168,12 +179,8 @@ def _outages(config: Config, entry: ExtenderEntry, setting: Setting) -> Iterator
             else Finding("warning", f"{text}; no pod that was read has any", mend)
         )
         return
-    # An extender applies to every profile.
-    names, own = (
-        [each.scheduler_name for each in config.profiles] or [DEFAULT_SCHEDULER],
-        setting.own_scheduler or DEFAULT_SCHEDULER,
-    )
-    if own in names and not entry.managed_resources:
+    own = setting.own_scheduler or DEFAULT_SCHEDULER
+    if own in config.scheduler_names and not entry.managed_resources:
         text = f"self-deadlock: while the extender is down {own} places no pod, so it could not bring it back"
         mend = "use a second scheduler, or managedResources (`scheduler-config --gpu-pods-only`)"
         if setting.own_scheduler or "svc" in entry.host.split("."):
@@ -197,6 +204,22 @@ def _scores(config: Config, entry: ExtenderEntry) -> Iterator[Finding]:
     if config.percentage_of_nodes_to_score != 100:
         text = "beyond 100 nodes the extender sees only a sample, which scatters pods"
         yield Finding("warning", text, "set percentageOfNodesToScore: 100")
+
+
+def _jobs(config: Config, entry: ExtenderEntry, setting: Setting) -> Iterator[Finding]:
+    """A missing filterVerb and `ignorable` harm gangs too, and have findings of their own."""
+    policy, behind = setting.policy, setting.behind_schedulers
+    if policy.gangs.enabled and entry.preempt_verb != "preempt":
+        text = "preempt is never called, so pods can be evicted for a gang that cannot start"
+        yield Finding("warning", text, "set preemptVerb: preempt")
+    if behind is None or not (policy.gangs.enabled or math.isfinite(policy.queueing.hold_after)):
+        return
+    if unnamed := [name for name in config.scheduler_names if name not in behind]:
+        text = (
+            f"--behind-scheduler does not name {listed(unnamed)}, so after each start of the extender "
+            "its waiting jobs go unseen until kube-scheduler calls about one of its pods"
+        )
+        yield Finding("warning", text, "add it to the chart's behindSchedulers")
 
 
 def _shares(config: Config, entry: ExtenderEntry) -> Iterator[Finding]:

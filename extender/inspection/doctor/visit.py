@@ -41,6 +41,7 @@ class Given:
     scheduler_config: Path | None
     certs: Path | None
     ops_url: str | None
+    default_profile: str  # what `serve` takes without --behind-scheduler
 
 
 async def examine(given: Given) -> dict[str, list[Finding]]:
@@ -115,9 +116,8 @@ class _Visit:
         else:
             release = self._installed("--service-account")
             namespace, account = release.namespace, release.pod_spec.get("serviceAccountName", "default")
-        return await check_rights(
-            self._client, namespace, account, list(needed_rights(self._flag, namespace))
-        )
+        needed = needed_rights(self._flag, self._engine.policy, namespace)
+        return await check_rights(self._client, namespace, account, needed)
 
     async def gpu_labels(self) -> list[Finding]:
         return check_gpu_labels(self._engine) + self._policy_unread
@@ -132,9 +132,18 @@ class _Visit:
                 self._config = read_config(raw, "the scheduler's ConfigMap")
             except InvalidInput as error:
                 return [Finding("fault", str(error), "run `helm upgrade`")]
-        setting = Setting(self._service, None, self._engine.cluster.shared_gpus, tuple(self._with_hard_rules))
+        setting = Setting(
+            self._service,
+            shared_gpus=self._engine.cluster.shared_gpus,
+            pods_with_hard_rules=tuple(self._with_hard_rules),
+            policy=self._engine.policy,
+        )
         if self._release:
-            setting = setting._replace(own_scheduler=self._release.pod_spec.get("schedulerName"))
+            # A variable holds several names, with spaces between them.
+            behind = " ".join(self._flag("--behind-scheduler")).split() or [self._given.default_profile]
+            setting = setting._replace(
+                own_scheduler=self._release.pod_spec.get("schedulerName"), behind_schedulers=tuple(behind)
+            )
         return check_config(self._config, setting)
 
     async def certificates(self) -> list[Finding]:

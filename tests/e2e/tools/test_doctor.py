@@ -2,12 +2,14 @@
 
 import pytest
 
+from extender.install.scheduler_config import SchedulerConfig
 from extender.kube.client import KubeClient
-from tests.e2e.delivery.support import Helm, Release
+from tests.e2e.delivery.support import NO_JOBS, Helm, Release
 from tests.harness.builders import gpu_node, pod
 from tests.harness.doctor import findings
 from tests.harness.extender import Extender
 from tests.harness.in_process.cli import answer, invoke
+from tests.harness.waiting import wait_until
 
 NAME = "kube-extender"
 
@@ -73,6 +75,37 @@ def test_the_chart_passes_until_parts_of_it_are_broken(release, control_plane, a
     report = answer("doctor", "--kubeconfig", limited, "--service-account", f"{where}/{NAME}")
     assert findings(report, "fault") == ""
     assert len(findings(report, "unchecked").splitlines()) == 4
+
+
+@pytest.mark.parametrize("release", ["jobs"], indirect=True)
+def test_what_gangs_and_held_room_lack_is_a_warning_until_they_evict(release, api, doctor, saved):
+    where = release.namespace
+
+    def report(*flags):
+        return doctor("-n", where, *flags)
+
+    release.install()
+    assert findings(report(), "warning") == ""
+    other = SchedulerConfig(url=f"https://{NAME}.{where}.svc:8443", profile="batch").document()
+    flags = "--scheduler-config", saved(other)
+    assert "--behind-scheduler does not name batch," in findings(report(*flags), "warning")
+
+    # The rights of release 0.1.0.
+    rules = api.get("ClusterRole", f"{NAME}:{where}")["rules"]
+    kept = [rule for rule in rules if rule["resources"] not in (["nodes"], ["events"])]
+    api.patch("ClusterRole", f"{NAME}:{where}", {"rules": kept})
+    wait_until(lambda: findings(report(), "warning"), "the rights to be withdrawn")
+    warnings = findings(report(), "warning")
+    assert "may not patch nodes, so held room is lost on a restart" in warnings
+    assert "may not create events, so no Event" in warnings
+    assert findings(report(*flags, "--config", saved(NO_JOBS)), "warning") == ""
+
+    template = release.get("Deployment", NAME)["spec"]["template"]
+    template["spec"]["containers"][0]["args"].append("--evict-for=gangs")
+    api.patch("Deployment", NAME, {"spec": {"template": template}}, where)
+    evicting = report()
+    assert "may not create pods/eviction, patch nodes\n" in findings(evicting, "fault")
+    assert "patch nodes" not in findings(evicting, "warning")
 
 
 @pytest.mark.parametrize("release", ["proxied"], indirect=True)

@@ -61,6 +61,7 @@ def test_a_recommended_configuration_passes(cluster, saved, settings):
         (config(full_nodes=True), "warning", "nodeCacheCapable"),
         (config(percentage_of_nodes_to_score=0), "warning", "sample"),
         (config({"filterVerb": None}), "fault", "filter is never called"),
+        (config({"preemptVerb": None}), "warning", "evicted for a gang that cannot start"),
         (config() | {"extenders": None}, "fault", "no entry"),
         (config() | {"apiVersion": "kubescheduler.config.k8s.io/v1beta3"}, "fault", "apiVersion"),
     ],
@@ -70,6 +71,12 @@ def test_a_risky_configuration_is_reported(cluster, saved, document, status, tex
     assert text in findings(
         answer("doctor", "--snapshot", cluster, "--scheduler-config", saved(document)), status
     )
+
+
+def test_without_gangs_the_preempt_verb_is_not_missed(cluster, saved):
+    policy, without = saved({"gangs": {"enabled": False}}), saved(config({"preemptVerb": None}))
+    report = answer("doctor", "--snapshot", cluster, "--config", policy, "--scheduler-config", without)
+    assert [each["status"] for each in report["checks"]["scheduler-config"]] == ["ok"]
 
 
 @pytest.mark.parametrize("ignored", [True, False])
