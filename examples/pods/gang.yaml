@@ -1,4 +1,4 @@
-# Two workers that start together or not at all. Needs the built-in scheduler: see docs/scheduler.md.
+# Two workers that start together or not at all. For the built-in scheduler; see also examples/jobs.
 apiVersion: batch/v1
 kind: Job
 metadata:
