@@ -1,22 +1,19 @@
 """The `simulate` command."""
 
-import contextlib
-import importlib.util
-import os
-from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Annotated
 
-from rich.console import Console
-
 from extender.cli.options import option
-from extender.cli.simulation_tables import print_report
+from extender.cli.simulation_runs import check_outputs, cores, policy_names, progress_bar, writing
+from extender.cli.simulation_tables import print_report, print_waits
 from extender.cli.terminal import print_json
-from extender.model.errors import InvalidInput, excerpt
+from extender.model.errors import InvalidInput
 from extender.model.parsing.documents import Json
 from extender.model.policy import Policy
 from extender.placement.plugin_host import load_policy
 from extender.simulate.generated import generate
+from extender.simulate.jobs.study import QUEUEINGS, JobStudy, summarize_waits, write_starts
+from extender.simulate.jobs.trace import read_jobs
 from extender.simulate.openb import read_trace
 from extender.simulate.placements import write_placements
 from extender.simulate.snapshot import read_snapshot
@@ -25,9 +22,9 @@ from extender.simulate.summary import describe, summarize_churns, summarize_fill
 from extender.simulate.workload import Workload
 
 _GENERATED_NODES = 100  # small enough for a quick first run
+_EVERY_PLACER = ", ".join(PLACERS)
 _SEEDS = 3  # so that one lucky order does not decide the ranking
 _LOAD = 90  # busy enough that pods wait, yet the queue still drains
-_PLOT_FORMATS = (".png", ".svg", ".pdf")
 
 
 def simulate(
@@ -38,7 +35,16 @@ def simulate(
         int | None,
         option("--generate", "Make up this many nodes, and pods for them.", min=1, max=20_000),
     ] = None,
-    policies: Annotated[str, option("--policies", "Which to run, split by commas.")] = ", ".join(PLACERS),
+    jobs: Annotated[Path | None, option("--jobs", "A job trace, as ITP CSV. Reports waiting times.")] = None,
+    gpu_nodes: Annotated[
+        int | None, option("--gpu-nodes", "For --jobs: how many nodes of 8 GPUs.", min=1, max=20_000)
+    ] = None,
+    declared_durations: Annotated[
+        bool, option("--declared-durations", "For --jobs: each pod states its run time as a deadline.")
+    ] = False,
+    policies: Annotated[
+        str, option("--policies", f"Which to run, split by commas. With --jobs: {', '.join(QUEUEINGS)}.")
+    ] = _EVERY_PLACER,
     seeds: Annotated[
         int | None, option("--seeds", "How many arrival orders.", min=1, max=1000, show_default=str(_SEEDS))
     ] = None,
@@ -54,7 +60,7 @@ def simulate(
     ] = None,
     config: Annotated[Path | None, option("--config", "kube-extender's policy file.")] = None,
     placements: Annotated[
-        Path | None, option("--placements", "Write where the first policy put each pod on the first seed.")
+        Path | None, option("--placements", "Write where the first policy put each pod or job.")
     ] = None,
     plot: Annotated[Path | None, option("--plot", "Draw a PNG, SVG or PDF. Needs the plot extra.")] = None,
     processes: Annotated[
@@ -69,8 +75,24 @@ def simulate(
         raise InvalidInput("--as-given, --placements and --plot do not apply to --churn")
     if load and not churn:
         raise InvalidInput("--load has no effect without --churn")
-    _check_outputs(placements, plot, inputs=[nodes, pods, snapshot, config])
-    names, policy = _policy_names(policies), load_policy(config) if config else Policy()
+    if not jobs and (gpu_nodes or declared_durations):
+        raise InvalidInput("--gpu-nodes and --declared-durations have no effect without --jobs")
+    check_outputs(placements, plot, inputs=[nodes, pods, snapshot, config, jobs])
+    known = QUEUEINGS if jobs else PLACERS
+    names = policy_names(None if policies == _EVERY_PLACER else policies, known)
+    policy = load_policy(config) if config else Policy()
+    if jobs:
+        if any((nodes, pods, snapshot, generated, seeds, first_seed, as_given, whole_cards, churn)):
+            raise InvalidInput("--jobs takes no other input, and no flag about seeds, order, cards or churn")
+        _run_jobs(
+            *_job_study(jobs, gpu_nodes, policy, declared_durations),
+            names,
+            processes or cores(),
+            placements,
+            plot,
+            as_json,
+        )
+        return
     workload = _read_workload(nodes, pods, snapshot, generated, policy)
     study = Study(
         workload.in_whole_cards() if whole_cards else workload,
@@ -78,7 +100,7 @@ def simulate(
         range(first_seed, first_seed + (1 if as_given else seeds or _SEEDS)),
         policy,
         as_given,
-        processes or _cores(),
+        processes or cores(),
     )
     report = {"workload": describe(study.workload), "seeds": list(study.seeds), "as_given": as_given}
     report |= _run_churn(study, load or _LOAD) if churn else _run_fill(study, placements, plot)
@@ -86,26 +108,6 @@ def simulate(
         print_json(report)
     else:
         print_report(study.caption, report)
-
-
-def _policy_names(text: str) -> list[str]:
-    names = list(dict.fromkeys(text.lower().replace(",", " ").split()))
-    if not names or not set(names) <= set(PLACERS):
-        raise InvalidInput(f"--policies {excerpt(text)} must be some of {', '.join(PLACERS)}")
-    return names
-
-
-def _check_outputs(placements: Path | None, plot: Path | None, inputs: list[Path | None]) -> None:
-    """Before the runs, which can take minutes."""
-    if plot and plot.suffix.lower() not in _PLOT_FORMATS:
-        raise InvalidInput(f"--plot must end in one of {', '.join(_PLOT_FORMATS)}")
-    if plot and not importlib.util.find_spec("matplotlib"):
-        raise InvalidInput("--plot needs matplotlib: in the clone, pip install '.[plot]'")
-    for path in filter(None, (placements, plot)):
-        if path.is_dir() or not path.parent.is_dir():
-            raise InvalidInput(f"{path}: expected a file in a folder that exists")
-        if path.resolve() in [each.resolve() for each in inputs if each]:
-            raise InvalidInput(f"{path}: is also an input, and would be overwritten")
 
 
 def _read_workload(
@@ -120,14 +122,10 @@ def _read_workload(
     return read_snapshot(snapshot, policy) if snapshot else generate(generated or _GENERATED_NODES)
 
 
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
 def _run_fill(study: Study, placements: Path | None, plot: Path | None) -> Json:
-    with _progress_bar() as report:
+    with progress_bar() as report:
         fills = study.fills(report)
-    try:
+    with writing():
         if placements:
             spots = fills[study.policies[0]][0].spots
             write_placements(placements, study.workload.machines, study.arrivals(study.seeds[0]), spots)
@@ -135,22 +133,49 @@ def _run_fill(study: Study, placements: Path | None, plot: Path | None) -> Json:
             from extender.simulate.plot import draw
 
             draw(plot, fills, study.caption)
-    except OSError as error:
-        raise InvalidInput(f"{error.filename or 'cannot write'}: {error.strerror}") from None
     return {"policies": {name: summarize_fills(runs) for name, runs in fills.items()}}
 
 
+def _job_study(path: Path, nodes: int | None, policy: Policy, declared: bool) -> tuple[JobStudy, int]:
+    """And how many jobs it leaves out, since they would wait for ever."""
+    if not nodes:
+        raise InvalidInput("--jobs needs --gpu-nodes, since a trace does not say how large its cluster was")
+    listed = read_jobs(path)
+    if not (fitting := [job for job in listed if job.pods <= nodes]):
+        raise InvalidInput(f"{path}: every job needs more than {nodes} node(s); raise --gpu-nodes")
+    return JobStudy(fitting, nodes, policy, declared), len(listed) - len(fitting)
+
+
+def _run_jobs(
+    study: JobStudy,
+    too_large: int,
+    names: list[str],
+    processes: int,
+    placements: Path | None,
+    plot: Path | None,
+    as_json: bool,
+) -> None:
+    with progress_bar() as progress:
+        starts = study.run(names, processes, progress)
+    with writing():
+        if placements:
+            write_starts(placements, starts[names[0]])
+        if plot:
+            from extender.simulate.plot import draw_waits
+
+            draw_waits(plot, starts, study.caption)
+    report = {
+        "workload": {"nodes": study.nodes, "jobs": len(study.jobs), "jobs_that_never_fit": too_large},
+        "declared_durations": study.declares_durations,
+        "policies": {name: summarize_waits(each) for name, each in starts.items()},
+    }
+    if as_json:
+        print_json(report)
+    else:
+        print_waits(study.caption, report)
+
+
 def _run_churn(study: Study, load: int) -> Json:
-    with _progress_bar() as report:
+    with progress_bar() as report:
         churns = study.churns(load, report)
     return {"load": load, "policies": {name: summarize_churns(runs) for name, runs in churns.items()}}
-
-
-@contextlib.contextmanager
-def _progress_bar() -> Iterator[Callable[[float], None]]:
-    from rich.progress import Progress  # no other command should pay for loading it
-
-    console = Console(stderr=True)
-    with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:
-        task = progress.add_task("Placing pods", total=1)
-        yield lambda done: progress.update(task, completed=done)

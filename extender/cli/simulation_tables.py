@@ -15,6 +15,20 @@ def print_report(caption: str, report: Json) -> None:
         console.print(f"{impossible:,} of the listed pods would fit no node even if it were empty.")
 
 
+def print_waits(caption: str, report: Json) -> None:
+    console, table = (
+        Console(markup=False, highlight=False),
+        _table("all jobs", "weighted\nby GPUs", "gangs", "worst"),
+    )
+    for name, figures in report["policies"].items():
+        table.add_row(name, *("-" if hours is None else f"{hours:.2f}" for hours in figures.values()))
+    console.print(
+        caption, table, "Mean and worst waits in hours. easy is always told the durations.", sep="\n"
+    )
+    if impossible := report["workload"]["jobs_that_never_fit"]:
+        console.print(f"{impossible:,} job(s) need more nodes than there are, and were left out.")
+
+
 def _fill_table(report: Json) -> tuple[Table, str]:
     columns = {"allocated_at_100": "allocated\nat 100 %", "allocated_at_130": "allocated\nat 130 %"}
     first = next(iter(report["policies"].values()))

@@ -5,6 +5,8 @@ from collections import Counter, deque
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import replace
 
+import numpy as np
+
 from extender.cluster.budgets import Budgets
 from extender.cluster.catalog import Catalog
 from extender.cluster.changes import Change, PendingPods
@@ -51,6 +53,7 @@ class Cluster:
         self.on_change: Callable[[Change, str], None] = lambda change, node: None
         self.gpu_requests: Counter[GpuRequest] = Counter()  # of the placed pods, whatever a what-if pretends
         self.gpu_turnover = 0  # how many GPU pods have come or gone
+        self.oldest_gpu_pod = np.full(1, np.inf)  # per slot, when it started; infinite if unknown
         self.derived = Derived()
 
     @property
@@ -93,7 +96,9 @@ class Cluster:
             self._end_wait(pod.uid, pod.node)
             self._place(self.assumed, pod)
             self.changed(Change.POD_PLACED, pod.node)
-            self.gpu_turnover += pod.gpu_request is not None
+            if pod.gpu_request:
+                self.gpu_turnover += 1
+                self._date(pod.node)
         else:
             self.jobs.add_unbound(pod)
         return bool(pod.node)
@@ -205,10 +210,17 @@ class Cluster:
         old = self.pods.get(uid)
         if old and old.node:
             self._unplace(self.assumed, old)
+            if old.gpu_request:
+                self._date(old.node)
             self.changed(Change.POD_LEFT, old.node)
         elif old:
             self.jobs.remove_unbound(old)
         return bool(old and old.node)
+
+    def _date(self, node: str) -> None:
+        slot = self.nodes.slot_of(node)
+        bound = (pod for pod in self.assumed.pods_on(slot) if pod.uid not in self.holds.assumed)
+        self.oldest_gpu_pod[slot] = min((pod.since for pod in bound if pod.gpu_request), default=np.inf)
 
     def _end_wait(self, uid: str, bound_to: str) -> None:
         self.release(uid, bound_to)
@@ -242,6 +254,9 @@ class Cluster:
             slot = self.nodes.claim(name)
             self.assumed.follow_growth()
             self.expected.follow_growth()
+            if more := self.nodes.capacity - len(self.oldest_gpu_pod):
+                self.oldest_gpu_pod = np.append(self.oldest_gpu_pod, np.full(more, np.inf))
+            self.oldest_gpu_pod[slot] = np.inf
         return slot
 
     def _release_if_unused(self, name: str) -> None:

@@ -59,7 +59,7 @@ class Model:
 
 
 def map_gpus(engine: Engine, appetite: Appetite) -> list[Model]:
-    whole = engine.state(read_pod_info({}, engine.policy))
+    whole = engine.survey()
     models = []
     for resource in gpu_resources(whole):
         state = replace(whole, slots=whole.slots[whole.allocatable(resource) > 0])

@@ -80,7 +80,7 @@ class QueueingSettings(Settings):
     """The defaults were chosen with `simulate --jobs`."""
 
     hold_after: SecondsOrNever = 600
-    hold_for: Annotated[Seconds, Field(gt=0, le=_YEAR_SECONDS)] = 72 * 3600
+    hold_for: Annotated[Seconds, Field(gt=0, le=_YEAR_SECONDS)] = 48 * 3600
     max_held_percent: Percent = 25
 
 

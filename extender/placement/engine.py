@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from extender.cluster.arrays import Floats, Slots
 from extender.cluster.state import Cluster
 from extender.model.gpu.shares import CARDS
-from extender.model.pod.info import PodInfo
+from extender.model.pod.info import PodInfo, read_pod_info
 from extender.model.pod.record import Pod
 from extender.model.policy import Policy
 from extender.placement import profiles, rules
@@ -17,6 +17,8 @@ from extender.placement.filters.promised_room import reservations
 from extender.placement.rule import Refusal, Rule
 from extender.placement.rules import Verdict
 from extender.placement.scoring import scores
+
+_NO_POD = read_pod_info({}, Policy())
 
 
 @dataclass
@@ -45,6 +47,10 @@ class Engine:
         """With no slots, every node of the pool is a candidate."""
         slots = self.cluster.nodes.all_slots() if slots is None else slots
         return CycleState(self.cluster, self.policy, pod_info, slots)
+
+    def survey(self, slots: Slots | None = None) -> CycleState:
+        """For questions about nodes, with no pod in mind."""
+        return self.state(_NO_POD, slots)
 
     def filter(
         self, pod_info: PodInfo, slots: Slots, applied: tuple[Rule, ...] = (), without: Iterable[str] = ()

@@ -1,5 +1,6 @@
 """Events that tell a waiting job's owner where it stands."""
 
+import math
 from dataclasses import dataclass
 from itertools import islice
 
@@ -34,8 +35,12 @@ class Announcer:
     def round(self) -> Steps[None]:
         around, cluster = self._around, self._around.engine.cluster
         line = yield from around.waiting.line(around.waiting.is_ours)
-        if not around.engine.policy.gangs.enabled:
-            line = [job for job in line if not job.first.gang]
+        policy = around.engine.policy
+        line = [
+            j
+            for j in line
+            if (policy.gangs.enabled if j.first.gang else policy.queueing.hold_after < math.inf)
+        ]
         earlier, self._told, now = self._told, {}, cluster.clock()
         for job, status in islice(statuses(self._cycle, line), _MAX_JOBS):
             told, message, holds = earlier.get(job.owner), str(status), bool(status.held_nodes)

@@ -1,7 +1,6 @@
 """`maxHeldPercent`: how much of each GPU model is held, and so which nodes the next job may hold."""
 
 from collections import Counter
-from collections.abc import Iterable
 
 import numpy as np
 
@@ -9,8 +8,8 @@ from extender.cluster.arrays import Mask
 from extender.model.gpu.card_labels import Card
 from extender.model.gpu.shares import CARDS
 from extender.model.gpu.vendors import vendor_of
-from extender.model.pod.info import read_pod_info
-from extender.placement.decision import Placement
+from extender.model.node_annotations.held_room import HeldRoom
+from extender.model.pod.info import PodInfo
 from extender.placement.engine import Engine
 from extender.placement.filters.gpu_rules import cards_of
 from extender.placement.packing.gpu_room import installed_gpus, room_on
@@ -21,30 +20,43 @@ from extender.placement.seats import free_on
 class HeldShares:
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
+        self._state = engine.survey()
         self._held: Counter[tuple[str, ...]] = Counter()  # GPUs, by the names of the model
+        self._taken: list[str] = []
+        self._open: dict[tuple[str, int], Mask | None] = {}
 
-    def open_to(self, job: WaitingJob) -> Mask:
-        """Per slot. The first job to hold a model may exceed its share."""
-        nodes = self._engine.cluster.nodes
+    def open_to(self, job: WaitingJob) -> Mask | None:
+        """Per slot; None if no node is. The first job to hold a model may exceed its share."""
+        member = next(each for each in job.members if each.gpus)
+        if (key := (next(iter(member.gpus)), job.gpus)) not in self._open:
+            open_nodes = self._within_share(member, job.gpus)
+            open_nodes[self._engine.cluster.nodes.slots_of(self._taken)] = False
+            self._open[key] = open_nodes if open_nodes.any() else None
+        return self._open[key]
+
+    def add(self, node: str, record: HeldRoom) -> None:
+        """A node is held for one job at a time."""
+        self._taken.append(node)
+        self._open.clear()
+        for resource, amount in record.requests.items():
+            if vendor_of(resource, self._engine.policy.gpu.resources):
+                cards = cards_of(self._state, resource)
+                self._held[_model(cards.values[cards.codes[self._state.cluster.nodes.slot_of(node)]])] += (
+                    amount
+                )
+
+    def _within_share(self, member: PodInfo, wanted: int) -> Mask:
+        nodes, state = self._engine.cluster.nodes, self._engine.state(member)
         if not self._held:
             return nodes.in_pool.copy()
-        state = self._engine.state(member := next(each for each in job.members if each.gpus))
         cards = cards_of(state, next(iter(member.gpus)))
         installed: Counter[tuple[str, ...]] = Counter()
         by_code = np.bincount(cards.codes[state.slots], installed_gpus(state), len(cards.values))
         for card, gpus in zip(cards.values, by_code.tolist(), strict=True):
             installed[_model(card)] += gpus
         share = self._engine.policy.queueing.max_held_percent / 100
-        full = {model for model, held in self._held.items() if held + job.gpus > share * installed[model]}
+        full = {model for model, held in self._held.items() if held + wanted > share * installed[model]}
         return nodes.mask_of(state.slots[cards.where(lambda card: _model(card) not in full, state.slots)])
-
-    def add(self, placements: Iterable[Placement]) -> None:
-        for member, node, *_ in placements:
-            if member.gpus:
-                state = self._engine.state(member)
-                cards = cards_of(state, next(iter(member.gpus)))
-                card = cards.values[cards.codes[state.cluster.nodes.slot_of(node)]]
-                self._held[_model(card)] += sum(member.gpus.values())
 
 
 def idle_held(engine: Engine) -> dict[tuple[str, str], int]:
@@ -56,7 +68,7 @@ def idle_held(engine: Engine) -> dict[tuple[str, str], int]:
         }
         for name, free in free_on(cluster, slot := cluster.nodes.slot_of(node), kept).items():
             if name == CARDS and cluster.nodes.cards.shared[slot]:
-                free = int(room_on(engine.state(read_pod_info({}, engine.policy), np.array([slot]))).whole[0])
+                free = int(room_on(engine.survey(np.array([slot]))).whole[0])
             idle[node, name] = min(max(free, 0), kept[name])
     return idle
 

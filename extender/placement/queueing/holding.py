@@ -31,7 +31,7 @@ MAX_HOLDERS = 64  # each costs a search on every change, and a write to each of 
 # A hold that keeps moving drains no node. So it stays on a node for at least this long, and for this part
 # of the time that it had lasted before, which in the end outlasts pods of any length.
 _MIN_STAY_SECONDS = 600.0
-_STAY_FRACTION = 0.25
+_STAY_FRACTION = 0.1
 # A job whose room has been free for this long is kept from it by something that we cannot see.
 UNUSED_SECONDS = 60.0
 _UNUSED_REST_SECONDS = 1800.0
@@ -74,7 +74,7 @@ class Holder:
 
         A job that could start now keeps its room until it has, unless `only_blocked`.
         """
-        cluster, endings = self._cluster, Endings(self._cluster)
+        endings = Endings(self._cluster)
         self._rests_until = {owner: end for owner, end in self._rests_until.items() if end > endings.now}
         before = self._held_before(endings.now)
         chosen: _ByNode = {}
@@ -85,35 +85,33 @@ class Holder:
                 continue
             yield
             own = before.get(job.owner, {})
+            if (open_nodes := shares.open_to(job)) is None:
+                continue
             if self._is_being_served(job):
-                chosen |= {node: each for node, each in own.items() if node not in chosen}
-                continue
-            open_nodes = shares.open_to(job)
-            open_nodes[cluster.nodes.slots_of(list(chosen))] = False
-            if not open_nodes.any() or (admission := admit(cluster, job.members)).obstacle:
-                continue
-            found: list[Placement] = []
-            with self._guard(job.first.pod):
-                found = yield from searches.soonest(job, admission.needed, open_nodes, own)
-            if not found:
-                continue
-            if not any(each.victims for each in found):
-                free_since[job.owner] = self._free_since.get(job.owner, endings.now)
-                if only_blocked or endings.now - free_since[job.owner] >= UNUSED_SECONDS:
-                    self.rest(job.owner)
-                    continue
-            chosen |= self._records(job, found, own, endings)
-            shares.add(found)
-            holders += 1
+                records = {node: each for node, each in own.items() if node not in chosen}
+            else:
+                found: list[Placement] = []
+                with self._guard(job.first.pod):
+                    found = yield from searches.soonest(job, open_nodes, own)
+                if found and not any(each.victims for each in found):
+                    free_since[job.owner] = self._free_since.get(job.owner, endings.now)
+                    if only_blocked or endings.now - free_since[job.owner] >= UNUSED_SECONDS:
+                        self.rest(job.owner)
+                        continue
+                records = self._records(job, found, own, endings)
+            for node, record in records.items():
+                shares.add(node, record)
+            chosen |= records
+            holders += bool(records)
         self._free_since = free_since
         return chosen
 
     def _held_before(self, now: float) -> dict[JobKey, _ByNode]:
-        """A job whose hold has expired rests for as long as it held."""
+        """A job whose hold has expired rests for as long as a hold may last."""
         holds, by_owner = self._cluster.holds, defaultdict[JobKey, _ByNode](dict)
         for record in (holds.holding or {}).values():
             if not record.holds_at(now):
-                self.rest(record.owner, (record.expires - record.began).total_seconds())
+                self.rest(record.owner, self._engine.policy.queueing.hold_for)
         for node, record in holds.held().items():
             by_owner[record.owner][node] = record
         return by_owner
@@ -129,6 +127,12 @@ class Holder:
         began = min((each.began for each in own.values()), default=now)
         ends = [endings.declared_end(pod) or math.inf for each in found for pod in each.victims]
         start = max(ends, default=0)
+        is_known = endings.now < start < math.inf
+        # Deadlines bound the wait, and meanwhile backfill can use the room.
+        expires = max(
+            began.timestamp() + self._engine.policy.queueing.hold_for,
+            start + _MIN_STAY_SECONDS if is_known else 0,
+        )
         on_node: dict[str, list[Placement]] = defaultdict(list)
         for placement in found:
             on_node[placement.node].append(placement)
@@ -142,8 +146,8 @@ class Holder:
                 queued=_moment(job.place(self._cluster)[1]),
                 began=began,
                 picked=own[node].picked if node in own else now,
-                start=_moment(start) if endings.now < start < math.inf else None,
-                expires=_moment(began.timestamp() + self._engine.policy.queueing.hold_for),
+                start=_moment(start) if is_known else None,
+                expires=_moment(expires),
             )
             for node, placements in on_node.items()
         }
@@ -158,7 +162,10 @@ class _Searches:
         self._endings = endings
         self._seats: dict[object, list[Seat]] = {}
 
-    def soonest(self, job: WaitingJob, needed: int, open_nodes: Mask, own: _ByNode) -> Steps[list[Placement]]:
+    def soonest(self, job: WaitingJob, open_nodes: Mask, own: _ByNode) -> Steps[list[Placement]]:
+        needed, obstacle, _ = admit(self._cluster, job.members)
+        if obstacle:
+            return []
         place_on = partial(self._cycle.place_on, ahead=self._cycle.ahead_of(job.members))
         seats_for = partial(self._seats_for, job, open_nodes, own)
         search = RoomSearch(self._cluster, place_on, seats_for, lambda _, node: self._endings.on(node))

@@ -14,6 +14,7 @@ from extender.placement.packing.gpu_room import installed_gpus, room_on
 _SAME_SIZE = 1.1
 # In GPUs: a card counts as sought after when it is worth this much more than another on offer.
 _SOUGHT_AFTER = 1.0
+_LONG_RUN_SECONDS = 6 * 3600  # gets half the points, which tells minutes from hours and hours from days
 
 
 def model_order(state: CycleState) -> Ints | None:
@@ -62,6 +63,16 @@ def packing(state: CycleState, viable: Mask) -> Floats:
     losses = fragmentation.losses(state)
     least = losses[viable].min() if np.count_nonzero(viable) else losses.min()
     points: Floats = 100 / (1 + np.maximum(losses - least, 0))
+    return points
+
+
+def long_runners(state: CycleState) -> Floats | None:
+    """Higher where a GPU pod has run for long. That node will not be free soon anyway, and others may."""
+    ages = state.cluster.wall_clock() - state.cluster.oldest_gpu_pod[state.slots]
+    if ages.max() <= 0:
+        return None
+    ages = np.maximum(ages, 0)
+    points: Floats = 100 * ages / (ages + _LONG_RUN_SECONDS)
     return points
 
 

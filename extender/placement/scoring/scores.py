@@ -25,6 +25,7 @@ _ROOM = 10_000_000
 _STEERING = 100_000
 _PREFERENCE = 2_000  # times 2, it is over the last tier's weights (under 30) times their 100 points
 _TIE = 0.005  # makes a score worth half a point in all, so that it does little but break ties
+_LAST_TIE = 0.0001  # less even than the packing score gives for one more GPU in use
 _UNDER_ONE_POINT = 0.009  # 100 points at this weight lose to one point of a score with weight 1
 
 
@@ -129,6 +130,7 @@ def _cluster_interests(state: CycleState, has_room: Mask) -> Iterator[_MaybeScor
     if state.packs:
         yield "packing", 4, gpu_scores.packing(state, has_room)
         yield "image locality", _TIE, stock_scores.image_locality(state)
+        yield "long runners", _LAST_TIE, gpu_scores.long_runners(state)
         if state.policy.scoring.strategy != "LeastAllocated":  # which would undo the packing
             yield "resource fit", 1, resource_scores.resource_fit(state)
     else:

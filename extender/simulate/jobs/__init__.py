@@ -1,0 +1,1 @@
+"""`simulate --jobs`: how long jobs wait under each way of queueing."""
