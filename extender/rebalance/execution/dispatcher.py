@@ -2,7 +2,7 @@
 
 import asyncio
 import contextlib
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterable
 from functools import partial
 from typing import Any, TypeVar
@@ -35,8 +35,9 @@ class Dispatcher:
     async def _carry_out_batch(self, batch: Batch) -> list[MoveResult]:
         if refused := await self._rehearse(batch):
             outcomes = [refused._replace(move=move) for move in batch.moves]
-        elif batch.beneficiary:
-            outcomes = await self._clear_for(batch.beneficiary, batch)
+            await self._mover.records.release(batch)
+        elif batch.beneficiaries:
+            outcomes = await self._clear(batch)
         else:
             return await _side_by_side(self._move_and_tell(move, batch) for move in batch.moves)
         for outcome in outcomes:
@@ -63,13 +64,18 @@ class Dispatcher:
     async def _move(self, move: Move, batch: Batch) -> MoveResult:
         skip = partial(self._reason_to_skip, move, batch)
         async with self._turn_of(move):
-            outcome = await self._mover.make(move, batch.beneficiary, skip)
+            outcome = await self._mover.make(move, batch, skip)
             if outcome.result != "moved":
-                reason = f"{move.pod.full_name} did not move, and they only help together"
-                self._halted.setdefault(id(batch), reason)
+                self._halt(batch, move)
             if outcome.result not in ("moved", "skipped") and is_replaced(move):
                 self._halted[move.pod.workload] = f"the move of {move.pod.full_name} went wrong"
+        if outcome.result != "moved" and self._leaves_gang_short(batch):
+            await self._mover.records.release(batch)  # now, since the moves under way may take minutes
         return outcome
+
+    def _leaves_gang_short(self, batch: Batch) -> bool:
+        """For a batch that has stopped. A gang that cannot start would keep many nodes idle."""
+        return batch.is_for_gang and not all(move.pod.uid in self._mover.evicted for move in batch.moves)
 
     @contextlib.asynccontextmanager
     async def _turn_of(self, move: Move) -> AsyncIterator[None]:
@@ -84,17 +90,22 @@ class Dispatcher:
         budgets = self._cluster.budgets.charged_for(move.pod)
         return [("budget", each.namespace, each.name) for each in budgets[:1]]
 
+    def _halt(self, batch: Batch, cause: Move) -> None:
+        self._halted.setdefault(id(batch), f"{cause.pod.full_name} did not move, and they only help together")
+
     def _reason_to_skip(self, move: Move, batch: Batch) -> str | None:
+        if stopped := next((each for each in batch.moves if each.pod.uid in self._mover.called_off), None):
+            self._halt(batch, stopped)
         halted = self._halted.get(id(batch)) or self._halted.get(move.pod.workload)
         return halted or reason_to_skip(self._mover.engine, self._mover.census, move, batch)
 
-    async def _clear_for(self, beneficiary: Beneficiary, batch: Batch) -> list[MoveResult]:
-        """A clearing that stops half way keeps its room, for a later round to finish the job."""
+    async def _clear(self, batch: Batch) -> list[MoveResult]:
+        """A clearing for one pod that stops half way keeps its room, for a later round to finish the job."""
         keeps_room = False
         try:
             outcomes = await _side_by_side(self._move(move, batch) for move in batch.moves)
             if all(outcome.result == "moved" for outcome in outcomes):
-                return await self._see_served(beneficiary, outcomes)
+                return await self._see_served(batch, outcomes)
             # Unless a replacement has no other place than the one that it left.
             evicted = [outcome for outcome in outcomes if outcome.move.pod.uid in self._mover.evicted]
             keeps_room = bool(evicted) and all(outcome.landed_on for outcome in evicted)
@@ -103,16 +114,26 @@ class Dispatcher:
             if is_shutting_down():
                 keeps_room = any(move.pod.uid in self._mover.evicted for move in batch.moves)
             if not keeps_room:
-                await self._mover.records.release(beneficiary)
+                await self._mover.records.release(batch)
 
-    async def _see_served(self, beneficiary: Beneficiary, outcomes: list[MoveResult]) -> list[MoveResult]:
-        pod, pods = beneficiary.placed, self._cluster.pods
+    async def _see_served(self, batch: Batch, outcomes: list[MoveResult]) -> list[MoveResult]:
+        pods = self._cluster.pods
+
+        def still_waiting() -> Beneficiary | None:
+            return next(
+                (each for each in batch.beneficiaries if self._cluster.holds.waits(each.placed.uid)), None
+            )
+
         patience = max(self._mover.patience(outcome.move) for outcome in outcomes)
-        if await comes_true(lambda: pod.uid not in pods or pods[pod.uid].node, patience):
-            if pod.uid in pods and pods[pod.uid].node == pod.node:
-                message = f"Moved {len(outcomes)} pod(s) off {pod.node} to make room"
-                self._mover.reporter.event(pod, "Defragmented", message)
+        await comes_true(lambda: not still_waiting(), patience)
+        if not (beneficiary := still_waiting()):
+            moved_off = Counter(move.pod.node for move in batch.moves)
+            for _, planned in batch.beneficiaries:  # alike members may have swapped nodes
+                if (bound := pods.get(planned.uid)) and (count := moved_off[bound.node]):
+                    message = f"Moved {count} pod(s) off {bound.node} to make room"
+                    self._mover.reporter.event(bound, "Defragmented", message)
             return outcomes
+        pod = beneficiary.placed
         if self._mover.cache.stale:
             detail = f"the cache went stale before it showed {pod.full_name} bound"
             return [outcome._replace(result="unready", detail=detail) for outcome in outcomes]

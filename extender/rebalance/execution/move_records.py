@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import logging
+from collections import defaultdict
 from collections.abc import Awaitable
 from dataclasses import dataclass
 
@@ -16,7 +17,7 @@ from extender.kube.api import ApiError
 from extender.model.node_annotations.departures import Departure
 from extender.model.node_annotations.record_list import expiry
 from extender.model.node_annotations.reservations import ARRIVALS, await_replacement, reserve
-from extender.rebalance.planning.plan import Beneficiary, Move
+from extender.rebalance.planning.plan import Batch, Beneficiary, Move
 from extender.rebalance.state.census import Census
 
 log = logging.getLogger(__name__)
@@ -25,6 +26,8 @@ _WATCH_SECONDS = 10.0
 # Until a pod is evicted, room is kept only for the acknowledgement and this long. So a rebalancer that is
 # killed in between keeps others out for seconds, and not for the whole time that a move may take.
 _EVICTING_SECONDS = 15.0
+# A reservation is not rewritten to gain less than this, or each move would write to every node of its gang.
+_RENEWAL_SECONDS = 5.0
 _SHUTDOWN_SECONDS = 5.0
 _NO_ACKNOWLEDGEMENT = (
     "no kube-extender acknowledged the move: it must be serving, with enforcement active "
@@ -47,10 +50,12 @@ class MoveRecords:
         self._arrivals = Reserver(self.writer, self.cluster, ARRIVALS)
         self._steerer = Steerer(self.writer, self.cluster)
         self._announced: set[str] = set()
-        self._reserved_for: set[str] = set()
+        self._reserved_until: dict[str, float] = {}  # by the UID of a beneficiary
+        self._released: set[int] = set()  # batches, by identity
+        self._turns: dict[int, asyncio.Lock] = defaultdict(asyncio.Lock)  # to write a batch's reservations
         self._is_unheard = False  # once one move has waited in vain, the others need not
 
-    async def announce(self, move: Move, beneficiary: Beneficiary | None, seconds: float) -> None:
+    async def announce(self, move: Move, batch: Batch, seconds: float) -> None:
         """Returns once the serving extender will steer the replacement, and keep the room at both ends."""
         if not (placed := move.steered_to):
             return
@@ -61,19 +66,16 @@ class MoveRecords:
         self._announced.add(move.pod.uid)
         neighbours = cluster.assumed.pods_on(cluster.nodes.slot_of(placed.node))
         await self._arrivals.reserve(placed.node, await_replacement(placed, neighbours, until))
-        if beneficiary:
-            self._reserved_for.add(beneficiary.placed.uid)
-            await self._reserver.reserve(move.pod.node, reserve(beneficiary.placed, until))
-        departure = self._departure(move, beneficiary, seconds + self.acknowledge_seconds)
+        await self._reserve(batch, until)
+        departure = self._departure(move, batch.beneficiary, seconds + self.acknowledge_seconds)
         if not await self._steerer.begin(move.pod.node, departure, self.acknowledge_seconds):
             self._is_unheard = True
             raise CalledOff(_NO_ACKNOWLEDGEMENT)
 
-    async def confirm(self, move: Move, beneficiary: Beneficiary | None, seconds: float) -> None:
+    async def confirm(self, move: Move, batch: Batch, seconds: float) -> None:
         """The pod has been evicted, so the room is needed until the move is over."""
         until = self.cluster.wall_clock() + seconds + self.acknowledge_seconds
-        if beneficiary:  # also for the wait for the next move's turn
-            await _tidy(self._reserver.extend(move.pod.node, beneficiary.placed.uid, until + seconds))
+        await _tidy(self._extend(batch, until + seconds))  # also for the wait for the next move's turn
         if move.steered_to:
             await _tidy(self._arrivals.extend(move.steered_to.node, move.pod.uid, until))
 
@@ -85,9 +87,11 @@ class MoveRecords:
     def is_reserved(self, beneficiary: Beneficiary) -> bool:
         return beneficiary.placed.node in self.cluster.holds.nodes_reserved_for(beneficiary.placed.uid)
 
-    async def release(self, beneficiary: Beneficiary) -> None:
-        if (pod := beneficiary.placed).uid in self._reserved_for:
-            await _tidy(self._reserver.cancel(pod.node, pod.uid))
+    async def release(self, batch: Batch) -> None:
+        """For a gang, also what an earlier round reserved."""
+        if id(batch) not in self._released:
+            self._released.add(id(batch))
+            await _tidy(self._cancel(batch))
 
     async def remember(
         self, move: Move, beneficiary: Beneficiary | None = None, unreplaced: bool = False
@@ -111,6 +115,36 @@ class MoveRecords:
             for node, moves in list(self.census.unhelpful_moves.items()):
                 if not all(move.holds_at(now) for move in moves):
                     await self._steerer.forget_expired(node)
+
+    async def _reserve(self, batch: Batch, until: float) -> None:
+        """Every move of the batch waits here until all the beneficiaries have their room."""
+        async with self._turns[id(batch)]:
+            for each in batch.beneficiaries:
+                pod = each.placed
+                if id(batch) in self._released or (self.is_reserved(each) and self._lasts(each, until)):
+                    continue
+                self._reserved_until[pod.uid] = until
+                await self._reserver.reserve(pod.node, reserve(pod, until))
+                for node in set(self.cluster.holds.nodes_reserved_for(pod.uid)) - {pod.node}:
+                    await self._reserver.cancel(node, pod.uid)  # an earlier round's choice
+
+    async def _extend(self, batch: Batch, until: float) -> None:
+        for each in batch.beneficiaries:
+            if not self._lasts(each, until):
+                await self._reserver.extend(each.placed.node, each.placed.uid, until)
+                self._reserved_until[each.placed.uid] = until
+
+    def _lasts(self, beneficiary: Beneficiary, until: float) -> bool:
+        return self._reserved_until.get(beneficiary.placed.uid, 0) > until - _RENEWAL_SECONDS
+
+    async def _cancel(self, batch: Batch) -> None:
+        async with self._turns[id(batch)]:
+            for _, pod in batch.beneficiaries:
+                nodes = set(self.cluster.holds.nodes_reserved_for(pod.uid) if batch.is_for_gang else ())
+                if pod.uid in self._reserved_until:
+                    nodes.add(pod.node)
+                for node in nodes:
+                    await self._reserver.cancel(node, pod.uid)
 
     def _departure(
         self, move: Move, beneficiary: Beneficiary | None, seconds: float, unreplaced: bool = False

@@ -15,7 +15,7 @@ from extender.placement.engine import Engine
 from extender.rebalance.execution.move_records import MoveRecords, is_shutting_down
 from extender.rebalance.execution.replacements import Replacements
 from extender.rebalance.execution.revalidate import has_no_place
-from extender.rebalance.planning.plan import Beneficiary, Move
+from extender.rebalance.planning.plan import Batch, Move
 from extender.rebalance.state.census import Census
 
 # How often an eviction that a budget refuses is tried, and how far apart.
@@ -65,15 +65,14 @@ class Mover:
     pace: Pace
     grace_seconds: int | None  # the policy's, in place of each pod's own
     evicted: set[str] = field(default_factory=set)  # UIDs, as soon as the API server may have the request
+    called_off: set[str] = field(default_factory=set)  # UIDs, even while the move's records are being removed
 
     def patience(self, move: Move) -> float:
         """How long after the eviction its room must be free, and its replacement bound."""
         grace = move.pod.grace_seconds if self.grace_seconds is None else self.grace_seconds
         return min(grace, 2**31) + self.pace.ready_seconds
 
-    async def make(
-        self, move: Move, beneficiary: Beneficiary | None, reason_to_skip: Callable[[], str | None]
-    ) -> MoveResult:
+    async def make(self, move: Move, batch: Batch, reason_to_skip: Callable[[], str | None]) -> MoveResult:
         def revalidate() -> None:
             self.evictor.check()
             if reason := reason_to_skip():
@@ -81,12 +80,12 @@ class Mover:
 
         def before_evicting() -> None:
             revalidate()
-            if beneficiary and not self.records.is_reserved(beneficiary):
+            if not all(map(self.records.is_reserved, batch.beneficiaries)):
                 raise _Skipped("the room is no longer reserved")
 
         try:
             revalidate()
-            return await self._announce_and_make(move, beneficiary, before_evicting)
+            return await self._announce_and_make(move, batch, before_evicting)
         except _ScaledDown:
             return MoveResult(move, "moved", "its controller was scaled down, and needs no replacement")
         except (_Skipped, TooManyRequests) as refusal:
@@ -95,28 +94,30 @@ class Mover:
             return MoveResult(move, "failed", str(error))
 
     async def _announce_and_make(
-        self, move: Move, beneficiary: Beneficiary | None, before_evicting: Callable[[], None]
+        self, move: Move, batch: Batch, before_evicting: Callable[[], None]
     ) -> MoveResult:
         records = self.records
 
         def is_shut_out() -> bool:
             """Whether the replacement has lost its planned node, and so needs the room that we reserve."""
-            is_kept_out = beneficiary and records.is_reserved(beneficiary) and replacements.exist()
-            return bool(is_kept_out) and has_no_place(self.engine, move)
+            is_kept_out = any(map(records.is_reserved, batch.beneficiaries)) and replacements.exist()
+            return is_kept_out and has_no_place(self.engine, move)
 
         try:
-            await records.announce(move, beneficiary, self.patience(move))
+            await records.announce(move, batch, self.patience(move))
             replacements = await self._evict(move, before_evicting)
             self.reporter.event(move.pod, "Rebalanced", f"Evicted by {move.plugin}: {move.reason}")
-            await records.confirm(move, beneficiary, self.patience(move))
+            await records.confirm(move, batch, self.patience(move))
             if not await self._expects_replacement(move, replacements):
                 return MoveResult(move, "moved")
             await _wait(replacements, replacements.node, self.patience(move), is_shut_out)
             node = replacements.node()
         finally:
+            if move.pod.uid not in self.evicted:
+                self.called_off.add(move.pod.uid)
             # After a shutdown, the replacement of an evicted pod still has to be steered.
             if is_shutting_down() and move.pod.uid in self.evicted:
-                await records.confirm(move, beneficiary, self.patience(move))
+                await records.confirm(move, batch, self.patience(move))
             else:
                 await records.withdraw(move)
         return await self._result_of(move, replacements, node)

@@ -2,8 +2,10 @@
 
 from extender.model.pod.info import PodInfo
 from extender.placement import rules
+from extender.placement.admission.phase import admit
 from extender.placement.engine import Engine
-from extender.rebalance.planning.plan import Batch, Beneficiary, Move
+from extender.placement.filters.held_room import would_delay
+from extender.rebalance.planning.plan import Batch, Move
 from extender.rebalance.state.cautions import risk_to_availability
 from extender.rebalance.state.census import Census, is_recovering, unreplaced_controllers
 
@@ -12,8 +14,8 @@ def reason_to_skip(engine: Engine, census: Census, move: Move, batch: Batch) -> 
     problem = _pod_problem(census, move) or _controller_problem(engine, census, move)
     if not problem and move.replacement and (move.helps_on or move.resident.ready):
         problem = _lost_place(engine, move, move.replacement)
-    if not problem and batch.beneficiary:
-        problem = _beneficiary_problem(engine, batch, batch.beneficiary)
+    if not problem and batch.beneficiaries:
+        problem = _beneficiary_problem(engine, batch)
     return problem
 
 
@@ -39,6 +41,10 @@ def _lost_place(engine: Engine, move: Move, replacement: PodInfo) -> str | None:
     slots = nodes.slots_of([move.to or ""]) if move.helps_on else nodes.all_slots()
     verdict = engine.filter(replacement, slots, move.applied)
     if verdict.passing.any():
+        held = engine.cluster.holds.held()
+        # The rules let a replacement into held room if it has a higher priority, or another scheduler.
+        if move.helps_on and held and would_delay(engine.state(replacement, slots), held).all():
+            return "its replacement has lost its place (the room is now held for a waiting job)"
         return None
     reason = verdict.refusals[0][0].reason if verdict.refusals else "there is no node"
     return f"its replacement has lost its place ({reason})"
@@ -49,12 +55,19 @@ def has_no_place(engine: Engine, move: Move) -> bool:
     return bool(move.replacement and not engine.filter(move.replacement, slots, move.applied).passing.any())
 
 
-def _beneficiary_problem(engine: Engine, batch: Batch, beneficiary: Beneficiary) -> str | None:
-    cluster, pod = engine.cluster, beneficiary.placed
-    waiting = cluster.pods.get(pod.uid)
-    if not (waiting and waiting.is_waiting):
-        return f"{pod.full_name} no longer waits"
-    leaving = [each for each in cluster.assumed.pods_on(cluster.nodes.slot_of(pod.node)) if each.terminating]
-    gone = [each.uid for each in (*leaving, *(move.pod for move in batch.moves))]
-    refusal = engine.refusal_on(beneficiary.pod_info, pod.node, rules.WITHOUT_VOLUMES, gone)
-    return f"{pod.full_name} would no longer fit ({refusal.reason})" if refusal else None
+def _beneficiary_problem(engine: Engine, batch: Batch) -> str | None:
+    cluster, gone = engine.cluster, [move.pod.uid for move in batch.moves]
+    for _, pod in batch.beneficiaries:
+        waiting = cluster.pods.get(pod.uid)
+        if not (waiting and waiting.is_waiting):
+            return f"{pod.full_name} no longer waits"
+        neighbours = cluster.assumed.pods_on(cluster.nodes.slot_of(pod.node))
+        gone += [each.uid for each in neighbours if each.terminating]
+    if admit(cluster, [each.pod_info for each in batch.beneficiaries]).obstacle:
+        return "the gang would no longer start with the members that the moves make room for"
+    with cluster.what_if(without=gone) as what_if:
+        for pod_info, pod in batch.beneficiaries:
+            if refusal := engine.refusal_on(pod_info, pod.node, rules.WITHOUT_VOLUMES):
+                return f"{pod.full_name} would no longer fit ({refusal.reason})"
+            what_if.add(pod)
+    return None

@@ -51,12 +51,14 @@ class Destinations:
     def replacement(self, resident: Resident) -> PodInfo:
         """Under the UID of the pod that it replaces, so that the two never compete.
 
-        A pod that is waiting stands for itself, and so keeps its age, by which its rules relax.
+        A pod that is waiting stands for itself, and so keeps its age, by which its rules relax and it
+        has its place in line. Any other's replacement is new.
         """
         parsed = self._parsed(resident.template)
         if parsed.spread_rules and not resident.pod.node and math.isfinite(resident.created):
             parsed = self._parsed(resident.template, timestamp_text(resident.created))
-        return replace(parsed, pod=replace(resident.pod, node="", shares=None))
+        since = self._cluster.wall_clock() if resident.pod.node else resident.pod.since
+        return replace(parsed, pod=replace(resident.pod, node="", shares=None, since=since))
 
     def state(self, resident: Resident, slots: Slots) -> CycleState:
         pod_info = self._profile_of(resident).view_of(self.replacement(resident))

@@ -63,7 +63,8 @@ class Draft:
         for resident in self._residents:
             self.workloads[resident.pod.workload].append(resident)
             self._on_slot[nodes.slot_of(resident.pod.node)].append(resident)
-        for reserved in cluster.holds.reserved():
+        self._reserved = {(pod.uid, pod.node): pod for pod in cluster.holds.reserved()}
+        for reserved in self._reserved.values():
             self.withhold(reserved)
 
     def slot_of(self, resident: Resident) -> int:
@@ -108,6 +109,24 @@ class Draft:
         slot = self.cluster.nodes.slot_of(pod.node)
         for resource, amount in real_demand(pod).items():
             self._withheld[resource][slot] += sign * amount
+
+    def seat(self, placed: Pod) -> None:
+        """Counts a Pending pod on a node, in place of the room that is reserved or held for it there."""
+        self.what_if.add(placed)
+        self._count_promises(placed, -1)
+
+    def unseat(self, placed: Pod) -> None:
+        self.what_if.remove(placed.uid)
+        self._count_promises(placed, 1)
+
+    def _count_promises(self, placed: Pod, sign: int) -> None:
+        if reserved := self._reserved.get((placed.uid, placed.node)):
+            self.withhold(reserved, sign)
+        held = self.cluster.holds.held()
+        if (record := held.get(placed.node)) and record.owner in (placed.job, (placed.namespace, placed.uid)):
+            demand = real_demand(placed)
+            requests = {name: n + sign * demand.get(name, 0) for name, n in record.requests.items()}
+            self.cluster.hold_room(held | {placed.node: record.model_copy(update={"requests": requests})})
 
     def follow(self, follower: Follower) -> None:
         """It is first told of the steps so far."""

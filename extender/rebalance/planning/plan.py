@@ -30,15 +30,27 @@ class Move(NamedTuple):
 
 
 class Beneficiary(NamedTuple):
+    """A Pending pod that a batch makes room for."""
+
     pod_info: PodInfo
-    placed: Pod  # as it will be on the node that is cleared for it
+    placed: Pod  # as it will be on its node
 
 
 class Batch(NamedTuple):
     """Moves that are of use only together."""
 
     moves: list[Move]
-    beneficiary: Beneficiary | None = None
+    # One pod, or every member that a gang needs to start, even those whose nodes are free already.
+    beneficiaries: tuple[Beneficiary, ...] = ()
+
+    @property
+    def beneficiary(self) -> Beneficiary | None:
+        """The one that stands for all, where a record has room for one UID."""
+        return self.beneficiaries[0] if self.beneficiaries else None
+
+    @property
+    def is_for_gang(self) -> bool:
+        return bool(self.beneficiary and self.beneficiary.pod_info.gang)
 
 
 class Plan(NamedTuple):

@@ -2,12 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable
+from copy import deepcopy
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from extender.cluster.arrays import Mask
 from extender.model.pod.record import Pod
 from extender.model.selectors import selector_from_text
+from extender.placement.filters.held_room import would_delay
 from extender.placement.filters.node_match import selects
 from extender.placement.hosts import possible_hosts
 from extender.placement.seats import size_order
@@ -119,6 +121,15 @@ class Turn:
         if self._taken_back > _MAX_TAKEN_BACK:
             self.note(f"stopped after trying {_MAX_TAKEN_BACK:,} moves that it could not keep")
 
+    def checkpoint(self) -> Callable[[], None]:
+        """Returns what forgets the failures from here on, for when the room that they lacked comes back."""
+        saved = deepcopy((self._failures, self._hopeless))
+
+        def restore() -> None:
+            self._failures, self._hopeless = saved
+
+        return restore
+
     def _count_failure(self, resident: Resident, goal: Goal) -> None:
         failures = self._failures[controller := resident.controller_key]
         failures.add(resident.pod.uid)
@@ -141,7 +152,7 @@ class Turn:
             helpful &= draft.in_scope
             for welcomed in (welcomes(resident) for welcomes in self._round.welcomes if not goal.urgent):
                 helpful &= True if welcomed is None else welcomed
-        placed = destinations.find(resident, helpful & draft.has_room_now(resident.pod), kept)
+        placed = destinations.find(resident, helpful & self._has_room_for(resident), kept)
         if isinstance(placed, str):
             return placed
         slot_of = draft.cluster.nodes.slot_of
@@ -151,13 +162,20 @@ class Turn:
         )
         return Step(move, placed)
 
+    def _has_room_for(self, resident: Resident) -> Mask:
+        """Never in held room, even if its priority or its scheduler would let the replacement take that."""
+        room = self.draft.has_room_now(resident.pod)
+        if held := self.draft.cluster.holds.held():
+            room &= ~would_delay(self.destinations.state(resident, self.draft.every_slot), held)
+        return room
+
     def keep(
-        self, steps: Iterable[Step], beneficiary: Beneficiary | None = None, budgeted: bool = True
+        self, steps: Iterable[Step], beneficiaries: Iterable[Beneficiary] = (), budgeted: bool = True
     ) -> None:
         moves = [step.move for step in steps]
         for move in moves:
             self.allowance.charge(move.pod, budgeted)
-        self._round.batches.append(Batch(moves, beneficiary))
+        self._round.batches.append(Batch(moves, tuple(beneficiaries)))
         if reason := self.allowance.used_up():
             raise RoundIsFull(reason)
 
@@ -177,7 +195,7 @@ class Turn:
             return
         placed = None
         if resident.is_replaced_elsewhere and not resident.pod.finished:
-            has_room = self.draft.has_room_now(resident.pod)
+            has_room = self._has_room_for(resident)
             has_room[self.draft.slot_of(resident)] = True  # its own
             found = self.destinations.likeliest(resident, self.draft.open & has_room)
             if isinstance(found, str) and resident.ready:

@@ -1,13 +1,14 @@
 """The search for the node on which the fewest moves make room for a Pending pod."""
 
 import heapq
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import accumulate, islice
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from extender.cluster.arrays import Ints, Slots, zeros
+from extender.cluster.arrays import Ints, Mask, Slots, zeros
 from extender.cluster.transaction import Transaction
 from extender.model.pod.record import Pod, real_demand
 from extender.placement.preemption.victim_policy import VictimPolicy
@@ -21,6 +22,16 @@ from extender.rebalance.strategies.covering import Cost, cheapest_cover, cost_of
 # Nodes are tried in order of their least possible cost, so the best is nearly always among the first.
 MAX_NODES_TRIED = 32
 
+_Found = TypeVar("_Found")
+
+
+class Terms(NamedTuple):
+    """What one clearing has in common with the others for its job."""
+
+    job: str  # its name
+    destinations: Mask
+    earlier: Sequence[Step]  # limits and budgets count them all together
+
 
 class _Prospect(NamedTuple):
     cost: Cost  # until the pods are chosen, the least that is possible
@@ -30,10 +41,7 @@ class _Prospect(NamedTuple):
 
 
 class Clearings:
-    """For one turn. Pending pods must come by falling priority, since each reuses the last one's bounds.
-
-    Terminating pods count as gone.
-    """
+    """For one turn. Terminating pods count as gone."""
 
     def __init__(self, turn: Turn, may_move: Callable[[Resident], bool], max_moves: int) -> None:
         self.nodes_tried = 0
@@ -44,6 +52,7 @@ class Clearings:
         self._terminating = [each.pod.uid for each in turn.draft.terminating]
         # By resource, per slot: the most that one move could free, that two could, and so on.
         self._freeable: dict[str, Ints] = {}
+        self._bounded_for: Pod | None = None
 
     def idle(self, resource: str) -> Ints:
         return self._cluster.nodes.allocatable_of(resource) - self._turn.draft.lasting(resource)
@@ -51,18 +60,37 @@ class Clearings:
     def without_terminating(self) -> Transaction:
         return self._cluster.what_if(without=self._terminating)
 
-    def cheapest(self, waiting: Resident, slots: Slots) -> tuple[Pod, list[Step]] | None:
+    def cheapest(self, waiting: Resident, slots: Slots, terms: Terms) -> tuple[Pod, list[Step]] | None:
         """The Pending pod as it would be placed, and the moves for that, which are made in the draft."""
+        return self._search(waiting, slots, partial(self._clear, waiting, terms))
+
+    def likeliest(self, waiting: Resident, slots: Slots) -> tuple[int, list[Resident]] | None:
+        """The slot and the pods that `cheapest` would choose if every replacement had a place."""
+        return self._search(waiting, slots, lambda slot, chosen: (slot, chosen))
+
+    def forget_bounds(self) -> None:
+        """They hold only while fewer and fewer pods may go."""
+        self._freeable.clear()
+
+    def _search(
+        self,
+        waiting: Resident,
+        slots: Slots,
+        clear: Callable[[int, list[Resident]], _Found | Resident | None],
+    ) -> _Found | None:
+        last, self._bounded_for = self._bounded_for, waiting.pod
+        if last and (last.priority < waiting.pod.priority or (last.in_gang and last.job != waiting.pod.job)):
+            self.forget_bounds()
         lacking = {name: amount - self.idle(name) for name, amount in real_demand(waiting.pod).items()}
         prospects = self._estimates(waiting.pod, slots, lacking)
         movable: dict[int, list[Resident]] = {}  # on the nodes tried
         while prospects:
             cost, is_estimate, slot, chosen = prospect = heapq.heappop(prospects)
             if not is_estimate:
-                if isinstance(outcome := self._clear(waiting, slot, chosen), tuple):
-                    return outcome
-                if outcome is None:
+                if (outcome := clear(slot, chosen)) is None:
                     continue
+                if not isinstance(outcome, Resident):
+                    return outcome
                 movable[slot].remove(outcome)  # smaller pods may have places where it has none
             elif len(movable) == MAX_NODES_TRIED:
                 continue
@@ -107,12 +135,18 @@ class Clearings:
 
     def _not_above(self, pod: Pod, slot: int) -> list[Resident]:
         policy = VictimPolicy(self._cluster, pod.priority + 1)  # a moved pod runs on, so equals may go too
-        return [each for each in self._turn.draft.residents_on(slot) if policy.outranks(each.pod)]
+        return [
+            each
+            for each in self._turn.draft.residents_on(slot)
+            if policy.outranks(each.pod)
+            and self._cluster.placed(each.pod.uid)  # a what-if may have taken it away
+            and not (pod.in_gang and each.pod.job == pod.job)  # its gang would then lack that one
+        ]
 
     def _choose(self, waiting: Resident, slot: int, movable: list[Resident]) -> list[Resident]:
         """Those that have to go. None do if no allowed set is enough."""
         cluster = self._cluster
-        with self._without_terminating_on(slot):
+        with self.without_terminating_on(slot):
             chosen = cheapest_cover(movable, shortfall(cluster, waiting.pod, slot))
             if chosen is None or len(chosen) > self._max_moves:
                 return []
@@ -127,25 +161,27 @@ class Clearings:
         return [by_pod[pod] for pod in victims] if victims and len(victims) <= self._max_moves else []
 
     def _clear(
-        self, waiting: Resident, slot: int, chosen: list[Resident]
+        self, waiting: Resident, terms: Terms, slot: int, chosen: list[Resident]
     ) -> tuple[Pod, list[Step]] | Resident | None:
         """The Pending pod as placed and the moves. On a failure, the pod that cannot go, or None."""
         turn, draft = self._turn, self._turn.draft
-        if reason := turn.allowance.refusal([each.pod for each in chosen]):
+        if draft.departures[slot] + len(chosen) > self._max_moves:  # with those for another member
+            return None
+        pods = [*(step.move.pod for step in terms.earlier), *(each.pod for each in chosen)]
+        if reason := turn.allowance.refusal(pods):
             turn.note(reason)
             return None
-        purpose = f"makes room for {waiting.pod.full_name}"
-        goal = Goal(purpose, draft.open, keeps_preferences=False, urgent=True)
+        goal = Goal(f"makes room for {terms.job}", terms.destinations, keeps_preferences=False, urgent=True)
         if not isinstance(steps := turn.try_together(chosen, goal), list):
             return steps
-        with self._without_terminating_on(slot):
+        with self.without_terminating_on(slot):
             if self._fits(waiting, slot):  # a pod that it must avoid may have stayed in the zone
                 pod_info = turn.destinations.replacement(waiting)
                 return draft.engine.placed_on(pod_info, self._cluster.nodes.names[slot]), steps
         turn.take_back(steps)
         return None
 
-    def _without_terminating_on(self, slot: int) -> Transaction:
+    def without_terminating_on(self, slot: int) -> Transaction:
         pods = self._cluster.assumed.pods_on(slot)
         return self._cluster.what_if(without=[pod.uid for pod in pods if pod.terminating])
 

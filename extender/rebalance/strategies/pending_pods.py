@@ -1,53 +1,67 @@
-"""Which Pending GPU pods get a node cleared for them, and in what order."""
+"""Which Pending GPU pods and gangs get nodes cleared for them, and in what order."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 
-import numpy as np
-
-from extender.cluster.arrays import Mask
 from extender.model.pod.footprint import NO_FOOTPRINT
 from extender.model.pod.info import PodInfo
-from extender.model.pod.record import Pod, real_demand
+from extender.model.pod.record import Pod
+from extender.placement.admission.phase import admit
 from extender.placement.filters.unevaluated import not_evaluated
+from extender.placement.queueing.line import line_of, name_of, owner_of
+from extender.placement.seats import in_placing_order
 from extender.rebalance.planning.draft import Draft
-from extender.rebalance.planning.plan import Beneficiary
 from extender.rebalance.planning.turn import Turn
 from extender.rebalance.state.residents import Resident
 from extender.rebalance.strategies.clearing import Clearings
+from extender.rebalance.strategies.seating import Member, Seating
 
 # A pod that the totals already rule out does not count, or a long queue of such pods would starve the rest.
 MAX_SEARCHES = 100
 
 
 def serve_pending_pods(turn: Turn, clearings: Clearings) -> None:
-    waiting = [each for each in turn.draft.waiting() if each.gpus]
-    waiting.sort(key=lambda each: (-each.pod.priority, each.created))
     finder, wants_gpus = _RoomFinder(turn, clearings), False
-    in_vain: dict[Hashable, str | None] = {}
-    for resident in waiting:
-        if not (pod_info := turn.destinations.replacement(resident)).gpus:
-            continue  # its device is of another kind
+    for members, needed, obstacle in _jobs_in_line(turn):
+        if not any(each.pod_info.gpus for each in members):
+            continue  # a device of another kind, or a gang with none
         wants_gpus = True
-        likeness = _likeness(turn.draft, resident, pod_info)
-        if not (reason := _reason_to_wait(turn, resident, pod_info) or in_vain.get(likeness)):
-            reason = in_vain[likeness] = finder.serve(resident, pod_info)
-        if reason:
-            turn.note(reason, resident)
+        waits = (_reason_to_wait(turn, *each) for each in members)
+        if reason := next(filter(None, waits), obstacle) or finder.serve(members, needed):
+            for each in members:
+                turn.note(reason, each.resident)
     finder.finish()
     if not wants_gpus:
         turn.note("no GPU pod is Pending")
 
 
+def _jobs_in_line(turn: Turn) -> Iterator[tuple[list[Member], int, str | None]]:
+    """The members of each, how many of them must fit at once, and why it may not start."""
+    cluster = turn.draft.cluster
+    waiting = (each for each in turn.draft.waiting() if each.gpus or each.pod.in_gang)
+    residents = {turn.destinations.replacement(each): each for each in waiting}
+    for job in line_of(cluster, residents):
+        members = [Member(residents[each], each) for each in in_placing_order(job.members)]
+        needed, obstacle, _ = admit(cluster, job.members)
+        # The draft counts a nominee as placed, so a gang that has one needs more than it seems to.
+        if obstacle or needed > 1 or any(each.resident.nominated_node for each in members):
+            yield members, needed, obstacle
+        else:  # none of them has to wait for another
+            yield from (([each], 1, None) for each in members)
+
+
 def _likeness(draft: Draft, resident: Resident, pod_info: PodInfo) -> Hashable:
     """Equal for pods that fare alike. A Job's pods differ in their labels, which seldom matter."""
-    pod = resident.pod
+    pod, holds = resident.pod, draft.cluster.holds
+    owner = owner_of(pod_info)
+    if holds.nodes_reserved_for(pod.uid) or any(each.owner == owner for each in holds.held().values()):
+        return pod.uid
     counts_pods = pod_info.constraints or pod_info.spread_rules or pod.footprint is not NO_FOOTPRINT
     if counts_pods or draft.engine.policy.plugins or any(draft.cluster.assumed.terms.selecting(pod.labels)):
         return resident.template, *(each.is_hard_at(draft.survey.now) for each in pod_info.spread_rules)
     return (
         (resident.scheduler, pod.priority, *pod.demand.items(), pod_info.share_request),
         (pod_info.node_selector, pod_info.required_terms, pod_info.tolerations, pod_info.required_features),
-        (pod_info.annotations, pod_info.bad_annotation, pod_info.unevaluated),
+        (pod_info.annotations, pod_info.bad_annotation, pod_info.unevaluated, pod_info.gang),
     )
 
 
@@ -58,7 +72,9 @@ def _reason_to_wait(turn: Turn, resident: Resident, pod_info: PodInfo) -> str | 
         return not_evaluated(pod_info.unevaluated).reason
     if resident.pod.uid in turn.cautions.helped_in_vain:
         return "a node was recently cleared for it in vain"
-    return "it belongs to a gang, which one cleared node would not start" if pod_info.gang else None
+    if pod_info.gang and not turn.draft.engine.policy.gangs.enabled:
+        return "it belongs to a gang, and gangs.enabled is false"
+    return None
 
 
 class _RoomFinder:
@@ -68,24 +84,15 @@ class _RoomFinder:
         self._clearings = clearings
         self._searches = 0
         self._fitting: list[Pod] = []  # those that need no move, as placed
+        self._in_vain: dict[Hashable, str | None] = {}
 
-    def serve(self, resident: Resident, pod_info: PodInfo) -> str | None:
-        """Why it stays Pending, if it does."""
-        turn, draft, clearings = self._turn, self._draft, self._clearings
-        if self._searches >= MAX_SEARCHES:
-            return f"only {MAX_SEARCHES} Pending pods are searched for in a round"
-        verdict = turn.destinations.filter(resident, draft.every_slot)
-        if not (possible := (verdict.passing | verdict.resolvable()) & draft.ready).any():
-            return "it would not fit even an empty node"
-        if any(clearings.idle(name)[draft.ready].clip(0).sum() < n for name, n in pod_info.gpus.items()):
-            return "the cluster has too few idle GPUs for it"
-        has_amounts = possible.copy()
-        for resource, amount in real_demand(resident.pod).items():
-            has_amounts &= clearings.idle(resource) >= amount
-        tried = clearings.nodes_tried
-        served = self._fits_as_it_is(resident, has_amounts) or self._clear_for(resident, pod_info, possible)
-        self._searches += bool(has_amounts.any() or clearings.nodes_tried > tried)
-        return None if served else "no allowed moves make room for it"
+    def serve(self, members: list[Member], needed: int) -> str | None:
+        """Why they stay Pending, if they do."""
+        if len(members) > 1:
+            return self._search(members, needed)
+        likeness = _likeness(self._draft, *members[0])
+        self._in_vain[likeness] = self._in_vain.get(likeness) or self._search(members, needed)
+        return self._in_vain[likeness]
 
     def finish(self) -> None:
         """A pod that fits may stay Pending for reasons that we cannot see.
@@ -93,37 +100,36 @@ class _RoomFinder:
         So its room is withheld but does not count as load, or every round would move pods because of it.
         """
         for placed in self._fitting:
-            self._draft.what_if.remove(placed.uid)
+            self._draft.unseat(placed)
             self._draft.withhold(placed)
 
-    def _fits_as_it_is(self, resident: Resident, nodes: Mask) -> bool:
-        destinations, slots = self._turn.destinations, np.flatnonzero(nodes)
-        if not len(slots):
-            return False
-        with self._clearings.without_terminating():
-            if not len(feasible := slots[destinations.filter(resident, slots).passing]):
-                return False
-            placed = destinations.expected_place(resident, feasible)
-        self._draft.what_if.add(placed)  # the next Pending pod cannot have that room too
-        self._fitting.append(placed)
-        self._turn.note("it fits without any move", resident)
-        return True
+    def _search(self, members: list[Member], needed: int) -> str | None:
+        if self._searches >= MAX_SEARCHES:
+            return f"only {MAX_SEARCHES} Pending pods are searched for in a round"
+        first, is_gang = members[0].pod_info, needed > 1
+        name = f"the gang {name_of(self._draft.cluster, owner_of(first))}" if is_gang else first.pod.full_name
+        whom = f"the {needed} pods that its gang needs at once" if is_gang else "it"
+        seating = Seating(self._turn, self._clearings, members, needed)
+        if sum(bool(seating.hosts(each).any()) or each.may_follow(needed) for each in members) < needed:
+            return f"{'a member of its gang' if is_gang else 'it'} would not fit even an empty node"
+        if self._lacks_gpus(members, needed):
+            return f"the cluster has too few idle GPUs for {whom}"
+        tried = self._clearings.nodes_tried
+        is_seated = seating.seat_all(name)
+        self._searches += seating.has_filtered or self._clearings.nodes_tried > tried
+        if not is_seated:
+            return f"no allowed moves make room for {whom}"
+        if seating.steps:
+            self._turn.keep(seating.steps, seating.beneficiaries)
+            return None
+        self._fitting += [each.placed for each in seating.beneficiaries]
+        for each in members:
+            self._turn.note(f"{'its gang' if is_gang else 'it'} fits without any move", each.resident)
+        return None
 
-    def _clear_for(self, resident: Resident, pod_info: PodInfo, nodes: Mask) -> bool:
-        draft = self._draft
-        # Where other moves have begun to free room, a later round sees what is left to do.
-        nodes = nodes & draft.in_scope & draft.open & (draft.departures == 0) & _promised(draft, resident.pod)
-        if not (found := self._clearings.cheapest(resident, np.flatnonzero(nodes))):
-            return False
-        placed, steps = found
-        draft.what_if.add(placed)
-        draft.open[draft.cluster.nodes.slot_of(placed.node)] = False
-        self._turn.keep(steps, Beneficiary(pod_info, placed))
-        return True
-
-
-def _promised(draft: Draft, pod: Pod) -> Mask:
-    """The node that an earlier round began to clear for the pod. With none, every node."""
-    nodes = draft.cluster.nodes
-    promised = nodes.mask_of(nodes.slots_of(draft.cluster.holds.nodes_reserved_for(pod.uid)))
-    return promised if promised.any() else ~promised
+    def _lacks_gpus(self, members: list[Member], needed: int) -> bool:
+        return any(
+            self._clearings.idle(name)[self._draft.ready].clip(0).sum()
+            < sum(sorted(each.pod_info.gpus.get(name, 0) for each in members)[:needed])
+            for name in {name for each in members for name in each.pod_info.gpus}
+        )

@@ -2,29 +2,19 @@
 
 import itertools
 import random
-import time
 
 import pytest
 
-from extender.model.node_annotations.reservations import RESERVATIONS, reserve
 from extender.model.pod.footprint import REQUIRED
-from extender.model.pod.record import read_pod
 from extender.rebalance.strategies import clearing, pending_pods
 from extender.rebalance.strategies.covering import cheapest_cover, cost_of
 from tests.harness.builders import GPU, HOSTNAME, ZONE, app_budget, gpu_node, node, pod, replica_of, replicas
 from tests.harness.in_process.planner import InProcessPlanner, evicted, notes_of, routes
 from tests.harness.rebalance_policies import policy_of
 from tests.harness.share_builders import share_pod, shared_node, tenant
+from tests.unit.rebalance.defragment_support import defragment, gpu_nodes, reserved
 
 SINGLES = {"moveSingleReplicas": True}
-
-
-def defragment(settings=None, **args):
-    return policy_of({"DefragmentGPUs": args}, **settings or {})
-
-
-def gpu_nodes(names, **options):
-    return [gpu_node(name, **options) for name in names]
 
 
 def served(plan):
@@ -37,12 +27,6 @@ def sized(on, *gpus, **options):
         replica_of(pod(f"{on}{n}-{size}", node=on, gpus=size, **options), f"{on}{n}")
         for n, size in enumerate(gpus)
     ]
-
-
-def reserved(on, waiting, seconds=600):
-    reservation = reserve(read_pod(waiting), time.time() + seconds)
-    on["metadata"]["annotations"] = RESERVATIONS.as_annotation((reservation,))
-    return on
 
 
 def test_a_pending_pod_outranks_another_plugins_targets():
@@ -168,7 +152,7 @@ def test_no_clearing_is_begun_that_the_policy_would_stop_half_way(settings, args
         (pod("big", gpus=9), "would not fit even an empty node"),
         (pod("big", gpus=6), "too few idle GPUs"),
         (pod("big", gpus=2), "it fits without any move"),
-        (pod("big", gpus=4, labels={"scheduling.x-k8s.io/pod-group": "x"}), "gang"),
+        (pod("big", gpus=4, labels={"scheduling.x-k8s.io/pod-group": "x"}), 'PodGroup "x" of'),
         (pod("big", gpus=4) | {"status": {"nominatedNodeName": "a"}}, "already preempting"),
         (pod("big", gpus=4, schedulingGates=[{"name": "quota"}]), "no GPU pod is Pending"),
     ],
