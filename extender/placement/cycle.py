@@ -1,6 +1,6 @@
 """The whole scheduling cycle for a pod or a gang. It returns a plan and changes nothing."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import partial
 
 import numpy as np
@@ -55,10 +55,10 @@ class Cycle:
         If the cluster changes between its steps, the plan needs to be confirmed.
         """
         alone = len(members) == 1
-        plan = yield from self._try(
-            members if alone else in_placing_order(members), quorum, may_preempt and alone
-        )
-        lacks_room = len(plan.placements) < quorum
+        for order in self.orders(members):
+            plan = yield from self._try(order, quorum, may_preempt and alone)
+            if not (lacks_room := len(plan.placements) < quorum):
+                break
         if lacks_room and may_preempt and not alone and (found := (yield from self.preempt(members, quorum))):
             seated, reason = {each.pod_info for each in found}, plan.refused[0][1]
             return Decision(found, [(each, reason) for each in members if each not in seated])
@@ -82,10 +82,18 @@ class Cycle:
         for keeps_budgets in (True, False):
             victims = GangVictims(self.engine, hosts, promised, self._may_evict, keeps_budgets, needs_all)
             search = RoomSearch(cluster, place_on, victims.seats_for, victims.all_on, keeps_budgets)
-            found = yield from search.run(members, quorum)
+            found = yield from search.run(self.orders(members), quorum)
             if found or not (self._may_break_budgets and any(cluster.budgets)):
                 break
         return found
+
+    def orders(self, members: Sequence[PodInfo]) -> Iterator[list[PodInfo]]:
+        """In which to place them: the largest first, and if that fails, those with the fewest nodes first."""
+        yield (by_size := in_placing_order(members))
+        if len(members) > 1 and len(kinds := {each.kind: each for each in members}) > 1:
+            choices = {kind: len(self.hosts([each], [])) for kind, each in kinds.items()}
+            if (order := sorted(by_size, key=lambda m: (m.needs_company, choices[m.kind]))) != by_size:
+                yield order
 
     def hosts(self, alike: Sequence[PodInfo], ahead: list[Pod]) -> Slots:
         """The nodes on which one of these alike pods fits, or might with other pods gone."""

@@ -35,8 +35,15 @@ class RoomSearch:
     _found: list[Placement] = field(default_factory=list)
     _misses: int = 0
 
-    def run(self, members: Sequence[PodInfo], quorum: int) -> Steps[list[Placement]]:
+    def run(self, orders: Iterable[Sequence[PodInfo]], quorum: int) -> Steps[list[Placement]]:
         """`quorum` placements, or none. Their victims are the pods that have to go, and no others."""
+        for members in orders:
+            self._found, self._misses = [], 0
+            if found := (yield from self._seat_all(members, quorum)):
+                return found
+        return []
+
+    def _seat_all(self, members: Sequence[PodInfo], quorum: int) -> Steps[list[Placement]]:
         with self.cluster.what_if() as what_if:
             left = len(members)
             for alike in by_template(members):

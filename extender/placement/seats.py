@@ -33,8 +33,9 @@ def in_placing_order(members: Iterable[PodInfo]) -> list[PodInfo]:
 
 
 def by_template(members: Iterable[PodInfo]) -> list[list[PodInfo]]:
+    """In the order given."""
     alike: dict[object, list[PodInfo]] = {}
-    for member in in_placing_order(members):
+    for member in members:
         alike.setdefault(member.template, []).append(member)
     return list(alike.values())
 

@@ -60,7 +60,7 @@ class GangGate:
             state.refused.pop(member.pod.uid, None)
         else:
             state.refused[member.pod.uid] = member.pod
-        return Answer(node, state.reason)
+        return Answer(node, state.reason.removesuffix("."))  # kube-scheduler adds its own
 
     async def preempt(self, member: PodInfo, candidates: list[str]) -> list[Pod] | None:
         """The victims, all on one node. There are none unless the whole gang is sure to fit."""

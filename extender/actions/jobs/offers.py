@@ -33,7 +33,7 @@ def is_opaque(member: PodInfo) -> bool:
 
 def likeness(member: PodInfo) -> Hashable:
     """Equal for members to which kube-scheduler would offer the same nodes."""
-    return member.template, member.pod.footprint.claims, member.unevaluated and member.pod.uid
+    return member.kind, member.unevaluated and member.pod.uid
 
 
 class Offers:

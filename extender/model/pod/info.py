@@ -65,6 +65,11 @@ class PodInfo:
         )
 
     @property
+    def kind(self) -> Hashable:
+        """Like `template`, but members with volumes of their own may each be tied to other nodes."""
+        return self.template, self.pod.footprint.claims
+
+    @property
     def needs_company(self) -> bool:
         """Whether it may only fit once some other pod has been placed."""
         return any(term.weight is None and not term.repels for term in self.pod.footprint.terms)

@@ -25,11 +25,6 @@ class Member(NamedTuple):
     resident: Resident
     pod_info: PodInfo
 
-    @property
-    def kind(self) -> Hashable:
-        """Equal for members that could swap nodes."""
-        return self.pod_info.template, self.pod_info.pod.footprint.claims
-
     def may_follow(self, needed: int) -> bool:
         """Whether a node that refuses it now may take it once another member is placed."""
         return needed > 1 and self.pod_info.needs_company
@@ -61,7 +56,7 @@ class Seating:
 
     def hosts(self, member: Member) -> Mask:
         """The nodes on which it fits, or might with other pods gone."""
-        key = member.kind, *self._reserved[member.resident]  # a reservation lets it into held room
+        key = member.pod_info.kind, *self._reserved[member.resident]  # a reservation lets it into held room
         if key not in self._hosts or member.may_follow(self._needed):
             verdict = self._turn.destinations.filter(member.resident, self._draft.every_slot)
             self._hosts[key] = (verdict.passing | verdict.resolvable()) & self._draft.ready
@@ -74,8 +69,8 @@ class Seating:
                 self._seat_as_it_is(member, self._mask_of(reserved))
         no_room: set[Hashable] = set()
         for member in self._unseated():
-            if member.kind not in no_room and not self._seat_as_it_is(member, self._draft.ready):
-                no_room.add(member.kind)
+            if member.pod_info.kind not in no_room and not self._seat_as_it_is(member, self._draft.ready):
+                no_room.add(member.pod_info.kind)
         if len(self._seated) == self._needed or self._make_room(name):
             self._draft.open &= ~self._cleared()
             return True
@@ -154,7 +149,7 @@ class Seating:
         for member in self._unseated():
             reserved = self._reserved[member.resident]
             # A clearing may have left room for a second member.
-            if (key := (member.kind, *reserved)) in no_room or (
+            if (key := (member.pod_info.kind, *reserved)) in no_room or (
                 len(self._seated) > before and self._seat_as_it_is(member, draft.ready)
             ):
                 continue
