@@ -102,6 +102,24 @@ def gang_member(group, index, size, **options):
     return built_in_pod(f"{group}-{index}", **in_gang(group, size), **options)
 
 
+def gang(job, size, nodes=None, *, gpus=8, annotations=None, **options):
+    """The pods JOB-0, JOB-1 and so on of a Job that states its size: waiting, or one on each of `nodes`."""
+    marks = {"kube-extender.io/gang-size": str(size), **(annotations or {})}
+    return [
+        pod(f"{job}-{n}", gpus=gpus, node=on, labels={"job-name": job}, annotations=marks, **options)
+        for n, on in enumerate([None] * size if nodes is None else nodes)
+    ]
+
+
+def gpu_nodes(names, **options):
+    return [gpu_node(name, **options) for name in names]
+
+
+def filling(names, gpus=1, **options):
+    """The pods NODE0, NODE1 and so on, which take all 8 GPUs of each of these nodes."""
+    return [pod(f"{name}{n}", gpus=gpus, node=name, **options) for name in names for n in range(8 // gpus)]
+
+
 def replicas(app, nodes, kind="ReplicaSet", **options):
     """The pods APP-0, APP-1 and so on of one controller, one for each entry of `nodes`."""
     return [replica_of(pod(f"{app}-{n}", node=on, **options), app, kind) for n, on in enumerate(nodes)]
@@ -240,7 +258,8 @@ def terminating(raw):
 
 
 def owned(raw, owner, kind="ReplicaSet"):
-    return with_metadata(raw, ownerReferences=[{"kind": kind, "name": owner, "controller": True}])
+    reference = {"apiVersion": "apps/v1", "kind": kind, "name": owner, "uid": owner, "controller": True}
+    return with_metadata(raw, ownerReferences=[reference])
 
 
 def replica_of(raw, app, kind="ReplicaSet"):

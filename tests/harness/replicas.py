@@ -16,7 +16,9 @@ from tests.harness.waiting import wait_until
 class ExtenderReplicas:
     """A context manager. With `lease_seconds` there are two replicas, named a and b, and a starts first."""
 
-    def __init__(self, control_plane, certs, *flags, lease_seconds=None):
+    def __init__(
+        self, control_plane, certs, *flags, lease_seconds=None, policy=None, kind=ClusterWithExtender
+    ):
         self.plane, self.api = control_plane, control_plane.api
         self.certs = shutil.copytree(certs, control_plane.new_path("certs"))  # a test may rotate them
         self.lease = control_plane.new_path("lease").name
@@ -26,7 +28,7 @@ class ExtenderReplicas:
         election = ("--leader-elect", f"--lease-seconds={lease_seconds}", f"--lease-name={self.lease}")
         own_flags = {name: (*election, f"--pod-name={name}", "--pod-namespace=default") for name in "ab"}
         self.by_name = {
-            name: ClusterWithExtender(control_plane, self.certs, *flags, *own)
+            name: kind(control_plane, self.certs, *flags, *own, policy=policy)
             for name, own in (own_flags if lease_seconds else {"a": ()}).items()
         }
 

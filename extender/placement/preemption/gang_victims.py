@@ -104,10 +104,10 @@ class GangVictims:
     def _fewest_jobs(self, needs: list[frozenset[JobKey]], wanted: int) -> set[JobKey]:
         """Each seat needs some jobs broken. Greedy: most seats per job, and then the smallest jobs."""
         seats: dict[frozenset[JobKey], int] = defaultdict(int)
+        broken = set(filter(self._is_broken, frozenset().union(*needs)))
         for jobs in needs:
-            seats[jobs] += 1
+            seats[jobs - broken] += 1
         sizes = {job: len(self.engine.cluster.jobs[job].placed) for jobs in seats for job in jobs}
-        broken: set[JobKey] = set()
 
         def cost(jobs: frozenset[JobKey]) -> tuple[float, float]:
             gained = min(seats[jobs], wanted)
@@ -120,6 +120,13 @@ class GangVictims:
             for jobs in [each for each in seats if not each.isdisjoint(chosen)]:
                 seats[jobs - chosen] = seats.pop(jobs) + seats.get(jobs - chosen, 0)
         return broken
+
+    def _is_broken(self, job: JobKey) -> bool:
+        """A gang that has lost a member, as to a preemption that a crash cut short."""
+        record = self.engine.cluster.jobs[job]
+        return any(pod.in_gang for pod in record.unbound) or any(
+            pod.in_gang and pod.terminating for pod in record.placed
+        )
 
 
 def _cards(pod: Pod) -> int:
