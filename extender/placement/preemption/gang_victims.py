@@ -1,6 +1,6 @@
 """Which seats a gang should preempt for: the lowest priorities, and then the fewest jobs broken."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from itertools import islice
@@ -99,7 +99,7 @@ class GangVictims:
             first = max(harms[row][:2], ceiling), len(jobs[row] - broken), others
             return *first, harms[row], len(seats[row].gone), seats[row].node != nominated
 
-        return [seats[row] for row in sorted(range(len(seats)), key=cost)]
+        return _without_surplus([seats[row] for row in sorted(range(len(seats)), key=cost)], wanted)
 
     def _fewest_jobs(self, needs: list[frozenset[JobKey]], wanted: int) -> set[JobKey]:
         """Each seat needs some jobs broken. Greedy: most seats per job, and then the smallest jobs."""
@@ -127,6 +127,20 @@ class GangVictims:
         return any(pod.in_gang for pod in record.unbound) or any(
             pod.in_gang and pod.terminating for pod in record.placed
         )
+
+
+def _without_surplus(seats: list[Seat], wanted: int) -> list[Seat]:
+    """One victim may free several seats. Those go first, in place of the dearest that they can replace."""
+    victims = {pod for seat in seats[:wanted] for pod in seat.gone}
+    freed = Counter(seat for seat in seats if victims.issuperset(seat.gone))
+    surplus, kept_on = freed.total() - wanted, set[str]()
+    for seat, count in reversed(list(freed.items())):
+        # A node's dearer seats need the victims of its cheaper ones too.
+        if count <= surplus and seat.node not in kept_on and not all(pod.terminating for pod in seat.gone):
+            surplus -= freed.pop(seat)
+        else:
+            kept_on.add(seat.node)
+    return sorted(seats, key=lambda seat: seat not in freed)
 
 
 def _cards(pod: Pod) -> int:

@@ -1,0 +1,91 @@
+"""The verbs with gangs and held room. The test turns the clock and plays kube-scheduler."""
+
+import asyncio
+from unittest.mock import AsyncMock
+
+from extender.actions.jobs.gang_evictor import GangEvictor
+from extender.actions.jobs.job_service import JobService
+from extender.actions.jobs.surroundings import Surroundings
+from extender.actions.jobs.waiting_pods import WaitingPods
+from extender.actions.preemption.reserve_and_evict import ReserveAndEvict
+from extender.kube.api import Forbidden
+from extender.model.parsing.times import timestamp_text
+from tests.harness.builders import terminating, with_metadata
+from tests.harness.in_process.extender import InProcessExtender
+
+START = 1_800_000_000  # the wall clock when `now` is 0
+MINUTE, HOUR = 60, 3600
+
+
+def aged(seconds, *pods):
+    """The pods as made, or started, so long before START."""
+    return [with_metadata(each, creationTimestamp=timestamp_text(START - seconds)) for each in pods]
+
+
+class InProcessJobs(InProcessExtender):
+    """Nothing runs in the background: `wait` runs the rounds. An evicted pod terminates until `end`."""
+
+    def __init__(self, *objects, evicts=False, **options):
+        super().__init__(**options)
+        self.events, self.evicted, self.guarded = [], [], set()
+        self.cluster.wall_clock = lambda: START + self.now
+        service, engine = self.service, self.service.engine
+        waiting = WaitingPods(engine, ["default-scheduler"])
+        self._around = Surroundings(engine, waiting, service.cache, service.leadership, service.metrics, self)
+        means = ReserveAndEvict(engine, self, AsyncMock())
+        evictor = GangEvictor(engine, means, self, service.metrics) if evicts else None
+        service.jobs = self.jobs = JobService(self._around, evictor=evictor)
+        self.add(*objects)
+
+    def add(self, *objects, watched=True):
+        for raw in objects:
+            is_new = "creationTimestamp" not in raw["metadata"]
+            super().add(*(aged(-self.now, raw) if is_new else [raw]), watched=watched)
+
+    def wait(self, seconds=1):
+        async def rounds():
+            await self.jobs.gangs.round()
+            await self.jobs.room.round()
+            await self.jobs.clear_remnants()
+            while not self._around.errands.empty():
+                await self._around.errands.get_nowait()
+
+        self.now += seconds
+        asyncio.run(rounds())
+        return self
+
+    def end(self, *names):
+        for name in names:
+            del self.api.objects["Pod", name]
+            self.cluster.remove_pod(name)
+
+    def offered(self, name, nodes=None):
+        """The nodes that filter passes for a pod that exists."""
+        return self.filter(self.api.objects["Pod", name], nodes and list(nodes)).passed
+
+    def refusal(self, name):
+        (reason,) = set(self.filter(self.api.objects["Pod", name]).unresolvable.values())
+        return reason
+
+    def planned(self):
+        return {uid: pod.node for uid, pod in self.cluster.holds.planned.items()}
+
+    def held(self):
+        """Whom each node is held for."""
+        return {node: each.job.rpartition("=")[2] for node, each in self.cluster.holds.held().items()}
+
+    # In place of the Reporter and the Evictor.
+
+    def event(self, pod, reason, message, kind="Normal"):
+        self.events.append((pod.name, reason))
+
+    def check(self):
+        pass
+
+    async def evict(self, pod, dry_run):
+        if pod.name in self.guarded:
+            raise Forbidden("a webhook said no")
+        if not dry_run:
+            self.evicted.append(pod.name)
+            self.add(terminating(self.api.objects["Pod", pod.name]))
+        return True
