@@ -34,6 +34,7 @@ bench: $(VENV)/.dev
 	$(BIN)/python -m benchmarks.connections
 	$(BIN)/python -m benchmarks.extremes
 	$(BIN)/python -m benchmarks.planning
+	$(BIN)/python -m benchmarks.gangs
 	$(BIN)/python -m benchmarks.agreement
 	$(BIN)/python -m benchmarks.lifecycles
 	$(MAKE) test-long
