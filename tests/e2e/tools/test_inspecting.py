@@ -5,7 +5,9 @@ import os
 import shutil
 import subprocess
 import sys
+import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -30,7 +32,9 @@ def with_secrets(obj):
 
 
 @pytest.mark.parametrize("name", ["cluster.yaml", "cluster.json"])
-def test_a_snapshot_decides_as_the_cluster_does_and_holds_no_secret(control_plane, api, tmp_path, name):
+def test_a_snapshot_decides_as_the_cluster_does_and_holds_no_secret(
+    control_plane, api, tmp_path, monkeypatch, name
+):
     waiting = [
         pod("large-card", gpus=1, **annotations(min_gpu_memory="80Gi")),
         pod("alias", gpus=1, annotations={"training.example.com/min-gpu-memory-mib": "20000"}),
@@ -51,6 +55,8 @@ def test_a_snapshot_decides_as_the_cluster_does_and_holds_no_secret(control_plan
     live, out = ("--kubeconfig", control_plane.kubeconfig), tmp_path / name
     invoke("snapshot", *live, "--out", out)
     assert SECRET not in out.read_text()
+    now = time.time()  # one score counts how long pods have run
+    monkeypatch.setattr("extender.cluster.state.time", SimpleNamespace(time=lambda: now))
     for words in ["top"], ["schedule"], *(["explain", each["metadata"]["name"]] for each in waiting):
         assert answer(*words, "--shared-gpus", "--snapshot", out) == answer(*words, "--shared-gpus", *live)
     assert SECRET in invoke("snapshot", *live, "--keep-annotation", "example.com/note").stdout

@@ -176,10 +176,17 @@ def test_mangled_text_is_read_or_refused(parse, valid):
             parse(mangled_text(chance, mangled_text(chance, valid)))
 
 
+DURATIONS = {
+    "gangs": {"enabled": True, "evictIncompleteAfter": "never"},
+    "queueing": {"holdAfter": "10m", "holdFor": "1h30m", "maxHeldPercent": 25},
+    "eviction": {"dryRun": False, "minRunTime": "90s", "maxPodsPerMinute": 100},
+}
+
+
 @pytest.mark.parametrize(
     ("read", "valid"),
     [
-        (read_policy, Policy().model_dump(mode="json", by_alias=True)),
+        (read_policy, Policy().model_dump(mode="json", by_alias=True) | DURATIONS),
         (
             lambda path: Snapshot(path, Cluster()),
             {
