@@ -177,7 +177,7 @@ def _job_service(settings: ServeSettings, service: Service, client: KubeClient, 
     if "gangs" in settings.evict_for:
         evicting = Evictor(client, service.cache, service.leadership)
         means = ReserveAndEvict(engine, evicting, Reserver(writer, engine.cluster))
-        evictor = GangEvictor(engine, means, reporter, service.metrics)
+        evictor = GangEvictor(around, means, reporter)
     return JobService(around, writer, evictor, knows_volumes=settings.scheduler is not None)
 
 

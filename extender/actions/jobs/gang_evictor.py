@@ -5,6 +5,7 @@ import logging
 from collections import deque
 from collections.abc import Callable, Sequence
 
+from extender.actions.jobs.surroundings import Surroundings
 from extender.actions.preemption.preemptor import Preemptor
 from extender.actions.preemption.reserve_and_evict import ReserveAndEvict
 from extender.actions.reporter import Reporter
@@ -13,10 +14,8 @@ from extender.model.pod.record import Pod, belongs_to_its_node
 from extender.placement.admission.gangs import gang_size
 from extender.placement.decision import Placement
 from extender.placement.diagnostics import listed
-from extender.placement.engine import Engine
 from extender.placement.preemption.victims import budget_breakers
 from extender.placement.queueing.line import WaitingJob, name_of
-from extender.telemetry.metrics import Metrics
 
 log = logging.getLogger(__name__)
 
@@ -25,12 +24,12 @@ _MINUTE = 60.0
 
 
 class GangEvictor:
-    def __init__(self, engine: Engine, means: ReserveAndEvict, reporter: Reporter, metrics: Metrics) -> None:
-        self._engine = engine
-        self._cluster = engine.cluster
+    def __init__(self, around: Surroundings, means: ReserveAndEvict, reporter: Reporter) -> None:
+        self._engine = around.engine
+        self._cluster = around.engine.cluster
         self._means = means
-        self._reporter = reporter
-        self._preemptor = Preemptor(means, self._cluster, reporter, metrics)
+        self._tell = around.tell
+        self._preemptor = Preemptor(means, self._cluster, reporter, around.metrics)
         self._evicted_at: deque[float] = deque()
         self._turn = asyncio.Lock()  # a dry run then sees what the last plan did to a budget
         self._logged: dict[str, float] = {}
@@ -66,18 +65,16 @@ class GangEvictor:
         """Whether the victims are going."""
         victims = [victim for each in seats for victim in each.victims]
         placements = [each._replace(victims=[v for v in victims if v.node == each.node]) for each in seats]
-        living, first = [pod for pod in victims if not pod.terminating], seats[0].pod
+        living, members = [pod for pod in victims if not pod.terminating], [each.pod for each in seats]
         try:
             async with self._turn:
                 await self._preemptor.preempt(placements, may_write)
         except ApiError as error:
-            log.warning("preemption failed", extra={"pod": first.full_name, "error": str(error)})
-            self._reporter.event(first, "FailedPreemption", f"for the whole gang: {error}", "Warning")
+            log.warning("preemption failed", extra={"pod": members[0].full_name, "error": str(error)})
+            self._tell(members, "FailedPreemption", f"for the whole gang: {error}", "Warning")
             return False
         nodes = listed(sorted({pod.node for pod in living}))
-        self._reporter.event(
-            first, "Preempting", f"Evicted {len(living)} pod(s) from {nodes} for the whole gang"
-        )
+        self._tell(members, "Preempting", f"Evicted {len(living)} pod(s) from {nodes} for the whole gang")
         return True
 
     def was_refused(self, victims: Sequence[Pod]) -> bool:
@@ -121,4 +118,4 @@ class GangEvictor:
             )
         else:
             message = f"Evicted the {len(remnant)} bound member(s) of the gang, since the rest did not start"
-            self._reporter.event(job.first.pod, "GangIncomplete", message, "Warning")
+            self._tell((each.pod for each in job.members), "GangIncomplete", message, "Warning")

@@ -33,7 +33,7 @@ class InProcessJobs(InProcessExtender):
         waiting = WaitingPods(engine, ["default-scheduler"])
         self._around = Surroundings(engine, waiting, service.cache, service.leadership, service.metrics, self)
         means = ReserveAndEvict(engine, self, AsyncMock())
-        evictor = GangEvictor(engine, means, self, service.metrics) if evicts else None
+        evictor = GangEvictor(self._around, means, self) if evicts else None
         service.jobs = self.jobs = JobService(self._around, evictor=evictor)
         self.add(*objects)
 

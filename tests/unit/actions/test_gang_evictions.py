@@ -60,7 +60,7 @@ def test_a_victim_that_the_api_server_refuses_costs_no_other_and_is_passed_over(
     rig.guarded.add("b0")
 
     assert rig.wait().evicted == []
-    assert ("train-0", "FailedPreemption") in rig.events
+    assert {("train-0", "FailedPreemption"), ("train-1", "FailedPreemption")} <= set(rig.events)
     assert sorted(rig.wait().evicted) == ["a0", "c0"]
 
 
