@@ -102,7 +102,7 @@ async def running(settings: ServeSettings) -> AsyncIterator[Running]:
     loops.append(partial(tend_heap, lambda: service.calls))
     async with contextlib.AsyncExitStack() as stack:
         if settings.snapshot:
-            service.jobs = JobService(_surroundings(settings, service), knows_volumes=True)
+            service.jobs = JobService(_surroundings(settings, service))
             service.binder = _binder(settings, service, Snapshot(settings.snapshot, engine.cluster))
             loops.append(service.jobs.run)
         elif not settings.no_cluster:
@@ -178,7 +178,7 @@ def _job_service(settings: ServeSettings, service: Service, client: KubeClient, 
         evicting = Evictor(client, service.cache, service.leadership)
         means = ReserveAndEvict(engine, evicting, Reserver(writer, engine.cluster))
         evictor = GangEvictor(around, means, reporter)
-    return JobService(around, writer, evictor, knows_volumes=settings.scheduler is not None)
+    return JobService(around, writer, evictor)
 
 
 def _binder(settings: ServeSettings, service: Service, api: Api) -> Binder:

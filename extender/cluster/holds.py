@@ -4,7 +4,8 @@
     nominated  a scheduler is preempting for the pod on that node.
     reserved   an eviction of ours freed the room, and a node annotation says for whom: a waiting pod,
                or the replacement of a pod that the rebalancer moves.
-    planned    a reservation that is only in memory, for a member of a gang that is about to start.
+    planned    a reservation that is only in memory, for a member of a gang that is about to start, or
+               for the replacement of a member that was lost.
     held       a job has waited long for room that other pods still use. By node, not by pod.
     expected   we think that kube-scheduler will pick that node. Moves scores, never refuses a pod.
 

@@ -1,6 +1,6 @@
 """One record per job: who its members are, and what state each is in."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 from extender.cluster.indexes.pod_index import PodIndex
@@ -8,6 +8,7 @@ from extender.model.jobs import JobKey
 from extender.model.pod.record import CONTROLLER, Pod
 
 _CONTROLLER_UID = "batch.kubernetes.io/controller-uid"
+_MAX_REMEMBERED = 10_000  # succeeded members of one job. No gang is as large
 
 
 class JobRecord(NamedTuple):
@@ -35,7 +36,8 @@ class Jobs:
         self._placed = placed
         self._unbound: dict[JobKey, dict[str, Pod]] = {}
         self._succeeded: dict[JobKey, dict[str, str]] = {}
-        self.succeeded: dict[str, JobKey] = {}  # by UID
+        self.succeeded: dict[str, JobKey] = {}  # by UID, those that still exist
+        self._deleted: dict[JobKey, set[str]] = {}  # the UIDs of those that do not
 
     def __getitem__(self, job: JobKey | None) -> JobRecord:
         """A pod in no job has no fellow members."""
@@ -58,9 +60,22 @@ class Jobs:
         if pod.in_gang and (job := pod.job):
             self.succeeded[pod.uid] = job
             self._succeeded.setdefault(job, {})[pod.uid] = _run_of(pod)
+            self._deleted.get(job, set()).discard(pod.uid)
 
     def remove_succeeded(self, uid: str) -> None:
+        """It goes on counting while other members run, since nothing will be made in its place."""
         if job := self.succeeded.pop(uid, None):
+            if len(self._succeeded[job]) <= _MAX_REMEMBERED and self[job].running:
+                self._deleted.setdefault(job, set()).add(uid)
+            else:
+                self._forget(job, [uid])
+
+    def member_left(self, pod: Pod) -> None:
+        if (job := pod.job) and job in self._deleted and not self[job].running:
+            self._forget(job, self._deleted.pop(job))
+
+    def _forget(self, job: JobKey, uids: Iterable[str]) -> None:
+        for uid in uids:
             del self._succeeded[job][uid]
             if not self._succeeded[job]:
                 del self._succeeded[job]

@@ -45,6 +45,7 @@ class Cluster:
         self.device_classes: dict[str, str] = {}  # name -> the extended resource that it serves
         self.knows_pods = False  # False until a whole list of pods has been applied
         self.on_pool_joined: Callable[[str], None] = lambda name: None
+        self.on_member_lost: Callable[[Pod], None] = lambda pod: None  # of a gang, and it did not succeed
         self.joining: set[str] = set()  # nodes new to the pool, whose pods are still being listed
         self.departed_outsiders: deque[str] = deque(maxlen=_MAX_DEPARTED)  # their pods may outlive them
         self.pending: list[PendingPods] = []
@@ -82,7 +83,7 @@ class Cluster:
     def set_pod(self, pod: Pod) -> bool:
         """Whether any total changed. A terminating pod keeps its room until it is gone or finished."""
         if pod.finished:
-            was_bound = self.remove_pod(pod.uid)
+            was_bound = self.remove_pod(pod.uid, pod.succeeded)
             if pod.succeeded:
                 self.jobs.add_succeeded(pod)
             return was_bound
@@ -96,6 +97,8 @@ class Cluster:
             self._end_wait(pod.uid, pod.node)
             self._place(self.assumed, pod)
             self.changed(Change.POD_PLACED, pod.node)
+            if pod.terminating:
+                self.jobs.member_left(pod)
             if pod.gpu_request:
                 self.gpu_turnover += 1
                 self._date(pod.node)
@@ -103,12 +106,15 @@ class Cluster:
             self.jobs.add_unbound(pod)
         return bool(pod.node)
 
-    def remove_pod(self, uid: str) -> bool:
+    def remove_pod(self, uid: str, succeeded: bool = False) -> bool:
         self._end_wait(uid, "")
         self.jobs.remove_succeeded(uid)
         was_bound = self._forget(uid)
         if (old := self.pods.pop(uid, None)) and was_bound:
             self.gpu_turnover += old.gpu_request is not None
+            self.jobs.member_left(old)
+            if old.in_gang and not succeeded:
+                self.on_member_lost(old)
         return was_bound
 
     def set_device_class(self, name: str, resource: str | None) -> None:
@@ -173,6 +179,7 @@ class Cluster:
         if hold := self.holds.assumed.pop(uid, None):
             self._unplace(self.assumed, hold.pod)
             if hold.pod.node != bound_to:
+                self.jobs.member_left(hold.pod)
                 self.changed(Change.POD_LEFT, hold.pod.node)
 
     def drop_expected(self, uid: str) -> None:

@@ -125,11 +125,12 @@ FOR_VERBS = (
     NAMESPACES,
     SERVICES,
     *POD_GROUPS,
+    # Room is held for a job before kube-scheduler has offered it any node.
+    CLAIMS,
+    VOLUMES,
 )
 FOR_SCHEDULING = (
     *FOR_VERBS,
-    CLAIMS,
-    VOLUMES,
     STORAGE_CLASSES,
     CSI_NODES,
     CSI_DRIVERS,

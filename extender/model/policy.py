@@ -81,7 +81,7 @@ class QueueingSettings(Settings):
 
     hold_after: SecondsOrNever = 600
     hold_for: Annotated[Seconds, Field(gt=0, le=_YEAR_SECONDS)] = 48 * 3600
-    max_held_percent: Percent = 25
+    max_held_percent: Percent = 60
 
 
 class EvictionSettings(Settings):

@@ -28,6 +28,7 @@ class Faults:
     throttle: int = 0  # So many writes are answered 429.
     throttle_reads: int = 0  # So many gets, lists and watches are answered 429.
     retry_after: int = 1
+    forbidden: tuple = ()  # Resources for which new requests are answered 403.
     silent: bool = False  # Watches get no byte. One that was silenced stays so, like a dead connection.
 
 
@@ -73,6 +74,8 @@ class FaultProxy(Relay):
     async def handle(self, request):
         verb, resource = _classify(request)
         self.seen[verb, resource] += 1
+        if resource in self.faults.forbidden:
+            return web.json_response(_status(403, "Forbidden"), status=403)
         if self._spend("throttle" if verb == "write" else "throttle_reads"):
             headers = {"Retry-After": str(self.faults.retry_after)}
             return web.json_response(_status(429, "TooManyRequests"), status=429, headers=headers)

@@ -25,6 +25,10 @@ rules:
   - apiGroups: [scheduling.x-k8s.io, scheduling.volcano.sh]
     resources: [podgroups]
     verbs: [list, watch]
+  # So that a job's room is planned and held only where its volumes can be used.
+  - apiGroups: [""]
+    resources: [persistentvolumeclaims, persistentvolumes]
+    verbs: [list, watch]
   - apiGroups: [""]
     resources: [pods/binding]
     verbs: [create]

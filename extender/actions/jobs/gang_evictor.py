@@ -71,7 +71,7 @@ class GangEvictor:
                 await self._preemptor.preempt(placements, may_write)
         except ApiError as error:
             log.warning("preemption failed", extra={"pod": members[0].full_name, "error": str(error)})
-            self._tell(members, "FailedPreemption", f"for the whole gang: {error}", "Warning")
+            self._tell(members, "FailedPreemption", f"Cannot evict for the gang: {error}", "Warning")
             return False
         nodes = listed(sorted({pod.node for pod in living}))
         self._tell(members, "Preempting", f"Evicted {len(living)} pod(s) from {nodes} for the whole gang")

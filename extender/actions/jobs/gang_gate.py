@@ -17,6 +17,7 @@ from extender.cluster.arrays import Slots
 from extender.model.jobs import JobKey
 from extender.model.pod.info import PodInfo
 from extender.model.pod.record import Pod
+from extender.placement.admission.gangs import quorum
 from extender.placement.queueing.line import owner_of
 from extender.placement.rule import Rule
 from extender.telemetry.logs import contained
@@ -25,6 +26,10 @@ log = logging.getLogger(__name__)
 
 # kube-scheduler can ask about a pod before our watch shows it. If it takes longer, a nudge follows.
 _WATCH_SECONDS = 0.25
+# A controller's next pods follow its first within moments. If we send that one away with no victims,
+# kube-scheduler tries it again only once the others' victims have gone: a second grace period.
+_FELLOWS_SECONDS = 1.0
+_UNSEEN = "the pod is not in the extender's view of the cluster, so its gang cannot be planned"
 
 
 class Answer(NamedTuple):
@@ -60,13 +65,15 @@ class GangGate:
             state.refused.pop(member.pod.uid, None)
         else:
             state.refused[member.pod.uid] = member.pod
-        return Answer(node, state.reason.removesuffix("."))  # kube-scheduler adds its own
+        reason = state.reason if member.pod.uid in self._cluster.pods else _UNSEEN
+        return Answer(node, reason.removesuffix("."))  # kube-scheduler adds its own
 
     async def preempt(self, member: PodInfo, candidates: list[str]) -> list[Pod] | None:
         """The victims, all on one node. There are none unless the whole gang is sure to fit."""
         if not (state := await self._state_of(member)):
             return None
         state.offers.add(member, self._cluster.nodes.slots_of(candidates))
+        await self._wait_for_fellows(state, member)
         await self._plan_now(state, member)
         if state.plan and state.plan.node_of(member.pod.uid):
             return [] if state.we_evict else state.plan.next_victims(member, set(candidates).__contains__)
@@ -108,6 +115,16 @@ class GangGate:
             await comes_true(lambda: member.pod.uid in self._cluster.pods, _WATCH_SECONDS, poll_seconds=0.005)
         self._around.waiting.learn_scheduler_of(member.pod.uid)
         return self.planner.state_of(owner_of(member))
+
+    async def _wait_for_fellows(self, state: GangState, member: PodInfo) -> None:
+        """Once for each gang, since kube-scheduler places no other pod meanwhile."""
+        cluster = self._cluster
+        if not (self._evictor or self._around.engine.offline or state.was_waited_for):
+            state.was_waited_for = True
+            await comes_true(
+                lambda: not quorum(cluster, member, len(cluster.jobs[member.pod.job].waiting)).obstacle,
+                _FELLOWS_SECONDS,
+            )
 
     async def _plan_now(self, state: GangState, member: PodInfo) -> None:
         if not state.unheard or likeness(member) in state.unheard:

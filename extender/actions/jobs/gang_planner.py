@@ -41,6 +41,7 @@ class GangState:
     reason: str = "its gang is being planned"  # why its members are refused
     goes_singly: bool = False  # it is whole already, or its members are made one after another
     we_evict: bool = False  # for the present plan; otherwise kube-scheduler does
+    was_waited_for: bool = False  # by a preempt call, until all its members existed
     refused: dict[str, Pod] = field(default_factory=dict)  # the members that will need a nudge
     failures: int = 0
     not_before: float = 0.0

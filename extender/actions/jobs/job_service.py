@@ -11,6 +11,7 @@ from extender.actions.jobs.gang_evictor import GangEvictor
 from extender.actions.jobs.gang_gate import GangGate
 from extender.actions.jobs.room_keeper import RoomKeeper
 from extender.actions.jobs.surroundings import Surroundings
+from extender.actions.jobs.vacancies import Vacancies
 from extender.actions.jobs.wait_metrics import WaitMetrics
 from extender.actions.pacing import in_slices, rest_after
 from extender.model.pod.info import PodInfo
@@ -28,14 +29,14 @@ class JobService:
         around: Surroundings,
         writer: AnnotationWriter | None = None,
         evictor: GangEvictor | None = None,
-        knows_volumes: bool = False,
     ) -> None:
         # What we cannot evaluate is left to kube-scheduler, whose offers then tell.
-        applied = tuple(map(evaluated, rules.ALL if knows_volumes else rules.WITHOUT_VOLUMES))
+        applied = tuple(map(evaluated, rules.ALL))
         self.waiting = around.waiting
         self.gangs = GangGate(around, applied, evictor)
         self.room = RoomKeeper(around, self.gangs.planner.applied)
         self.gangs.on_expiry = self.room.holder.rest
+        self._vacancies = Vacancies(around)
         self._around = around
         self._writer = writer
         self._evictor = evictor
@@ -56,7 +57,7 @@ class JobService:
 
     async def run(self) -> None:
         async with asyncio.TaskGroup() as tasks:
-            tasks.create_task(_repeat(self.gangs.round, _GANG_SECONDS))
+            tasks.create_task(_repeat(self.tend_gangs, _GANG_SECONDS))
             tasks.create_task(_repeat(self.room.round, _HOLD_SECONDS))
             tasks.create_task(_repeat(self._report, _REPORT_SECONDS))
             tasks.create_task(_repeat(self.clear_remnants, _REPORT_SECONDS))
@@ -66,6 +67,10 @@ class JobService:
                 tasks.create_task(self._around.reporter.run())
             while True:
                 tasks.create_task(await self._around.errands.get())
+
+    async def tend_gangs(self) -> None:
+        self._vacancies.round()
+        await self.gangs.round()
 
     async def clear_remnants(self) -> None:
         around, evictor, cluster = self._around, self._evictor, self._around.engine.cluster

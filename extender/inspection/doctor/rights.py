@@ -6,13 +6,14 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from extender.inspection.doctor.findings import Finding
-from extender.kube.catalog_kinds import FOR_SCHEDULING, FOR_VERBS
+from extender.kube.catalog_kinds import CLAIMS, FOR_SCHEDULING, FOR_VERBS, VOLUMES
 from extender.kube.client import KubeClient
 from extender.model.policy import Policy
 
 _REVIEWS = "/apis/authorization.k8s.io/v1/subjectaccessreviews"
 _LEASES = "coordination.k8s.io"
 _KIND_LOST = "pods whose hard rules need those wait"
+_VOLUMES_LOST = "room may be held on nodes that a job's volumes cannot reach"
 _HELD_ROOM_LOST = "held room is lost on a restart, and `top` and `explain` cannot see it"
 _EVENTS_LOST = "no Event says why a job waits or a pod was evicted"
 
@@ -54,6 +55,8 @@ def _for_placing(flag: Callable[[str], list[str]], namespace: str) -> Iterator[R
     for kind in FOR_SCHEDULING if schedules else FOR_VERBS:
         group = kind.group_version.rpartition("/")[0]
         loss = _KIND_LOST if kind.optional else ""
+        if kind in (CLAIMS, VOLUMES) and not schedules:
+            loss = _VOLUMES_LOST
         yield from (Right(verb, kind.plural, group, loss=loss) for verb in ("list", "watch"))
     yield from (
         Right("get", "nodes"),

@@ -1,6 +1,7 @@
 """Which pods must be placed together, and in what order waiting pods are tried."""
 
 import math
+from collections.abc import Iterable
 
 from extender.cluster.state import Cluster
 from extender.model.jobs import Gang, JobKey
@@ -14,6 +15,11 @@ LEADER_WAITS_SECONDS = 10.0
 
 def gang_key(pod_info: PodInfo) -> JobKey | None:
     return pod_info.pod.job if pod_info.gang else None
+
+
+def stating_the_size(members: Iterable[PodInfo]) -> PodInfo:
+    """Members may state different sizes by mistake. The largest counts, so that none starts in part."""
+    return max(members, key=lambda each: each.gang.size if each.gang else 0)
 
 
 def quorum(cluster: Cluster, pod_info: PodInfo, waiting: int) -> Admission:

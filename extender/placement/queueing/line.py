@@ -7,7 +7,7 @@ from functools import cached_property
 from extender.cluster.state import Cluster
 from extender.model.jobs import JobKey, short_name
 from extender.model.pod.info import PodInfo
-from extender.placement.admission.gangs import gang_key, queue_order
+from extender.placement.admission.gangs import gang_key, queue_order, stating_the_size
 
 
 @dataclass(eq=False)
@@ -16,9 +16,10 @@ class WaitingJob:
 
     members: list[PodInfo]
 
-    @property
+    @cached_property
     def first(self) -> PodInfo:
-        return self.members[0]
+        """The member that speaks for all."""
+        return stating_the_size(self.members)
 
     @cached_property
     def owner(self) -> JobKey:

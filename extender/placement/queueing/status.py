@@ -15,6 +15,7 @@ from extender.placement.diagnostics import listed
 from extender.placement.filters.gpu_rules import cards_of
 from extender.placement.hosts import possible_hosts
 from extender.placement.queueing.line import WaitingJob, name_of
+from extender.placement.seats import by_template, count_seats
 
 
 @dataclass
@@ -26,6 +27,7 @@ class JobStatus:
     started: int
     fitting: int  # of the waiting ones
     place: int | None  # from 1, among large jobs that could use its GPU models. None if it cannot start
+    is_too_large: bool
     waiting_since: str | None
     held_nodes: list[str]
     expected_start: str | None
@@ -34,15 +36,17 @@ class JobStatus:
         parts = []
         if self.size != 1:
             placed = f", {self.started} started" if self.started else ""
-            of_size = f" of {self.size}" if self.size else ""
+            of_size = f" of {self.size or 'its'}"
             parts.append(f"{self.existing}{of_size} pods exist{placed} and {self.fitting} fit now")
+        if self.is_too_large:
+            parts.append("it would not fit even if the nodes that suit it were empty")
         if self.place:
             parts.append(f"number {self.place} in line")
         if self.held_nodes:
             parts.append(f"room is held for it on {listed(self.held_nodes)}")
         if self.expected_start:
             parts.append(f"it should start by {self.expected_start}")
-        return f"{self.job} is waiting: {'; '.join(parts) or 'no node is large enough, or suits it'}"
+        return f"{self.job} is waiting: {'; '.join(parts)}"
 
 
 def statuses(cycle: Cycle, line: Sequence[WaitingJob]) -> Iterator[tuple[WaitingJob, JobStatus]]:
@@ -60,13 +64,27 @@ def statuses(cycle: Cycle, line: Sequence[WaitingJob]) -> Iterator[tuple[Waiting
         size = gang_size(cluster, gang, pod.namespace) if gang else 1
         placed = started(cluster, pod, size or 0) if gang else 0
         existing, place = placed + len(job.members), None
-        if size is not None and existing >= size and (models := _models(cycle, job)):
+        is_too_large = _most_ever(cycle, job) < max(min((size or 0) - placed, len(job.members)), 1)
+        if size is not None and existing >= size and not is_too_large:
+            models = _models(cycle, job)
             place = 1 + sum(count for others, count in ahead.items() if others & models)
             ahead[models] += 1
         since = timestamp_text(job.since) if math.isfinite(job.since) else None
         counts = size, existing, placed, cycle.most_that_fit(job.members)
         nodes, start = sorted(held[job.owner]), starts.get(job.owner)
-        yield job, JobStatus(name_of(cluster, job.owner), job.gpus, *counts, place, since, nodes, start)
+        name = name_of(cluster, job.owner)
+        yield job, JobStatus(name, job.gpus, *counts, place, is_too_large, since, nodes, start)
+
+
+def _most_ever(cycle: Cycle, job: WaitingJob) -> int:
+    """How many of its members the cluster could hold with no other pod."""
+    most = 0
+    for alike in by_template(job.members):
+        state = cycle.engine.state(alike[0])
+        state.slots = possible_hosts(state)
+        seats = count_seats(state, state.cluster.nodes.allocatable_of)
+        most += min(int(seats.clip(max=len(alike)).sum()), len(alike))
+    return most
 
 
 def _models(cycle: Cycle, job: WaitingJob) -> frozenset[object]:

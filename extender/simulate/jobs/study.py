@@ -32,9 +32,8 @@ class JobStudy:
     def caption(self) -> str:
         durations = "declared" if self.declares_durations else "hidden"
         gangs = sum(job.pods > 1 for job in self.jobs)
-        return (
-            f"{self.nodes:,} nodes, {len(self.jobs):,} jobs, {gangs:,} of them gangs; durations {durations}"
-        )
+        jobs = f"{len(self.jobs):,} job(s), {gangs:,} of them gangs"
+        return f"{self.nodes:,} node(s), {jobs}; durations {durations}"
 
     def run(self, names: Sequence[str], processes: int, report: Report) -> dict[str, list[Start]]:
         return dict(

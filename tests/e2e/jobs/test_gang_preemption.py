@@ -26,6 +26,17 @@ def test_a_gang_that_cannot_fit_evicts_nobody_and_then_only_those_that_it_needs(
     assert len(cluster.living("a") | cluster.living("b")) == 1
 
 
+def test_all_victims_leave_at_once_although_the_first_member_came_alone(start):
+    cluster = start(*gpu_nodes("abc"), *filling("abc", gpus=8, **GRACEFUL))
+    first, *others = gang("train", 3, **URGENT)
+    cluster.settle()
+
+    cluster.given(first)
+    cluster.api.create_all(others)
+
+    wait_until(lambda: not cluster.living() & {"a0", "b0", "c0"}, "three victims")
+
+
 @either_way
 def test_free_nodes_are_used_first_and_no_member_is_bound_while_a_victim_is_left(start, flags):
     cluster = start(*gpu_nodes("abcd"), *filling("cd", gpus=8, **GRACEFUL), flags=flags)

@@ -6,7 +6,7 @@ import pytest
 
 from tests.e2e.jobs.support import HOLD_SOON, URGENT
 from tests.e2e.scheduler.support import SCHEDULING
-from tests.harness.builders import BUILT_IN, annotations, filling, gang, gpu_nodes, pod, replica_of
+from tests.harness.builders import BUILT_IN, annotations, filling, gang, gpu_nodes, mounting, pod, replica_of
 from tests.harness.in_process.cli import answer, invoke
 from tests.harness.waiting import wait_until
 
@@ -98,13 +98,25 @@ def test_only_nodes_that_the_job_can_use_are_held_and_each_model_has_its_own_lin
         cluster.api.create(wanting(*each)) for each in (("h1", "H100"), ("h2", "H100"), ("a", "A100"))
     )
 
-    cluster.wait_event("h2", "Waiting", "in line")
+    cluster.wait_event("h2", "Waiting", "number 2 in line")
+    assert "in line" not in cluster.wait_event("huge-0", "Waiting", "would not fit even if")
 
     cluster.wait_held(2)
     holders = {record["job"]: node for node, record in cluster.held().items()}
     assert holders[first["metadata"]["uid"]] in "ab"
     assert holders[other["metadata"]["uid"]] in "cd"
     assert second["metadata"]["uid"] not in holders
+
+
+def test_room_is_held_only_where_a_jobs_volume_is(start, volume_on):
+    waiting = pod("big", gpus=8, volumes=mounting("data"))
+    cluster = start(*gpu_nodes("ab"), *filling("ab", gpus=4), waiting, policy=HOLD_SOON)
+    cluster.wait_event("big", "Waiting")
+    assert cluster.held() == {}
+
+    volume_on("b")
+
+    assert cluster.wait_held(1) == {"b"}
 
 
 def test_a_refused_pod_kills_nobody_on_a_held_node_and_a_more_urgent_one_may_take_it(start):

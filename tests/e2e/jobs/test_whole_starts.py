@@ -78,6 +78,17 @@ def test_replacements_start_together_and_succeeded_members_count(start):
     assert cluster.wait_whole("train", 4) == ["a", "a", "b", "c"]
 
 
+def test_a_failed_members_room_waits_for_its_replacement(start):
+    members = gang("train", 2, ["a", "b", None])
+    cluster = start(*gpu_nodes("ab"), *members[:2], pod("rival", gpus=1))
+
+    cluster.api.patch("Pod", "train-1", {"status": {"phase": "Failed"}}, subresource="status")
+
+    cluster.api.wait_refused("rival", "reserved for another pod")
+    cluster.api.create(members[2])
+    assert cluster.api.wait_bound("train-2") == "b"
+
+
 def test_a_real_job_starts_whole_in_the_one_rack_that_can_hold_it(start, controller_manager):
     racks = {"a": "1", "b": "1", "c": "2", "d": "2", "e": "2"}
     cluster = start(*(gpu_node(name, labels={"rack": rack}) for name, rack in racks.items()))
@@ -107,23 +118,7 @@ def test_unlike_members_with_rules_between_them_start_whole(start):
     assert set(cluster.wait_whole("train", 5)) == {"a", "b"}
 
 
-@pytest.fixture
-def volume_on(control_plane, api):
-    def create(node):
-        where = {"matchExpressions": [{"key": HOSTNAME, "operator": "In", "values": [node]}]}
-        size = {"accessModes": ["ReadWriteOnce"], "storageClassName": ""}
-        volume = {
-            "capacity": {"storage": "1Gi"},
-            "local": {"path": "/data"},
-            "nodeAffinity": {"required": {"nodeSelectorTerms": [where]}},
-        }
-        api.create({"kind": "PersistentVolume", "metadata": {"name": "data"}, "spec": size | volume})
-        claim = {"volumeName": "data", "resources": {"requests": {"storage": "1Gi"}}}
-        metadata = {"name": "data", "annotations": {"pv.kubernetes.io/bind-completed": "yes"}}
-        api.create({"kind": "PersistentVolumeClaim", "metadata": metadata, "spec": size | claim})
-
-    yield create
-    control_plane.reset(("persistentvolumeclaims", "persistentvolumes"))
+VOLUMES = ("persistentvolumeclaims", "persistentvolumes")
 
 
 @pytest.mark.parametrize("node", "ad")
@@ -131,7 +126,7 @@ def test_a_plan_follows_a_volume_that_only_kube_scheduler_knows_of(start, volume
     volume_on(node)
     members = [*gang("train", 3)[:2], gang("train", 3, volumes=mounting("data"))[2]]
 
-    cluster = start(*gpu_nodes("abcd"), *members)
+    cluster = start(*gpu_nodes("abcd"), *members, forbidden=VOLUMES)
 
     cluster.wait_whole("train", 3)
     assert cluster.bound()["train-2"] == node
@@ -139,7 +134,7 @@ def test_a_plan_follows_a_volume_that_only_kube_scheduler_knows_of(start, volume
 
 def test_a_plan_that_kube_scheduler_never_follows_binds_nothing_expires_and_is_made_again(start, volume_on):
     members = [gang("train", 2)[0], gang("train", 2, volumes=mounting("data"))[1]]
-    cluster = start(*gpu_nodes("ab"), *members)
+    cluster = start(*gpu_nodes("ab"), *members, forbidden=VOLUMES)
 
     cluster.wait_event("train-0", "RoomReleased", "expired")
 

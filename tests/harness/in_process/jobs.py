@@ -44,7 +44,7 @@ class InProcessJobs(InProcessExtender):
 
     def wait(self, seconds=1):
         async def rounds():
-            await self.jobs.gangs.round()
+            await self.jobs.tend_gangs()
             await self.jobs.room.round()
             await self.jobs.clear_remnants()
             while not self._around.errands.empty():

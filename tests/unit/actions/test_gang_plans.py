@@ -70,6 +70,71 @@ def test_deleting_a_member_releases_the_room_of_all():
     assert rig.wait().planned() == {}
 
 
+def in_phase(member, phase):
+    return member | {"status": {"phase": phase}}
+
+
+def running_gang_and_a_rival(**options):
+    members = gang("train", 3, ["a", "b", "c", None])
+    return InProcessJobs(*gpu_nodes("abc"), *members[:3], pod("rival", gpus=1), **options), members
+
+
+@pytest.mark.parametrize("how", ["fails", "is deleted"])
+def test_a_lost_members_room_is_kept_for_its_replacement(how):
+    rig, members = running_gang_and_a_rival()
+
+    rig.add(in_phase(members[2], "Failed")) if how == "fails" else rig.end("train-2")
+
+    assert rig.wait(20).offered("rival", "c") == []
+    rig.add(members[3])
+    assert start(rig, "train-3") == ["c"]
+    assert set(rig.wait().planned()) <= {"train-3"}
+
+
+def test_that_room_is_given_up_if_no_replacement_comes_or_the_gang_ends():
+    rig, _ = running_gang_and_a_rival()
+    rig.end("train-2")
+    assert rig.wait(31).offered("rival", "c") == ["c"]
+
+    rig.end("train-1", "train-0")
+    assert rig.wait().offered("rival", "b") == ["b"]
+
+
+@pytest.mark.parametrize(("phase", "enabled"), [("Succeeded", True), ("Failed", False)])
+def test_no_room_is_kept_after_a_success_or_with_gangs_off(phase, enabled):
+    rig, members = running_gang_and_a_rival(policy={"gangs": {"enabled": enabled}})
+
+    rig.add(in_phase(members[2], phase))
+
+    assert rig.offered("rival", "c") == ["c"]
+
+
+def test_a_succeeded_member_that_is_deleted_counts_until_its_gang_has_ended():
+    rig, members = running_gang_and_a_rival()
+    rig.add(in_phase(members[0], "Succeeded"), in_phase(members[0], "Succeeded"))
+    rig.end("train-0", "train-1")
+
+    rig.add(members[3])
+    assert start(rig, "train-3") in (["a"], ["b"])
+
+    rig.end("train-2", "train-3")
+    rig.add(*gang("train", 3)[:2])
+    assert "has 3 pods; it has 2" in rig.wait().refusal("train-0")
+
+
+@pytest.mark.parametrize("sizes", [(2, 3), (3, 2)])
+def test_of_different_sizes_the_largest_counts(sizes):
+    rig = InProcessJobs(*gpu_nodes("abc"), *(gang("train", size)[n] for n, size in enumerate(sizes)))
+
+    assert all("has 3 pods; it has 2" in rig.refusal(name) for name in ("train-0", "train-1"))
+
+
+def test_a_member_that_is_not_in_the_cluster_is_told_so():
+    result = InProcessJobs(*gpu_nodes("ab")).filter(gang("train", 2)[0])
+
+    assert "not in the extender's view of the cluster" in result.unresolvable["a"]
+
+
 def test_pods_beyond_the_size_go_one_by_one():
     rig = InProcessJobs(*gpu_nodes("abcd"), *gang("train", 2, ["a", "b", None, None]))
 
