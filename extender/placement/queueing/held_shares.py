@@ -22,6 +22,8 @@ class HeldShares:
         self._engine = engine
         self._state = engine.survey()
         self._held: Counter[tuple[str, ...]] = Counter()  # GPUs, by the names of the model
+        # Further holds make up for bad guesses. Behind a known start they mostly keep backfill out.
+        self._timed: set[tuple[str, ...]] = set()
         self._taken: list[str] = []
         self._open: dict[tuple[str, int], Mask | None] = {}
 
@@ -41,9 +43,10 @@ class HeldShares:
         for resource, amount in record.requests.items():
             if vendor_of(resource, self._engine.policy.gpu.resources):
                 cards = cards_of(self._state, resource)
-                self._held[_model(cards.values[cards.codes[self._state.cluster.nodes.slot_of(node)]])] += (
-                    amount
-                )
+                model = _model(cards.values[cards.codes[self._state.cluster.nodes.slot_of(node)]])
+                self._held[model] += amount
+                if record.start:
+                    self._timed.add(model)
 
     def _within_share(self, member: PodInfo, wanted: int) -> Mask:
         nodes, state = self._engine.cluster.nodes, self._engine.state(member)
@@ -56,6 +59,7 @@ class HeldShares:
             installed[_model(card)] += gpus
         share = self._engine.policy.queueing.max_held_percent / 100
         full = {model for model, held in self._held.items() if held + wanted > share * installed[model]}
+        full |= self._timed
         return nodes.mask_of(state.slots[cards.where(lambda card: _model(card) not in full, state.slots)])
 
 

@@ -82,6 +82,14 @@ def test_jobs_hold_in_the_order_of_the_line_up_to_the_share(percent, holders):
     assert sorted(rig.held().values()) == [f"big{n}" for n in range(holders)]
 
 
+@pytest.mark.parametrize(("deadline", "holders"), [({}, 2), ({"activeDeadlineSeconds": HOUR}, 1)])
+def test_nobody_holds_behind_a_job_whose_start_is_known(deadline, holders):
+    busy = [running(node, MINUTE, **deadline) for node in "ab"]
+    waiting = [*BIG, *aged(HOUR - 1, pod("next", gpus=8))]
+
+    assert len(after_a_round(*gpu_nodes("ab"), *busy, *waiting, maxHeldPercent=100).held()) == holders
+
+
 def test_a_hold_expires_and_the_next_in_line_gets_its_turn():
     rig = after_a_round(gpu_node("a"), running("a", 1), *BIG, pod("next", gpus=8), holdFor="1h")
 
