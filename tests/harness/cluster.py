@@ -1,11 +1,10 @@
 """What most end-to-end tests drive: kube-scheduler -> extender -> fault proxy -> API server."""
 
-import copy
-import functools
 from contextlib import ExitStack, contextmanager
 
-from tests.harness.extender import Extender, printed_scheduler_config
+from tests.harness.extender import Extender
 from tests.harness.fault_proxy import FaultProxy
+from tests.harness.in_process import cli
 from tests.harness.waiting import wait_until
 from tests.harness.wiretap import Wiretap
 
@@ -13,8 +12,6 @@ NAMES, FULL_NODES = (), ("--full-nodes",)
 URGENT = {"priorityClassName": "urgent"}
 NUDGED = "kube-extender.io/nudged"
 CACHED_KINDS = {"nodes": "Node", "pods": "Pod", "poddisruptionbudgets": "PodDisruptionBudget"}
-
-_printed_config = functools.cache(printed_scheduler_config)
 
 
 def refusals(filter_reply):
@@ -83,9 +80,8 @@ class ClusterWithExtender:
         wait_until(lambda: not differences(), lambda: f"the cache to catch up: {differences()}")
 
     def config(self, *flags):
-        extender = self.extender
-        printed = _printed_config(extender.url, extender.certs, "--profile", "default-scheduler", *flags)
-        return copy.deepcopy(printed)
+        where = "--url", self.extender.url, "--certs", self.extender.certs / "client"
+        return cli.scheduler_config(*where, "--profile", "default-scheduler", *flags)
 
     def start_scheduler(self, *flags, config=None):
         """Run kube-scheduler with `config`, or else with what `scheduler-config FLAGS` prints."""
