@@ -4,7 +4,6 @@ from contextlib import ExitStack, contextmanager
 
 from tests.harness.extender import Extender
 from tests.harness.fault_proxy import FaultProxy
-from tests.harness.in_process import cli
 from tests.harness.waiting import wait_until
 from tests.harness.wiretap import Wiretap
 
@@ -80,8 +79,7 @@ class ClusterWithExtender:
         wait_until(lambda: not differences(), lambda: f"the cache to catch up: {differences()}")
 
     def config(self, *flags):
-        where = "--url", self.extender.url, "--certs", self.extender.certs / "client"
-        return cli.scheduler_config(*where, "--profile", "default-scheduler", *flags)
+        return self.extender.scheduler_config("--profile", "default-scheduler", *flags)
 
     def start_scheduler(self, *flags, config=None):
         """Run kube-scheduler with `config`, or else with what `scheduler-config FLAGS` prints."""

@@ -39,7 +39,10 @@ def tls_context(directory, purpose=ssl.Purpose.SERVER_AUTH):
 
 
 def printed_scheduler_config(url, certs, *flags):
-    return yaml.safe_load(run_command("scheduler-config", "--url", url, "--certs", certs / "client", *flags))
+    # Imported here, so that the benchmarks' do-nothing server does not load the product.
+    from tests.harness.in_process.cli import scheduler_config_text
+
+    return yaml.safe_load(scheduler_config_text("--url", url, "--certs", certs / "client", *flags))
 
 
 class Extender:

@@ -8,9 +8,7 @@ import shutil
 
 import pytest
 import yaml
-from typer.testing import CliRunner
 
-from extender.cli.app import app
 from tests.harness.paths import ROOT
 from tests.harness.process import run
 
@@ -99,10 +97,6 @@ def container_of(deployment):
 def picked(labels, among):
     """The names of the objects that carry all these labels."""
     return [name for name, obj in among.items() if labels.items() <= obj["metadata"]["labels"].items()]
-
-
-def scheduler_config_text(*flags):
-    return CliRunner().invoke(app, ["scheduler-config", *flags], catch_exceptions=False).stdout
 
 
 def rights(objects):

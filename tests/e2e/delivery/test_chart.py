@@ -16,11 +16,11 @@ from tests.e2e.delivery.support import (
     container_of,
     files_of,
     picked,
-    scheduler_config_text,
     write_files,
 )
 from tests.harness.certificates import handshake
 from tests.harness.extender import Extender
+from tests.harness.in_process.cli import scheduler_config_text
 from tests.harness.paths import ROOT
 from tests.harness.process import LOOPBACK, Failed
 

@@ -4,9 +4,10 @@ import pytest
 import yaml
 
 from tests.e2e.delivery.node import RunningPod
-from tests.e2e.delivery.support import container_of, files_of, not_tested, scheduler_config_text, write_files
+from tests.e2e.delivery.support import container_of, files_of, not_tested, write_files
 from tests.harness import builders as build
 from tests.harness.extender import Extender
+from tests.harness.in_process.cli import scheduler_config_text
 from tests.harness.paths import ROOT
 from tests.harness.process import run
 

@@ -3,7 +3,8 @@
 import pytest
 import yaml
 
-from tests.e2e.delivery.support import NO_JOBS, container_of, rights, scheduler_config_text
+from tests.e2e.delivery.support import NO_JOBS, container_of, rights
+from tests.harness.in_process.cli import scheduler_config_text
 from tests.harness.process import Failed
 
 NAME = "kube-extender"

@@ -3,10 +3,10 @@
 import json
 import os
 
-import yaml
 from typer.testing import CliRunner
 
 from extender.cli.app import app
+from tests.harness.process import clean_environment
 
 
 def invoke(*words):
@@ -14,14 +14,13 @@ def invoke(*words):
     return CliRunner().invoke(app, [str(word) for word in words], catch_exceptions=False)
 
 
-def scheduler_config(*flags):
-    """What the command prints. Most end-to-end tests need it, and a new process would cost each seconds."""
-    unset = {name: None for name in os.environ if name.startswith("KUBE")}
-    result = CliRunner().invoke(
-        app, ["scheduler-config", *map(str, flags)], env=unset, catch_exceptions=False
-    )
+def scheduler_config_text(*flags):
+    """Most end-to-end tests need it, and a new process would cost each of them seconds."""
+    environment = dict.fromkeys(os.environ) | clean_environment()  # None unsets a variable
+    words = ["scheduler-config", *map(str, flags)]
+    result = CliRunner().invoke(app, words, env=environment, catch_exceptions=False)
     assert result.exit_code == 0, result.output
-    return yaml.safe_load(result.stdout)
+    return result.stdout
 
 
 def answer(*words):
