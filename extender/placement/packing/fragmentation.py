@@ -11,8 +11,8 @@ from extender.model.gpu.shares import Ask, CardSelector
 from extender.placement.cycle_state import CycleState
 from extender.placement.devices.card_fit import eligible_cards, has_room
 from extender.placement.memos import Columns
-from extender.placement.packing.gpu_room import Room, room_on
-from extender.placement.packing.workload_mix import WorkloadMix, current_mix, fingerprints, fraction_of_card
+from extender.placement.packing.gpu_room import Room, fingerprints, room_on
+from extender.placement.packing.workload_mix import WorkloadMix, current_mix, fraction_of_card
 
 IDLE_CARD = -1  # in place of a card's position: any card that is not in use
 _MIN_NODES_TO_MERGE = 8  # with fewer, there is little to save by looking for nodes that are alike

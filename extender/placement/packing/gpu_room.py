@@ -1,4 +1,4 @@
-"""What is left on GPU nodes, and how much of it a pod of a given size could use."""
+"""What is left on GPU nodes."""
 
 from typing import NamedTuple, TypeAlias
 
@@ -15,12 +15,7 @@ from extender.placement.cycle_state import CycleState
 
 Singles: TypeAlias = NDArray[np.float32]
 
-# A free GPU is "fed" if the node has the CPU and memory for a pod to use it. Pods differ, so a node is
-# taken to feed 1.5 times as many as pods of one size could use. Of the other GPUs, half count as lost.
-# Both figures were tuned with those in workload_mix.py.
-_FEEDING_SLACK = 1.5
-_UNFED_LOSS = 0.5
-_ROUNDING = 1e-5  # for the error of float32
+_ROOM_HASH = 0x5851F42D4C957F2D  # large and odd, so that it spreads small differences over all 64 bits
 _UNLIMITED = 1e30  # stands for a resource that the node does not list
 
 
@@ -38,14 +33,6 @@ class Room(NamedTuple):
     def free(self) -> Singles:
         free: Singles = self.whole + self.partial.sum(axis=1)
         return free
-
-
-class Sizes(NamedTuple):
-    """One column per pod size."""
-
-    per_cpu: Singles  # 1 / millicores
-    per_byte: Singles
-    cards: Singles
 
 
 def gpu_resources(state: CycleState) -> list[str]:
@@ -82,22 +69,12 @@ def room_on(state: CycleState) -> Room:
     return Room(cpu, memory, (whole + idle.sum(axis=1)).astype(np.float32), partial.astype(np.float32))
 
 
-def usable(room: Room, sizes: Sizes, fractions: Singles) -> Singles:
-    """GPUs that each size could use on each node. `fractions` is its part of one card there.
-
-    With one idle card and 0.3 of another free, a 0.25 share could use 1.3, a 0.5 share 1, and a
-    two-card pod none. With CPU for only one such 0.5 share, 0.75 is fed and it counts 0.875.
-    """
-    gpus: Singles = room.whole[:, None] * (room.whole[:, None] >= sizes.cards)
-    if room.partial.size:
-        pieces = np.sort(room.partial, axis=1)
-        pieces = pieces[:, pieces.max(axis=0) > 0]
-        large_enough = pieces[:, :, None] >= (fractions - _ROUNDING)[:, None, :]
-        gpus += (pieces[:, None, :] @ large_enough.astype(np.float32))[:, 0]
-    pods = np.minimum(room.cpu[:, None] * sizes.per_cpu, room.memory[:, None] * sizes.per_byte)
-    unfed = np.maximum(gpus - pods * fractions * (sizes.cards * _FEEDING_SLACK), 0)
-    result: Singles = (gpus - _UNFED_LOSS * unfed) * (pods >= 1 - _ROUNDING)
-    return result
+def fingerprints(state: CycleState, node_class: Ints) -> Ints:
+    """Equal for nodes whose room is worth the same, short of a collision of 64-bit hashes."""
+    prints = node_class[state.slots]
+    for resource in ("cpu", "memory", *gpu_resources(state)):
+        prints = prints * _ROOM_HASH + (state.allocatable(resource) - state.requested(resource))
+    return prints + state.card_prints() if state.cluster.nodes.cards.width else prints
 
 
 def _free(state: CycleState, resource: str) -> Singles:

@@ -7,30 +7,24 @@ left of a card), and if the cluster has little room left for it.
 
 from collections import Counter
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 import numpy as np
-import orjson
 
 from extender.cluster.arrays import Floats, Ints, Mask, zeros
 from extender.cluster.cards import MEMORY
-from extender.model.errors import InvalidInput
-from extender.model.gpu import shares
-from extender.model.gpu.requests import GpuRequest, Size
-from extender.model.pod.info import read_pod_info
+from extender.model.gpu.requests import Size
 from extender.placement.cycle_state import CycleState
-from extender.placement.devices.card_fit import eligible_cards
-from extender.placement.filters import gpu_rules, stock_rules
 from extender.placement.memos import Memos
 from extender.placement.packing.gpu_room import (
     Room,
     Singles,
-    Sizes,
+    fingerprints,
     gpu_resources,
     installed_gpus,
     room_on,
-    usable,
 )
+from extender.placement.packing.restrictions import Restriction, nodes_admitting, restriction_of
+from extender.placement.packing.usable import Sizes, usable
 
 # Only so many are kept, since scoring and learning take longer with each.
 MAX_SIZES = 64
@@ -50,14 +44,7 @@ _MODEL_SCARCITY = 1.5  # the exponent of: GPUs that the size could use / those t
 # Added to every supply, as a share of all GPUs, so that the last few do not become priceless.
 _CUSHION = 0.008
 
-# Large odd multipliers, which spread small differences over all 64 bits of a hash.
-_ROOM_HASH, _LAYOUT_HASH = 0x5851F42D4C957F2D, 0x2545F4914F6CDD1D
-
-
-class _Restriction(NamedTuple):
-    resource: str
-    is_share: bool
-    insists: bytes = b""  # as JSON, the parts of a pod that limit it to some nodes or cards
+_LAYOUT_HASH = 0x2545F4914F6CDD1D  # large and odd, so that it spreads small differences over all 64 bits
 
 
 @dataclass
@@ -93,14 +80,6 @@ def fraction_of_card(size: Size, card_memory: Ints) -> Floats:
     return np.where(card_memory > 0, np.maximum(memory, size.card_cores / 100), 1.0)
 
 
-def fingerprints(state: CycleState, node_class: Ints) -> Ints:
-    """Equal for nodes whose room is worth the same, short of a collision of 64-bit hashes."""
-    prints = node_class[state.slots]
-    for resource in ("cpu", "memory", *gpu_resources(state)):
-        prints = prints * _ROOM_HASH + (state.allocatable(resource) - state.requested(resource))
-    return prints + state.card_prints() if state.cluster.nodes.cards.width else prints
-
-
 def _learn(state: CycleState) -> WorkloadMix:
     cluster, nodes = state.cluster, state.cluster.nodes
     state = replace(state, slots=nodes.all_slots(), counts_expected=False)
@@ -129,13 +108,13 @@ def _learn(state: CycleState) -> WorkloadMix:
 
 
 def _classes(
-    state: CycleState, restrictions: list[_Restriction], card_memory: Ints
+    state: CycleState, restrictions: list[Restriction], card_memory: Ints
 ) -> tuple[Ints, Ints, Mask]:
     """Each slot's class; each class's card memory; and which classes admit each restriction."""
     nodes = state.cluster.nodes
     admitted = np.zeros((len(restrictions), len(state.slots)), dtype=np.bool_)
     for row, restriction in enumerate(restrictions):
-        admitted[row] = _admitted(state, restriction)
+        admitted[row] = nodes_admitting(state, restriction)
     # Nodes whose cards differ in size, number or health can look alike by their free totals.
     layouts = nodes.cards.kind_codes[state.slots] @ (31 ** np.arange(nodes.cards.width, dtype=np.int64))
     signature = 3 ** np.arange(len(restrictions), dtype=np.int64) @ admitted + layouts * _LAYOUT_HASH
@@ -157,24 +136,24 @@ def _price(
     _, first, copies = np.unique(fingerprints(state, mix.node_class), return_index=True, return_counts=True)
     distinct = replace(state, slots=state.slots[first])
     room, classes = room_on(distinct), mix.node_class[distinct.slots]
-    nodes_admitting = admits[:, classes] * copies.astype(np.float32)
+    admitting = admits[:, classes] * copies.astype(np.float32)
     cushion = max(_CUSHION * int(installed_gpus(state).sum()), 1)
-    supply = nodes_admitting @ usable(room, mix.sizes, mix.fractions[classes]) + cushion
-    free = (nodes_admitting @ room.free() + cushion)[unrestricted, None]
+    supply = admitting @ usable(room, mix.sizes, mix.fractions[classes]) + cushion
+    free = (admitting @ room.free() + cushion)[unrestricted, None]
     by_size = common * (free / supply[unrestricted]) ** _SIZE_SCARCITY
     by_model = (supply[unrestricted] / supply) ** _MODEL_SCARCITY
     mix.weights = (admits.T @ (by_size * by_model)).astype(np.float32)
     mix.premium = admits.T @ (common * (by_model - 1)).sum(axis=1)
 
 
-def _request_counts(state: CycleState, typical_card: Ints) -> dict[tuple[_Restriction, Size], float]:
+def _request_counts(state: CycleState, typical_card: Ints) -> dict[tuple[Restriction, Size], float]:
     resources = set(gpu_resources(state))
     seen = {request: n for request, n in state.cluster.gpu_requests.items() if request.resource in resources}
     by_size: Counter[Size] = Counter()
-    by_restriction: Counter[_Restriction] = Counter()
+    by_restriction: Counter[Restriction] = Counter()
     for gpu_request, count in seen.items():
         by_size[gpu_request.size] += count
-        by_restriction[_restriction(state, gpu_request)] += count
+        by_restriction[restriction_of(state, gpu_request)] += count
 
     def gpus_taken(size: Size) -> float:
         return by_size[size] * size.cards * _typical_fraction(size, typical_card)
@@ -184,22 +163,17 @@ def _request_counts(state: CycleState, typical_card: Ints) -> dict[tuple[_Restri
     counts = _imagined(state)
     for gpu_request, count in seen.items():
         if gpu_request.size in sizes:
-            restriction = _restriction(state, gpu_request)
+            restriction = restriction_of(state, gpu_request)
             key = restriction if restriction in kept else restriction._replace(insists=b""), gpu_request.size
             counts[key] = counts.get(key, 0) + count
     return counts
-
-
-def _restriction(state: CycleState, gpu_request: GpuRequest) -> _Restriction:
-    is_share = gpu_request.size.is_share and state.cluster.shared_gpus
-    return _Restriction(gpu_request.resource, is_share, gpu_request.insists)
 
 
 def _typical_fraction(size: Size, typical_card: Ints) -> float:
     return float(fraction_of_card(size, typical_card)[0]) if size.is_share else 1.0
 
 
-def _imagined(state: CycleState) -> dict[tuple[_Restriction, Size], float]:
+def _imagined(state: CycleState) -> dict[tuple[Restriction, Size], float]:
     types: list[tuple[int, int, int, str]] = []
     cpu, memory, installed = state.allocatable("cpu"), state.allocatable("memory"), installed_gpus(state)
     # Machines of one type differ a little in what they report, so amounts are compared in steps of 5%.
@@ -210,28 +184,10 @@ def _imagined(state: CycleState) -> dict[tuple[_Restriction, Size], float]:
         _, first = np.unique(((cards * 1024) + steps[0]) * 1024 + steps[1], return_index=True)
         types += [(int(cards[n]), int(cpu[n]), int(memory[n]), resource) for n in first if cards[n] > 1]
     types = sorted(types, reverse=True)[:MAX_NODE_TYPES]
-    counts: dict[tuple[_Restriction, Size], float] = {}
+    counts: dict[tuple[Restriction, Size], float] = {}
     for gpus, node_cpu, node_memory, resource in types:
         for wanted in (gpus, 1):
             part = _IMAGINED_SHARE * wanted / gpus
-            key = _Restriction(resource, False), Size(int(node_cpu * part), int(node_memory * part), wanted)
+            key = Restriction(resource, False), Size(int(node_cpu * part), int(node_memory * part), wanted)
             counts[key] = counts.get(key, 0) + _IMAGINED_PODS / len(types)
     return counts
-
-
-def _admitted(state: CycleState, restriction: _Restriction) -> Mask:
-    shared = state.cluster.nodes.cards.shared[state.slots]
-    admitted = (state.allocatable(restriction.resource) > 0) & (shared | (not restriction.is_share))
-    if not restriction.insists:
-        return admitted
-    raw = orjson.loads(restriction.insists)
-    raw["spec"]["containers"] = [{"resources": {"limits": {restriction.resource: "1"}}}]
-    try:
-        typical = replace(state, pod_info=read_pod_info(raw, state.policy))
-    except InvalidInput:
-        return admitted
-    for _, refused in (*stock_rules.node_affinity(typical), *gpu_rules.card_requirements(typical)):
-        admitted &= ~refused
-    if restriction.resource == shares.CARDS:
-        admitted &= ~shared | eligible_cards(typical).any(axis=1)
-    return admitted
