@@ -46,6 +46,30 @@ def controller_manager(control_plane, api):
 
 
 @pytest.fixture(scope="session")
+def needs_dra(tools):
+    if not tools.has_dra:
+        pytest.skip("dynamic resource allocation is stable from Kubernetes 1.34")
+
+
+@pytest.fixture
+def claim_controller(needs_dra, control_plane, api):
+    from tests.harness.control_plane import CLAIM_CONTROLLER
+
+    process = control_plane.start_controller_manager(CLAIM_CONTROLLER)
+    yield process
+    process.kill()
+
+
+@pytest.fixture(scope="module")
+def alpha_plane(needs_dra, tools, tmp_path_factory):
+    """A control plane with DRA's alpha features. The shared one keeps Kubernetes' defaults."""
+    from tests.harness.control_plane import DRA_GATES, ControlPlane
+
+    with ControlPlane(tools, tmp_path_factory.mktemp("alpha"), DRA_GATES) as plane:
+        yield plane
+
+
+@pytest.fixture(scope="session")
 def certs(tmp_path_factory):
     """What `kube-extender certs` writes for 127.0.0.1."""
     from tests.harness.extender import make_certs
@@ -70,7 +94,8 @@ def saved(tmp_path):
 def pytest_runtest_makereport(item):
     """Show the end of the latest logs with a failure."""
     report = yield
-    plane = getattr(item, "funcargs", {}).get("control_plane")
+    fixtures = getattr(item, "funcargs", {})
+    plane = fixtures.get("alpha_plane") or fixtures.get("control_plane")
     if report.failed and plane:
         logs = sorted(plane.directory.glob("*.log"), key=lambda log: log.stat().st_mtime)
         report.sections.extend((str(log), tail(log, 15)) for log in logs[-LOGS_SHOWN:])

@@ -31,6 +31,7 @@ KINDS = {
     "PriorityClass": ("scheduling.k8s.io/v1", "priorityclasses", False),
     "ReplicaSet": ("apps/v1", "replicasets", True),
     "ResourceClaim": ("resource.k8s.io/v1", "resourceclaims", True),
+    "ResourceClaimTemplate": ("resource.k8s.io/v1", "resourceclaimtemplates", True),
     "ResourceSlice": ("resource.k8s.io/v1", "resourceslices", False),
     "Role": ("rbac.authorization.k8s.io/v1", "roles", True),
     "RoleBinding": ("rbac.authorization.k8s.io/v1", "rolebindings", True),
@@ -57,6 +58,10 @@ def path_of(kind, namespace=None, name=None, subresource=None):
 
 def _collection_of(obj):
     return path_of(obj["kind"], obj["metadata"].get("namespace", "default"))
+
+
+def _is_allocated_claim(obj):
+    return obj["kind"] == "ResourceClaim" and "status" in obj
 
 
 class Api:
@@ -91,11 +96,17 @@ class Api:
             return False
 
     def create(self, obj):
-        return self.request("POST", _collection_of(obj), json=obj)
+        created = self.request("POST", _collection_of(obj), json=obj)
+        return self.write_claim_status(obj) if _is_allocated_claim(obj) else created
 
     def create_all(self, objects):
-        """Create the objects in parallel, so in no particular order."""
-        return asyncio.run(self._create_all(objects))
+        """Create the objects in parallel, so in no particular order. Claims get their status afterwards."""
+        objects = list(objects)
+        created = asyncio.run(self._create_all(objects))
+        return [
+            self.write_claim_status(sent) if _is_allocated_claim(sent) else stored
+            for sent, stored in zip(objects, created, strict=True)
+        ]
 
     async def _create_all(self, objects):
         # httpx would spend more CPU on each request than the API server does.
@@ -150,6 +161,16 @@ class Api:
         """Do what a kubelet would once the pod's containers run."""
         status = {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}
         return self.patch("Pod", name, {"status": status}, namespace, "status")
+
+    def write_claim_status(self, claim):
+        """Do what kube-scheduler does when it allocates. The pods in `reservedFor` must exist."""
+        name, namespace = claim["metadata"]["name"], claim["metadata"]["namespace"]
+        users = [
+            user | {"uid": self.get("Pod", user["name"], namespace)["metadata"]["uid"]}
+            for user in claim["status"].get("reservedFor", ())
+        ]
+        status = claim["status"] | {"reservedFor": users}
+        return self.patch("ResourceClaim", name, {"status": status}, namespace, "status")
 
     def placements(self, **params):
         """Each pod's node by pod name; None while it is unbound."""

@@ -12,6 +12,11 @@ from tests.harness.etcd import delete_under
 from tests.harness.process import LOOPBACK, Process, free_port
 
 CONTROLLERS = "deployment,replicaset,statefulset,job,disruption"
+# Makes a claim for each pod that names a template, and releases claims when their pods end.
+CLAIM_CONTROLLER = "resourceclaim-controller"
+GARBAGE_COLLECTOR = "garbage-collector-controller"
+# Alpha in Kubernetes 1.34.
+DRA_GATES = ("DRAPartitionableDevices", "DRAConsumableCapacity", "DRADeviceTaints", "DRAExtendedResource")
 
 # Storage prefixes of what `reset` removes, owners before what they own.
 WORKLOAD_PREFIXES = (
@@ -21,6 +26,7 @@ WORKLOAD_PREFIXES = (
     "jobs",
     "poddisruptionbudgets",
     "pods",
+    "resourceclaimtemplates",
     "resourceclaims",
     "resourceslices",
     "deviceclasses",
@@ -30,9 +36,12 @@ WORKLOAD_PREFIXES = (
 
 
 class ControlPlane:
-    """A context manager. Logs, keys and kubeconfigs go in `directory`; `api` acts as a cluster admin."""
+    """A context manager. Logs, keys and kubeconfigs go in `directory`; `api` acts as a cluster admin.
 
-    def __init__(self, tools, directory):
+    The feature `gates` are turned on in the API server, and in each scheduler and controller manager.
+    """
+
+    def __init__(self, tools, directory, gates=()):
         self.tools = tools
         self.directory = directory
         self.api = None
@@ -44,6 +53,7 @@ class ControlPlane:
         self._token = secrets.token_hex(16)
         self._serial = itertools.count(1)
         self._processes = []
+        self._gates = gates
 
     def __enter__(self):
         try:
@@ -86,6 +96,8 @@ class ControlPlane:
 
     def spawn(self, program, flags):
         """Start one of the fetched programs. It ends with the control plane at the latest."""
+        if program.startswith("kube-"):
+            flags = [*flags, *(f"--feature-gates={gate}=true" for gate in self._gates)]
         process = Process([self.tools.path(program), *flags], self.new_path(program, ".log"))
         self._processes.append(process)
         return process.start()
@@ -174,4 +186,6 @@ class ControlPlane:
             "--endpoint-reconciler-type=none",
             # Nothing here would create default ServiceAccounts or lift a new node's not-ready taint.
             "--disable-admission-plugins=ServiceAccount,TaintNodesByCondition",
+            # With this gate, kube-scheduler does nothing until it has listed DeviceTaintRules.
+            *(["--runtime-config=resource.k8s.io/v1alpha3=true"] if "DRADeviceTaints" in self._gates else []),
         ]

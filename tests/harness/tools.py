@@ -25,6 +25,10 @@ class Tools:
     version: str
     prefix: Path
 
+    @property
+    def has_dra(self):
+        return int(self.version.split(".")[1]) >= 34
+
     def path(self, program):
         return self.prefix / "bin" / program
 

@@ -6,6 +6,7 @@ import pytest
 
 from tests.harness.builders import GPU, WEB, annotations, capped, gpu_node, pod
 from tests.harness.cluster import NUDGED, refusals
+from tests.harness.dra_builders import claim, claiming, device_class, nvidia_slice
 from tests.harness.waiting import wait_until
 
 
@@ -59,33 +60,12 @@ def test_gpus_that_die_or_register_late_are_followed(rechecking):
     assert rechecking.extender.filter(cpu_pod, ["failing"])["NodeNames"] == ["failing"]
 
 
+@pytest.mark.usefixtures("needs_dra")
 def test_pods_that_share_a_dra_claim_do_not_block_their_node(rechecking):
-    if not rechecking.api.answers("/apis/resource.k8s.io/v1"):
-        pytest.skip("dynamic resource allocation is stable from Kubernetes 1.34")
-
-    def dra(kind, name, **spec):
-        return {"apiVersion": "resource.k8s.io/v1", "kind": kind, "metadata": {"name": name}, "spec": spec}
-
     def sharer(name):
-        built = pod(name, resourceClaims=[{"name": "card", "resourceClaimName": "shared"}])
-        built["spec"]["containers"][0]["resources"]["claims"] = [{"name": "card"}]
-        return built
+        return claiming(pod(name), claim="shared")
 
-    pool = {"name": "gpu", "generation": 1, "resourceSliceCount": 1}
-    request = {"name": "card", "exactly": {"deviceClassName": "cards"}}
-    rechecking.given(
-        gpu_node("gpu", gpus=1),
-        dra("DeviceClass", "cards"),
-        dra(
-            "ResourceSlice",
-            "gpu",
-            driver="gpu.nvidia.com",
-            nodeName="gpu",
-            pool=pool,
-            devices=[{"name": "a"}],
-        ),
-        dra("ResourceClaim", "shared", devices={"requests": [request]}),
-    )
+    rechecking.given(gpu_node("gpu", gpus=1), device_class(), nvidia_slice("gpu", cards=1), claim("shared"))
     rechecking.start_scheduler()
 
     assert [rechecking.place(each) for each in (sharer("one"), sharer("two"), pod("cpu-only"))] == ["gpu"] * 3
