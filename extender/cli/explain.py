@@ -10,6 +10,7 @@ from extender.cli.manifests import read_manifests
 from extender.cli.options import SharedGpus
 from extender.cli.sources import AsJson, Kubeconfig, Pending, PolicyFile, SnapshotFile, look, offline_engine
 from extender.cli.terminal import print_json, show
+from extender.cluster.devices.updates import end_pod
 from extender.inspection import explanation
 from extender.inspection.explanation import Explanation
 from extender.kube.kinds import PODS, MirroredKind
@@ -71,7 +72,7 @@ def _explain(engine: Engine, pods: list[Json], best: int, waiting: list[PodInfo]
     first, spec = pods[0], pods[0].get("spec", {})
     bound_to = spec.get("nodeName") if exists else None
     if bound_to:
-        engine.cluster.remove_pod(read_pod(first).uid)
+        end_pod(engine.cluster, read_pod(first).uid)
         pods = [first | {"spec": spec | {"nodeName": ""}}]
     members = [read_pod_info(raw, engine.policy) for raw in pods]
     found = explanation.explain(engine, members, best)

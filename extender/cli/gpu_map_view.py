@@ -9,6 +9,7 @@ from rich.text import Text
 
 from extender.cli.terminal import columns, plain
 from extender.inspection.gpu_map import Model, NodeCards
+from extender.model.gpu.card_labels import Cut
 from extender.model.parsing.quantity import amount_text
 
 _STATES = ("used", "partly used", "free", "stranded", "held")
@@ -21,7 +22,7 @@ _MIN_ROWS_PER_MODEL = 4  # three states of a node, and one row for the rest
 
 def render(models: list[Model], every_node: bool, encoding: str) -> Iterator[RenderableType]:
     if not models:
-        yield plain("No node has an allocatable GPU. Is a device plugin running?")
+        yield plain("No node has an allocatable GPU. Is a device plugin or a DRA driver running?")
         return
     glyphs = _GLYPHS if encoding.startswith("utf") else _ASCII_GLYPHS
     yield from (_totals(models), "")
@@ -56,7 +57,10 @@ def _stranded(nodes: list[NodeCards]) -> int:
 
 def _name(model: Model) -> str:
     name = model.model or "unlabelled"
-    return name if model.resource.endswith("/gpu") else f"{name} ({model.resource})"
+    notes = [] if model.resource.endswith("/gpu") else [model.resource]
+    if model.handed_out_as != Cut.WHOLE:
+        notes.append(f"{model.per_card} {model.handed_out_as}s a card" if model.per_card > 1 else "in slices")
+    return f"{name} ({', '.join(notes)})" if notes else name
 
 
 def _totals(models: list[Model]) -> Table:

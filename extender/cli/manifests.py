@@ -8,8 +8,9 @@ from extender.cli.terminal import printable
 from extender.cluster.state import Cluster
 from extender.kube.snapshot import MAX_SNAPSHOT_MIB, known_kind, load_objects, objects_in
 from extender.model.errors import InvalidInput, located
+from extender.model.parsing.conforming import conform
 from extender.model.parsing.documents import Json, read_documents
-from extender.model.parsing.object_schema import NAMED, conform
+from extender.model.parsing.object_schema import NAMED
 from extender.model.pod.manifests import POD_MAKERS, has_claim_templates, pods_of, with_priority
 
 

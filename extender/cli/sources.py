@@ -11,8 +11,9 @@ from extender.kube.kinds import MirroredKind, Witness
 from extender.kube.read_once import read_cluster
 from extender.kube.snapshot import Snapshot
 from extender.model.errors import InvalidInput
+from extender.model.parsing.conforming import conform
 from extender.model.parsing.documents import Json
-from extender.model.parsing.object_schema import POD, conform
+from extender.model.parsing.object_schema import POD
 from extender.model.pod.info import PodInfo, read_pod_info
 from extender.model.pod.record import read_pod, scheduler_of
 from extender.model.policy import Policy

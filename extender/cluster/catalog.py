@@ -4,6 +4,8 @@ import copy
 from collections.abc import Mapping
 from typing import Generic, TypeVar
 
+from extender.model.dra.claims import ClaimSpec, DeviceClass, ResourceClaim
+from extender.model.dra.slices import Slice
 from extender.model.jobs import COSCHEDULING, VOLCANO
 from extender.model.parsing.documents import Json
 from extender.model.selectors import Labels
@@ -47,6 +49,11 @@ class Store(Generic[_Record]):
     def get(self, name: str, namespace: str = "") -> _Record | None:
         return self.within(namespace).get(name)
 
+    def last_known(self, name: str, namespace: str = "") -> _Record | None:
+        """Even while the watch is failing, for a count that is better old than empty."""
+        records = self._by_namespace.get(namespace)
+        return records.get(name) if records else None
+
     def within(self, namespace: str = "") -> Mapping[str, _Record]:
         return {} if self.stale else self._by_namespace.get(namespace, {})
 
@@ -83,6 +90,10 @@ class Catalog:
         self.tracks_capacity = Store[bool]()  # by driver
         self.gang_sizes = {COSCHEDULING: Store[int](), VOLCANO: Store[int]()}
         self.priority_classes = Store[Json]()
+        self.device_classes = Store[DeviceClass]()
+        self.resource_slices = Store[Slice]()
+        self.resource_claims = Store[ResourceClaim]()
+        self.claim_templates = Store[ClaimSpec]()
 
     def copy(self) -> "Catalog":
         twin = Catalog()

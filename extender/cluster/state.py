@@ -11,6 +11,10 @@ from extender.cluster.budgets import Budgets
 from extender.cluster.catalog import Catalog
 from extender.cluster.changes import Change, PendingPods
 from extender.cluster.derived import Derived
+from extender.cluster.devices.claim_index import ClaimIndex
+from extender.cluster.devices.pools import Pools
+from extender.cluster.devices.resolver import Resolver
+from extender.cluster.devices.use import DeviceUse
 from extender.cluster.holds import Hold, Holds
 from extender.cluster.indexes.ledger import Ledger
 from extender.cluster.jobs import Jobs
@@ -29,7 +33,11 @@ _MAX_DEPARTED = 5000
 
 class Cluster:
     def __init__(
-        self, pool: Selector = (), clock: Callable[[], float] = time.monotonic, shared_gpus: bool = False
+        self,
+        pool: Selector = (),
+        clock: Callable[[], float] = time.monotonic,
+        shared_gpus: bool = False,
+        catalog: Catalog | None = None,
     ) -> None:
         self.shared_gpus = shared_gpus
         self.wall_clock: Callable[[], float] = time.time  # only for times that other processes read
@@ -41,15 +49,21 @@ class Cluster:
         self.holds = Holds(self.nodes, self.assumed, self.pods, lambda: self.wall_clock())
         self.jobs = Jobs(self.assumed.index)
         self.budgets = Budgets()
-        self.transactions = Transactions(self.nodes, self._write_node, self.assumed, self.budgets)
-        self.device_classes: dict[str, str] = {}  # name -> the extended resource that it serves
+        self.catalog = catalog or Catalog()
+        self.pools, self.claims = Pools(), ClaimIndex(self.catalog)
+        self.resolver = Resolver(self.nodes, self.pools, self.claims, self.holds.waits)
+        self.device_use = DeviceUse(
+            self.nodes, self.pools, self.claims, self.resolver, (self.assumed, self.expected), self._has_left
+        )
+        self.transactions = Transactions(
+            self.nodes, self._write_node, self.assumed, self.budgets, self.device_use.unsettle_for
+        )
         self.knows_pods = False  # False until a whole list of pods has been applied
         self.on_pool_joined: Callable[[str], None] = lambda name: None
         self.on_member_lost: Callable[[Pod], None] = lambda pod: None  # of a gang, and it did not succeed
         self.joining: set[str] = set()  # nodes new to the pool, whose pods are still being listed
         self.departed_outsiders: deque[str] = deque(maxlen=_MAX_DEPARTED)  # their pods may outlive them
         self.pending: list[PendingPods] = []
-        self.catalog = Catalog()
         self.changes = dict.fromkeys(Change, 0)  # how many of each kind there have been
         self.on_change: Callable[[Change, str], None] = lambda change, node: None
         self.gpu_requests: Counter[GpuRequest] = Counter()  # of the placed pods, whatever a what-if pretends
@@ -68,12 +82,19 @@ class Cluster:
         self.on_change(change, node)
 
     def set_node(self, node: Node) -> bool:
-        old = self.nodes.get(node.name)
+        old, node = self.nodes.get(node.name), self._with_devices(node)
         if changed := old != node:
             self._write_node(node.name, node)
             if not old or replace(old, images=node.images) != node:  # no rule looks at images
                 self.changed(Change.NODE, node.name)
+            if node.devices is not (old and old.devices):
+                self.recount_claims(self.assumed.pods_on(self.nodes.slot_of(node.name)))
         return changed
+
+    def recount_claims(self, pods: Iterable[Pod]) -> None:
+        """Brings the demand of those that are bound up to date with their claims."""
+        for pod in [pod for pod in pods if pod.resource_claims and self.pods.get(pod.uid) is pod]:
+            self.set_pod(pod)
 
     def remove_node(self, name: str) -> None:
         if self.nodes.get(name):
@@ -88,11 +109,14 @@ class Cluster:
                 self.jobs.add_succeeded(pod)
             return was_bound
         old = self.pods.get(pod.uid)
+        if pod.resource_claims and pod.node:
+            pod = self.resolver.bound(pod)
         if old and old.counts_as(pod):
             old.refresh(pod)
             return False
         self._forget(pod.uid)
         self.pods[pod.uid] = pod
+        self.claims.index_pod(pod, True)
         if pod.node:
             self._end_wait(pod.uid, pod.node)
             self._place(self.assumed, pod)
@@ -113,16 +137,10 @@ class Cluster:
         if (old := self.pods.pop(uid, None)) and was_bound:
             self.gpu_turnover += old.gpu_request is not None
             self.jobs.member_left(old)
+            self.claims.note_departure(uid, self.clock())
             if old.in_gang and not succeeded:
                 self.on_member_lost(old)
         return was_bound
-
-    def set_device_class(self, name: str, resource: str | None) -> None:
-        if resource:
-            self.device_classes[name] = resource
-        else:
-            self.device_classes.pop(name, None)
-        self.changed(Change.NODE)
 
     def placed(self, uid: str) -> Pod | None:
         """The pod as it counts on its node, if it is bound or held."""
@@ -201,7 +219,14 @@ class Cluster:
 
         The `nodes` of a request take the place of our own copies.
         """
-        return Transaction(self.transactions, without, beside, nodes)
+        return Transaction(self.transactions, without, beside, nodes and [*map(self._with_devices, nodes)])
+
+    def _with_devices(self, node: Node) -> Node:
+        return node.with_devices(self.pools.inventory(node.name))
+
+    def _has_left(self, uid: str) -> bool:
+        """In a what-if. A waiting pod is hidden only so that it does not compete with itself."""
+        return self.transactions.hides(uid) and not self.holds.waits(uid)
 
     def _write_node(self, name: str, node: Node | None) -> None:
         slot = self._claim(name)
@@ -210,11 +235,14 @@ class Cluster:
         if self.shared_gpus and (old and old.cards) != (node and node.cards):
             self.assumed.recount_cards(slot)
             self.expected.recount_cards(slot)
+        if (old and old.devices) or (node and node.devices):
+            self.device_use.unsettle([name])
         self._release_if_unused(name)
 
     def _forget(self, uid: str) -> bool:
         """Takes the pod out of every total and index. Whether it was bound."""
-        old = self.pods.get(uid)
+        if old := self.pods.get(uid):
+            self.claims.index_pod(old, False)
         if old and old.node:
             self._unplace(self.assumed, old)
             if old.gpu_request:

@@ -21,7 +21,11 @@ class Transactions:
     write_node: Callable[[str, Node | None], None]
     ledger: Ledger
     budgets: Budgets
+    on_hiding: Callable[[str], None]  # told the UID whenever a pod is hidden or shown again
     open: list["Transaction"] = field(default_factory=list)  # outermost first
+
+    def hides(self, uid: str) -> bool:
+        return any(uid in each.absent for each in self.open)
 
     @contextmanager
     def suspended(self) -> Iterator[None]:
@@ -47,7 +51,7 @@ class Transaction:
         self._stack = stack
         self._ledger = stack.ledger
         # What was asked for, by UID.
-        self._absent = dict.fromkeys(without)
+        self.absent = dict.fromkeys(without)
         self._extra = {pod.uid: pod for pod in beside}
         self._nodes = nodes
         self._victims: list[Pod] = []
@@ -73,12 +77,13 @@ class Transaction:
         self.undo()
 
     def remove(self, uid: str) -> None:
-        self._absent[uid] = None
+        self.absent[uid] = None
         self._extra.pop(uid, None)
         self._take_out(uid)
 
     def put_back(self, uid: str) -> None:
-        self._absent.pop(uid, None)
+        self.absent.pop(uid, None)
+        self._stack.on_hiding(uid)
         if pod := self._removed.pop(uid, None):
             self._take_out(uid)  # it may have been added somewhere else meanwhile
             self._ledger.add(pod)
@@ -102,7 +107,7 @@ class Transaction:
                 self._stack.write_node(node.name, node)
         if self._victims:
             self._unspent = self._stack.budgets.spend(self._victims)
-        for uid in self._absent:
+        for uid in self.absent:
             self._take_out(uid)
         for pod in self._extra.values():
             self._put_in(pod)
@@ -113,6 +118,8 @@ class Transaction:
         for pod in self._removed.values():
             self._ledger.add(pod)
         self._removed.clear()
+        for uid in self.absent:
+            self._stack.on_hiding(uid)
         while self._unspent:
             self._stack.budgets.put(self._unspent.pop())
         if self._overwritten:
@@ -121,6 +128,7 @@ class Transaction:
             self._overwritten.clear()
 
     def _take_out(self, uid: str) -> None:
+        self._stack.on_hiding(uid)
         if pod := self._ledger.pods.get(uid):
             self._ledger.remove(pod)
             if not self._added.pop(uid, None):

@@ -12,6 +12,7 @@ from extender.placement import rules
 from extender.placement.admission.phase import admit
 from extender.placement.cycle import Cycle
 from extender.placement.cycle_state import CycleState
+from extender.placement.devices.claim_fit import lacks_devices
 from extender.placement.diagnostics import listed
 from extender.placement.engine import Engine
 from extender.placement.filters.unevaluated import evaluated
@@ -96,6 +97,12 @@ def explain(engine: Engine, members: Sequence[PodInfo], best: int) -> Explanatio
             _add_refusals(found, engine.state(subject), verdict)
     if found.fitting and not found.node and not blocked:
         found.blocked = plan.refused[0][1]
+    if (
+        found.victims
+        and found.node
+        and lacks_devices(engine.state(subject, cluster.nodes.slots_of([found.node])))[0]
+    ):
+        found.notes.append("kube-scheduler does not preempt for devices; serve --evict-for claims does")
     if ahead:
         found.notes.append(f"room is kept for {len(ahead)} nominated pod(s) of equal or higher priority")
     found.notes += _absent_domains(cluster.nodes, subject)

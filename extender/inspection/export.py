@@ -5,10 +5,11 @@ from collections.abc import Iterable
 from extender.kube.kinds import MirroredKind
 from extender.kube.snapshot import listing_name
 from extender.model import storage
+from extender.model.dra import claims
 from extender.model.gpu import shared_cards, shares
 from extender.model.jobs import JOB_KEYS
+from extender.model.parsing.conforming import conform
 from extender.model.parsing.documents import Json
-from extender.model.parsing.object_schema import conform
 from extender.model.parsing.stand_ins import SET_ASIDE
 from extender.model.pod.annotations import PREFIX
 from extender.model.pod.eviction_marks import EVICTION_MARKS
@@ -16,6 +17,8 @@ from extender.model.policy import Policy
 
 _DECISIVE = (
     SET_ASIDE,
+    claims.ENTRY_NAME,
+    claims.FOR_EXTENDED_RESOURCES,
     *JOB_KEYS,
     *EVICTION_MARKS,
     *shares.SELECTORS,

@@ -1,22 +1,25 @@
 """Cards by model and node: used, free, held or stranded. A stranded card is idle, but no pod could get it."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
 
 from extender.cluster.arrays import Ints, Slots, zeros
-from extender.model.gpu.shares import CARDS
+from extender.inspection.card_counts import count_cards
+from extender.model.dra.pod_claims import with_dra_cards
+from extender.model.gpu.card_labels import Card, model_tokens
 from extender.model.parsing.quantity import MAX_AMOUNT
 from extender.model.pod.info import PodInfo, read_pod_info
 from extender.model.taints import Toleration
 from extender.placement import rules
 from extender.placement.cycle_state import CycleState
+from extender.placement.devices.cards import cards_of, listed_by_plugin
 from extender.placement.engine import Engine
-from extender.placement.filters.gpu_rules import cards_of
-from extender.placement.packing.gpu_room import gpu_resources, installed_gpus, room_on
+from extender.placement.packing.gpu_room import gpu_resources
 from extender.placement.queueing.held_shares import idle_held
 from extender.placement.queueing.line import name_of
 
@@ -56,6 +59,8 @@ class Model:
     held: int
     largest_fit: NodeCards | None
     nodes: list[NodeCards]
+    handed_out_as: str  # card, replica or slice
+    per_card: int
 
 
 def map_gpus(engine: Engine, appetite: Appetite) -> list[Model]:
@@ -64,74 +69,70 @@ def map_gpus(engine: Engine, appetite: Appetite) -> list[Model]:
     for resource in gpu_resources(whole):
         state = replace(whole, slots=whole.slots[whole.allocatable(resource) > 0])
         cards = cards_of(state, resource)
-        by_model: dict[tuple[str | None, int | None], list[NodeCards]] = {}
+        by_model: dict[object, tuple[Card, list[NodeCards]]] = {}
         for slot, node in zip(state.slots, _nodes(engine, state, resource, appetite), strict=True):
-            card = cards.values[cards.codes[slot]]
-            key = (" + ".join(card.models) or None, card.memory_mib) if card else (None, None)
-            by_model.setdefault(key, []).append(node)
-        models += [_model(name, resource, memory, nodes) for (name, memory), nodes in by_model.items()]
+            card = cards.values[cards.codes[slot]] or Card((), None, None)
+            # A driver writes a name with spaces where a label has dashes.
+            key = tuple(map(model_tokens, card.models)), card.memory_mib, card.cut, card.per_card
+            by_model.setdefault(key, (card, []))[1].append(node)
+        models += [_model(card, resource, nodes) for card, nodes in by_model.values()]
     return sorted(models, key=lambda each: (-each.gpus, each.model or "", each.resource))
 
 
-def _model(name: str | None, resource: str, memory: int | None, nodes: list[NodeCards]) -> Model:
+def _model(card: Card, resource: str, nodes: list[NodeCards]) -> Model:
     nodes.sort(key=lambda node: (-node.free, -node.stranded, node.name))
     used = sum(node.used + node.partly_used for node in nodes)
     free, stranded = sum(node.free for node in nodes), sum(node.stranded for node in nodes)
     largest = max(nodes, key=attrgetter("free", "free_millicores", "free_memory_bytes")) if free else None
-    held = sum(node.held for node in nodes)
-    return Model(
-        name, resource, memory, used + free + stranded + held, used, free, stranded, held, largest, nodes
-    )
+    held, name = sum(node.held for node in nodes), " + ".join(card.models) or None
+    totals = used + free + stranded + held, used, free, stranded, held
+    return Model(name, resource, card.memory_mib, *totals, largest, nodes, card.cut.value, card.per_card)
 
 
 def _nodes(engine: Engine, state: CycleState, resource: str, appetite: Appetite) -> Iterator[NodeCards]:
-    def left(name: str) -> Ints:
-        return (state.allocatable(name) - state.requested(name)).clip(min=0)
-
     slots, nodes = state.slots, engine.cluster.nodes
-    installed, idle, partly = state.allocatable(resource), left(resource), zeros(len(slots))
-    if resource == CARDS and (shared := nodes.cards.shared[slots]).any():
-        room = room_on(state)
-        installed = np.where(shared, installed_gpus(state), installed)
-        idle = np.where(shared, room.whole.astype(np.int64), idle)
-        partly = np.count_nonzero(room.partial, axis=1)
-    free, reasons = _largest_pods(engine, slots, idle, resource, appetite)
-    used, cpu, memory = np.maximum(installed - idle - partly, 0), left("cpu"), left("memory")
+    installed, idle, partly, out_of_reach = count_cards(state, resource)
+    reachable = idle.copy()
+    reachable[list(out_of_reach)] -= np.array([count for count, _ in out_of_reach.values()], np.int64)
+    free, reasons = zeros(len(slots)), {row: why for row, (_, why) in out_of_reach.items()}
+    for by_claim in (False, True):
+        rows = np.flatnonzero((listed_by_plugin(state, resource) == 0) == by_claim)
+        probe = partial(_probe, engine, resource, appetite, _tolerations(engine), by_claim)
+        free[rows], why_no_more = _largest_pods(engine, slots[rows], reachable[rows], probe)
+        reasons |= {int(rows[row]): why for row, why in why_no_more.items()}
+    cpu, memory = (
+        (state.allocatable(name) - state.requested(name)).clip(min=0) for name in ("cpu", "memory")
+    )
+    used = np.maximum(installed - idle - partly, 0)
     records, kept = engine.cluster.holds.held(), idle_held(engine)
     for row, slot in enumerate(slots):
-        counts = map(int, (used[row], partly[row], free[row], idle[row] - free[row]))
-        in_use, in_part, reachable, stranded = counts
-        name, why = nodes.names[slot], reasons.get(row)
-        held = min(kept.get((name, resource), 0), reachable)
-        owner = name_of(engine.cluster, records[name].owner) if name in records else None
+        name = nodes.names[slot]
+        held = min(kept.get((name, resource), 0), int(free[row]))
         yield NodeCards(
-            name,
-            in_use,
-            in_part,
-            reachable - held,
-            stranded,
-            why,
-            int(cpu[row]),
-            int(memory[row]),
-            held,
-            owner,
+            name=name,
+            used=int(used[row]),
+            partly_used=int(partly[row]),
+            free=int(free[row]) - held,
+            stranded=int(idle[row] - free[row]),
+            stranded_by=reasons.get(row),
+            free_millicores=int(cpu[row]),
+            free_memory_bytes=int(memory[row]),
+            held=held,
+            held_for=name_of(engine.cluster, records[name].owner) if name in records else None,
         )
 
 
 def _largest_pods(
-    engine: Engine, slots: Slots, idle: Ints, resource: str, appetite: Appetite
+    engine: Engine, slots: Slots, idle: Ints, probe: Callable[[int], PodInfo]
 ) -> tuple[Ints, dict[int, str]]:
     """Per node, the most cards that the engine would give one pod, and why not one more. A bisection."""
-    keys = {taint.key for node in engine.cluster.nodes for taint in node.taints}
-    tolerated = [key for key in keys if key and not key.startswith(_CONDITION_TAINTS)]
     fits, at_most = zeros(len(slots)), idle.copy()
     reasons: dict[int, str] = {}
     while (unsettled := fits < at_most).any():
         middle = (fits + at_most + 1) // 2
         for cards in np.unique(middle[unsettled]).tolist():
             rows = np.flatnonzero(unsettled & (middle == cards))
-            probe = _probe(engine, resource, cards, appetite, tolerated)
-            verdict = engine.filter(probe, slots[rows], rules.TOP)
+            verdict = engine.filter(probe(cards), slots[rows], rules.TOP)
             fits[rows[verdict.passing]] = cards
             for refusal, refused in verdict.refusals:
                 at_most[rows[refused]] = cards - 1
@@ -139,9 +140,25 @@ def _largest_pods(
     return fits, reasons
 
 
-def _probe(engine: Engine, resource: str, cards: int, appetite: Appetite, tolerated: list[str]) -> PodInfo:
+def _tolerations(engine: Engine) -> tuple[Toleration, ...]:
+    keys = {taint.key for node in engine.cluster.nodes for taint in node.taints}
+    return tuple(
+        Toleration(key, "Exists", "", "") for key in keys if key and not key.startswith(_CONDITION_TAINTS)
+    )
+
+
+def _probe(
+    engine: Engine,
+    resource: str,
+    appetite: Appetite,
+    tolerations: tuple[Toleration, ...],
+    by_claim: bool,
+    cards: int,
+) -> PodInfo:
     millicores, memory = (min(each * cards, MAX_AMOUNT) for each in appetite)
-    limits = {resource: str(cards), "cpu": f"{millicores}m", "memory": str(memory)}
+    limits = {"cpu": f"{millicores}m", "memory": str(memory)} | ({} if by_claim else {resource: str(cards)})
     probe = read_pod_info({"spec": {"containers": [{"resources": {"limits": limits}}]}}, engine.policy)
+    if by_claim:
+        probe.pod.demand, probe.gpus = with_dra_cards(probe.pod.demand, {resource: cards}), {resource: cards}
     # Added afterwards, since a cluster may have more taints than a pod may have tolerations.
-    return replace(probe, tolerations=tuple(Toleration(key, "Exists", "", "") for key in tolerated))
+    return replace(probe, tolerations=tolerations)

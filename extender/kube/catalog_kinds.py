@@ -5,35 +5,50 @@ from typing import Any, TypeVar
 
 from extender.cluster.catalog import Catalog, Store
 from extender.cluster.changes import Change
+from extender.cluster.devices import updates
 from extender.cluster.state import Cluster
-from extender.kube.kinds import BUDGETS, DEVICE_CLASSES, NODES, PODS, Kind, MirroredKind
+from extender.kube.kinds import BUDGETS, NODES, PODS, Kind, MirroredKind
 from extender.model import storage
+from extender.model.dra import claims
+from extender.model.dra.slices import read_slice
 from extender.model.jobs import COSCHEDULING, VOLCANO
-from extender.model.parsing import object_schema
+from extender.model.parsing import dra_schema, object_schema
+from extender.model.parsing.conforming import Schema
 from extender.model.parsing.documents import Json
 from extender.model.pod.record import namespace_of
 
 _Record = TypeVar("_Record")
+_DRA = "resource.k8s.io/v1"
 _STORAGE = "storage.k8s.io/v1"
 
 
 def _stored(
     kind: Kind,
-    schema: object_schema.Schema,
+    schema: Schema,
     store: Callable[[Catalog], Store[_Record]],
     read: Callable[[Json], _Record],
+    follow: Callable[[Cluster, tuple[str, str], _Record | None, _Record | None], None] | None = None,
 ) -> MirroredKind:
+    """`follow` is told of each change to an object, with its old and its new record."""
+
     def key(metadata: Json) -> tuple[str, str]:
         return namespace_of(metadata) if kind.namespaced else "", metadata["name"]
 
     def put(cluster: Cluster, raw: Json) -> bool:
-        changed = store(cluster.catalog).put(*key(raw["metadata"]), read(raw))
-        if changed:
-            cluster.changed(Change.CATALOG)
+        namespace, name = key(raw["metadata"])
+        old, new = store(cluster.catalog).last_known(name, namespace), read(raw)
+        if changed := store(cluster.catalog).put(namespace, name, new):
+            announce(cluster, (namespace, name), old, new)
         return changed
 
     def drop(cluster: Cluster, name: Any) -> None:
+        old = store(cluster.catalog).last_known(*reversed(name))
         store(cluster.catalog).drop(*name)
+        announce(cluster, name, old, None)
+
+    def announce(cluster: Cluster, name: tuple[str, str], old: _Record | None, new: _Record | None) -> None:
+        if follow:
+            follow(cluster, name, old, new)
         cluster.changed(Change.CATALOG)
 
     def mark_listed(cluster: Cluster) -> None:
@@ -114,14 +129,43 @@ PRIORITY_CLASSES = _stored(
     lambda catalog: catalog.priority_classes,
     lambda raw: raw,
 )
+DEVICE_CLASSES = _stored(
+    Kind("DeviceClass", "deviceclasses", _DRA, namespaced=False),
+    dra_schema.DEVICE_CLASS,
+    lambda catalog: catalog.device_classes,
+    claims.read_device_class,
+    updates.class_changed,
+)
+RESOURCE_SLICES = _stored(
+    Kind("ResourceSlice", "resourceslices", _DRA, namespaced=False),
+    dra_schema.RESOURCE_SLICE,
+    lambda catalog: catalog.resource_slices,
+    read_slice,
+    updates.slice_changed,
+)
+RESOURCE_CLAIMS = _stored(
+    Kind("ResourceClaim", "resourceclaims", _DRA),
+    dra_schema.RESOURCE_CLAIM,
+    lambda catalog: catalog.resource_claims,
+    claims.read_resource_claim,
+    updates.claim_changed,
+)
+CLAIM_TEMPLATES = _stored(
+    Kind("ResourceClaimTemplate", "resourceclaimtemplates", _DRA),
+    dra_schema.CLAIM_TEMPLATE,
+    lambda catalog: catalog.claim_templates,
+    claims.read_claim_template,
+    updates.template_changed,
+)
 
+FOR_DEVICES = DEVICE_CLASSES, CLAIM_TEMPLATES, RESOURCE_SLICES, RESOURCE_CLAIMS
 POD_GROUPS = _pod_groups(COSCHEDULING, "v1alpha1"), _pod_groups(VOLCANO, "v1beta1")
 
 FOR_VERBS = (
     NODES,
     PODS,
     BUDGETS,
-    DEVICE_CLASSES,
+    *FOR_DEVICES,
     NAMESPACES,
     SERVICES,
     *POD_GROUPS,

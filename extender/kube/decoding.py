@@ -8,9 +8,10 @@ import msgspec
 import orjson
 
 from extender.model.parsing import object_schema
+from extender.model.parsing.conforming import outline_of
 from extender.model.parsing.documents import MAX_DEPTH, Json
 
-_FIELDS = {"metadata": Any, "items": GenericAlias(list, object_schema.outline_of(object_schema.POD))}
+_FIELDS = {"metadata": Any, "items": GenericAlias(list, outline_of(object_schema.POD))}
 _DECODER = msgspec.json.Decoder(TypedDict("Page", _FIELDS, total=False))  # type: ignore[operator]
 _UP_TO_A_BRACKET = re.compile(rb'(?:[^"\[\]{}]++|"(?:[^"\\]++|\\.)*+")*+(?:([\[{])|[\]}])')
 

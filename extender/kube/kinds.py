@@ -12,6 +12,7 @@ from extender.model.errors import excerpt
 from extender.model.gpu import shares
 from extender.model.nodes import read_node
 from extender.model.parsing import object_schema, stand_ins
+from extender.model.parsing.conforming import Schema
 from extender.model.parsing.documents import Json
 from extender.model.pod.record import namespace_of, read_pod, stand_in_uid
 
@@ -30,7 +31,7 @@ class Kind:
 
 @dataclass(frozen=True, kw_only=True)
 class MirroredKind(Kind):
-    schema: object_schema.Schema
+    schema: Schema
     key: Callable[[Json], Hashable]  # from the object's metadata
     keys: Callable[[Cluster], Collection[Any]]
     also_kept: Callable[[Cluster], Collection[Any]] = (
@@ -148,20 +149,6 @@ BUDGETS = MirroredKind(
     put=lambda cluster, raw: cluster.budgets.put(read_budget(raw)),
     drop=lambda cluster, key: cluster.budgets.drop(*key),
     stand_in=stand_ins.budget_stand_in,
-)
-DEVICE_CLASSES = MirroredKind(
-    "DeviceClass",
-    "deviceclasses",
-    "resource.k8s.io/v1",
-    namespaced=False,
-    schema=object_schema.DEVICE_CLASS,
-    key=lambda metadata: metadata["name"],
-    keys=lambda cluster: cluster.device_classes,
-    put=lambda cluster, raw: cluster.set_device_class(
-        raw["metadata"]["name"], raw.get("spec", {}).get("extendedResourceName")
-    ),
-    drop=lambda cluster, name: cluster.set_device_class(name, None),
-    optional=True,
 )
 EVENTS = Kind("Event", "events")
 LEASES = Kind("Lease", "leases", "coordination.k8s.io/v1")

@@ -10,9 +10,10 @@ from extender.kube.catalog_kinds import FOR_WHAT_IFS
 from extender.kube.kinds import NODES, PODS, Kind, MirroredKind, Witness, log_set_aside
 from extender.model.errors import InvalidInput, excerpt, located
 from extender.model.gpu.shares import LOCK
+from extender.model.parsing.conforming import conform
 from extender.model.parsing.documents import Json, read_documents
 from extender.model.parsing.limits import OverLimit
-from extender.model.parsing.object_schema import NAMED, conform
+from extender.model.parsing.object_schema import NAMED
 from extender.model.pod.record import namespace_of, read_pod
 
 MAX_SNAPSHOT_MIB = 2048  # 150,000 pods, the most that Kubernetes supports, at 14 KiB each

@@ -3,10 +3,13 @@
 import contextlib
 import sys
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
+from extender.model.dra.inventory import Inventory
+from extender.model.dra.pod_claims import with_dra_cards, without_dra
 from extender.model.errors import InvalidInput
 from extender.model.gpu.shared_cards import SharedCard, read_pair_scores, read_shared_cards
+from extender.model.gpu.shares import CARDS
 from extender.model.node_annotations.departures import DEPARTURES, Departure
 from extender.model.node_annotations.held_room import HELD_ROOM, HeldRoom
 from extender.model.node_annotations.reservations import ARRIVALS, RESERVATIONS, Reservation
@@ -16,7 +19,7 @@ from extender.model.parsing.quantity import MAX_AMOUNT, amount_of
 from extender.model.parsing.stand_ins import cause_of
 from extender.model.pod.demand import Amounts
 from extender.model.selectors import Labels
-from extender.model.taints import Taint
+from extender.model.taints import Taint, read_taints
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,6 +39,17 @@ class Node:
     held_room: HeldRoom | None = None
     declared_features: frozenset[str] = frozenset()
     set_aside: bool = False  # we could not take the real node in, so it gets no pod
+    devices: Inventory | None = None  # what DRA drivers publish for it
+
+    def with_devices(self, devices: Inventory | None) -> "Node":
+        """Their cards count among its resources, under the names that a device plugin would give them."""
+        if devices is self.devices:
+            return self
+        cards = devices.cards_with(range(len(devices.devices))) if devices else {}
+        allocatable = with_dra_cards(self.allocatable, cards)
+        # A node that has moved from HAMi to DRA may still carry its old annotation.
+        has_moved = cards and not without_dra(allocatable, CARDS)
+        return replace(self, devices=devices, allocatable=allocatable, cards=() if has_moved else self.cards)
 
 
 def read_node(raw: Json) -> Node:
@@ -57,10 +71,7 @@ def read_node(raw: Json) -> Node:
         name=sys.intern(metadata["name"]),
         labels={sys.intern(key): sys.intern(value) for key, value in metadata.get("labels", {}).items()},
         allocatable=allocatable,
-        taints=tuple(
-            Taint(taint.get("key", ""), taint.get("value", ""), taint.get("effect", ""))
-            for taint in spec.get("taints", ())
-        ),
+        taints=read_taints(spec),
         declared_features=frozenset(map(sys.intern, status.get("declaredFeatures", ()))),
         unschedulable=spec.get("unschedulable", False),
         set_aside=cause_of(metadata) is not None,

@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from extender.model.parsing.documents import Json
+
 HARD_EFFECTS = ("NoSchedule", "NoExecute")
 SOFT_EFFECTS = ("PreferNoSchedule",)
 TOLERATION_OPERATORS = ("", "Equal", "Exists", "Gt", "Lt")
@@ -35,6 +37,21 @@ class Toleration(NamedTuple):
                 return False
             return found > bound if self.operator == "Gt" else found < bound
         return True
+
+
+def read_taints(holder: Json) -> tuple[Taint, ...]:
+    """Of a node's spec, or of a device."""
+    return tuple(
+        Taint(t.get("key", ""), t.get("value", ""), t.get("effect", "")) for t in holder.get("taints", ())
+    )
+
+
+def read_tolerations(holder: Json) -> tuple[Toleration, ...]:
+    """Of a pod's spec, or of a request for devices."""
+    return tuple(
+        Toleration(t.get("key", ""), t.get("operator", ""), t.get("value", ""), t.get("effect", ""))
+        for t in holder.get("tolerations", ())
+    )
 
 
 def untolerated(

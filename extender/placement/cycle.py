@@ -55,6 +55,8 @@ class Cycle:
         If the cluster changes between its steps, the plan needs to be confirmed.
         """
         alone = len(members) == 1
+        for each in members:
+            self._cluster.resolver.update(each)
         for order in self.orders(members):
             plan = yield from self._try(order, quorum, may_preempt and alone)
             if not (lacks_room := len(plan.placements) < quorum):

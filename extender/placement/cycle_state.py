@@ -20,6 +20,9 @@ class CycleState:
     slots: Slots
     counts_expected: bool = False
 
+    def __post_init__(self) -> None:
+        self.cluster.resolver.update(self.pod_info)
+
     @property
     def ledgers(self) -> tuple[Ledger, ...]:
         cluster = self.cluster

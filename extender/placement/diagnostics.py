@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterable
 import numpy as np
 
 from extender.cluster.arrays import Ints, Mask
-from extender.cluster.cards import CONTAINERS, CORES, MEMORY
 from extender.cluster.indexes.traits import Trait
 from extender.model.gpu.card_labels import Card
 from extender.model.nodes import Node
@@ -14,6 +13,7 @@ from extender.model.pod.annotations import PREFIX
 from extender.model.selectors import Requirement
 from extender.model.taints import HARD_EFFECTS, untolerated
 from extender.placement.cycle_state import CycleState
+from extender.placement.devices.cards import free_by_plugin, listed_by_plugin
 from extender.placement.rule import Miss
 
 _MAX_LISTED = 6
@@ -31,23 +31,31 @@ def listed(words: Iterable[str]) -> str:
 
 
 def too_small(state: CycleState, resource: str, amount: int, among: Mask) -> Miss:
-    allocatable = state.allocatable(resource)
+    allocatable = listed_by_plugin(state, resource)
     row = least(-allocatable, among)
     asks = f"asks {amount_text(resource, amount)} {resource}"
     has = amount_text(resource, int(allocatable[row]))
+    if not allocatable[row] and state.allocatable(resource)[row]:
+        return Miss(row, f"{asks}; only DRA hands out the node's cards", "ask for them with a resource claim")
     if not allocatable[row]:
         return Miss(row, f"{asks}; the node has none", f"add a node that has {resource}")
     return Miss(row, f"{asks}; the node has {has} in all", f"ask for at most {has}, or add a larger node")
 
 
 def too_full(state: CycleState, resource: str, amount: int, among: Mask) -> Miss:
-    allocatable = state.allocatable(resource)
-    free = allocatable - state.requested(resource)
+    allocatable, free = listed_by_plugin(state, resource), free_by_plugin(state, resource)
     row = least(-free, among)
     amounts = amount, max(free[row], 0), allocatable[row], amount - free[row]
     asks, left, whole, short = (amount_text(resource, int(each)) for each in amounts)
     fix = f"free {short} {resource} there" + (f", or ask for at most {left}" if free[row] > 0 else "")
     return Miss(row, f"asks {asks} {resource}; {left} of {whole} free, short by {short}", fix)
+
+
+def few_physical(state: CycleState, resource: str, wanted: int, installed: Ints, among: Mask) -> Miss:
+    row = least(-installed, among)
+    has = f"the node has {installed[row]}, though it lists {state.allocatable(resource)[row]} {resource}"
+    fix = f"ask for at most {installed[row]}, or add a node with more cards"
+    return Miss(row, f"asks for {wanted} cards; {has}", fix)
 
 
 def cordoned(state: CycleState, among: Mask) -> Miss:
@@ -113,21 +121,6 @@ def old_card(state: CycleState, cards: Trait[Card], among: Mask) -> Miss:
     if not (major or minor):
         return Miss(row, f"{asks}; no label gives that of the cards", "label the node")
     return Miss(row, f"{asks}; the newest card has {major}.{minor}", f"lower {PREFIX}min-compute-capability")
-
-
-def full_cards(state: CycleState, among: Mask) -> Miss:
-    request = state.pod_info.share_request
-    ask = max(request.asks if request else (), key=lambda each: (each.cards, each.memory, each.percent))
-    limits, use = state.cluster.nodes.cards.limits.take(state.slots, axis=1), state.card_use()
-    free = np.maximum(limits - use, 0) * (use[CONTAINERS] < limits[CONTAINERS])
-    row = least(-free[MEMORY].max(axis=1), among)
-    card = free[MEMORY, row].argmax()
-    memory = f"{ask.memory} MiB" if ask.memory else f"{ask.percent or 100}% of the memory"
-    fact = (
-        f"asks {ask.cards} x {memory} and {ask.cores}% of the cores; the emptiest card has "
-        f"{free[MEMORY, row, card]} of {limits[MEMORY, row, card]} MiB and {free[CORES, row, card]}% free"
-    )
-    return Miss(row, fact, "ask for a smaller share, or free a card")
 
 
 def skewed(state: CycleState, key: str, counts: Ints, fewest: int, max_skew: int, among: Mask) -> Miss:

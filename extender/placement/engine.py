@@ -13,6 +13,7 @@ from extender.placement import profiles, rules
 from extender.placement.cycle_state import CycleState
 from extender.placement.devices.card_choice import choose_cards
 from extender.placement.devices.card_fit import sharing_nodes
+from extender.placement.devices.claim_fit import lacks_devices
 from extender.placement.filters.promised_room import reservations
 from extender.placement.rule import Refusal, Rule
 from extender.placement.rules import Verdict
@@ -78,7 +79,11 @@ class Engine:
         if not len(slots) or not scores.has_opinion(state):
             return []
         with self.cluster.what_if(without=[pod_info.pod.uid]):
-            return scores.score_parts(state, has_room=rules.run_filters(state, rules.RECHECKED).passing)
+            has_room = rules.run_filters(state, rules.RECHECKED).passing
+            # If its claims fit nowhere, then kube-scheduler knows better than we do.
+            if pod_info.need.is_evaluated and (with_devices := has_room & ~lacks_devices(state)).any():
+                has_room = with_devices
+            return scores.score_parts(state, has_room)
 
     def best_node(self, pod_info: PodInfo, slots: Slots) -> str:
         """Of nodes that have passed every rule, when there is no kube-scheduler to leave the choice to."""

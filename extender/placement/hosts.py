@@ -13,8 +13,8 @@ def possible_hosts(state: CycleState) -> Slots:
     """Replicas ask the same, so the answer is kept until a node changes."""
     cluster, pod_info, annotations = state.cluster, state.pod_info, state.pod_info.annotations
     key = (
-        (possible_hosts, state.policy.gpu, *cluster.device_classes.values()),
-        (*pod_info.pod.demand.items(), pod_info.share_request),
+        (possible_hosts, state.policy.gpu, *cluster.claims.served),
+        (*pod_info.pod.demand.items(), pod_info.share_request, pod_info.gpus_at_once, pod_info.need.likeness),
         (pod_info.node_selector, pod_info.required_terms, pod_info.tolerations, pod_info.required_features),
         (annotations.models, annotations.min_memory_mib, annotations.min_capability),
     )

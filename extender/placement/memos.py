@@ -10,8 +10,14 @@ from numpy.typing import NDArray
 from extender.cluster.arrays import Ints, Slots, zeros
 
 MAX_KEYS = 128  # each kind of pod has a key, and each key a few columns over all nodes
+_SPREAD = 0x5851F42D4C957F2D  # large and odd, so that it spreads small differences over all 64 bits
 
 Columns: TypeAlias = tuple[NDArray[Any], ...]
+
+
+def mixed(prints: Ints, more: Ints) -> Ints:
+    """Hashes that also tell apart the nodes on which `more` differs."""
+    return prints * _SPREAD + more
 
 
 class Memos:

@@ -125,7 +125,10 @@ class RoomSearch:
         needed, slot = [], self.cluster.nodes.slot_of(node)
         for pod in reversed(gone):
             free = free_on(self.cluster, slot, demand)
-            if all(free[name] - pod.demand[name] >= n for name, n in demand.items() if pod.demand.get(name)):
+            # Cards that it shares with pods which stay are not free in any case.
+            if pod.resource_claims or all(
+                free[r] - pod.demand[r] >= n for r, n in demand.items() if pod.demand.get(r)
+            ):
                 what_if.put_back(pod.uid)
                 if fits():
                     continue

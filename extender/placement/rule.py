@@ -53,6 +53,7 @@ class Scope(Flag):
     # In the verbs only if the policy says so, since kube-scheduler sees pods in flight before we do.
     RECHECKED = auto()
     INDISPENSABLE = auto()  # in the verbs even under `shadow` and `passThrough`
+    BUILT_IN = auto()  # in the built-in scheduler alone, and not in the tools
     TOP = auto()  # it stops any pod whatever its labels, so `top` shows the GPUs behind it as stranded
 
 

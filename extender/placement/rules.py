@@ -9,17 +9,20 @@ import numpy as np
 from extender.cluster.arrays import Mask
 from extender.placement.cycle_state import CycleState
 from extender.placement.devices.card_fit import shared_cards
+from extender.placement.devices.claim_fit import claimed_devices, unknown_claims
 from extender.placement.filters import gpu_rules, stock_rules, unreadable, volumes
 from extender.placement.filters.held_room import held_room
 from extender.placement.filters.promised_room import nominations, reservations
-from extender.placement.filters.unevaluated import unevaluated_needs
+from extender.placement.filters.unevaluated import no_claims, unevaluated_needs
 from extender.placement.plugin_host import plugin_rules
 from extender.placement.rule import Refusal, Rule, Scope, Wakes
 from extender.placement.topology import native_spread, pod_affinity, spread_rules
 
 # A node is reported under the first rule that it fails. The stock rules are in kube-scheduler's order.
 _RULES = (
+    no_claims,
     unevaluated_needs,
+    unknown_claims,
     volumes.claims,
     unreadable.within_limits,
     unreadable.known_node,
@@ -33,10 +36,12 @@ _RULES = (
     stock_rules.resources,
     native_spread.hard_spread,
     pod_affinity.required_terms,
+    claimed_devices,
     unreadable.valid_annotations,
     unreadable.unknown_peers,
     unreadable.unknown_cards,
     gpu_rules.gpus_in_all,
+    gpu_rules.separate_cards,
     gpu_rules.card_requirements,
     spread_rules.hard_rules,
     shared_cards,
@@ -58,6 +63,7 @@ OWN = _within(Scope.OURS)
 RECHECKED = _within(Scope.OURS | Scope.RECHECKED)
 STOCK = _within(Scope.STOCK)
 ALL = _within(Scope.STOCK | Scope.OURS)
+BUILT_IN = _within(Scope.STOCK | Scope.OURS | Scope.BUILT_IN)
 TOP = _within(Scope.TOP)
 WITHOUT_VOLUMES = tuple(each for each in ALL if not each.needs_catalog)
 

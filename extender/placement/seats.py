@@ -8,11 +8,12 @@ import numpy as np
 
 from extender.cluster.arrays import Ints
 from extender.cluster.state import Cluster
+from extender.model.dra.pod_claims import by_dra
 from extender.model.pod.demand import Amounts
 from extender.model.pod.info import PodInfo
 from extender.model.pod.record import Pod, real_demand
 from extender.placement.cycle_state import CycleState
-from extender.placement.filters.gpu_rules import served_by_dra
+from extender.placement.filters.gpu_rules import uncounted_by_dra
 
 
 class Seat(NamedTuple):
@@ -41,8 +42,13 @@ def by_template(members: Iterable[PodInfo]) -> list[list[PodInfo]]:
 
 
 def counted_demand(state: CycleState) -> Amounts:
-    """Without what DRA serves, which nodes do not list."""
-    return {name: n for name, n in real_demand(state.pod_info.pod).items() if not served_by_dra(state, name)}
+    """Without what DRA serves, unless its cards count under that very name."""
+    demand, nodes = real_demand(state.pod_info.pod), state.cluster.nodes
+    served = (
+        each.name for each in state.pod_info.need.extended if by_dra(each.name) not in nodes.allocatable
+    )
+    left_out = {*uncounted_by_dra(state), *served}
+    return {name: n for name, n in demand.items() if name not in left_out}
 
 
 def count_seats(state: CycleState, free: Callable[[str], Ints] | None = None) -> Ints:
@@ -93,16 +99,15 @@ def still_fit(cluster: Cluster, planned: Iterable[Pod], gone: Iterable[Pod]) -> 
     for pod in planned:
         if not cluster.placed(pod.uid):
             needs[pod.node].update(real_demand(pod))
-    for pod in gone:
-        if pod.node in needs and cluster.placed(pod.uid):
-            needs[pod.node].subtract(real_demand(pod))
-    for name, need in needs.items():
-        if not (node := cluster.nodes.get(name)):
-            return False
-        listed = [resource for resource in need if node.allocatable.get(resource)]  # DRA may serve the others
-        if any(need[r] > free for r, free in free_on(cluster, cluster.nodes.slot_of(name), listed).items()):
-            return False
-    return True
+    with cluster.what_if(without=[pod.uid for pod in gone if pod.node in needs]):
+        return all(_has_amounts(cluster, name, need) for name, need in needs.items())
+
+
+def _has_amounts(cluster: Cluster, name: str, need: Amounts) -> bool:
+    if not (node := cluster.nodes.get(name)):
+        return False
+    listed = [resource for resource in need if node.allocatable.get(resource)]  # DRA may serve the others
+    return all(need[r] <= free for r, free in free_on(cluster, cluster.nodes.slot_of(name), listed).items())
 
 
 def by_domain(cluster: Cluster, seats: Iterable[Seat], key: str, least: int) -> list[list[Seat]]:

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Callable, Collection
 
 from extender.model.parsing import object_schema
+from extender.model.parsing.conforming import conform
 from extender.model.parsing.documents import Json
 from extender.model.pod.info import read_pod_info
 from extender.model.pod.record import scheduler_of
@@ -28,7 +29,7 @@ class Intake:
         if "deletionTimestamp" in raw["metadata"]:
             self.left(uid)
         elif scheduler_of(raw) in self._names:
-            self._admit(object_schema.conform(raw, object_schema.POD, "Pod"), self._entries.get(uid))
+            self._admit(conform(raw, object_schema.POD, "Pod"), self._entries.get(uid))
 
     def has_tried(self, uid: str) -> bool:
         return uid in self._entries and self._entries[uid].reported is not None

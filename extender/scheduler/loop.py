@@ -20,6 +20,7 @@ from extender.kube.cache import Cache
 from extender.kube.client import KubeClient
 from extender.model.pod.info import PodInfo
 from extender.model.pod.record import scheduler_of
+from extender.placement import rules
 from extender.placement.cycle import Cycle
 from extender.placement.decision import Decision, Placement
 from extender.placement.engine import Engine
@@ -61,7 +62,7 @@ class Scheduler:
     def __post_init__(self) -> None:
         options, engine, client, metrics = self.options, self.engine, self.client, self.metrics
         self._cluster = cluster = engine.cluster
-        self._cycle = Cycle(engine)
+        self._cycle = Cycle(engine, rules.BUILT_IN)
         self._disruptions = AssumedDisruptions(cluster)
         self._rescue = options.rescue and Rescue(client, options.rescue, cluster.clock)
         names = {name for name in (options.name, options.rescue and options.rescue.scheduler_name) if name}

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from extender.cluster.devices.updates import end_pod
 from extender.model.parsing.documents import Json
 from extender.model.pod.info import PodInfo, read_pod_info
 from extender.model.pod.record import Pod
@@ -42,7 +43,7 @@ def schedule_offline(engine: Engine, pods: list[Json], pending: Iterable[PodInfo
                 placed, node, victims, _ = placement
                 cluster.budgets.spend(victims)
                 for victim in victims:
-                    cluster.remove_pod(victim.uid)
+                    end_pod(cluster, victim.uid)
                 cluster.set_pod(placement.pod)
                 outcomes[placed.pod.uid] = Outcome(placed.pod, node, list(victims), None)
         left = [each for each in waiting if outcomes[each.pod.uid].node is None]

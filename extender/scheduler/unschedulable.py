@@ -34,7 +34,7 @@ log = logging.getLogger(__name__)
 
 _CHANGES = {Wakes.POD_PLACED: Change.POD_PLACED, Wakes.CATALOG: Change.CATALOG}
 # Held room refuses one replica and not another, by its age.
-_FOR_ANY_REPLICA = tuple(each for each in rules.ALL if not each.reads & Reads.HELD_ROOM)
+_FOR_ANY_REPLICA = tuple(each for each in rules.BUILT_IN if not each.reads & Reads.HELD_ROOM)
 
 
 @dataclass(eq=False)

@@ -8,6 +8,7 @@ from extender.cluster.state import Cluster
 from extender.model.errors import InvalidInput
 from extender.model.nodes import Node, read_node
 from extender.model.parsing import object_schema
+from extender.model.parsing.conforming import conform
 from extender.model.parsing.documents import Json
 from extender.server.wire import ExtenderArgs
 
@@ -39,7 +40,7 @@ class CandidateNodes:
 
     def _add(self, sent: Any) -> None:
         try:
-            node = read_node(object_schema.conform(sent, object_schema.NODE, "Node"))
+            node = read_node(conform(sent, object_schema.NODE, "Node"))
         except InvalidInput as error:
             if name := _name_of(sent):
                 self.unreadable[name] = str(error)
@@ -51,7 +52,7 @@ class CandidateNodes:
 
 def _name_of(sent: Any) -> str:
     try:
-        metadata = object_schema.conform(sent, object_schema.NAMED, "Node").get("metadata", {})
+        metadata = conform(sent, object_schema.NAMED, "Node").get("metadata", {})
     except InvalidInput:
         return ""
     return metadata.get("name") or ""

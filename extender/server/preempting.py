@@ -5,6 +5,7 @@ from extender.cluster.state import Cluster
 from extender.kube.cache import NOT_SYNCED
 from extender.model.errors import InvalidInput
 from extender.model.parsing import object_schema
+from extender.model.parsing.conforming import conform
 from extender.model.parsing.documents import Json
 from extender.model.pod.info import PodInfo
 from extender.model.pod.record import Pod, read_pod
@@ -88,7 +89,7 @@ def _from_uids(cluster: Cluster, node: str, sent: MetaVictims | None) -> Candida
 def _from_pods(node: str, sent: Victims | None) -> Candidate | None:
     pods = [pod for pod in sent.pods if pod is not None] if sent else []
     try:
-        victims = [read_pod(object_schema.conform(pod, object_schema.POD, "Pod")) for pod in pods]
+        victims = [read_pod(conform(pod, object_schema.POD, "Pod")) for pod in pods]
     except InvalidInput:
         return None  # one unreadable victim costs its own node, not the others
     return Candidate(node, victims, sent.violations if sent else 0)

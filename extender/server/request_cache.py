@@ -5,6 +5,7 @@ from typing import Any, TypeVar
 from extender.cluster.arrays import Slots
 from extender.cluster.nodes import NodeTable
 from extender.model.parsing import object_schema
+from extender.model.parsing.conforming import conform
 from extender.model.parsing.documents import MIB, Json
 from extender.model.pod.info import PodInfo
 from extender.model.pod.replicas import ReplicaReader
@@ -33,7 +34,7 @@ class RequestCache:
 
     def read_pod(self, sent: Json, policy: Policy) -> PodInfo:
         if not self._pod or self._pod[1] is not policy or not _is_same(self._pod[0], sent):
-            conformed = object_schema.conform(sent, object_schema.POD, "Pod")
+            conformed = conform(sent, object_schema.POD, "Pod")
             self._pod = sent, policy, self._replicas.read(conformed, policy)
         return self._pod[2]
 

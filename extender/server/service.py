@@ -46,7 +46,9 @@ class Service:
         return self.binder is not None
 
     def read_pod(self, sent: Json) -> PodInfo:
-        return self.request_cache.read_pod(sent, self.engine.policy)
+        pod_info = self.request_cache.read_pod(sent, self.engine.policy)
+        self.engine.cluster.resolver.update(pod_info)
+        return pod_info
 
     def slots_of(self, names: list[str]) -> Slots:
         return self.request_cache.slots_of(names, self.engine.cluster.nodes)

@@ -4,10 +4,12 @@ from itertools import compress
 from pathlib import Path
 from statistics import median_low
 
+from extender.cluster.devices.updates import end_pod
 from extender.cluster.state import Cluster
 from extender.kube.snapshot import MAX_SNAPSHOT_MIB, load_objects, objects_in
 from extender.model.errors import InvalidInput, excerpt, located
-from extender.model.gpu.card_labels import card_labels, read_card
+from extender.model.gpu.card_labels import card_labels
+from extender.model.gpu.sources import card_of
 from extender.model.gpu.vendors import vendor_of
 from extender.model.nodes import Node
 from extender.model.parsing.documents import MIB, Json, read_documents
@@ -15,6 +17,7 @@ from extender.model.pod.info import PodInfo, read_pod_info
 from extender.model.pod.record import Pod, belongs_to_its_node, read_pod
 from extender.model.policy import Policy
 from extender.placement.devices import card_fit
+from extender.placement.devices.claim_fit import claimed_devices
 from extender.placement.engine import Engine
 from extender.placement.filters import gpu_rules, stock_rules
 from extender.simulate.workload import CARD, MAX_CARDS, Machine, PodType, Request, Workload
@@ -24,8 +27,10 @@ _STANDING_RULES = (
     stock_rules.taints,
     stock_rules.node_affinity,
     gpu_rules.gpus_in_all,
+    gpu_rules.separate_cards,
     gpu_rules.card_requirements,
     card_fit.shared_cards,
+    claimed_devices,
 )
 _NO_GPU, _UNLABELLED = "no-gpu", "unlabelled"
 
@@ -65,7 +70,7 @@ def _machine(engine: Engine, node: Node) -> Machine:
         raise InvalidInput(f"Node {excerpt(node.name)} lists {cards} GPUs, above the limit of {MAX_CARDS}")
     model = _NO_GPU
     if gpus:
-        model = "+".join(read_card(node.labels, card_labels(gpus[0], settings)).models) or _UNLABELLED
+        model = "+".join(card_of(node, gpus[0], card_labels(gpus[0], settings), False).models) or _UNLABELLED
     return Machine(node.name, room("cpu"), room("memory") // MIB, cards, model)
 
 
@@ -76,11 +81,11 @@ def _requests(engine: Engine, machines: list[Machine], pods: list[Json]) -> list
     usual_size = median_low(card_sizes.values() or [0])
     waiting = sorted((read_pod_info(raw, engine.policy) for raw in pods), key=lambda each: each.pod.since)
     for pod_info in waiting:
-        engine.cluster.remove_pod(pod_info.pod.uid)
+        end_pod(engine.cluster, pod_info.pod.uid)
     requests = []
     for pod_info in waiting:
-        pod_type = _pod_type(pod_info, card_sizes.get(pod_info.pod.node, usual_size))
         passing = engine.filter(pod_info, slots, _STANDING_RULES).passing
+        pod_type = _pod_type(pod_info, card_sizes.get(pod_info.pod.node, usual_size))
         large_enough = {machine.model for machine in machines if machine.cards >= pod_type.cards}
         accepted = {machine.model for machine in compress(machines, passing)}
         if not accepted >= large_enough:
@@ -91,7 +96,7 @@ def _requests(engine: Engine, machines: list[Machine], pods: list[Json]) -> list
 
 def _pod_type(pod_info: PodInfo, card_mib: int) -> PodType:
     """A share of one card keeps its part of a card of `card_mib`. Any other request takes whole cards."""
-    demand, cards = pod_info.pod.demand, sum(pod_info.gpus.values())
+    demand, cards = pod_info.pod.demand, sum(pod_info.gpus.values()) or int(bool(pod_info.gpus))
     per_card = CARD if cards else 0
     if cards == 1 and card_mib and pod_info.pod.gpu_request:
         size = pod_info.pod.gpu_request.size

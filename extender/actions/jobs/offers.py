@@ -28,12 +28,12 @@ class _Offer:
 
 def is_opaque(member: PodInfo) -> bool:
     """Whether it needs something that only kube-scheduler checks."""
-    return bool(member.pod.footprint.claims or member.unevaluated)
+    return bool(member.pod.footprint.claims or member.unevaluated or member.need.unknown)
 
 
 def likeness(member: PodInfo) -> Hashable:
     """Equal for members to which kube-scheduler would offer the same nodes."""
-    return member.kind, member.unevaluated and member.pod.uid
+    return member.kind, (member.unevaluated or member.need.unknown) and member.pod.uid
 
 
 class Offers:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable
 from extender.kube.kinds import PODS
 from extender.model.gpu.shares import SHARE_RESOURCES
 from extender.model.parsing import object_schema
+from extender.model.parsing.conforming import conform
 from extender.model.parsing.documents import Json
 from extender.model.pod.annotations import NUDGED
 from extender.model.pod.info import PodInfo, read_pod_info
@@ -55,7 +56,7 @@ class WaitingPods:
         if not (pod.is_waiting and (pod.in_gang or _may_be_large(pod))):
             self.left(uid)
             return
-        conformed, known = object_schema.conform(raw, object_schema.POD, "Pod"), self._raw.get(uid)
+        conformed, known = conform(raw, object_schema.POD, "Pod"), self._raw.get(uid)
         if known is None or _what_it_asks(known) != _what_it_asks(conformed):
             self._raw[uid] = conformed
             self._parsed.pop(uid, None)
@@ -86,9 +87,11 @@ class WaitingPods:
 
 def _may_be_large(pod: Pod) -> bool:
     """Which resources are GPUs is for the policy to say, later."""
-    return any(n > 1 and "/" in name and name not in SHARE_RESOURCES for name, n in pod.demand.items())
+    several = (n > 1 and "/" in name and name not in SHARE_RESOURCES for name, n in pod.demand.items())
+    return bool(pod.resource_claims) or any(several)
 
 
 def _what_it_asks(raw: Json) -> tuple[object, ...]:
     metadata = raw["metadata"]
-    return raw.get("spec"), metadata.get("labels"), metadata.get("annotations", {}) | {NUDGED: ""}
+    claims = raw.get("status", {}).get("resourceClaimStatuses")
+    return raw.get("spec"), claims, metadata.get("labels"), metadata.get("annotations", {}) | {NUDGED: ""}

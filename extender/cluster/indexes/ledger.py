@@ -1,6 +1,6 @@
 """Running totals per node for a set of placed pods: what they request, and how many a query finds."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from extender.cluster.indexes.totals import Totals
 from extender.cluster.nodes import NodeTable
 from extender.cluster.pods import PodQuery, PodTable
 from extender.model.gpu.shared_cards import MAX_CARDS
+from extender.model.pod.demand import Amounts
 from extender.model.pod.record import Pod
 
 # A node's fingerprint is the sum of its card use times these, so two ledgers' fingerprints can be added.
@@ -33,11 +34,27 @@ class Ledger:
         self._on_slot: dict[int, dict[str, Pod]] = {}
         self._requested = Totals(nodes.capacity)
         self._by_priority: dict[int, Totals] = {}
+        self._corrections: dict[int, Amounts] = {}
+        self._unsettled: set[int] = set()
+        self._settle: Callable[[], None] = lambda: None
+
+    def follow_devices(self, unsettled: set[int], settle: Callable[[], None]) -> None:
+        """Slots with DRA devices are put in that set when a pod comes or goes, and settled before a read."""
+        self._unsettled, self._settle = unsettled, settle
+
+    def correct(self, slot: int, amounts: Amounts) -> None:
+        """Adds these to the slot's totals, in place of the last correction."""
+        self._requested.charge(slot, self._corrections.pop(slot, {}), -1)
+        if any(amounts.values()):
+            self._requested.charge(slot, amounts, 1)
+            self._corrections[slot] = amounts
 
     def pods_on(self, slot: int) -> Collection[Pod]:
         return self._on_slot[slot].values() if slot in self._on_slot else ()
 
     def requested(self, resource: str) -> Ints:
+        if self._unsettled:
+            self._settle()
         return self._requested.of(resource)
 
     def has_any(self, resource: str) -> bool:
@@ -98,6 +115,8 @@ class Ledger:
     def _charge(self, pod: Pod, slot: int, sign: int) -> None:
         self.size += sign
         self._charge_cards(pod, slot, sign)
+        if (node := self._nodes.records[slot]) and node.devices:
+            self._unsettled.add(slot)
         for term in pod.footprint.terms:
             self.terms.charge(term, slot, sign)
         self._requested.charge(slot, pod.demand, sign)

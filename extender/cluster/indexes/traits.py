@@ -8,6 +8,7 @@ import numpy as np
 from extender.cluster.arrays import Floats, Ints, Mask, Slots, zeros
 
 _Value = TypeVar("_Value", bound=Hashable)
+_Other = TypeVar("_Other", bound=Hashable)
 
 
 class Trait(Generic[_Value]):
@@ -27,6 +28,16 @@ class Trait(Generic[_Value]):
         self.codes[row] = code = self._code_of.setdefault(value, len(self.values))
         if code == len(self.values):
             self.values.append(value)
+
+    def joined(
+        self, other: "Trait[_Other]", join: Callable[[_Value | None, _Other | None], _Value | None]
+    ) -> "Trait[_Value]":
+        """One fact made of two. It does not follow later changes."""
+        pairs, rows = np.unique(self.codes * len(other.values) + other.codes, return_inverse=True)
+        codes = (divmod(pair, len(other.values)) for pair in pairs.tolist())
+        trait = Trait(len(pairs), dict(enumerate(join(self.values[a], other.values[b]) for a, b in codes)))
+        trait.codes = trait.codes[rows]
+        return trait
 
     def has_value(self, rows: Slots) -> Mask:
         return self.codes[rows] > 0

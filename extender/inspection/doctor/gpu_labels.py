@@ -5,9 +5,9 @@ from extender.model.gpu.card_labels import card_labels
 from extender.model.pod.info import read_pod_info
 from extender.model.policy import Policy
 from extender.placement.cycle_state import CycleState
+from extender.placement.devices.cards import cards_of
 from extender.placement.diagnostics import listed
 from extender.placement.engine import Engine
-from extender.placement.filters.gpu_rules import cards_of
 from extender.placement.packing.gpu_room import gpu_resources, installed_gpus
 
 
@@ -38,9 +38,13 @@ def check_gpu_labels(engine: Engine) -> list[Finding]:
     labelled = cards_of(state, None).where(lambda card: card and card.models, slots)
     if names := [nodes.names[slot] for slot in slots[labelled & ~has_gpus]]:
         text = f"{len(names)} node(s) have a GPU label but no allocatable GPU: {listed(names)}"
-        findings.append(Finding("warning", text, "unless DRA serves them, check the device plugin there"))
+        findings.append(Finding("warning", text, "check the device plugin or the DRA driver there"))
     elif not has_gpus.any():
         findings.append(
-            Finding("warning", "no node has an allocatable GPU", "install the vendor's device plugin")
+            Finding(
+                "warning",
+                "no node has an allocatable GPU",
+                "install the vendor's device plugin or DRA driver",
+            )
         )
     return findings or [Finding("ok", f"all {has_gpus.sum()} GPU node(s) give their model and memory")]

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from extender.inspection.doctor.findings import Finding
-from extender.kube.catalog_kinds import CLAIMS, FOR_SCHEDULING, FOR_VERBS, VOLUMES
+from extender.kube.catalog_kinds import CLAIMS, FOR_DEVICES, FOR_SCHEDULING, FOR_VERBS, VOLUMES
 from extender.kube.client import KubeClient
 from extender.model.policy import Policy
 
@@ -14,6 +14,7 @@ _REVIEWS = "/apis/authorization.k8s.io/v1/subjectaccessreviews"
 _LEASES = "coordination.k8s.io"
 _KIND_LOST = "pods whose hard rules need those wait"
 _VOLUMES_LOST = "room may be held on nodes that a job's volumes cannot reach"
+_DEVICES_LOST = "GPUs that DRA hands out are not packed, shown or held"
 _HELD_ROOM_LOST = "held room is lost on a restart, and `top` and `explain` cannot see it"
 _EVENTS_LOST = "no Event says why a job waits or a pod was evicted"
 
@@ -57,6 +58,8 @@ def _for_placing(flag: Callable[[str], list[str]], namespace: str) -> Iterator[R
         loss = _KIND_LOST if kind.optional else ""
         if kind in (CLAIMS, VOLUMES) and not schedules:
             loss = _VOLUMES_LOST
+        if kind in FOR_DEVICES:
+            loss = "" if "claims" in flag("--evict-for") else _DEVICES_LOST
         yield from (Right(verb, kind.plural, group, loss=loss) for verb in ("list", "watch"))
     yield from (
         Right("get", "nodes"),

@@ -1,6 +1,7 @@
 """What a node's labels say about the cards behind one GPU resource."""
 
 import re
+from enum import StrEnum
 from fnmatch import fnmatchcase
 from fractions import Fraction
 from functools import lru_cache
@@ -16,6 +17,14 @@ _COUNT = re.compile(r"\d{1,18}", re.ASCII)
 _SIZE = re.compile(r"(\d{1,18}(?:\.\d{1,9})?)\s*(?:([KMGT])(I?)B?)?", re.ASCII)
 
 
+class Cut(StrEnum):
+    """What a pod gets when it asks for one GPU."""
+
+    WHOLE = "card"
+    REPLICA = "replica"  # a turn on a card that other pods use too
+    SLICE = "slice"  # a fixed part of a card
+
+
 class Card(NamedTuple):
     """With unlike cards the kubelet may pick any, so this has every model and the least memory."""
 
@@ -23,6 +32,8 @@ class Card(NamedTuple):
     memory_mib: int | None
     capability: tuple[int, int] | None
     any_card: bool = False
+    cut: Cut = Cut.WHOLE
+    per_card: int = 1  # how many of the node's count stand for one physical card
 
 
 class CardLabels(NamedTuple):
@@ -59,9 +70,9 @@ def read_card(labels: Labels, keys: CardLabels) -> Card:
     memory = next(filter(None, (_memory_mib(labels, label, keys.counters) for label in keys.memory)), None)
     if memory and labels.get(f"{keys.sharing}.sharing-strategy") == "mps":
         # MPS splits a card's memory between its clients; time-slicing does not.
-        memory //= _count(labels.get(f"{keys.sharing}.replicas")) or 1
-    major = _count(labels.get(f"{keys.capability}.major"))
-    minor = _count(labels.get(f"{keys.capability}.minor")) or 0
+        memory //= count_in(labels.get(f"{keys.sharing}.replicas")) or 1
+    major = count_in(labels.get(f"{keys.capability}.major"))
+    minor = count_in(labels.get(f"{keys.capability}.minor")) or 0
     return Card(models, memory, (major, minor) if major else None)
 
 
@@ -106,9 +117,9 @@ def _memory_mib(labels: Labels, label: MemoryLabel, counters: bool) -> int | Non
     if label.bytes_per_unit == 2**30:
         values = tuple(value.removesuffix("G") for value in values)  # AMD's `64G` is GiB
     sizes = [size_in_bytes(value, label.bytes_per_unit) or 0 for value in values]
-    cards = _count(labels.get(label.divided_by)) if label.divided_by else 1
+    cards = count_in(labels.get(label.divided_by)) if label.divided_by else 1
     return min(min(sizes) // (cards * MIB), MAX_AMOUNT) if sizes and cards else None
 
 
-def _count(text: str | None) -> int | None:
+def count_in(text: str | None) -> int | None:
     return int(text) if text and _COUNT.fullmatch(text) else None

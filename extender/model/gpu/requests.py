@@ -11,10 +11,11 @@ from extender.model.pod.demand import Amounts
 from extender.model.pod.footprint import REQUIRED
 
 MEMORY_ALIAS = "training.example.com/min-gpu-memory-mib"
+_MODELS = "kube-extender.io/gpu-models"
 # Everything by which a pod can insist on some cards and not others.
 _INSISTING = frozenset(
     (
-        "kube-extender.io/gpu-models",
+        _MODELS,
         "kube-extender.io/min-gpu-memory",
         "kube-extender.io/min-compute-capability",
         MEMORY_ALIAS,
@@ -55,16 +56,37 @@ def read_gpu_request(metadata: Json, spec: Json, demand: Amounts) -> GpuRequest 
     if resource == shares.CARDS and not demand.keys().isdisjoint(shares.SHARE_RESOURCES):
         ask = max(shares.read_asks(spec))
         size = size._replace(card_memory=ask.memory, card_percent=ask.percent, card_cores=ask.cores)
+    return _shared(GpuRequest(resource, size, read_insists(metadata, spec)))
+
+
+def claimed_gpu_request(
+    demand: Amounts, cards: Amounts, insists: bytes, models: tuple[str, ...]
+) -> GpuRequest | None:
+    """For a pod whose claims take so many cards. `models` are those to which their selectors limit it."""
+    if not (resource := next((name for name, count in cards.items() if count), None)):
+        return None
+    size = Size(demand.get("cpu", 0), demand.get("memory", 0), demand[resource])
+    return _shared(GpuRequest(resource, size, _with_models(insists, models) if models else insists))
+
+
+@lru_cache(maxsize=256)  # one for each workload
+def _with_models(insists: bytes, models: tuple[str, ...]) -> bytes:
+    pod = orjson.loads(insists) if insists else {"metadata": {"annotations": {}}, "spec": {}}
+    pod["metadata"]["annotations"].setdefault(_MODELS, ",".join(models))
+    return orjson.dumps(pod)
+
+
+def read_insists(metadata: Json, spec: Json) -> bytes:
     annotations = {key: value for key, value in metadata.get("annotations", {}).items() if key in _INSISTING}
     selector, required = (
         spec.get("nodeSelector"),
         spec.get("affinity", {}).get("nodeAffinity", {}).get(REQUIRED),
     )
     if not (annotations or selector or required):
-        return _shared(GpuRequest(resource, size, b""))
+        return b""
     restricting = {"nodeSelector": selector or {}, "affinity": {"nodeAffinity": {REQUIRED: required}}}
     insists = orjson.dumps({"metadata": {"annotations": annotations}, "spec": restricting})
-    return _shared(GpuRequest(resource, size, insists if len(insists) <= _MAX_INSISTING_BYTES else b""))
+    return insists if len(insists) <= _MAX_INSISTING_BYTES else b""
 
 
 @lru_cache(maxsize=2048)  # replicas keep one copy between them; this covers the recent workloads

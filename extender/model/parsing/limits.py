@@ -25,6 +25,7 @@ class Limit(NamedTuple):
 POD_LABELS = Limit("labels", 1_000)
 RUNNING_RESOURCES = Limit("resource names", 5_000)
 RUNNING_CLAIMS = Limit("volume claims", 5_000)
+RESOURCE_CLAIMS = Limit("resource claims", 256)
 HOST_PORTS = Limit("host ports", 10_000)
 AFFINITY_TERMS = Limit("pod affinity and anti-affinity terms", 128)
 POD_REQUIREMENTS = Limit("requirements in its selectors of pods and namespaces", 512)  # a budget's too
@@ -46,3 +47,8 @@ NODE_LABELS = Limit("labels", 10_000)
 NODE_RESOURCES = Limit("resource names", 256)
 NODE_TAINTS = Limit("taints", 256)
 NODE_IMAGES = Limit("image names", 20_000)
+
+# The API server allows 128 devices in a slice, and 32 requests of 8 alternatives in a claim.
+SLICE_DEVICES = Limit("devices", 1_024)
+DEVICE_REQUESTS = Limit("requests and alternatives", 256)
+DEVICE_SELECTORS = Limit("selectors", 256)

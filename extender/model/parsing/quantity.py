@@ -9,6 +9,7 @@ from extender.model.errors import InvalidInput, excerpt
 
 # Far above any machine, and low enough that a score's products fit in 64 bits. Larger amounts read as this.
 MAX_AMOUNT = 2**52
+_MAX_THOUSANDTHS = 2**62  # four petabytes, and within the integers of CEL
 
 _QUANTITY = re.compile(r"\+?((?:\d++\.?\d*+|\.\d++))(?:([eE][+-]?\d{1,10})|([a-zA-Z]{0,2}))", re.ASCII)
 _SUFFIXES = {
@@ -22,14 +23,24 @@ _ARITHMETIC = Context(prec=100, rounding=ROUND_CEILING, Emax=MAX_EMAX, Emin=MIN_
 @lru_cache(maxsize=16384)  # pods repeat a few amounts, but each node may have its own
 def amount_of(resource: str, quantity: str) -> int:
     """Millicores for `cpu`, whole units for every other resource."""
+    return _scaled(resource, quantity, 1000 if resource == "cpu" else 1, MAX_AMOUNT)
+
+
+@lru_cache(maxsize=4096)  # like devices repeat a few amounts
+def thousandths_of(name: str, quantity: str) -> int:
+    """For a device's capacities, which may be fractions of any unit."""
+    return _scaled(name, quantity, 1000, _MAX_THOUSANDTHS)
+
+
+def _scaled(resource: str, quantity: str, factor: int, most: int) -> int:
     match = _QUANTITY.fullmatch(quantity.strip())
     if not match or not (scale := _SUFFIXES.get(match[3] or "")):
         raise InvalidInput(
             f"resource {excerpt(resource)}: {excerpt(quantity)} is not a quantity such as 2, 500m or 4Gi"
         )
     number = _ARITHMETIC.create_decimal(match[1] + (match[2] or ""))
-    amount = _ARITHMETIC.multiply(number, scale * (1000 if resource == "cpu" else 1))
-    return math.ceil(amount) if amount < MAX_AMOUNT else MAX_AMOUNT
+    amount = _ARITHMETIC.multiply(number, scale * factor)
+    return math.ceil(amount) if amount < most else most
 
 
 def amount_text(resource: str, amount: int) -> str:

@@ -28,7 +28,7 @@ def pod_demand(spec: Json, status: Json) -> Amounts:
         _add(demand, _with_scored(_amounts(overhead)))
     if pod_level and any(pod_level.values()):
         demand = _with_scored(demand)  # the defaults then apply only to what the whole pod leaves out
-    if claimed := status.get("extendedResourceClaimStatus"):
+    if spec.get("nodeName") and (claimed := status.get("extendedResourceClaimStatus")):
         # DRA serves these, so they take nothing from a device plugin's count.
         for mapping in claimed.get("requestMappings", ()):
             demand.pop(mapping.get("resourceName"), None)

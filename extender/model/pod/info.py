@@ -4,12 +4,14 @@ import math
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
 
+from extender.model.dra.needs import NO_NEED, Need
 from extender.model.errors import InvalidInput
 from extender.model.gpu.shares import CARDS, SHARE_RESOURCES, ShareRequest, read_share_request
 from extender.model.gpu.vendors import vendor_of
 from extender.model.jobs import GANG_SIZE, Gang, in_native_group, is_pinned_by_kueue, read_job
 from extender.model.parsing import limits
 from extender.model.parsing.documents import Json
+from extender.model.parsing.quantity import amount_of
 from extender.model.parsing.stand_ins import cause_of, pod_stand_in
 from extender.model.parsing.unknown_values import unknown_in_pod
 from extender.model.pod.annotations import SPREAD, PodAnnotations, read_annotations
@@ -22,13 +24,14 @@ from extender.model.pod.spread_rules import PodRule, default_rules, stated_rules
 from extender.model.policy import Policy
 from extender.model.selectors import Labels, NodeTerm, Selector, equal_to, node_term, unknown_operator
 from extender.model.storage import INLINE_DISKS
-from extender.model.taints import Toleration
+from extender.model.taints import Toleration, read_tolerations
 
 
 @dataclass(slots=True, eq=False)
 class PodInfo:
     pod: Pod
-    gpus: Amounts
+    gpus: Amounts  # a claim that may take only a part of a card gives a 0 here
+    gpus_at_once: int  # the most that one container requests
     # NodeResourcesFit's score leaves out the pod-level resources of the pod that it is placing.
     scored_demand: Amounts
     annotations: PodAnnotations
@@ -52,6 +55,9 @@ class PodInfo:
     unevaluated: str | None  # something that the pod needs and that only kube-scheduler can arrange
     raw_annotations: Labels  # kept for plugins alone
     nominated_node: str
+    # What its resource claims come to. The cluster fills this in, and adds their cards to `pod` and `gpus`.
+    need: Need = NO_NEED
+    resolved_at: object = None
 
     @property
     def template(self) -> Hashable:
@@ -62,6 +68,7 @@ class PodInfo:
             (self.node_selector, self.required_terms, self.tolerations, self.required_features),
             (pod.footprint.ports, pod.footprint.terms, self.constraints),
             (cards.models, cards.min_memory_mib, cards.min_capability),
+            (self.need.likeness, self.gpus_at_once),
         )
 
     @property
@@ -114,9 +121,11 @@ def _read_within_limits(raw: Json, policy: Policy) -> PodInfo:
     node_affinity = spec.get("affinity", {}).get("nodeAffinity", {})
     required = node_affinity.get(REQUIRED)
     job, pinned = read_job(metadata, spec), is_pinned_by_kueue(metadata, spec)
+    gpus = {name: n for name, n in pod.demand.items() if n and vendor_of(name, policy.gpu.resources)}
     pod_info = PodInfo(
         pod=pod,
-        gpus={name: n for name, n in pod.demand.items() if n and vendor_of(name, policy.gpu.resources)},
+        gpus=gpus,
+        gpus_at_once=_gpus_at_once(spec, gpus),
         scored_demand=pod_demand(spec | {"resources": {}}, {}) if spec.get("resources") else pod.demand,
         annotations=annotations,
         spread_rules=spread_rules,
@@ -130,10 +139,7 @@ def _read_within_limits(raw: Json, policy: Policy) -> PodInfo:
             (max(term.get("weight", 0), 0), node_term(term.get("preference", {})))
             for term in node_affinity.get(PREFERRED, ())
         ),
-        tolerations=tuple(
-            Toleration(t.get("key", ""), t.get("operator", ""), t.get("value", ""), t.get("effect", ""))
-            for t in spec.get("tolerations", ())
-        ),
+        tolerations=read_tolerations(spec),
         required_features=required_features(spec),
         constraints=tuple(read_constraint(each, pod) for each in spec.get("topologySpreadConstraints", ())),
         images=tuple(_with_tag(container.get("image", "")) for container in containers_of(spec)),
@@ -145,7 +151,7 @@ def _read_within_limits(raw: Json, policy: Policy) -> PodInfo:
         pinned_by_kueue=pinned,
         in_native_group=in_native_group(spec),
         may_preempt=spec.get("preemptionPolicy") != "Never",
-        unevaluated=_unevaluated(pod, spec),
+        unevaluated=_unevaluated(spec),
         raw_annotations=metadata.get("annotations", {}) if policy.plugins else {},
         nominated_node=raw.get("status", {}).get("nominatedNodeName", ""),
     )
@@ -189,13 +195,16 @@ def _pod_selectors(pod_info: PodInfo) -> list[Selector]:
     ]
 
 
+def _gpus_at_once(spec: Json, gpus: Amounts) -> int:
+    sides = (side for each in containers_of(spec) for side in (each.get("resources") or {}).values())
+    return max((amount_of(name, side[name]) for side in sides for name in gpus if name in side), default=0)
+
+
 def _with_tag(image: str) -> str:
     return image if image.rfind(":") > image.rfind("/") else f"{image}:latest"
 
 
-def _unevaluated(pod: Pod, spec: Json) -> str | None:
-    if pod.uses_claims:
-        return "DRA resource claims"
+def _unevaluated(spec: Json) -> str | None:
     if in_native_group(spec):
         return "Kubernetes' own pod groups"
     disks = (source for volume in spec.get("volumes", ()) for source in volume if source in INLINE_DISKS)

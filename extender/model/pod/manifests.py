@@ -6,6 +6,7 @@ from typing import Any
 
 from extender.model.errors import InvalidInput, excerpt, located
 from extender.model.parsing import object_schema
+from extender.model.parsing.conforming import conform
 from extender.model.parsing.documents import Json
 from extender.model.pod.info import read_pod_info
 from extender.model.policy import Policy
@@ -27,7 +28,7 @@ POD_MAKERS = ("pod", *_OWNERS)
 def pods_of(kind: str, sent: Json) -> Iterator[Json]:
     """`kind` is in lower case. Each is a new pod, even if the manifest was saved from a running one."""
     if kind == "pod":
-        pod = object_schema.conform(sent, object_schema.POD, kind)
+        pod = conform(sent, object_schema.POD, kind)
         _check_readable(pod, kind, pod.get("metadata", {}).get("name", kind))
         yield _fresh(pod, pod.get("metadata", {}))
         return
@@ -77,8 +78,8 @@ def with_priority(pod: Json, classes: Mapping[str, Json]) -> Json:
 def _workload(kind: str, sent: Json) -> Json:
     """A CronJob stands for one run of its Job."""
     if kind != "cronjob":
-        return object_schema.conform(sent, object_schema.WORKLOAD, kind)
-    cron_job = object_schema.conform(sent, object_schema.CRON_JOB, kind)
+        return conform(sent, object_schema.WORKLOAD, kind)
+    cron_job = conform(sent, object_schema.CRON_JOB, kind)
     return cron_job | {"spec": cron_job.get("spec", {}).get("jobTemplate", {}).get("spec", {})}
 
 

@@ -7,7 +7,8 @@ from functools import lru_cache
 from operator import attrgetter
 from typing import TypeVar
 
-from extender.model.gpu.requests import GpuRequest, read_gpu_request
+from extender.model.dra.pod_claims import ClaimEntry, PodClaims, read_claim_entries
+from extender.model.gpu.requests import GpuRequest, read_gpu_request, read_insists
 from extender.model.gpu.shares import ALLOCATED, SHARE_RESOURCES, Shares, read_shares
 from extender.model.jobs import JobKey, controller_of, read_job
 from extender.model.parsing import limits
@@ -47,7 +48,7 @@ class Pod:
     priority: int = 0
     terminating: bool = False
     finished: bool = False
-    uses_claims: bool = False  # DRA's resource claims, not volume claims
+    resource_claims: PodClaims | None = None  # DRA's
     footprint: Footprint = NO_FOOTPRINT
     gpu_request: GpuRequest | None = None
     shares: Shares | None = None
@@ -70,6 +71,10 @@ class Pod:
         return (self.namespace, self.labels[JOB]) if JOB in self.labels else None
 
     @property
+    def claim_entries(self) -> tuple[ClaimEntry, ...]:
+        return self.resource_claims.entries if self.resource_claims else ()
+
+    @property
     def workload(self) -> tuple[str, str]:
         """Its namespace and controller, with the ReplicaSets of one Deployment taken as one."""
         controller, revision = self.labels.get(CONTROLLER, ""), self.labels.get("pod-template-hash")
@@ -90,6 +95,7 @@ class Pod:
             and self.footprint == other.footprint
             and self.gpu_request == other.gpu_request
             and self.shares == other.shares
+            and self.resource_claims == other.resource_claims
             and self.gates == other.gates
             and self.in_gang == other.in_gang
         )
@@ -126,20 +132,21 @@ def read_pod(raw: Json) -> Pod:
     if footprint.claims:
         demand[CLAIMS] = len(footprint.claims)
     since = timestamp((spec.get("nodeName") and _started(status)) or metadata.get("creationTimestamp", ""))
+    entries, gpu_request = read_claim_entries(spec, status), read_gpu_request(metadata, spec, demand)
     return Pod(
         uid=metadata.get("uid") or stand_in_uid(namespace, name),
         namespace=namespace,
         name=name,
         resource_version=metadata.get("resourceVersion", ""),
         node=sys.intern(spec.get("nodeName", "")),
-        labels=_shared(tuple(labels)),
-        demand=_shared(tuple(demand.items())),
+        labels=shared_items(tuple(labels)),
+        demand=shared_items(tuple(demand.items())),
         priority=spec.get("priority", 0),
         terminating="deletionTimestamp" in metadata,
         finished=status.get("phase") in FINISHED_PHASES,
-        uses_claims=bool(spec.get("resourceClaims") or status.get("extendedResourceClaimStatus")),
+        resource_claims=PodClaims(entries, read_insists(metadata, spec), gpu_request) if entries else None,
         footprint=footprint,
-        gpu_request=read_gpu_request(metadata, spec, demand),
+        gpu_request=gpu_request,
         shares=read_shares(annotations, spec, status) if ALLOCATED in annotations else None,
         grace_seconds=min(max(spec.get("terminationGracePeriodSeconds", 30), 0), _MAX_SECONDS),
         gates=tuple(gate.get("name", "") for gate in spec.get("schedulingGates", ())),
@@ -193,5 +200,5 @@ def stand_in_uid(namespace: str, name: str) -> str:
 
 
 @lru_cache(maxsize=4096)  # replicas keep one copy between them; this covers the recent workloads
-def _shared(items: tuple[tuple[str, _Value], ...]) -> dict[str, _Value]:
+def shared_items(items: tuple[tuple[str, _Value], ...]) -> dict[str, _Value]:
     return {sys.intern(key): value for key, value in items}

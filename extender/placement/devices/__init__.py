@@ -1,1 +1,1 @@
-"""Fitting a pod onto the shared cards of a node."""
+"""Fitting a pod onto the devices of a node: shared cards, and the claims of DRA."""

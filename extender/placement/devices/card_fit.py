@@ -13,11 +13,11 @@ from extender.cluster.cards import CONTAINERS, CORES, MEMORY, CardKind
 from extender.model.gpu import shares
 from extender.model.gpu.card_labels import is_model
 from extender.model.gpu.shares import Ask, ShareRequest
-from extender.placement import diagnostics
 from extender.placement.cycle_state import CycleState
+from extender.placement.devices.card_diagnostics import short_of_cards
 from extender.placement.filters.gpu_rules import unless_dra
 from extender.placement.memos import Memos
-from extender.placement.rule import Reads, Refusal, Refusals, Scope, Status, rule
+from extender.placement.rule import Miss, Reads, Refusal, Refusals, Scope, Status, rule
 
 # Fitting several containers is bin packing. Past this many tries a node counts as full.
 MAX_TRIES = 500
@@ -46,7 +46,7 @@ def shared_cards(state: CycleState) -> Refusals:
     if not any(ask.cards for ask in request.asks) or not np.count_nonzero(shared):
         return
     answers = _answers(state, request)
-    detail = partial(diagnostics.full_cards, state)
+    detail = partial(_nearest_miss, state, request)
     reason = "node has too few healthy cards of the kind and size that the pod asks for"
     yield Refusal(reason, detail=detail), shared & (answers == _NEVER)
     reason = "node has too few cards with enough free memory and cores"
@@ -138,6 +138,13 @@ def tightest_first(limits: Ints) -> Chooser:
 def numa_nodes(state: CycleState, slot: int) -> list[int]:
     node = state.cluster.nodes.records[slot]
     return [card.numa for card in node.cards] if node else []
+
+
+def _nearest_miss(state: CycleState, request: ShareRequest, among: Mask) -> Miss:
+    limits, use = state.cluster.nodes.cards.limits.take(state.slots, axis=1), state.card_use()
+    asks = [ask for ask in request.asks if ask.cards]
+    fitting = {ask: (has_room(ask, limits, use * 0), has_room(ask, limits, use)) for ask in asks}
+    return short_of_cards(state, eligible_cards(state), fitting, among)
 
 
 def _answers(state: CycleState, request: ShareRequest) -> Ints:

@@ -5,27 +5,12 @@ from functools import partial
 from typing import Any
 
 from extender.cluster.arrays import Mask
-from extender.cluster.indexes.traits import Trait
-from extender.model.gpu.card_labels import Card, card_labels, is_model, read_card
-from extender.model.nodes import Node
+from extender.model.dra.pod_claims import without_dra
+from extender.model.gpu.card_labels import Card, Cut, card_labels, is_model
 from extender.placement import diagnostics
 from extender.placement.cycle_state import CycleState
+from extender.placement.devices.cards import cards_of, free_by_plugin, listed_by_plugin, physical_cards
 from extender.placement.rule import Reads, Refusal, Refusals, Scope, Status, rule
-
-
-def cards_of(state: CycleState, resource: str | None) -> Trait[Card]:
-    keys = card_labels(resource, state.policy.gpu)
-    shared = state.cluster.shared_gpus
-
-    def read(node: Node) -> Card:
-        card, usable = read_card(node.labels, keys), [each for each in node.cards if each.usable and shared]
-        if not usable:
-            return card
-        models = tuple(dict.fromkeys(each.model for each in usable))
-        memory = card.memory_mib or max(each.memory for each in usable)
-        return Card(models, memory, card.capability, any_card=True)  # we pick the card, so one is enough
-
-    return state.cluster.nodes.trait(keys, read)
 
 
 def model_rank(card: Card, wanted: tuple[str, ...]) -> int | None:
@@ -39,21 +24,51 @@ def model_rank(card: Card, wanted: tuple[str, ...]) -> int | None:
 
 
 def served_by_dra(state: CycleState, resource: str) -> bool:
-    return resource in state.policy.gpu.dra_resources or resource in state.cluster.device_classes.values()
+    return resource in state.policy.gpu.dra_resources or resource in state.cluster.claims.served
+
+
+def uncounted_by_dra(state: CycleState) -> list[str]:
+    """The pod's plain requests that DRA serves, with a class or devices that we cannot see."""
+    demand, counted = state.pod_info.pod.demand, [each.name for each in state.pod_info.need.extended]
+    served = (name for name in demand if served_by_dra(state, name) and without_dra(demand, name) > 0)
+    return [name for name in served if name not in counted]
+
+
+def _plain_gpus(state: CycleState) -> list[tuple[str, int]]:
+    """Those that its containers request, and not its claims."""
+    demand = state.pod_info.pod.demand
+    return [(name, n) for name in state.pod_info.gpus if (n := without_dra(demand, name)) > 0]
 
 
 @rule(Scope.OURS)
 def gpus_in_all(state: CycleState) -> Refusals:
-    for resource, wanted in state.pod_info.gpus.items():
-        too_few = unless_dra(state, resource, state.allocatable(resource) < wanted)
+    for resource, wanted in _plain_gpus(state):
+        too_few = unless_dra(state, resource, listed_by_plugin(state, resource) < wanted)
         detail = partial(diagnostics.too_small, state, resource, wanted)
         yield Refusal(f"node has fewer than {wanted} {resource} in all", detail=detail), too_few
 
 
+@rule(Scope.OURS, Reads.FIXED_FACTS)
+def separate_cards(state: CycleState) -> Refusals:
+    """Two replicas of one card look like one GPU to a container. Whoever asks for `.shared` knows that."""
+    wanted = state.pod_info.gpus_at_once
+    for resource, count in _plain_gpus(state) if wanted > 1 else ():
+        cards = cards_of(state, resource)
+        if resource.endswith(".shared") or not any(card and card.cut is Cut.REPLICA for card in cards.values):
+            continue
+        are_replicas = cards.where(lambda card: card and card.cut is Cut.REPLICA, state.slots)
+        at_once = min(wanted, count)
+        reason = f"node's {resource} are replicas of fewer than {at_once} cards"
+        detail = partial(
+            diagnostics.few_physical, state, resource, at_once, installed := physical_cards(state, resource)
+        )
+        yield Refusal(reason, detail=detail), are_replicas & (installed < at_once)
+
+
 @rule(Scope.RECHECKED)
 def gpus_free(state: CycleState) -> Refusals:
-    for resource, wanted in state.pod_info.gpus.items():
-        too_few = state.allocatable(resource) - state.requested(resource) < wanted
+    for resource, wanted in _plain_gpus(state):
+        too_few = free_by_plugin(state, resource) < wanted
         yield Refusal(f"Insufficient {resource}", Status.RESOLVABLE), unless_dra(state, resource, too_few)
 
 
@@ -94,5 +109,5 @@ def _lacks(fact: str, keys: Iterable[str]) -> Refusal:
 
 
 def unless_dra(state: CycleState, resource: str, refused: Mask) -> Mask:
-    """DRA serves a resource on the nodes that list none of it, and only kube-scheduler can count there."""
-    return refused & (state.allocatable(resource) > 0) if served_by_dra(state, resource) else refused
+    """DRA serves a resource on the nodes that list none of it, and there it counts as a claim."""
+    return refused & (listed_by_plugin(state, resource) > 0) if served_by_dra(state, resource) else refused

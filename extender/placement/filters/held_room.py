@@ -1,10 +1,11 @@
 """Room that is held for a waiting job is kept from the pods behind it in line, unless they end in time."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
-from extender.cluster.arrays import Mask
+from extender.cluster.arrays import Ints, Mask
 from extender.cluster.state import Cluster
 from extender.model.node_annotations.held_room import HeldRoom
 from extender.model.parsing.times import timestamp_text
@@ -13,6 +14,7 @@ from extender.model.pod.record import Pod, belongs_to_its_node, real_demand
 from extender.model.selectors import matches
 from extender.placement.admission.gangs import gang_key, queue_order
 from extender.placement.cycle_state import CycleState
+from extender.placement.devices.claim_fit import cards_taken
 from extender.placement.filters.promised_room import crowded_out
 from extender.placement.queueing.line import name_of, owner_of
 from extender.placement.rule import Miss, Reads, Refusal, Refusals, Scope, rule
@@ -39,10 +41,15 @@ def would_delay(state: CycleState, held: dict[str, HeldRoom]) -> Mask:
     cluster, pod = state.cluster, state.pod_info.pod
     slots = cluster.nodes.slots_of(list(held))
     short = cluster.nodes.cards.shared[slots] & bool(state.pod_info.gpus)  # amounts do not tell which card
-    for resource, amount in real_demand(pod).items():
+    demand: dict[str, int | Ints] = dict(real_demand(pod))
+    if state.pod_info.need.is_evaluated:
+        # A share of a card that is in use keeps that card from coming free.
+        taken = cards_taken(replace(state, slots=slots)).clip(min=int(bool(state.pod_info.need.claims)))
+        demand |= dict.fromkeys(state.pod_info.gpus, taken)
+    for resource, amount in demand.items():
         kept = np.array([each.requests.get(resource, 0) for each in held.values()])
         free = cluster.nodes.allocatable_of(resource)[slots] - cluster.assumed.requested(resource)[slots]
-        short |= (kept > 0) & (free - amount < kept)
+        short |= (kept > 0) & (amount > 0) & (free - amount < kept)
     delays: Mask = cluster.nodes.mask_of(slots[short])[state.slots]
     members = ((cluster.pods.get(uid), node) for node, each in held.items() for uid in each.uids)
     clashing = [each.on(node, None) for each, node in members if each and _may_clash(pod, each)]

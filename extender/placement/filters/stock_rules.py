@@ -4,12 +4,14 @@ from functools import partial
 
 import numpy as np
 
+from extender.model.dra.pod_claims import without_dra
 from extender.model.gpu.shares import SHARE_RESOURCES
 from extender.model.pod.record import real_demand
 from extender.model.selectors import unknown_operator
 from extender.model.taints import HARD_EFFECTS, Taint, untolerated
 from extender.placement import diagnostics
 from extender.placement.cycle_state import CycleState
+from extender.placement.devices.cards import free_by_plugin, listed_by_plugin
 from extender.placement.filters.gpu_rules import unless_dra
 from extender.placement.filters.node_match import (
     any_node_is_tainted,
@@ -91,14 +93,15 @@ def host_ports(state: CycleState) -> Refusals:
 @rule(Scope.STOCK | Scope.TOP, Reads.FIXED_FACTS | Reads.PODS_ON_NODE)
 def resources(state: CycleState) -> Refusals:
     demand = real_demand(pod := state.pod_info.pod)
+    if state.pod_info.gpus:  # the cards of its claims have a rule of their own
+        demand = {name: n for name in demand if (n := without_dra(pod.demand, name)) > 0}
     if state.pod_info.share_request and not state.cluster.shared_gpus:
         demand |= {name: pod.demand[name] for name in SHARE_RESOURCES if pod.demand.get(name)}
     for resource, amount in demand.items():
-        allocatable = state.allocatable(resource)
-        if not np.count_nonzero(too_little := allocatable - state.requested(resource) < amount):
+        if not np.count_nonzero(too_little := free_by_plugin(state, resource) < amount):
             continue
         reason = "Too many pods" if resource == "pods" else f"Insufficient {resource}"
         never = Refusal(reason, detail=partial(diagnostics.too_small, state, resource, amount))
-        yield never, unless_dra(state, resource, allocatable < amount)
+        yield never, unless_dra(state, resource, listed_by_plugin(state, resource) < amount)
         detail = partial(diagnostics.too_full, state, resource, amount)
         yield Refusal(reason, Status.RESOLVABLE, detail=detail), unless_dra(state, resource, too_little)

@@ -6,6 +6,7 @@ import numpy as np
 
 from extender.model.selectors import unknown_operator
 from extender.placement.cycle_state import CycleState
+from extender.placement.devices.cards import listed_by_plugin
 from extender.placement.filters import gpu_rules
 from extender.placement.rule import Refusal, Refusals, Rule, Scope, Status, rule
 from extender.placement.topology import pod_affinity
@@ -22,13 +23,23 @@ def evaluated(whole: Rule) -> Rule:
     return replace(whole, refusals=lambda state: (each for each in whole(state) if not each[0].unevaluated))
 
 
+@rule(Scope.BUILT_IN)
+def no_claims(state: CycleState) -> Refusals:
+    """The built-in scheduler can tell where claims fit, but it allocates none."""
+    pod, fact = state.pod_info.pod, "kube-extender's built-in scheduler does not allocate"
+    if pod.resource_claims:
+        yield Refusal(f"{fact} DRA resource claims; use kube-scheduler"), state.everywhere()
+    for request in state.pod_info.need.extended:
+        reason = f"{fact} {request.name} through DRA; use kube-scheduler"
+        yield Refusal(reason), listed_by_plugin(state, request.name) == 0
+
+
 @rule(Scope.STOCK, needs_catalog=True)
 def unevaluated_needs(state: CycleState) -> Refusals:
     if need := state.pod_info.unevaluated:
         yield not_evaluated(need), state.everywhere()
-    for resource in state.pod_info.pod.demand:
-        if gpu_rules.served_by_dra(state, resource):
-            yield not_evaluated(f"DRA, which serves {resource} here"), state.allocatable(resource) == 0
+    for resource in gpu_rules.uncounted_by_dra(state):
+        yield not_evaluated(f"DRA, which serves {resource} here"), listed_by_plugin(state, resource) == 0
     if pod_affinity.lacks_namespaces(state, required_only=True):
         cause = state.cluster.catalog.namespace_labels.why_unlisted("namespaces")
         reason = f"a namespaceSelector was not evaluated: {cause}"

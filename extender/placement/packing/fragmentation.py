@@ -10,7 +10,8 @@ from extender.model.gpu.requests import Size
 from extender.model.gpu.shares import Ask, CardSelector
 from extender.placement.cycle_state import CycleState
 from extender.placement.devices.card_fit import eligible_cards, has_room
-from extender.placement.memos import Columns
+from extender.placement.devices.claim_fit import cards_taken
+from extender.placement.memos import Columns, mixed
 from extender.placement.packing.gpu_room import Room, fingerprints, room_on
 from extender.placement.packing.workload_mix import WorkloadMix, current_mix, fraction_of_card
 
@@ -42,6 +43,8 @@ def _best_outcomes(state: CycleState) -> Columns:
     size = Size(demand.get("cpu", 0), demand.get("memory", 0), 0)
     if pod_info.gpus and pod_info.pod.gpu_request:
         size = pod_info.pod.gpu_request.size._replace(cards=sum(pod_info.gpus.values()))
+    if has_claims := bool(pod_info.gpus and pod_info.need.is_evaluated):
+        size = size._replace(cards=1)  # how many depends on the node
     selector = request.selector if request else CardSelector()
 
     def compute(slots: Slots, prints: Ints) -> tuple[Floats, Ints]:
@@ -53,7 +56,10 @@ def _best_outcomes(state: CycleState) -> Columns:
         return loss[copy_of], card[copy_of]
 
     key = size, selector, pod_info.annotations.models, pod_info.annotations.min_memory_mib
-    return mix.memos.look_up(key, state.slots, fingerprints(state, mix.node_class), compute)
+    prints = fingerprints(state, mix.node_class)
+    if has_claims:
+        return mix.memos.look_up((key, cards_taken), state.slots, mixed(prints, cards_taken(state)), compute)
+    return mix.memos.look_up(key, state.slots, prints, compute)
 
 
 def _compute(state: CycleState, mix: WorkloadMix, size: Size) -> tuple[Floats, Ints]:
@@ -80,7 +86,8 @@ def _outcomes(state: CycleState, mix: WorkloadMix, size: Size, before: Room) -> 
     cards, opened = zeros(len(rows)) + IDLE_CARD, np.float32(size.cards)
     after = Room(before.cpu - size.cpu, before.memory - size.memory, before.whole, before.partial)
     if not (size.is_share and before.partial.size):
-        return rows, cards, after._replace(whole=np.maximum(before.whole - opened, 0))
+        taken = cards_taken(state).astype(np.float32) if state.pod_info.need.is_evaluated else opened
+        return rows, cards, after._replace(whole=np.maximum(before.whole - taken, 0))
     need = fraction_of_card(size, mix.card_memory)[mix.node_class[state.slots]].astype(np.float32)
     used, idle = _cards_with_room(state, size)
     if size.cards == 1:

@@ -12,10 +12,10 @@ from extender.model.gpu import shares
 from extender.model.gpu.vendors import vendor_of
 from extender.model.policy import Policy
 from extender.placement.cycle_state import CycleState
+from extender.placement.memos import mixed
 
 Singles: TypeAlias = NDArray[np.float32]
 
-_ROOM_HASH = 0x5851F42D4C957F2D  # large and odd, so that it spreads small differences over all 64 bits
 _UNLIMITED = 1e30  # stands for a resource that the node does not list
 
 
@@ -73,7 +73,7 @@ def fingerprints(state: CycleState, node_class: Ints) -> Ints:
     """Equal for nodes whose room is worth the same, short of a collision of 64-bit hashes."""
     prints = node_class[state.slots]
     for resource in ("cpu", "memory", *gpu_resources(state)):
-        prints = prints * _ROOM_HASH + (state.allocatable(resource) - state.requested(resource))
+        prints = mixed(prints, state.allocatable(resource) - state.requested(resource))
     return prints + state.card_prints() if state.cluster.nodes.cards.width else prints
 
 

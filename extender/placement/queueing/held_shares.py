@@ -10,8 +10,8 @@ from extender.model.gpu.shares import CARDS
 from extender.model.gpu.vendors import vendor_of
 from extender.model.node_annotations.held_room import HeldRoom
 from extender.model.pod.info import PodInfo
+from extender.placement.devices.cards import cards_of
 from extender.placement.engine import Engine
-from extender.placement.filters.gpu_rules import cards_of
 from extender.placement.packing.gpu_room import installed_gpus, room_on
 from extender.placement.queueing.line import WaitingJob
 from extender.placement.seats import free_on

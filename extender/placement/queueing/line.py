@@ -47,6 +47,7 @@ def line_of(cluster: Cluster, waiting: Iterable[PodInfo]) -> list[WaitingJob]:
     """Jobs that are tied stay in the order given."""
     members: dict[object, list[PodInfo]] = {}
     for each in waiting:
+        cluster.resolver.update(each)
         members.setdefault((not each.pod.gates and gang_key(each)) or each, []).append(each)
     return sorted(map(WaitingJob, members.values()), key=lambda job: job.place(cluster))
 

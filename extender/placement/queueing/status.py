@@ -11,8 +11,8 @@ from extender.model.jobs import JobKey
 from extender.model.parsing.times import timestamp_text
 from extender.placement.admission.gangs import gang_size, started
 from extender.placement.cycle import Cycle
+from extender.placement.devices.cards import cards_of
 from extender.placement.diagnostics import listed
-from extender.placement.filters.gpu_rules import cards_of
 from extender.placement.hosts import possible_hosts
 from extender.placement.queueing.line import WaitingJob, name_of
 from extender.placement.seats import by_template, count_seats

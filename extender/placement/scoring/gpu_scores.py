@@ -6,7 +6,8 @@ import numpy as np
 
 from extender.cluster.arrays import Floats, Ints, Mask, zeros
 from extender.placement.cycle_state import CycleState
-from extender.placement.filters.gpu_rules import cards_of, model_rank
+from extender.placement.devices.cards import cards_of
+from extender.placement.filters.gpu_rules import model_rank
 from extender.placement.packing import fragmentation
 from extender.placement.packing.gpu_room import installed_gpus, room_on
 
@@ -35,7 +36,7 @@ def smallest_card(state: CycleState, viable: Mask) -> Floats | None:
     A card gets 0, however small, when other pods require its model and it is running out.
     """
     resource = next(iter(state.pod_info.gpus))
-    key = smallest_card, resource, state.policy.gpu
+    key = smallest_card, resource, state.policy.gpu, state.pod_info.need.requests
     by_slot = state.cluster.nodes.remembered(key, lambda: _card_sizes(state, resource))
     if not len(by_slot) or not np.count_nonzero(viable):
         return None

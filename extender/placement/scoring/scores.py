@@ -8,12 +8,15 @@ import numpy as np
 from extender.cluster.arrays import Floats, Ints, Mask, zeros
 from extender.model.pod.record import real_demand
 from extender.placement.cycle_state import CycleState
-from extender.placement.filters.gpu_rules import served_by_dra
+from extender.placement.devices.cards import listed_by_plugin
+from extender.placement.devices.claim_fit import first_choice
+from extender.placement.filters.gpu_rules import uncounted_by_dra
 from extender.placement.packing.gpu_room import installed_gpus
 from extender.placement.plugin_host import plugin_scores
 from extender.placement.scoring import gpu_scores, resource_scores, stock_scores
 from extender.placement.scoring.steering import steering
 from extender.placement.scoring.waiting_jobs import spares_waiting_jobs
+from extender.placement.scoring.whole_cards import whole_cards
 from extender.placement.topology import pod_affinity, spread_rules
 from extender.placement.topology.keep_together import keep_together
 
@@ -72,12 +75,21 @@ def total(parts: list[WeightedScore], size: int) -> Floats:
 def has_opinion(state: CycleState) -> bool:
     """False when kube-scheduler knows something that matters to this pod and we do not."""
     pod_info = state.pod_info
-    if pod_info.pod.uses_claims or pod_affinity.lacks_namespaces(state):
+    if pod_affinity.lacks_namespaces(state):
         return False
     counts_pods = pod_info.spread_rules or any(term.weight for term in pod_info.pod.footprint.terms)
     if counts_pods and not state.cluster.knows_pods:
         return False
-    return all(state.allocatable(name).all() for name in pod_info.gpus if served_by_dra(state, name))
+    return _knows_its_gpus(state) or bool(preference_parts(state))
+
+
+def _knows_its_gpus(state: CycleState) -> bool:
+    """Whether we can tell how many it takes. An unknown claim beside plain GPUs is taken to add none."""
+    need = state.pod_info.need
+    if (need.unknown or need.missing) and not state.pod_info.gpus:
+        return False
+    uncounted = (name for name in uncounted_by_dra(state) if name in state.pod_info.gpus)
+    return all(listed_by_plugin(state, name).all() for name in uncounted)
 
 
 def levels(totals: Floats, single_winner: bool) -> Ints:
@@ -115,11 +127,16 @@ def _preferences(state: CycleState, has_room: Mask) -> Iterator[_MaybeScore]:
     yield "spread rules", 2 * _PREFERENCE, spread_rules.soft_rules(state, has_room)
     yield "keep together", 2 * _PREFERENCE, keep_together(state, has_room)
     yield "GPU model order", 2 * _PREFERENCE, gpu_scores.model_order(state)
+    yield "whole cards", 3 * _PREFERENCE, whole_cards(state)
+    yield "firstAvailable order", 2 * _PREFERENCE, first_choice(state)
 
 
 def _cluster_interests(state: CycleState, has_room: Mask) -> Iterator[_MaybeScore]:
     yield from plugin_scores(state)
     yield "waiting jobs", 10, spares_waiting_jobs(state)
+    if not _knows_its_gpus(state):
+        yield from _balance(state, 1)
+        return
     if not state.pod_info.gpus:
         has_gpus = installed_gpus(state) > 0
         yield "off GPU nodes", 10, gpu_scores.off_gpu_nodes(state, has_gpus)

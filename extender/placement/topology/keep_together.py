@@ -8,13 +8,15 @@ from extender.cluster.arrays import Floats, Ints, Mask, zeros
 from extender.cluster.cards import CONTAINERS, CORES, MEMORY
 from extender.cluster.pods import PodQuery, in_namespaces
 from extender.model.gpu.shares import Ask
-from extender.model.pod.record import CONTROLLER, JOB, real_demand
+from extender.model.pod.record import CONTROLLER, JOB
 from extender.model.selectors import equal_to
 from extender.placement import rules
 from extender.placement.admission.gangs import job_size
 from extender.placement.cycle_state import CycleState
 from extender.placement.devices.card_fit import eligible_cards, memory_needed
+from extender.placement.filters.gpu_rules import uncounted_by_dra
 from extender.placement.packing.gpu_room import room_on
+from extender.placement.seats import counted_demand
 from extender.placement.topology.domains import count_by_domain, domains_of
 
 
@@ -46,13 +48,13 @@ def _seats(state: CycleState) -> Floats:
     """How many such pods each node could take."""
     pod_info = state.pod_info
     seats = np.where(rules.run_filters(state, rules.WITHOUT_VOLUMES).passing, np.inf, 0)
-    for resource, amount in real_demand(pod_info.pod).items():
+    for resource, amount in counted_demand(state).items():
         free = np.maximum(state.allocatable(resource) - state.requested(resource), 0)
         seats = np.minimum(seats, free // amount)
     if pod_info.share_request and pod_info.share_request.is_share and state.cluster.shared_gpus:
         seats = np.minimum(seats, _seats_on_cards(state, pod_info.share_request.asks))
-    elif pod_info.gpus:
-        seats = np.minimum(seats, room_on(state).whole // sum(pod_info.gpus.values()))
+    elif (cards := sum(pod_info.gpus.values())) and not uncounted_by_dra(state):
+        seats = np.minimum(seats, room_on(state).whole // cards)
     return seats
 
 

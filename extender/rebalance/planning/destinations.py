@@ -21,6 +21,7 @@ from extender.placement.filters.unevaluated import evaluated
 from extender.placement.profiles import OurSchedulers
 from extender.placement.rule import Rule
 from extender.placement.scoring import scores, stock_scores
+from extender.placement.scoring.whole_cards import whole_cards
 from extender.rebalance.state.residents import Resident
 
 _TEMPLATES_KEPT = 8192  # parsed; replicas share one
@@ -35,9 +36,9 @@ def every_preference(state: CycleState) -> list[Ints | Floats]:
     return [part.points for part in scores.preference_parts(state)]
 
 
-def soft_taints_alone(state: CycleState) -> list[Ints | Floats]:
-    points = stock_scores.soft_taints(state)
-    return [] if points is None else [points]
+def firm_preferences(state: CycleState) -> list[Ints | Floats]:
+    """Those that even a move for another pod's sake keeps."""
+    return [points for points in (stock_scores.soft_taints(state), whole_cards(state)) if points is not None]
 
 
 class Destinations:
@@ -58,7 +59,9 @@ class Destinations:
         if parsed.spread_rules and not resident.pod.node and math.isfinite(resident.created):
             parsed = self._parsed(resident.template, timestamp_text(resident.created))
         since = self._cluster.wall_clock() if resident.pod.node else resident.pod.since
-        return replace(parsed, pod=replace(resident.pod, node="", shares=None, since=since))
+        pod_info = replace(parsed, pod=replace(resident.pod, node="", shares=None, since=since))
+        self._cluster.resolver.update(pod_info)
+        return pod_info
 
     def state(self, resident: Resident, slots: Slots) -> CycleState:
         pod_info = self._profile_of(resident).view_of(self.replacement(resident))

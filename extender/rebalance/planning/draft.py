@@ -7,6 +7,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from extender.cluster.arrays import Ints, Mask, zeros
+from extender.cluster.devices.updates import index_catalog
 from extender.cluster.state import Cluster
 from extender.model.pod.record import Pod, real_demand
 from extender.model.policy import Policy
@@ -162,9 +163,9 @@ class Draft:
 
 
 def _cluster_of(survey: Survey, residents: list[Resident]) -> Cluster:
-    cluster = Cluster(survey.pool, shared_gpus=survey.shared_gpus)
-    cluster.wall_clock, cluster.catalog = lambda: survey.now, survey.catalog
-    cluster.device_classes, cluster.knows_pods = survey.device_classes, True
+    cluster = Cluster(survey.pool, shared_gpus=survey.shared_gpus, catalog=survey.catalog)
+    cluster.wall_clock, cluster.knows_pods = lambda: survey.now, True
+    index_catalog(cluster)
     for node in sorted(survey.nodes, key=lambda node: node.name):
         cluster.set_node(node)
     for budget in survey.budgets:

@@ -14,7 +14,7 @@ from extender.placement.filters.node_match import selects
 from extender.placement.hosts import possible_hosts
 from extender.placement.seats import size_order
 from extender.rebalance.planning.allowance import MAX_MOVES, Allowance
-from extender.rebalance.planning.destinations import Destinations, every_preference, soft_taints_alone
+from extender.rebalance.planning.destinations import Destinations, every_preference, firm_preferences
 from extender.rebalance.planning.draft import Draft, Step
 from extender.rebalance.planning.notes import Notes
 from extender.rebalance.planning.plan import Batch, Beneficiary, Move
@@ -36,7 +36,7 @@ class Goal(NamedTuple):
     reason: str
     nodes: Mask  # where the replacement would serve it
     balances: bool = True  # as opposed to ending a violation
-    keeps_preferences: bool = True  # without it, a balancing move minds only PreferNoSchedule taints
+    keeps_preferences: bool = True  # without it, a move minds only soft taints and whole cards
     urgent: bool = False  # it outranks the goals of other plugins
     widest: Mask | None = None  # if known: every node that later goals of the turn could offer a replica
 
@@ -148,7 +148,7 @@ class Turn:
         helpful[draft.slot_of(resident)] = False
         kept = None
         if goal.balances:
-            kept = every_preference if goal.keeps_preferences else soft_taints_alone
+            kept = every_preference if goal.keeps_preferences else firm_preferences
             helpful &= draft.in_scope
             for welcomed in (welcomes(resident) for welcomes in self._round.welcomes if not goal.urgent):
                 helpful &= True if welcomed is None else welcomed

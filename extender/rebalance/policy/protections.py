@@ -147,7 +147,7 @@ class Protections:
             yield "it has a volume claim"
         if "PodsWithoutPDB" in args.switched and not self._draft.cluster.budgets.charged_for(pod):
             yield "it has no disruption budget"
-        if "PodsWithResourceClaims" in args.switched and pod.uses_claims:
+        if "PodsWithResourceClaims" in args.switched and pod.resource_claims:
             yield "it has a resource claim"
         if args.min_replicas > 1 and resident.owner_kinds and self._replicas(resident) < args.min_replicas:
             yield "its controller has fewer than minReplicas"

@@ -14,6 +14,7 @@ from extender.model.node_annotations.departures import UNHELPFUL_MOVES, Departur
 from extender.model.node_annotations.reservations import Arrival
 from extender.model.nodes import Node
 from extender.model.parsing import object_schema
+from extender.model.parsing.conforming import conform
 from extender.model.parsing.documents import Json
 from extender.model.pod.record import read_pod
 from extender.model.selectors import Selector
@@ -33,7 +34,6 @@ class Survey:
     unready_nodes: frozenset[str]
     residents: list[Resident]
     budgets: list[Budget]
-    device_classes: dict[str, str]
     catalog: Catalog
     unhelpful_moves: list[Departure]
     usage: Mapping[str, Usage | str] = field(default_factory=dict)  # by query; text says why there is none
@@ -85,11 +85,19 @@ class Census:
             shared_gpus=cluster.shared_gpus,
             nodes=list(map(self._without_abandoned_moves, cluster.nodes)),
             unready_nodes=frozenset(self._unready_nodes),
-            residents=list(self.residents.values()),
+            residents=list(map(self._with_claimed_cards, self.residents.values())),
             budgets=list(cluster.budgets),
-            device_classes=dict(cluster.device_classes),
             catalog=cluster.catalog.copy(),
             unhelpful_moves=self.remembered_moves(),
+        )
+
+    def _with_claimed_cards(self, resident: Resident) -> Resident:
+        """Its claims may have changed since the pod last did."""
+        cluster, pod = self._cluster, resident.pod
+        if not pod.resource_claims or pod.finished:
+            return resident
+        return replace(
+            resident, pod=cluster.pods.get(pod.uid, pod) if pod.node else cluster.resolver.waiting(pod)
         )
 
     def _without_abandoned_moves(self, node: Node) -> Node:
@@ -110,7 +118,7 @@ class Census:
 
     def _put_pod(self, cluster: Cluster, raw: Json) -> bool | None:
         changed = PODS.put(cluster, raw)
-        self._read_pod(object_schema.conform(raw, object_schema.POD, PODS.name))
+        self._read_pod(conform(raw, object_schema.POD, PODS.name))
         return changed
 
     def _drop_pod(self, cluster: Cluster, uid: str) -> None:

@@ -37,7 +37,9 @@ def serve_pending_pods(turn: Turn, clearings: Clearings) -> None:
 def _jobs_in_line(turn: Turn) -> Iterator[tuple[list[Member], int, str | None]]:
     """The members of each, how many of them must fit at once, and why it may not start."""
     cluster = turn.draft.cluster
-    waiting = (each for each in turn.draft.waiting() if each.gpus or each.pod.in_gang)
+    waiting = (
+        each for each in turn.draft.waiting() if each.gpus or each.pod.in_gang or each.pod.resource_claims
+    )
     residents = {turn.destinations.replacement(each): each for each in waiting}
     for job in line_of(cluster, residents):
         members = [Member(residents[each], each) for each in in_placing_order(job.members)]
@@ -59,7 +61,7 @@ def _likeness(draft: Draft, resident: Resident, pod_info: PodInfo) -> Hashable:
     if counts_pods or draft.engine.policy.plugins or any(draft.cluster.assumed.terms.selecting(pod.labels)):
         return resident.template, *(each.is_hard_at(draft.survey.now) for each in pod_info.spread_rules)
     return (
-        (resident.scheduler, pod.priority, *pod.demand.items(), pod_info.share_request),
+        (resident.scheduler, pod.priority, *pod.demand.items(), pod_info.share_request, pod_info.need),
         (pod_info.node_selector, pod_info.required_terms, pod_info.tolerations, pod_info.required_features),
         (pod_info.annotations, pod_info.bad_annotation, pod_info.unevaluated, pod_info.gang),
     )
@@ -70,6 +72,8 @@ def _reason_to_wait(turn: Turn, resident: Resident, pod_info: PodInfo) -> str | 
         return "its scheduler is already preempting for it"
     if pod_info.unevaluated:
         return not_evaluated(pod_info.unevaluated).reason
+    if pod_info.need.missing or pod_info.need.unknown:
+        return pod_info.need.missing or f"kube-extender does not evaluate its {pod_info.need.unknown[0]}"
     if resident.pod.uid in turn.cautions.helped_in_vain:
         return "a node was recently cleared for it in vain"
     if pod_info.gang and not turn.draft.engine.policy.gangs.enabled:

@@ -140,7 +140,7 @@ def test_a_pod_with_a_dra_claim_stays_pending_with_the_reason(cluster):
     if "resourceClaims" not in created["spec"]:
         pytest.skip("this version of Kubernetes has DRA turned off")
 
-    assert "does not evaluate DRA resource claims" in cluster.api.wait_refused("claims")
+    assert "does not allocate DRA resource claims" in cluster.api.wait_refused("claims")
     assert cluster.api.placements() == {"claims": None}
 
 

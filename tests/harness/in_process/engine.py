@@ -1,7 +1,7 @@
 """The placement engine with shared GPUs on, over a cache that the test fills directly."""
 
 from extender.cluster.state import Cluster
-from extender.kube.catalog_kinds import FOR_WHAT_IFS
+from extender.kube.catalog_kinds import FOR_DEVICES, FOR_WHAT_IFS
 from extender.model.pod.info import read_pod_info
 from extender.model.policy import Policy
 from extender.placement import rules
@@ -15,6 +15,14 @@ _KINDS = {kind.name: kind for kind in FOR_WHAT_IFS}
 def put(cluster, raw):
     """Stores the object in the cache, as its watch would."""
     _KINDS[raw["kind"]].put(cluster, with_uid(raw))
+    if raw["kind"] == "ResourceSlice":  # so this cluster has DRA, and we may read it
+        for kind in FOR_DEVICES:
+            kind.mark_listed(cluster)
+
+
+def drop(cluster, raw):
+    kind = _KINDS[raw["kind"]]
+    kind.drop(cluster, kind.key(with_uid(raw)["metadata"]))
 
 
 class InProcessEngine:

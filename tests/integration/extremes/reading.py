@@ -5,6 +5,7 @@ import functools
 from extender.cluster.state import Cluster
 from extender.kube.informer import Informer
 from extender.model.parsing import object_schema
+from extender.model.parsing.conforming import conform
 from extender.model.pod.info import read_pod_info
 from extender.model.policy import Policy
 from extender.rebalance.state.census import Census
@@ -22,5 +23,5 @@ def read(obj):
     (raw,) = kind.decode_page(objects.as_json({"metadata": {}, "items": [obj]}))["items"]
     Informer(None, kind, cluster, _metrics(), 30).put(raw)
     if kind.name == "Pod":
-        read_pod_info(object_schema.conform(raw, object_schema.POD, "Pod"), Policy())
+        read_pod_info(conform(raw, object_schema.POD, "Pod"), Policy())
     return cluster

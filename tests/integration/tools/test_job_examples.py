@@ -4,7 +4,8 @@ import pytest
 import yaml
 
 from extender.model.jobs import read_job
-from extender.model.parsing.object_schema import POD, conform
+from extender.model.parsing.conforming import conform
+from extender.model.parsing.object_schema import POD
 from extender.model.pod.record import read_pod
 from tests.harness.builders import LWS, gpu_node, owned
 from tests.harness.in_process.cli import answer

@@ -3,6 +3,7 @@ import orjson
 from benchmarks.objects import fat_pod
 from extender.kube.decoding import decode_pod_page
 from extender.model.parsing import object_schema
+from extender.model.parsing.conforming import conform
 from tests.harness.builders import pod
 
 
@@ -15,7 +16,7 @@ def test_a_page_keeps_every_field_that_we_read_and_no_other():
     page = decode_pod_page(page_of(*sent))
 
     assert page["metadata"] == {"resourceVersion": "7", "continue": "next"}
-    assert page["items"] == [object_schema.conform(each, object_schema.POD, "Pod") for each in sent]
+    assert page["items"] == [conform(each, object_schema.POD, "Pod") for each in sent]
 
 
 def test_one_odd_pod_does_not_hide_the_others():

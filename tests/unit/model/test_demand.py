@@ -86,4 +86,6 @@ def test_pod_level_resources_leave_container_gpus_alone():
 
 def test_gpus_that_dra_serves_are_not_charged_to_the_device_plugin():
     status = {"extendedResourceClaimStatus": {"requestMappings": [{"resourceName": GPU}]}}
-    assert GPU not in pod_demand({"containers": [gpus(2)]}, status)
+    assert GPU not in pod_demand({"containers": [gpus(2)], "nodeName": "a"}, status)
+    # The status outlives a bind that failed, and the next node may have a device plugin.
+    assert pod_demand({"containers": [gpus(2)]}, status)[GPU] == 2

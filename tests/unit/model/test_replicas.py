@@ -5,6 +5,7 @@ import dataclasses
 import pytest
 
 from extender.model.parsing import object_schema
+from extender.model.parsing.conforming import conform
 from extender.model.pod.info import read_pod_info
 from extender.model.pod.replicas import ReplicaReader
 from extender.model.policy import Policy
@@ -33,5 +34,5 @@ def test_each_replica_reads_as_it_would_alone(options):
             "resourceVersion": str(n),
             "creationTimestamp": f"2026-01-0{n + 1}T00:00:00Z",
         }
-        raw = object_schema.conform(raw | {"metadata": raw["metadata"] | identity}, object_schema.POD, "Pod")
+        raw = conform(raw | {"metadata": raw["metadata"] | identity}, object_schema.POD, "Pod")
         assert dataclasses.asdict(reader.read(raw, policy)) == dataclasses.asdict(read_pod_info(raw, policy))

@@ -5,6 +5,7 @@ import json
 import pytest
 
 from tests.harness.builders import annotations, gpu_node, pod, terminating
+from tests.harness.dra_builders import device_class
 from tests.harness.in_process.engine import InProcessEngine
 from tests.harness.share_builders import card, share, share_pod, shared_node, tenant
 
@@ -69,8 +70,7 @@ def test_a_cordoned_card_and_a_node_with_nothing_allocatable_get_no_pod():
 def test_a_registration_left_on_a_node_that_dra_now_serves_is_ignored():
     moved = shared_node("a", [card("a-0", health=False)])
     del moved["status"]["allocatable"]["nvidia.com/gpu"]
-    placer = InProcessEngine(moved)
-    placer.cluster.set_device_class("gpu", "nvidia.com/gpu")
+    placer = InProcessEngine(moved, device_class(extendedResourceName="nvidia.com/gpu"))
 
     assert placer.outcome(pod("whole", gpus=1)) == "fits"
     assert not placer.engine.needs_cards(placer.read(pod("whole", gpus=1)), "a")

@@ -82,7 +82,7 @@ def test_a_device_class_excuses_only_nodes_that_list_no_gpus(given):
     assert given(*nodes, DEVICE_CLASS, offline=True).filter(pod("p", gpus=2)).passed == ["dra", "zero"]
 
 
-def test_pods_with_claims_pass_through_with_equal_scores(given):
+def test_pods_with_unknown_claims_pass_through_with_equal_scores(given):
     extender = given(node("cpu"), gpu_node("gpu"), offline=True)
     claimant = pod("p", resourceClaims=[{"name": "gpu"}])
 
@@ -111,6 +111,7 @@ def test_decide_mode_returns_only_the_winner_unless_it_cannot_filter():
     extender.service.decides = True
 
     assert extender.filter(pod("p", gpus=1)).passed == ["used"]
-    assert extender.filter(pod("q", gpus=1, resourceClaims=[{"name": "nic"}])).passed == ["idle", "used"]
+    assert extender.filter(pod("q", gpus=1, resourceClaims=[{"name": "nic"}])).passed == ["used"]
+    assert extender.filter(pod("q", resourceClaims=[{"name": "gpu"}])).passed == ["idle", "used"]
     extender.form = "objects"
     assert extender.filter(pod("r", gpus=1)).passed == ["idle", "used"]

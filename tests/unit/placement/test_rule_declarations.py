@@ -20,7 +20,7 @@ def test_every_rule_that_applies_anywhere_is_listed():
         each for module in modules for each in vars(module).values() if isinstance(each, Rule) and each.scope
     }
 
-    assert declared == {*rules.ALL, *rules.RECHECKED, *rules.TOP}
+    assert declared == {*rules.BUILT_IN, *rules.RECHECKED, *rules.TOP}
 
 
 def test_a_reason_that_sounds_unevaluated_is_still_a_refusal(monkeypatch):

@@ -3,6 +3,7 @@
 import pytest
 
 from extender.model.parsing import object_schema
+from extender.model.parsing.conforming import conform
 from extender.model.pod.demand import SCORED_CPU, SCORED_MEMORY
 from extender.model.pod.footprint import REQUIRED
 from extender.model.pod.info import read_pod_info
@@ -20,7 +21,7 @@ SCHEMAS = {"PersistentVolume": object_schema.VOLUME, "PersistentVolumeClaim": ob
 
 def cycle_state_of(raw, *objects):
     conformed = [
-        each | object_schema.conform(each, SCHEMAS[each["kind"]], "") if each["kind"] in SCHEMAS else each
+        each | conform(each, SCHEMAS[each["kind"]], "") if each["kind"] in SCHEMAS else each
         for each in objects
     ]
     extender = InProcessExtender(node("a", cpu=8, memory="8Gi"), node("b", cpu=8, memory="8Gi"), *conformed)
@@ -62,7 +63,7 @@ def test_a_resize_counts_at_its_largest_unless_it_is_infeasible(wanted, promised
     }
     conditions = [{"type": "PodResizePending", "reason": pending}] if pending else []
     raw = pod("p", cpu=wanted) | {"status": {"containerStatuses": [running], "conditions": conditions}}
-    assert read_pod(object_schema.conform(raw, object_schema.POD, "Pod")).demand["cpu"] == millicores
+    assert read_pod(conform(raw, object_schema.POD, "Pod")).demand["cpu"] == millicores
 
 
 def test_pod_level_resources_end_the_default_charge_for_each_container():

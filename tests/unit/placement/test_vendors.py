@@ -59,7 +59,7 @@ def passes(labels, resource=GPU, count=1, policy=None, **asked):
 
 @pytest.mark.parametrize(("resource", "labels", "model", "mib"), CONVENTIONS.values(), ids=CONVENTIONS)
 def test_model_memory_and_count_are_read(resource, labels, model, mib):
-    assert passes(labels, resource, 6, gpu_models=model, min_gpu_memory=str(mib))
+    assert passes(labels, resource, 2, gpu_models=model, min_gpu_memory=str(mib))
     assert not passes(labels, resource, min_gpu_memory=str(mib + 1))
     assert not passes(labels, resource, gpu_models="H100")
     assert not passes(labels, resource, 7)

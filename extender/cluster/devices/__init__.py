@@ -1,0 +1,1 @@
+"""The devices of Dynamic Resource Allocation: which each node has, who claims them, and what is left."""
