@@ -50,7 +50,7 @@ class Cluster:
         self.jobs = Jobs(self.assumed.index)
         self.budgets = Budgets()
         self.catalog = catalog or Catalog()
-        self.pools, self.claims = Pools(), ClaimIndex(self.catalog)
+        self.pools, self.claims = Pools(), ClaimIndex(self.catalog, clock)
         self.resolver = Resolver(self.nodes, self.pools, self.claims, self.holds.waits)
         self.device_use = DeviceUse(
             self.nodes, self.pools, self.claims, self.resolver, (self.assumed, self.expected), self._has_left
@@ -137,7 +137,7 @@ class Cluster:
         if (old := self.pods.pop(uid, None)) and was_bound:
             self.gpu_turnover += old.gpu_request is not None
             self.jobs.member_left(old)
-            self.claims.note_departure(uid, self.clock())
+            self.claims.note_departure(uid)
             if old.in_gang and not succeeded:
                 self.on_member_lost(old)
         return was_bound
@@ -220,6 +220,10 @@ class Cluster:
         The `nodes` of a request take the place of our own copies.
         """
         return Transaction(self.transactions, without, beside, nodes and [*map(self._with_devices, nodes)])
+
+    def as_if_released(self) -> Transaction:
+        """A what-if without the claims that still linger after their pods have gone."""
+        return self.what_if(without=self.claims.lingering())
 
     def _with_devices(self, node: Node) -> Node:
         return node.with_devices(self.pools.inventory(node.name))

@@ -99,7 +99,7 @@ def still_fit(cluster: Cluster, planned: Iterable[Pod], gone: Iterable[Pod]) -> 
     for pod in planned:
         if not cluster.placed(pod.uid):
             needs[pod.node].update(real_demand(pod))
-    with cluster.what_if(without=[pod.uid for pod in gone if pod.node in needs]):
+    with cluster.as_if_released(), cluster.what_if(without=[pod.uid for pod in gone if pod.node in needs]):
         return all(_has_amounts(cluster, name, need) for name, need in needs.items())
 
 

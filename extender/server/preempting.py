@@ -26,7 +26,7 @@ async def preempt_pods(service: Service, args: PreemptionArgs) -> Json:
         kept = revise_blind(cluster, pod_info, offered)
     elif service.cache.synced and (for_gang := await _for_a_gang(service, pod_info, offered)) is not None:
         kept = for_gang
-    elif service.share_preemptor and cluster.holds.nodes_reserved_for(pod_info.pod.uid):
+    elif service.evicts_for_single_pods and cluster.holds.nodes_reserved_for(pod_info.pod.uid):
         kept = []  # we are making room ourselves, and a second set of victims would die for nothing
     elif not service.cache.synced:
         raise Unavailable(NOT_SYNCED)

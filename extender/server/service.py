@@ -45,6 +45,10 @@ class Service:
     def has_cluster(self) -> bool:
         return self.binder is not None
 
+    @property
+    def evicts_for_single_pods(self) -> bool:
+        return bool(self.share_preemptor or (self.jobs and self.jobs.claims))
+
     def read_pod(self, sent: Json) -> PodInfo:
         pod_info = self.request_cache.read_pod(sent, self.engine.policy)
         self.engine.cluster.resolver.update(pod_info)

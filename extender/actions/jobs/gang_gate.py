@@ -6,9 +6,9 @@ import logging
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
-from extender.actions.jobs.gang_evictor import GangEvictor
 from extender.actions.jobs.gang_plan import GangPlan
 from extender.actions.jobs.gang_planner import Effects, GangPlanner, GangState
+from extender.actions.jobs.job_evictor import JobEvictor
 from extender.actions.jobs.offers import likeness
 from extender.actions.jobs.surroundings import Surroundings
 from extender.actions.pacing import VERB_SECONDS, in_slices
@@ -40,7 +40,7 @@ class Answer(NamedTuple):
 class GangGate:
     """Each verb's method gives None for a pod that is to be placed by itself."""
 
-    def __init__(self, around: Surroundings, applied: tuple[Rule, ...], evictor: GangEvictor | None) -> None:
+    def __init__(self, around: Surroundings, applied: tuple[Rule, ...], evictor: JobEvictor | None) -> None:
         self.on_expiry: Callable[[JobKey], None] = lambda owner: None
         self.planner = GangPlanner(
             around.engine, applied, evictor, Effects(self._nudge, self._evict, self._dropped)
@@ -119,7 +119,8 @@ class GangGate:
     async def _wait_for_fellows(self, state: GangState, member: PodInfo) -> None:
         """Once for each gang, since kube-scheduler places no other pod meanwhile."""
         cluster = self._cluster
-        if not (self._evictor or self._around.engine.offline or state.was_waited_for):
+        we_evict = self._evictor and self._evictor.serves([member])
+        if not (we_evict or self._around.engine.offline or state.was_waited_for):
             state.was_waited_for = True
             await comes_true(
                 lambda: not quorum(cluster, member, len(cluster.jobs[member.pod.job].waiting)).obstacle,
@@ -189,9 +190,9 @@ class GangGate:
             is_current = state.plan is plan and around.leadership.term == term
             return is_current and self.planner.governs(seats[0].pod_info) and len(plan.seats) == len(seats)
 
-        async def see_through(evictor: GangEvictor) -> None:
+        async def see_through(evictor: JobEvictor) -> None:
             with contained(log, "cannot preempt for a gang", seats[0].pod):
-                if not await evictor.preempt(seats, may_write) and state.plan is plan:
+                if not await evictor.preempt(seats, may_write, "the whole gang") and state.plan is plan:
                     # A victim that the API server refused is passed over, so another plan may do at once.
                     backs_off = not evictor.was_refused(plan.victims)
                     self.planner.drop(owner_of(seats[0].pod_info), state, "its preemption failed", backs_off)

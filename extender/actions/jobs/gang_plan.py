@@ -6,6 +6,7 @@ open      filter gives each member its node
 
 import math
 from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
 
 from extender.actions.jobs.offers import is_opaque, likeness
 from extender.cluster.state import Cluster
@@ -49,7 +50,13 @@ class GangPlan:
 
     @property
     def present_victims(self) -> list[Pod]:
-        return [pod for each in self.victims if (pod := self._cluster.placed(each.uid))]
+        """One that has gone still counts until its claims have been released."""
+        lingering = self._cluster.claims.lingering() if self.victims else ()
+        shown = (
+            replace(v, terminating=True) if v.uid in lingering else self._cluster.placed(v.uid)
+            for v in self.victims
+        )
+        return list(filter(None, shown))
 
     @property
     def living_victims(self) -> list[Pod]:

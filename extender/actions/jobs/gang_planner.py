@@ -6,21 +6,23 @@ import time
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field
 
-from extender.actions.jobs.gang_evictor import GangEvictor
 from extender.actions.jobs.gang_plan import GangPlan
+from extender.actions.jobs.job_evictor import JobEvictor
 from extender.actions.jobs.offers import Offers, likeness, offer_rule
 from extender.actions.pacing import rest_after
 from extender.cluster.changes import Change
+from extender.model.dra.pod_claims import has_dra_cards
 from extender.model.gpu.shares import CARDS
 from extender.model.jobs import JobKey
 from extender.model.pod.info import PodInfo
 from extender.model.pod.record import Pod
+from extender.placement import rules
 from extender.placement.admission.gangs import gang_size, started
 from extender.placement.admission.phase import admit
 from extender.placement.cycle import Cycle
 from extender.placement.decision import Decision, Placement
 from extender.placement.engine import Engine
-from extender.placement.queueing.line import WaitingJob
+from extender.placement.queueing.line import WaitingJob, owner_of
 from extender.placement.rule import Rule
 from extender.placement.steps import Steps
 from extender.placement.summary import why_not
@@ -62,7 +64,7 @@ class Effects:
 
 class GangPlanner:
     def __init__(
-        self, engine: Engine, applied: tuple[Rule, ...], evictor: GangEvictor | None, effects: Effects
+        self, engine: Engine, applied: tuple[Rule, ...], evictor: JobEvictor | None, effects: Effects
     ) -> None:
         self.states: dict[JobKey, GangState] = {}
         self._offers: dict[JobKey, Offers] = {}
@@ -70,6 +72,8 @@ class GangPlanner:
         self.cycle = Cycle(engine, self.applied)
         self.unrestricted = Cycle(engine, applied)  # by any offer
         self._for_victims = (*applied, offer_rule(self._offers, for_victims=True))
+        # kube-scheduler offers no node whose devices are taken, so there every rule has to be sure.
+        self._for_devices = (*rules.ALL, offer_rule(self._offers))
         self._engine = engine
         self._cluster = engine.cluster
         self._evictor = evictor
@@ -82,6 +86,11 @@ class GangPlanner:
             return False
         groups = self._cluster.catalog.gang_sizes.get(gang.api_group)
         return groups is None or groups.listed or groups.stale
+
+    def goes_singly(self, pod_info: PodInfo) -> bool:
+        """Whether it is of use to place this pod by itself."""
+        state = self.states.get(owner_of(pod_info)) if pod_info.gang else None
+        return not pod_info.gang or bool(state and state.goes_singly)
 
     def state_of(self, owner: JobKey) -> GangState:
         if owner not in self.states:
@@ -180,20 +189,27 @@ class GangPlanner:
 
     def _with_victims(self, job: WaitingJob, state: GangState, needed: int) -> Steps[list[Placement]]:
         engine, evictor, members = self._engine, self._evictor, job.members
-        # We cannot prove that a claim for devices would fit.
-        if evictor and not any(each.unevaluated for each in members):
-            cycle = Cycle(
-                engine, self._for_victims, lambda p: p.uid not in state.stuck and evictor.may_evict(p), False
-            )
-            found = yield from cycle.preempt(members, needed)
+        wants_devices = any(each.need.is_evaluated for each in members)
+        if evictor and evictor.serves(members):
+            spares_claimed_gpus = wants_devices and not evictor.for_claims
+
+            def may_evict(pod: Pod) -> bool:
+                is_spared = pod.uid in state.stuck or (spares_claimed_gpus and has_dra_cards(pod.demand))
+                return not is_spared and evictor.may_evict(pod)
+
+            cycle = Cycle(engine, self._for_devices if wants_devices else self._for_victims, may_evict, False)
+            with self._cluster.as_if_released():
+                found = yield from cycle.preempt(members, needed)
             state.we_evict = bool(found) and evictor.admits(job, [v for each in found for v in each.victims])
             if not evictor.only_logs:
                 return found if state.we_evict else []
         # kube-scheduler sees room on every node that shares its cards, and so evicts nobody there.
+        # Nor does it evict anybody to free a claim's devices.
         wants_cards = any(CARDS in each.gpus for each in members)
 
         def may_go(pod: Pod) -> bool:
-            return pod.uid not in state.stuck and not (wants_cards and pod.shares)
+            is_beyond_it = (wants_cards and pod.shares) or (wants_devices and pod.resource_claims)
+            return pod.uid not in state.stuck and not is_beyond_it
 
         return (yield from Cycle(engine, self._for_victims, may_go).preempt(members, needed))
 

@@ -7,8 +7,9 @@ from functools import partial
 
 from extender.actions.annotation_writer import AnnotationWriter
 from extender.actions.jobs.announcer import Announcer
-from extender.actions.jobs.gang_evictor import GangEvictor
+from extender.actions.jobs.claim_preemptor import ClaimPreemptor
 from extender.actions.jobs.gang_gate import GangGate
+from extender.actions.jobs.job_evictor import JobEvictor
 from extender.actions.jobs.room_keeper import RoomKeeper
 from extender.actions.jobs.surroundings import Surroundings
 from extender.actions.jobs.vacancies import Vacancies
@@ -20,6 +21,7 @@ from extender.placement.filters.unevaluated import evaluated
 
 _GANG_SECONDS = 0.1  # adds to the start of a gang whose last obstacle only our watch sees go
 _HOLD_SECONDS = 0.25
+_CLAIM_SECONDS = 0.25
 _REPORT_SECONDS = 1.0
 
 
@@ -28,7 +30,7 @@ class JobService:
         self,
         around: Surroundings,
         writer: AnnotationWriter | None = None,
-        evictor: GangEvictor | None = None,
+        evictor: JobEvictor | None = None,
     ) -> None:
         # What we cannot evaluate is left to kube-scheduler, whose offers then tell.
         applied = tuple(map(evaluated, rules.ALL))
@@ -40,6 +42,10 @@ class JobService:
         self._around = around
         self._writer = writer
         self._evictor = evictor
+        self.claims = None
+        if evictor and evictor.for_claims:
+            self.claims = ClaimPreemptor(around, evictor, self.gangs.planner.goes_singly)
+            self.waiting.follows_small_pods = True
         self._announcer = Announcer(around, self.gangs.planner.cycle)
         self._metrics = WaitMetrics(around)
         around.engine.cluster.pending += [around.waiting, self._metrics]
@@ -61,6 +67,8 @@ class JobService:
             tasks.create_task(_repeat(self.room.round, _HOLD_SECONDS))
             tasks.create_task(_repeat(self._report, _REPORT_SECONDS))
             tasks.create_task(_repeat(self.clear_remnants, _REPORT_SECONDS))
+            if self.claims:
+                tasks.create_task(_repeat(self.claims.round, _CLAIM_SECONDS))
             if self._writer:
                 tasks.create_task(self.room.store(self._writer))
             if self._around.reporter:
@@ -74,7 +82,7 @@ class JobService:
 
     async def clear_remnants(self) -> None:
         around, evictor, cluster = self._around, self._evictor, self._around.engine.cluster
-        if not (evictor and around.is_ready and around.engine.policy.gangs.enabled):
+        if not (evictor and evictor.for_gangs and around.is_ready and around.engine.policy.gangs.enabled):
             return
         for job in await in_slices(
             cluster, self.waiting.line(lambda pod: pod.in_gang and self.waiting.is_ours(pod))

@@ -1,6 +1,5 @@
 """Keeps the room of a running gang's lost member, until its controller has made a replacement."""
 
-from dataclasses import replace
 from typing import NamedTuple
 
 from extender.actions.jobs.surroundings import Surroundings
@@ -38,6 +37,6 @@ class Vacancies:
         around, cluster = self._around, self._cluster
         is_ours = around.is_ready and around.engine.policy.gangs.enabled and around.waiting.is_ours(lost)
         if is_ours and (running := cluster.jobs[lost.job].running):
-            stand_in = replace(lost, uid=f"replacement of {lost.uid}", terminating=False)
+            stand_in = lost.replacement(lost.uid)
             self._kept[stand_in.uid] = _Vacancy(stand_in, running + 1, cluster.clock() + VACANCY_SECONDS)
             cluster.plan(stand_in)

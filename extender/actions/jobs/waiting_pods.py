@@ -1,4 +1,4 @@
-"""Waiting gangs and large pods, from the watch. kube-scheduler never calls us for one that fits nowhere."""
+"""Waiting gangs, large pods and claims. kube-scheduler never calls us for a pod that fits nowhere."""
 
 import logging
 from collections.abc import Callable, Iterable
@@ -23,6 +23,7 @@ class WaitingPods:
     def __init__(self, engine: Engine, behind: Iterable[str]) -> None:
         self.behind = set(behind)  # the schedulerNames whose kube-scheduler calls us
         self.is_built_in: Callable[[str], bool] = lambda name: False
+        self.follows_small_pods = False  # DRA may turn out to serve their one GPU
         self.version = 0  # rises when one comes, goes or asks for something else
         self._engine = engine
         self._cluster = engine.cluster
@@ -39,7 +40,8 @@ class WaitingPods:
         return pod.scheduler in self.behind and self._engine.policy.enforcement == "active"
 
     def is_ours(self, pod: Pod) -> bool:
-        return self.is_behind(pod) or self.is_built_in(pod.scheduler)
+        """The built-in scheduler places no pod that has claims, so nothing is held or evicted for one."""
+        return self.is_behind(pod) or (self.is_built_in(pod.scheduler) and not pod.resource_claims)
 
     def learn_scheduler_of(self, uid: str) -> None:
         """Only from a real pod, so that a trial with curl cannot make another scheduler's pods ours."""
@@ -53,7 +55,8 @@ class WaitingPods:
         pod = self._cluster.pods[uid := str(PODS.key(raw["metadata"]))]
         if uid == self._asked_about:
             self.learn_scheduler_of(uid)
-        if not (pod.is_waiting and (pod.in_gang or _may_be_large(pod))):
+        is_followed = pod.in_gang or _may_be_large(pod) or (self.follows_small_pods and pod.gpu_request)
+        if not (pod.is_waiting and is_followed):
             self.left(uid)
             return
         conformed, known = conform(raw, object_schema.POD, "Pod"), self._raw.get(uid)

@@ -51,9 +51,8 @@ class ReserveAndEvict:
         # No hold of ours stops a more urgent pod, or one that another scheduler binds.
         gone = [victim.uid for victim in placement.victims]
         member, planned = placement.pod_info, cluster.holds.planned.values()
-        with cluster.what_if(
-            beside=[p for p in planned if p.job == member.pod.job] if member.needs_company else ()
-        ):
+        fellows = [p for p in planned if p.job == member.pod.job] if member.needs_company else []
+        with cluster.as_if_released(), cluster.what_if(beside=fellows):
             refusal = self._engine.refusal_on(member, placement.node, rules.WITHOUT_VOLUMES, gone)
         if refusal or not cluster.holds.waits(placement.pod.uid):
             raise CalledOff("called off: the pod no longer waits, or another took part of the room")

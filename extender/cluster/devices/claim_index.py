@@ -1,8 +1,10 @@
 """Finds claims by device and by user, and finds what stands behind each claim that a pod names."""
 
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from functools import lru_cache
 from typing import NamedTuple, TypeVar
+
+from cachetools import TTLCache
 
 from extender.cluster.catalog import Catalog, Store
 from extender.cluster.devices.pools import DeviceKey
@@ -14,6 +16,7 @@ from extender.model.pod.record import Pod
 
 _IMPLICIT_RESOURCE = "deviceclass.resource.kubernetes.io/"  # every class can be asked for by this name
 _RELEASE_SECONDS = 30.0  # the controller takes a fraction of a second, unless it is down
+_MAX_DEPARTED = 10_000
 _Key = TypeVar("_Key", bound=Hashable)
 _Item = TypeVar("_Item")
 
@@ -30,7 +33,7 @@ class FoundClaim(NamedTuple):
 
 
 class ClaimIndex:
-    def __init__(self, catalog: Catalog) -> None:
+    def __init__(self, catalog: Catalog, clock: Callable[[], float]) -> None:
         self.catalog = catalog
         self._sharing = 0  # rises when a pod that may share a claim comes or goes
         self.served: dict[str, str] = {}  # the class that serves each extended resource
@@ -39,7 +42,7 @@ class ClaimIndex:
         self.used_by: dict[str, tuple[ClaimKey, ...]] = {}  # allocated claims, by a pod's UID
         self.named_by: dict[ClaimKey, tuple[str, ...]] = {}  # the UIDs of the pods that name a claim
         self._made_for: dict[tuple[str, str], tuple[ClaimKey, ...]] = {}
-        self._departed: dict[str, float] = {}
+        self._departed = TTLCache[str, bool](_MAX_DEPARTED, _RELEASE_SECONDS, clock)
 
     @property
     def version(self) -> int:
@@ -73,19 +76,13 @@ class ClaimIndex:
         self.served = {_IMPLICIT_RESOURCE + name: name for name, _ in classes}
         self.served |= {each.extended_resource: name for name, each in classes if each.extended_resource}
 
-    def note_departure(self, uid: str, now: float) -> None:
+    def note_departure(self, uid: str) -> None:
         if uid in self.used_by:
-            self.lingering(now)
-            self._departed[uid] = now
+            self._departed[uid] = True
 
-    def lingering(self, now: float) -> list[str]:
+    def lingering(self) -> set[str]:
         """The UIDs of pods that have just gone, and whose claims the controller is about to release."""
-        self._departed = {
-            uid: when
-            for uid, when in self._departed.items()
-            if uid in self.used_by and now - when < _RELEASE_SECONDS
-        }
-        return list(self._departed)
+        return {uid for uid in self._departed if uid in self.used_by}
 
     def claims_of(self, pod: Pod) -> Iterator[FoundClaim]:
         for entry in pod.claim_entries:

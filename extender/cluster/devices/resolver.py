@@ -132,9 +132,10 @@ class Resolver:
         return need
 
     def _keeps_its_devices(self, found: FoundClaim, pod: Pod) -> bool:
-        """A running pod's own claim is released when the pod is replaced."""
-        claim = found.claim
-        return bool(claim and claim.is_allocated and (claim.users != {pod.uid} or self._waits(pod.uid)))
+        """A running pod's replacement gets a new claim, unless it names one that is still allocated."""
+        if not (found.claim and found.claim.is_allocated):
+            return False
+        return found.entry.is_named or found.claim.users != {pod.uid} or self._waits(pod.uid)
 
     def _appraise(self, spec: ClaimSpec, deadline: float) -> Appraisal | str:
         """Text says why the claim cannot be evaluated. After the deadline, no new work is begun."""

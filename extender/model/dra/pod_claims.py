@@ -28,6 +28,12 @@ class PodClaims(NamedTuple):
     insists: bytes
     plain_request: GpuRequest | None
 
+    def of_replacement(self) -> "PodClaims | None":
+        """Those of a new pod like this one, for which no claim has been made yet."""
+        kept = (each for each in self.entries if each.name != EXTENDED_RESOURCES)
+        entries = tuple(each if each.is_named else each._replace(claim="") for each in kept)
+        return self._replace(entries=entries) if entries else None
+
 
 def read_claim_entries(spec: Json, status: Json) -> tuple[ClaimEntry, ...]:
     if "resourceClaims" not in spec and "extendedResourceClaimStatus" not in status:
@@ -62,6 +68,10 @@ def with_dra_cards(amounts: Amounts, cards: Amounts) -> Amounts:
         if count:
             changed[resource], changed[by_dra(resource)] = changed.get(resource, 0) + count, count
     return changed
+
+
+def has_dra_cards(amounts: Amounts) -> bool:
+    return any(key.startswith(_BY_DRA) for key in amounts)
 
 
 def without_dra(amounts: Amounts, resource: str) -> int:

@@ -31,7 +31,9 @@ class Reservation(Record):
         """The amounts and cards are the stored ones. Labels, ports and affinity come from the pod itself."""
         uses = tuple(CardUse(card.id, card.memory, card.cores, card.containers) for card in self.cards)
         shares = Shares("", uses) if uses else None
-        return replace(waiting, node=node, demand=self.requests, priority=self.priority, shares=shares)
+        # The stored amounts do not say which of the GPUs are claimed.
+        demand = waiting.demand if waiting.resource_claims else self.requests
+        return replace(waiting, node=node, demand=demand, priority=self.priority, shares=shares)
 
 
 class Arrival(Reservation):
@@ -49,7 +51,7 @@ class Arrival(Reservation):
 
     def as_replacement(self, evicted: Pod | None, node: str) -> Pod:
         like = evicted or Pod("", self.namespace, "", "", "", {}, {})
-        return replace(self.as_pod(like, node), uid=f"replacement of {self.uid}", terminating=False)
+        return self.as_pod(like, node).replacement(self.uid)
 
 
 RESERVATIONS = RecordList("kube-extender.io/reservations", Reservation)

@@ -2,7 +2,7 @@
 
 import math
 import sys
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import lru_cache
 from operator import attrgetter
 from typing import TypeVar
@@ -105,6 +105,11 @@ class Pod:
         placed = Pod(*_every_field(self))
         placed.node, placed.shares = node, shares
         return placed
+
+    def replacement(self, of_uid: str) -> "Pod":
+        """Stands for the pod that its controller has yet to make."""
+        claims = self.resource_claims and self.resource_claims.of_replacement()
+        return replace(self, uid=f"replacement of {of_uid}", terminating=False, resource_claims=claims)
 
     def refresh(self, newer: "Pod") -> None:
         """From a version that counts as this one."""

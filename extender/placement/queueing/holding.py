@@ -169,7 +169,8 @@ class _Searches:
         place_on = partial(self._cycle.place_on, ahead=self._cycle.ahead_of(job.members))
         seats_for = partial(self._seats_for, job, open_nodes, own)
         search = RoomSearch(self._cluster, place_on, seats_for, lambda _, node: self._endings.on(node))
-        return (yield from search.run(self._cycle.orders(job.members), needed))
+        with self._cluster.as_if_released():
+            return (yield from search.run(self._cycle.orders(job.members), needed))
 
     def _seats_for(
         self, job: WaitingJob, open_nodes: Mask, own: _ByNode, alike: list[PodInfo], wanted: int

@@ -1,9 +1,9 @@
 """The verbs with gangs and held room. The test turns the clock and plays kube-scheduler."""
 
 import asyncio
-from unittest.mock import AsyncMock
+from dataclasses import replace
 
-from extender.actions.jobs.gang_evictor import GangEvictor
+from extender.actions.jobs.job_evictor import JobEvictor
 from extender.actions.jobs.job_service import JobService
 from extender.actions.jobs.surroundings import Surroundings
 from extender.actions.jobs.waiting_pods import WaitingPods
@@ -11,6 +11,7 @@ from extender.actions.preemption.reserve_and_evict import ReserveAndEvict
 from extender.kube.api import Forbidden
 from extender.model.parsing.times import timestamp_text
 from tests.harness.builders import terminating, with_metadata
+from tests.harness.in_process.engine import drop
 from tests.harness.in_process.extender import InProcessExtender
 
 START = 1_800_000_000  # the wall clock when `now` is 0
@@ -25,15 +26,15 @@ def aged(seconds, *pods):
 class InProcessJobs(InProcessExtender):
     """Nothing runs in the background: `wait` runs the rounds. An evicted pod terminates until `end`."""
 
-    def __init__(self, *objects, evicts=False, **options):
+    def __init__(self, *objects, evict_for=(), **options):
         super().__init__(**options)
         self.events, self.evicted, self.guarded = [], [], set()
         self.cluster.wall_clock = lambda: START + self.now
         service, engine = self.service, self.service.engine
         waiting = WaitingPods(engine, ["default-scheduler"])
         self._around = Surroundings(engine, waiting, service.cache, service.leadership, service.metrics, self)
-        means = ReserveAndEvict(engine, self, AsyncMock())
-        evictor = GangEvictor(self._around, means, self) if evicts else None
+        means = ReserveAndEvict(engine, self, self)
+        evictor = JobEvictor(self._around, means, self, evict_for) if evict_for else None
         service.jobs = self.jobs = JobService(self._around, evictor=evictor)
         self.add(*objects)
 
@@ -47,6 +48,8 @@ class InProcessJobs(InProcessExtender):
             await self.jobs.tend_gangs()
             await self.jobs.room.round()
             await self.jobs.clear_remnants()
+            if self.jobs.claims:
+                await self.jobs.claims.round()
             while not self._around.errands.empty():
                 await self._around.errands.get_nowait()
 
@@ -74,7 +77,22 @@ class InProcessJobs(InProcessExtender):
         """Whom each node is held for."""
         return {node: each.job.rpartition("=")[2] for node, each in self.cluster.holds.held().items()}
 
-    # In place of the Reporter and the Evictor.
+    def release_claims_of(self, *names):
+        """What the claim controller does once a pod made by `holding` has ended."""
+        for name in names:
+            drop(self.cluster, self.api.objects.pop(("ResourceClaim", f"{name}-gpus")))
+
+    # In place of the Reporter, the Reserver and the Evictor.
+
+    async def reserve(self, node, reservation):
+        known = self.cluster.nodes.get(node)
+        self.cluster.set_node(replace(known, reservations=(*known.reservations, reservation)))
+
+    async def cancel(self, node, uid):
+        known = self.cluster.nodes.get(node)
+        self.cluster.set_node(
+            replace(known, reservations=tuple(r for r in known.reservations if r.uid != uid))
+        )
 
     def event(self, pod, reason, message, kind="Normal"):
         self.events.append((pod.name, reason))

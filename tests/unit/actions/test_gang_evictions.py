@@ -9,7 +9,7 @@ from tests.harness.in_process.jobs import HOUR, MINUTE, InProcessJobs, aged
 
 
 def evicting(*objects, **eviction):
-    return InProcessJobs(*objects, evicts=True, policy={"eviction": eviction}).wait()
+    return InProcessJobs(*objects, evict_for=["gangs"], policy={"eviction": eviction}).wait()
 
 
 def urgent(name="train", size=2):
@@ -56,7 +56,7 @@ def test_the_rate_limit_delays_the_second_gang_and_never_splits_one():
 
 def test_a_victim_that_the_api_server_refuses_costs_no_other_and_is_passed_over():
     running = *filling("ab", gpus=8), *filling("c", gpus=8, priority=5)
-    rig = InProcessJobs(*gpu_nodes("abc"), *running, *urgent(), evicts=True)
+    rig = InProcessJobs(*gpu_nodes("abc"), *running, *urgent(), evict_for=["gangs"])
     rig.guarded.add("b0")
 
     assert rig.wait().evicted == []

@@ -1,15 +1,16 @@
-"""`--evict-for gangs`: preempts for a whole gang at once, and clears away a gang that never completed."""
+"""The safeguards of `--evict-for gangs` and `claims`. It also clears away a gang that never completed."""
 
 import asyncio
 import logging
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 
 from extender.actions.jobs.surroundings import Surroundings
 from extender.actions.preemption.preemptor import Preemptor
 from extender.actions.preemption.reserve_and_evict import ReserveAndEvict
 from extender.actions.reporter import Reporter
 from extender.kube.api import ApiError
+from extender.model.pod.info import PodInfo
 from extender.model.pod.record import Pod, belongs_to_its_node
 from extender.placement.admission.gangs import gang_size
 from extender.placement.decision import Placement
@@ -23,8 +24,11 @@ SYSTEM_CRITICAL = 2_000_000_000  # the priority of system-cluster-critical
 _MINUTE = 60.0
 
 
-class GangEvictor:
-    def __init__(self, around: Surroundings, means: ReserveAndEvict, reporter: Reporter) -> None:
+class JobEvictor:
+    def __init__(
+        self, around: Surroundings, means: ReserveAndEvict, reporter: Reporter, causes: Collection[str]
+    ) -> None:
+        self.for_gangs, self.for_claims = "gangs" in causes, "claims" in causes
         self._engine = around.engine
         self._cluster = around.engine.cluster
         self._means = means
@@ -37,6 +41,13 @@ class GangEvictor:
     @property
     def only_logs(self) -> bool:
         return self._engine.policy.eviction.dry_run
+
+    def serves(self, members: Sequence[PodInfo]) -> bool:
+        """Whether we evict for these, and do not leave that to kube-scheduler."""
+        if any(each.unevaluated or each.need.unknown for each in members):
+            return False
+        knows_claims = self._cluster.catalog.resource_claims.listed
+        return self.for_gangs or (knows_claims and any(each.need.is_evaluated for each in members))
 
     def may_evict(self, pod: Pod) -> bool:
         now, least = self._cluster.wall_clock(), self._engine.policy.eviction.min_run_time
@@ -61,7 +72,7 @@ class GangEvictor:
         self._evicted_at += [now] * len(living)
         return True
 
-    async def preempt(self, seats: Sequence[Placement], may_write: Callable[[], bool]) -> bool:
+    async def preempt(self, seats: Sequence[Placement], may_write: Callable[[], bool], whom: str) -> bool:
         """Whether the victims are going."""
         victims = [victim for each in seats for victim in each.victims]
         placements = [each._replace(victims=[v for v in victims if v.node == each.node]) for each in seats]
@@ -71,10 +82,10 @@ class GangEvictor:
                 await self._preemptor.preempt(placements, may_write)
         except ApiError as error:
             log.warning("preemption failed", extra={"pod": members[0].full_name, "error": str(error)})
-            self._tell(members, "FailedPreemption", f"Cannot evict for the gang: {error}", "Warning")
+            self._tell(members, "FailedPreemption", f"Cannot evict for {whom}: {error}", "Warning")
             return False
         nodes = listed(sorted({pod.node for pod in living}))
-        self._tell(members, "Preempting", f"Evicted {len(living)} pod(s) from {nodes} for the whole gang")
+        self._tell(members, "Preempting", f"Evicted {len(living)} pod(s) from {nodes} for {whom}")
         return True
 
     def was_refused(self, victims: Sequence[Pod]) -> bool:

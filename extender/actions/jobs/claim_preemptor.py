@@ -1,0 +1,149 @@
+"""Preemption for a single pod that waits on DRA devices. kube-scheduler frees none, and never asks us."""
+
+import logging
+from collections.abc import Callable, Hashable
+
+from cachetools import TTLCache
+
+from extender.actions.jobs.job_evictor import JobEvictor
+from extender.actions.jobs.surroundings import Surroundings
+from extender.actions.pacing import in_slices
+from extender.cluster.arrays import Slots
+from extender.model.pod.info import PodInfo
+from extender.model.pod.record import Pod
+from extender.placement import rules
+from extender.placement.cycle import Cycle
+from extender.placement.decision import Placement
+from extender.placement.devices.claim_fit import lacks_devices
+from extender.placement.preemption.eviction_search import Eviction, cheapest_eviction
+from extender.placement.preemption.victim_policy import VictimPolicy
+from extender.placement.preemption.victims import harm_of
+from extender.placement.queueing.line import WaitingJob
+from extender.placement.steps import Steps
+from extender.telemetry.logs import contained
+
+log = logging.getLogger(__name__)
+
+MAX_PLANS = 64  # under way at once
+_REPLAN_SECONDS = 5.0  # budgets, rate limits and the age of victims change with no event that we count
+_BACKOFF_SECONDS = 10.0  # after a preemption has failed
+# A pod that still waits after so many preemptions is kept out by something that we cannot see.
+_MAX_PREEMPTIONS, _PREEMPTIONS_SECONDS = 3, 1800.0
+_MAX_REMEMBERED = 10_000
+
+
+class ClaimPreemptor:
+    def __init__(
+        self, around: Surroundings, evictor: JobEvictor, goes_singly: Callable[[PodInfo], bool]
+    ) -> None:
+        """`goes_singly` is false for a pod that is of use only together with its gang."""
+        self._around = around
+        self._engine = around.engine
+        self._cluster = cluster = around.engine.cluster
+        self._evictor = evictor
+        self._goes_singly = goes_singly
+        self._cycle = Cycle(around.engine)  # by every rule: nobody is evicted on a guess
+        self._planned_on: object = None
+        self._failed = TTLCache[str, bool](_MAX_REMEMBERED, _BACKOFF_SECONDS, cluster.clock)
+        self._preemptions = TTLCache[str, int](_MAX_REMEMBERED, _PREEMPTIONS_SECONDS, cluster.clock)
+
+    async def round(self) -> None:
+        around, cluster = self._around, self._cluster
+        planned_on = cluster.revision, around.waiting.version, cluster.clock() // _REPLAN_SECONDS
+        if around.is_ready and not around.cache.stale and planned_on != self._planned_on:
+            self._planned_on = planned_on
+            await in_slices(cluster, self._plan_all())
+
+    def _plan_all(self) -> Steps[None]:
+        cluster, waiting, in_vain = self._cluster, self._around.waiting, set[Hashable]()
+
+        def uses_devices(pod: Pod) -> bool:
+            return bool(pod.resource_claims or cluster.claims.serves_any(pod.demand)) and waiting.is_behind(
+                pod
+            )
+
+        for job in (yield from waiting.line(uses_devices)):
+            for member in filter(self._may_preempt, job.members):
+                with contained(log, "cannot preempt for a pod", member.pod):
+                    if (kind := (member.kind, member.pod.workload)) not in in_vain:
+                        placement = yield from self._plan(member)
+                        if not (placement and self._begin(placement)):
+                            in_vain.add(kind)
+                yield
+
+    def _may_preempt(self, member: PodInfo) -> bool:
+        holds, uid = self._cluster.holds, member.pod.uid
+        if not (member.may_preempt and self._evictor.serves([member]) and self._goes_singly(member)):
+            return False
+        if self._preemptions.get(uid, 0) >= _MAX_PREEMPTIONS:
+            return False
+        is_served = uid in holds.nominated or uid in holds.assumed or holds.nodes_reserved_for(uid)
+        return holds.waits(uid) and not (
+            is_served or uid in self._failed or len(holds.reserving) >= MAX_PLANS
+        )
+
+    def _plan(self, member: PodInfo) -> Steps[Placement | None]:
+        cluster, slots = self._cluster, self._cluster.nodes.all_slots()
+        anybody = VictimPolicy(cluster, member.pod.priority)
+        if not (member.need.is_evaluated and anybody.any_on(slots).any()):
+            return None
+        promised = cluster.holds.nominated_against(member.pod)
+        with cluster.as_if_released(), cluster.what_if(beside=promised):
+            verdict = self._cycle.filter(member, [], slots)
+            if verdict.passing.any():
+                return None
+            slots = slots[verdict.resolvable()]
+            names = [
+                cluster.nodes.names[slot] for slot in slots.tolist()
+            ]  # a slot can change hands in a pause
+            # Where only its other resources are short, kube-scheduler preempts for it as for any pod.
+            is_theirs = ~lacks_devices(self._engine.state(member, slots))
+            is_theirs &= ~self._engine.filter(member, slots, rules.STOCK).passing
+            if (yield from self._cheapest(member, anybody, slots[is_theirs])):
+                return None
+            ours = VictimPolicy(cluster, member.pod.priority, self._evictor.may_evict)
+            found = yield from self._cheapest(member, ours, cluster.nodes.slots_of(self._open(names)))
+        # The Eviction API refuses to break a budget, and the victims before that one would die in vain.
+        return (
+            Placement(member, *found)
+            if found and not harm_of(cluster, found.victims).broken_budgets
+            else None
+        )
+
+    def _open(self, names: list[str]) -> list[str]:
+        """A node that is already being cleared would offer the same victims twice."""
+        busy = {pod.node for pod in self._cluster.holds.reserving.values()}
+        return [name for name in names if name not in busy]
+
+    def _cheapest(self, member: PodInfo, policy: VictimPolicy, slots: Slots) -> Steps[Eviction | None]:
+        def fits_on(node: str) -> bool:
+            return self._cycle.place_on(member, node, []) is not None
+
+        return (yield from cheapest_eviction(policy, member.pod, slots, fits_on))
+
+    def _begin(self, placement: Placement) -> bool:
+        member = placement.pod_info
+        if not (self._may_preempt(member) and self._evictor.admits(WaitingJob([member]), placement.victims)):
+            return False
+        self._cluster.begin_reserving(placement.pod)
+        self._around.start(self._see_through(placement))
+        return True
+
+    async def _see_through(self, placement: Placement) -> None:
+        pod, around = placement.pod, self._around
+        term = around.leadership.term
+
+        def may_write() -> bool:
+            is_wanted = self._cluster.holds.waits(pod.uid) and around.waiting.is_behind(pod)
+            return is_wanted and around.leadership.term == term
+
+        try:
+            with contained(log, "cannot preempt for a pod", pod):
+                are_going = await self._evictor.preempt([placement], may_write, "its claims")
+                if are_going:
+                    self._preemptions[pod.uid] = self._preemptions.get(pod.uid, 0) + 1
+                # A victim that the API server refused is passed over, so another plan may do at once.
+                elif not self._evictor.was_refused(placement.victims):
+                    self._failed[pod.uid] = True
+        finally:
+            self._cluster.end_reserving(pod.uid)
