@@ -26,8 +26,9 @@ policy: {}
 # with kubeadm. The extender plans for their waiting jobs before it is asked about them.
 behindSchedulers: []
 
-# Evict lower priorities for `gangs` (see docs/jobs.md), or for `shares` of a card (needs sharedGpus.enabled).
-# Grants the rights to evict any pod and to patch nodes.
+# Evict lower priorities for `gangs` (see docs/jobs.md), for the DRA devices of a pod's `claims`, or for `shares`
+# of a card (needs sharedGpus.enabled). Grants the rights to evict any pod and to patch nodes.
+# `policy.eviction` limits the evictions for gangs and claims.
 evictFor: []
 
 # Share cards on the nodes that run HAMi's device plugin. See docs/shared-gpus.md.
@@ -107,6 +108,7 @@ scheduler:
   # Merged over the KubeSchedulerConfiguration, such as {clientConnection: {qps: 200, burst: 400}}.
   # A list replaces the chart's list.
   extraConfig: {}
+  # Repeat here any --feature-gates for DRA that the cluster's own kube-scheduler has.
   extraArgs: []
   resources:
     requests:

@@ -18,9 +18,10 @@ rules:
   - apiGroups: [policy]
     resources: [poddisruptionbudgets]
     verbs: [list, watch]
+  # To count the devices of Dynamic Resource Allocation. Only kube-scheduler allocates them.
   - apiGroups: [resource.k8s.io]
-    resources: [deviceclasses]
-    verbs: [list, watch]
+    resources: [deviceclasses, resourceslices, resourceclaims, resourceclaimtemplates]
+    verbs: [get, list, watch]
   # For the size of a job.
   - apiGroups: [scheduling.x-k8s.io, scheduling.volcano.sh]
     resources: [podgroups]

@@ -19,6 +19,11 @@ NO_KEYS = {
 }
 # A policy without the two features whose rights are granted by default.
 NO_JOBS = {"gangs": {"enabled": False}, "queueing": {"holdAfter": "never"}}
+DRA_READING = {
+    (verb, resource)
+    for verb in ("get", "list", "watch")
+    for resource in ("deviceclasses", "resourceslices", "resourceclaims", "resourceclaimtemplates")
+}
 
 
 def not_tested(reason):

@@ -11,11 +11,13 @@ from extender.model.policy import read_policy
 from tests.e2e.delivery.node import PROBES
 from tests.e2e.delivery.support import (
     CHART,
+    DRA_READING,
     NO_KEYS,
     by_name,
     container_of,
     files_of,
     picked,
+    rights,
     write_files,
 )
 from tests.harness.certificates import handshake
@@ -154,6 +156,12 @@ def test_the_pods_are_read_only_reachable_and_see_changes_to_their_files(helm):
         container = container_of(objects["Deployment", name])
         assert container["securityContext"]["readOnlyRootFilesystem"]
         assert not any("subPath" in mount for mount in container["volumeMounts"])
+
+
+def test_the_extender_may_read_dra_objects_and_never_write_them(helm):
+    kinds = {resource for _, resource in DRA_READING}
+
+    assert {right for right in rights(render(helm)) if right[1].partition("/")[0] in kinds} == DRA_READING
 
 
 def test_the_service_cannot_set_a_flag_through_the_environment(helm):

@@ -1,4 +1,4 @@
-"""The chart's values and rights for gangs and held room."""
+"""The chart's values and rights for gangs, held room and evictions."""
 
 import pytest
 
@@ -21,12 +21,13 @@ def flags(objects, name):
         ({"policy": NO_HOLDS}, {EVENTS}),
         ({"policy": NO_JOBS}, set()),
         ({"policy": NO_HOLDS, "evictFor": ["gangs"]}, {EVENTS, NODES, EVICTION}),
+        ({"policy": NO_JOBS, "evictFor": ["claims"]}, {EVENTS, NODES, EVICTION}),
         (
             {"policy": NO_JOBS, "evictFor": ["shares"], "sharedGpus": {"enabled": True}},
             {EVENTS, NODES, EVICTION},
         ),
     ],
-    ids=["defaults", "no gangs", "no held room", "neither", "evicting for gangs", "evicting for shares"],
+    ids=["defaults", "no gangs", "no held room", "neither", "for gangs", "for claims", "for shares"],
 )
 def test_a_right_is_granted_only_while_its_feature_is_on(helm, values, granted):
     objects = helm.render(NO_KEYS | values)

@@ -5,7 +5,7 @@ import yaml
 
 from extender.kube.catalog_kinds import FOR_WHAT_IFS
 from extender.rebalance.policy.loading import read_rebalance_policy
-from tests.e2e.delivery.support import NO_JOBS, container_of, picked, write_files
+from tests.e2e.delivery.support import DRA_READING, NO_JOBS, container_of, picked, write_files
 from tests.harness.process import Failed
 
 NAME = "kube-extender"
@@ -26,7 +26,7 @@ READING = {
     (verb, kind.group_version.rpartition("/")[0], kind.plural)
     for kind in FOR_WHAT_IFS
     for verb in ("list", "watch")
-}
+} | {(verb, "resource.k8s.io", resource) for verb, resource in DRA_READING}
 MOVING = {
     ("get", "", "nodes"),
     ("patch", "", "nodes"),

@@ -9,6 +9,7 @@ from extender.model.node_annotations.held_room import HELD_ROOM
 from tests.e2e.delivery.node import ProcessKubelet, ServiceProxy, redirected, selected
 from tests.e2e.delivery.support import Release
 from tests.harness import builders as build
+from tests.harness import dra_builders as dra
 from tests.harness.api import Api
 from tests.harness.paths import ROOT
 
@@ -110,6 +111,24 @@ def test_a_gang_has_room_held_and_stored_and_then_starts_whole(installed):
 
     assert sorted(map(installed.node_of, members)) == nodes
     until(lambda: not held(), "the room to be released")
+    assert installed.kubelet.refusals() == []
+
+
+def test_the_scheduler_calls_the_extender_for_a_pod_with_only_claims_and_allocates_them(needs_dra, installed):
+    api = installed.api
+    api.create(build.node("dra", taints=build.NO_SCHEDULE))
+    api.create_all([dra.device_class(), dra.nvidia_slice("dra", cards=1), dra.claim("one-gpu")])
+    ours = {"schedulerName": "kube-extender", "tolerations": [{"operator": "Exists"}]}
+    mistaken = build.pod("mistaken", **ours, **build.annotations(gpu_policy="unheard-of"))
+
+    api.create(dra.claiming(mistaken, claim="one-gpu"))
+    api.wait_refused("mistaken", containing="gpu-policy")
+    api.delete("Pod", "mistaken")
+    api.create(dra.claiming(build.pod("claims-only", **ours), claim="one-gpu"))
+
+    assert installed.node_of("claims-only") == "dra"
+    [result] = api.get("ResourceClaim", "one-gpu")["status"]["allocation"]["devices"]["results"]
+    assert result["device"] == "gpu-0"
     assert installed.kubelet.refusals() == []
 
 

@@ -1,6 +1,7 @@
 """Configurations other than the recommended one, and what each does while the extender is dead."""
 
-from tests.harness.builders import annotations, gpu_node, node, pod
+from tests.harness import dra_builders as dra
+from tests.harness.builders import GPU, annotations, gpu_node, node, pod
 
 
 def test_a_hand_written_config_with_filter_and_prioritize_only_works(cluster):
@@ -69,6 +70,21 @@ def test_with_gpu_pods_only_the_extender_comes_back_and_gpu_pods_wait_for_it(new
 
     cluster.extender.start()
     assert cluster.api.wait_bound("trainer") == "h100"
+
+
+def test_with_gpu_pods_only_a_pod_with_claims_reaches_the_extender_by_asking_for_no_gpus(
+    needs_dra, new_cluster
+):
+    cluster = new_cluster()
+    unmarked, marked = (dra.claiming(pod(name), claim=name) for name in ("unmarked", "marked"))
+    marked["spec"]["containers"][0]["resources"]["limits"][GPU] = "0"
+    devices = [node("dra"), dra.device_class(), dra.nvidia_slice("dra")]
+    cluster.api.create_all([*devices, dra.claim("unmarked"), dra.claim("marked"), unmarked, marked])
+
+    cluster.start_scheduler("--gpu-pods-only")
+
+    assert cluster.api.wait_bound("unmarked") == "dra"
+    cluster.api.wait_refused("marked", "connection refused")
 
 
 def test_with_ignorable_the_extender_comes_back_but_its_rules_lapse_meanwhile(new_cluster):
