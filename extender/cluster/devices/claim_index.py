@@ -102,7 +102,7 @@ class ClaimIndex:
         for resource in pod.demand if self.served else ():
             name, count = self.served.get(resource), without_dra(pod.demand, resource)
             if name and count > 0 and (served_by := self.catalog.device_classes.last_known(name)):
-                yield Request(resource, name, served_by.selectors, count)
+                yield Request(resource, name, served_by.selectors, count, is_total=True)
 
     def _find(self, pod: Pod, entry: ClaimEntry) -> FoundClaim:
         """Our watch may not show a claim yet that was made for the pod. Its template says the same."""

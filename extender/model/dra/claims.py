@@ -26,6 +26,7 @@ class Request(NamedTuple):
     admin_access: bool = False
     tolerations: tuple[Toleration, ...] = ()
     capacity: Quantities = ()
+    is_total: bool = False  # of a pod's containers, for each of which kube-scheduler makes a request
 
 
 class Constraint(NamedTuple):
