@@ -1,27 +1,24 @@
 """Device selectors, which are CEL expressions. Like devices are evaluated once."""
 
-import re
-from collections.abc import Callable
-from functools import cache, lru_cache
-from typing import TYPE_CHECKING, Any, NamedTuple
+from functools import lru_cache
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
+
+from cachetools import LRUCache
 
 from extender.model.dra.capacity import Capacity
+from extender.model.dra.cel.cost import cost_of
+from extender.model.dra.cel.library import environment, semver
+from extender.model.dra.cel.reads import Reads, reads_of
+from extender.model.dra.cel.syntax import Unsupported, read_tree
 from extender.model.dra.slices import Attribute, Device
-from extender.model.errors import InvalidInput, excerpt
-from extender.model.parsing.quantity import thousandths_of
+from extender.model.errors import excerpt
 
 if TYPE_CHECKING:
     from cel_expr_python import cel
 
 MAX_LENGTH = 10 * 1024  # the API server's own limit
-_SEMVER = re.compile(r"(\d{1,18})\.(\d{1,18})\.(\d{1,18})(?:-([\w.-]+))?(?:\+[\w.-]+)?", re.ASCII)
-_QUOTED = re.compile(r"""['"]([\w.-]+)['"]""")
-# By these an expression could reach an attribute without spelling its name: loops, sizes, whole maps,
-# and keys that are put together.
-_READS_UNNAMED = re.compile(
-    r"""\b(all|exists\w*|map|filter|transform\w*|size)\s*\(|\{|\+(?=\s*['"])|['"]\s*\+"""
-    r"""|[\w\])](?<!\bin)\s*\[(?!\s*\??\s*(['"])[\w./-]*\2\s*\])"""
-)
+
+_Attributes: TypeAlias = tuple[tuple[str, tuple[Attribute, ...]], ...]  # by name
 
 
 class Unevaluated(Exception):
@@ -30,19 +27,28 @@ class Unevaluated(Exception):
 
 class _Selector(NamedTuple):
     program: "cel.Expression"
-    words: frozenset[str] | None  # it reads no attribute of another name. None if it may read any
-    domains: tuple[str, ...]
+    cost: int
+    reads: Reads
+
+
+# Bounded by characters, each of which can take hundreds of bytes. It holds a thousand usual selectors.
+_COMPILED: LRUCache[str, tuple[int, _Selector | str]] = LRUCache(200_000, getsizeof=lambda each: each[0])
 
 
 def attributes_read(expression: str, published: frozenset[str]) -> frozenset[str]:
     """Those of the attribute names on which the answer may depend."""
-    words = _compiled(expression).words
-    return published if words is None else published & words
+    reads = _compiled(expression).reads
+    return published if reads.any_name else published & reads.names
+
+
+def selector_cost(expression: str) -> int:
+    """At most, on one device."""
+    return _compiled(expression).cost
 
 
 def selects(expression: str, device: Device) -> bool:
-    words = _compiled(expression).words
-    named = tuple(each for each in device.attributes.items() if words is None or each[0] in words)
+    reads = _compiled(expression).reads
+    named = tuple(each for each in device.attributes.items() if reads.any_name or each[0] in reads.names)
     answer = _evaluate(expression, device.driver, device.shareable, named, device.capacities)
     if isinstance(answer, str):
         raise Unevaluated(f"the selector {excerpt(expression)} fails: {answer}")
@@ -50,46 +56,51 @@ def selects(expression: str, device: Device) -> bool:
 
 
 def _compiled(expression: str) -> _Selector:
-    if isinstance(selector := _compile(expression), str):
-        raise Unevaluated(f"the selector {excerpt(expression)} does not compile: {selector}")
+    if len(expression) > MAX_LENGTH:
+        raise Unevaluated(f"the selector {excerpt(expression)} is longer than {MAX_LENGTH:,} characters")
+    if (known := _COMPILED.get(expression)) is None:
+        known = _COMPILED[expression] = len(expression), _compile(expression)
+    if isinstance(selector := known[1], str):
+        raise Unevaluated(f"the selector {excerpt(expression)} {selector}")
     return selector
 
 
-@lru_cache(maxsize=1024)  # far more than the workloads that are placed at one time have
 def _compile(expression: str) -> _Selector | str:
-    if len(expression) > MAX_LENGTH:
-        return f"it is longer than {MAX_LENGTH:,} characters"
     try:
-        program = _environment().compile(expression)
+        # The library's type check can take a second, and refuses `1 < 2.0`, which Kubernetes allows.
+        program = environment().compile(expression, disable_check=True)
+        tree = read_tree(program.serialize())
+        cost, reads = cost_of(tree), reads_of(tree)
     except (RuntimeError, TypeError) as error:
-        return _first_line(error)
-    words = None if _READS_UNNAMED.search(expression) else frozenset(re.findall(r"\w+", expression))
-    return _Selector(program, words, tuple(_QUOTED.findall(expression)))
+        return f"does not compile: {_first_line(error)}"
+    except Unsupported as error:
+        return f"is not supported: {error}"
+    if reads.probes_domain and (reads.lists_domains or reads.computes_domain):
+        return "is not supported: it tests for a domain in two ways"
+    return _Selector(program, cost, reads)
 
 
 @lru_cache(maxsize=16384)
 def _evaluate(
-    expression: str,
-    driver: str,
-    shareable: bool,
-    named: tuple[tuple[str, tuple[Attribute, ...]], ...],
-    capacities: tuple[Capacity, ...],
+    expression: str, driver: str, shareable: bool, named: _Attributes, capacities: tuple[Capacity, ...]
 ) -> bool | str:
     """Text says why there is no answer."""
-    selector = _compiled(expression)
-    # In Kubernetes, a domain that the device does not use is an empty map.
-    attributes: dict[str, dict[str, object]] = {domain: {} for domain in (driver, *selector.domains)}
-    capacity: dict[str, dict[str, object]] = {domain: {} for domain in attributes}
+    program, _, reads = _compiled(expression)
+    # In Kubernetes an absent domain is not listed, but looking it up gives an empty map. Our maps do only one
+    # of the two. Where that matters the lookup fails, so the answer is never wrong.
+    domains = () if reads.lists_domains else (driver, *reads.domains)
+    attributes: dict[str, dict[str, object]] = {domain: {} for domain in domains}
+    capacity: dict[str, dict[str, object]] = {domain: {} for domain in domains}
     try:
         for name, entries in named:
             for domain, kind, value in entries:
-                if kind:
-                    typed = _semver(str(value)) if kind == "version" else value
-                    attributes.setdefault(domain, {})[name] = typed
+                if not kind:
+                    return f"the type of the attribute {excerpt(name)} is unknown"
+                attributes.setdefault(domain, {})[name] = semver(str(value)) if kind == "version" else value
         for each in capacities:
             capacity.setdefault(each.domain, {})[each.name] = {"quantity": each.value}
         facts = {"attributes": attributes, "capacity": capacity, "allowMultipleAllocations": shareable}
-        answer = selector.program.eval(data={"device": {"driver": driver, **facts}}).value()
+        answer = program.eval(data={"device": {"driver": driver, **facts}}).value()
     except (RuntimeError, ValueError) as error:
         return _first_line(error)
     return answer if isinstance(answer, bool) else _first_line(answer)
@@ -97,97 +108,3 @@ def _evaluate(
 
 def _first_line(problem: object) -> str:
     return excerpt(str(problem).partition("\n")[0], 120)
-
-
-# Quantities and versions are passed as maps with one key, so that `==` compares them rightly.
-
-
-def _quantity(text: str) -> dict[str, int]:
-    amount = thousandths_of("quantity", text.removeprefix("-"))
-    return {"quantity": -amount if text.startswith("-") else amount}
-
-
-def _semver(text: str) -> dict[str, list[int | str]]:
-    if not (match := _SEMVER.fullmatch(text)):
-        raise InvalidInput(f"{excerpt(text)} is not a version such as 8.0.0")
-    return {"semver": [*map(int, match.groups()[:3]), match[4] or ""]}
-
-
-def _order(value: dict[str, Any]) -> tuple[object, ...]:
-    if "quantity" in value:
-        return (value["quantity"],)
-    *numbers, prerelease = value["semver"]
-    parts = [(0, int(part), "") if part.isdigit() else (1, 0, part) for part in prerelease.split(".")]
-    return *numbers, not prerelease, parts
-
-
-def _compare(one: dict[str, Any], other: dict[str, Any]) -> int:
-    if one.keys() != other.keys():
-        raise TypeError("a quantity cannot be compared with a version")
-    return (_order(one) > _order(other)) - (_order(one) < _order(other))
-
-
-def _thousandths(value: dict[str, int] | int) -> int:
-    return value * 1000 if isinstance(value, int) else value["quantity"]
-
-
-def _as_integer(value: dict[str, int]) -> int:
-    if value["quantity"] % 1000:
-        raise ValueError("the quantity is not an integer")
-    return value["quantity"] // 1000
-
-
-def _parses(read: Callable[[str], object], text: str) -> bool:
-    try:
-        read(text)
-    except InvalidInput:
-        return False
-    return True
-
-
-@cache
-def _environment() -> "cel.Env":
-    """Loaded on first use, so that a cluster with no claims does not pay its 17 MiB."""
-    from cel_expr_python import cel
-    from cel_expr_python.ext import ext_bindings, ext_lists, ext_optional, ext_strings
-
-    dyn, flag, number, text = cel.Type.DYN, cel.Type.BOOL, cel.Type.INT, cel.Type.STRING
-    # name: what it returns, its parameters, whether it is a method, and what it does
-    functions: dict[str, tuple[cel.Type, list[cel.Type], bool, Callable[..., object]]] = {
-        "quantity": (dyn, [text], False, _quantity),
-        "isQuantity": (flag, [text], False, lambda each: _parses(_quantity, each)),
-        "semver": (dyn, [text], False, _semver),
-        "isSemver": (flag, [text], False, lambda each: _parses(_semver, each)),
-        "compareTo": (number, [dyn, dyn], True, _compare),
-        "isGreaterThan": (flag, [dyn, dyn], True, lambda one, other: _compare(one, other) > 0),
-        "isLessThan": (flag, [dyn, dyn], True, lambda one, other: _compare(one, other) < 0),
-        "add": (
-            dyn,
-            [dyn, dyn],
-            True,
-            lambda one, other: {"quantity": one["quantity"] + _thousandths(other)},
-        ),
-        "sub": (
-            dyn,
-            [dyn, dyn],
-            True,
-            lambda one, other: {"quantity": one["quantity"] - _thousandths(other)},
-        ),
-        "sign": (number, [dyn], True, lambda each: _compare(each, {"quantity": 0})),
-        "isInteger": (flag, [dyn], True, lambda each: not each["quantity"] % 1000),
-        "asInteger": (number, [dyn], True, _as_integer),
-        "asApproximateFloat": (cel.Type.DOUBLE, [dyn], True, lambda each: each["quantity"] / 1000),
-        "major": (number, [dyn], True, lambda each: each["semver"][0]),
-        "minor": (number, [dyn], True, lambda each: each["semver"][1]),
-        "patch": (number, [dyn], True, lambda each: each["semver"][2]),
-    }
-    return cel.NewEnv(
-        variables={"device": dyn},
-        extensions=[
-            ext_bindings.ExtBindings(),
-            ext_strings.ExtStrings(),
-            ext_optional.ExtOptional(),
-            ext_lists.ExtLists(),
-        ],
-        functions=[cel.FunctionDecl(name, [cel.Overload(name, *how)]) for name, how in functions.items()],
-    )
