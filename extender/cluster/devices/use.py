@@ -140,7 +140,7 @@ class DeviceUse:
                         continue
                     charge: Iterable[int | None] = (capacity.value for capacity in device.capacities)
                     if each.share is not None:
-                        charge = in_order_of(device.capacities, each.share, device.driver)
+                        charge = in_order_of(device.capacities, each.share)
                     before = use[position] or (0,) * len(device.capacities)
                     use[position] = tuple(n + (more or 0) for n, more in zip(before, charge, strict=True))
         return tuple(use)

@@ -6,11 +6,12 @@ from typing import NamedTuple, TypeAlias
 from extender.model.parsing.documents import Json
 from extender.model.parsing.quantity import thousandths_of
 
-# By name, which may lack the driver's domain. All amounts here are in thousandths.
+# By a capacity's key. All amounts here are in thousandths.
 Quantities: TypeAlias = tuple[tuple[str, int], ...]
 
 
 class Capacity(NamedTuple):
+    key: str  # a request must spell it in the same way, with or without the domain
     domain: str
     name: str
     value: int
@@ -48,6 +49,7 @@ def read_capacity(key: str, raw: Json, driver: str) -> Capacity:
     stated = policy.get("validRange", {}) | {"default": policy.get("default")}
     amounts = {name: thousandths_of(key, each) for name, each in stated.items() if each is not None}
     return Capacity(
+        key,
         *qualified(key, driver),
         value=thousandths_of(key, raw.get("value", "0")),
         default=amounts.get("default"),
@@ -58,14 +60,14 @@ def read_capacity(key: str, raw: Json, driver: str) -> Capacity:
     )
 
 
-def in_order_of(capacities: tuple[Capacity, ...], amounts: Quantities, driver: str) -> list[int | None]:
-    by_name = {qualified(key, driver): amount for key, amount in amounts}
-    return [by_name.get((each.domain, each.name)) for each in capacities]
+def in_order_of(capacities: tuple[Capacity, ...], amounts: Quantities) -> list[int | None]:
+    by_key = dict(amounts)
+    return [by_key.get(each.key) for each in capacities]
 
 
-def charge_for(capacities: tuple[Capacity, ...], asked: Quantities, driver: str) -> tuple[int, ...] | None:
+def charge_for(capacities: tuple[Capacity, ...], asked: Quantities) -> tuple[int, ...] | None:
     """Per capacity. None if even an idle device could not serve the request."""
-    amounts = in_order_of(capacities, asked, driver)
+    amounts = in_order_of(capacities, asked)
     if sum(amount is not None for amount in amounts) < len(asked):
         return None
     charges = []
