@@ -36,6 +36,7 @@ bench: $(VENV)/.dev
 	$(BIN)/python -m benchmarks.planning
 	$(BIN)/python -m benchmarks.gangs
 	$(BIN)/python -m benchmarks.agreement
+	$(BIN)/python -m benchmarks.claim_agreement
 	$(BIN)/python -m benchmarks.lifecycles
 	$(MAKE) test-long
 

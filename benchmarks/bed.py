@@ -19,8 +19,8 @@ _PER_TRANSACTION = 50
 
 
 @contextlib.contextmanager
-def control_plane():
-    with tempfile.TemporaryDirectory() as scratch, ControlPlane(fetch(), Path(scratch)) as plane:
+def control_plane(gates=()):
+    with tempfile.TemporaryDirectory() as scratch, ControlPlane(fetch(), Path(scratch), gates) as plane:
         plane.certs = make_certs(Path(scratch) / "certs")
         yield plane
 

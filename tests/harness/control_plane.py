@@ -97,7 +97,7 @@ class ControlPlane:
     def spawn(self, program, flags):
         """Start one of the fetched programs. It ends with the control plane at the latest."""
         if program.startswith("kube-"):
-            flags = [*flags, *(f"--feature-gates={gate}=true" for gate in self._gates)]
+            flags = [*(f"--feature-gates={gate}=true" for gate in self._gates), *flags]  # the last one wins
         process = Process([self.tools.path(program), *flags], self.new_path(program, ".log"))
         self._processes.append(process)
         return process.start()

@@ -66,13 +66,13 @@ class Upstream:
         """Return our view of the cluster, and each probe's first attempt in the scheduler's order."""
         generated = within_reach_of(self.minor, generated)
         self._build(generated)
-        stored = {kind: self._settled(kind) for kind in _PREFIXES}
+        stored = {kind: settled(self._api, kind) for kind in _PREFIXES}
         with Recorder(admits) as recorder:
-            log = self._schedule(generated, recorder)
+            log = try_once(self._plane, len(generated.probes), recorder, generated.scoring)
         scores = defaultdict(lambda: defaultdict(dict))
         for pod, plugin, node, score in _SCORE.findall(log):
             scores[pod][plugin][node] = int(score)
-        pods, manifests, outcomes = _by_name(stored["Pod"]), _by_name(generated.probes), _outcomes(log)
+        pods, manifests, outcomes = by_name(stored["Pod"]), by_name(generated.probes), outcomes_in(log)
         order = _ATTEMPT.findall(log)[: len(manifests)]
         assert set(order) == set(manifests), "a pod was tried again before every pod had been tried once"
         attempts = []
@@ -84,7 +84,7 @@ class Upstream:
             assert not chosen or f'node="{chosen}"' in outcome, outcome
             feasible = recorder.feasible[name] if chosen or "recorded" in outcome else []
             attempts.append(Attempt(pods[name], manifests[name], feasible, scores[name], chosen, outcome))
-        return _mirror(stored), attempts
+        return mirror(stored), attempts
 
     def _build(self, generated):
         self._plane.reset(("events", *(prefix for prefixes in _PREFIXES.values() for prefix in prefixes)))
@@ -95,34 +95,35 @@ class Upstream:
         for pod in generated.terminating:
             self._api.delete("Pod", pod["metadata"]["name"], pod["metadata"]["namespace"], grace=3600)
 
-    def _settled(self, kind):
-        """The barrier. A new scheduler fills its caches before its first pod, but from the API server's."""
-        stored = self._api.list(kind)
 
-        def cached():
-            return self._api.request("GET", path_of(kind), params={"resourceVersion": "0"})["items"]
+def settled(api, kind):
+    """The barrier. A new scheduler fills its caches before its first pod, but from the API server's."""
+    stored = api.list(kind)
 
-        wait_until(lambda: _versions(cached()) == _versions(stored), f"the API server to cache each {kind}")
-        return stored
+    def cached():
+        return api.request("GET", path_of(kind), params={"resourceVersion": "0"})["items"]
 
-    def _schedule(self, generated, recorder):
-        config = {
-            "percentageOfNodesToScore": 100,
-            "podInitialBackoffSeconds": 3600,
-            "podMaxBackoffSeconds": 3600,
-            "profiles": [_profile(name, scoring) for name, scoring in generated.scoring.items()],
-            "extenders": [recorder.config],
-        }
-        flags = ("--secure-port=0", "--vmodule=schedule_one=10")
-        scheduler = self._plane.start_scheduler(config, flags=flags)
-        try:
-            scheduler.wait_until(
-                lambda: len(_outcomes(scheduler.log.read_text())) == len(generated.probes),
-                "every probe's outcome",
-            )
-        finally:
-            scheduler.kill()
-        return scheduler.log.read_text()
+    wait_until(lambda: _versions(cached()) == _versions(stored), f"the API server to cache each {kind}")
+    return stored
+
+
+def try_once(plane, pods, recorder, scoring, flags=()):
+    """Run a new scheduler until it has tried so many pods, and return its log. `scoring` is by profile."""
+    config = {
+        "percentageOfNodesToScore": 100,
+        "podInitialBackoffSeconds": 3600,
+        "podMaxBackoffSeconds": 3600,
+        "profiles": [_profile(*each) for each in scoring.items()],
+        "extenders": [recorder.config],
+    }
+    scheduler = plane.start_scheduler(config, flags=("--secure-port=0", "--vmodule=schedule_one=10", *flags))
+    try:
+        scheduler.wait_until(
+            lambda: len(outcomes_in(scheduler.log.read_text())) == pods, "every pod's outcome"
+        )
+    finally:
+        scheduler.kill()
+    return scheduler.log.read_text()
 
 
 def _profile(name, scoring):
@@ -135,12 +136,12 @@ def _profile(name, scoring):
     return profile
 
 
-def _outcomes(log):
+def outcomes_in(log):
     """The first line that ends an attempt, by pod name."""
     return {match["pod"]: match[0] for match in reversed(list(_OUTCOME.finditer(log)))}
 
 
-def _by_name(objects):
+def by_name(objects):
     return {obj["metadata"]["name"]: obj for obj in objects}
 
 
@@ -148,7 +149,7 @@ def _versions(objects):
     return {(obj["metadata"]["uid"], obj["metadata"]["resourceVersion"]) for obj in objects}
 
 
-def _mirror(stored):
+def mirror(stored):
     cluster = Cluster()
     for kind in FOR_SCHEDULING:
         for raw in stored.get(kind.name, ()):
