@@ -6,6 +6,7 @@ from typing import Generic, TypeVar
 
 from extender.model.dra.claims import ClaimSpec, DeviceClass, ResourceClaim
 from extender.model.dra.slices import Slice
+from extender.model.dra.taint_rules import TAINT_RULE_VERSIONS, TaintRule
 from extender.model.jobs import COSCHEDULING, VOLCANO
 from extender.model.parsing.documents import Json
 from extender.model.selectors import Labels
@@ -94,10 +95,12 @@ class Catalog:
         self.resource_slices = Store[Slice]()
         self.resource_claims = Store[ResourceClaim]()
         self.claim_templates = Store[ClaimSpec]()
+        self.taint_rules = {version: Store[TaintRule]() for version in TAINT_RULE_VERSIONS}
 
     def copy(self) -> "Catalog":
         twin = Catalog()
         stores = {name: store for name, store in vars(self).items() if isinstance(store, Store)}
         vars(twin).update({name: store.copy() for name, store in stores.items()})
         twin.gang_sizes = {group: store.copy() for group, store in self.gang_sizes.items()}
+        twin.taint_rules = {version: store.copy() for version, store in self.taint_rules.items()}
         return twin

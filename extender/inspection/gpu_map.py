@@ -71,7 +71,7 @@ def map_gpus(engine: Engine, appetite: Appetite) -> list[Model]:
         cards = cards_of(state, resource)
         by_model: dict[object, tuple[Card, list[NodeCards]]] = {}
         for slot, node in zip(state.slots, _nodes(engine, state, resource, appetite), strict=True):
-            card = cards.values[cards.codes[slot]] or Card((), None, None)
+            card = cards.at(slot) or Card((), None, None)
             # A driver writes a name with spaces where a label has dashes.
             key = tuple(map(model_tokens, card.models)), card.memory_mib, card.cut, card.per_card
             by_model.setdefault(key, (card, []))[1].append(node)

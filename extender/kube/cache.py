@@ -153,7 +153,7 @@ class LiveCache:
         informer, kind = informers[0], informers[0].kind
         if kind.optional:
             metrics.cache_kind_stale.labels(plural).set_function(lambda: plural in self.stale_kinds)
-        if kind.name == "PodGroup":  # two API groups share the name, and most clusters serve neither
+        if len(informers) > 1:  # several groups or versions share the name, and most clusters serve none
             return
         metrics.cache_age.labels(plural).set_function(lambda: cluster.clock() - informer.heard_at)
         metrics.cache_objects.labels(plural).set_function(lambda: len(kind.keys(cluster)))

@@ -1,5 +1,6 @@
 """The kinds that fill the catalog, and which of all kinds each use needs."""
 
+import sys
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -11,6 +12,7 @@ from extender.kube.kinds import BUDGETS, NODES, PODS, Kind, MirroredKind
 from extender.model import storage
 from extender.model.dra import claims
 from extender.model.dra.slices import read_slice
+from extender.model.dra.taint_rules import TAINT_RULE_VERSIONS, read_taint_rule
 from extender.model.jobs import COSCHEDULING, VOLCANO
 from extender.model.parsing import dra_schema, object_schema
 from extender.model.parsing.conforming import Schema
@@ -32,7 +34,7 @@ def _stored(
     """`follow` is told of each change to an object, with its old and its new record."""
 
     def key(metadata: Json) -> tuple[str, str]:
-        return namespace_of(metadata) if kind.namespaced else "", metadata["name"]
+        return sys.intern(namespace_of(metadata)) if kind.namespaced else "", metadata["name"]
 
     def put(cluster: Cluster, raw: Json) -> bool:
         namespace, name = key(raw["metadata"])
@@ -78,6 +80,16 @@ def _pod_groups(api_group: str, version: str) -> MirroredKind:
         object_schema.POD_GROUP,
         lambda catalog: catalog.gang_sizes[api_group],
         lambda raw: raw.get("spec", {}).get("minMember", 1),
+    )
+
+
+def _taint_rules(version: str) -> MirroredKind:
+    return _stored(
+        Kind("DeviceTaintRule", "devicetaintrules", f"resource.k8s.io/{version}", namespaced=False),
+        dra_schema.TAINT_RULE,
+        lambda catalog: catalog.taint_rules[version],
+        read_taint_rule,
+        updates.taint_rule_changed,
     )
 
 
@@ -159,12 +171,14 @@ CLAIM_TEMPLATES = _stored(
 )
 
 FOR_DEVICES = DEVICE_CLASSES, CLAIM_TEMPLATES, RESOURCE_SLICES, RESOURCE_CLAIMS
+TAINT_RULES = tuple(map(_taint_rules, TAINT_RULE_VERSIONS))
 POD_GROUPS = _pod_groups(COSCHEDULING, "v1alpha1"), _pod_groups(VOLCANO, "v1beta1")
 
 FOR_VERBS = (
     NODES,
     PODS,
     BUDGETS,
+    *TAINT_RULES,
     *FOR_DEVICES,
     NAMESPACES,
     SERVICES,

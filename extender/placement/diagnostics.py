@@ -112,7 +112,7 @@ def small_card(state: CycleState, cards: Trait[Card], among: Mask) -> Miss:
 
 def old_card(state: CycleState, cards: Trait[Card], among: Mask) -> Miss:
     def capability(row: int) -> tuple[int, int]:
-        card = cards.values[cards.codes[state.slots[row]]]
+        card = cards.at(state.slots[row])
         return (card and card.capability) or (0, 0)
 
     row = max(np.flatnonzero(among).tolist(), key=capability)

@@ -20,7 +20,7 @@ rules:
     verbs: [list, watch]
   # To count the devices of Dynamic Resource Allocation. Only kube-scheduler allocates them.
   - apiGroups: [resource.k8s.io]
-    resources: [deviceclasses, resourceslices, resourceclaims, resourceclaimtemplates]
+    resources: [deviceclasses, resourceslices, resourceclaims, resourceclaimtemplates, devicetaintrules]
     verbs: [get, list, watch]
   # For the size of a job.
   - apiGroups: [scheduling.x-k8s.io, scheduling.volcano.sh]

@@ -84,15 +84,21 @@ class ClaimIndex:
         """The UIDs of pods that have just gone, and whose claims the controller is about to release."""
         return {uid for uid in self._departed if uid in self.used_by}
 
-    def claims_of(self, pod: Pod) -> Iterator[FoundClaim]:
-        for entry in pod.claim_entries:
-            yield self._find(pod, entry)
+    def claims_of(self, pod: Pod) -> list[FoundClaim]:
+        return [self.with_spec(FoundClaim(*each)) for each in self.entries_of(pod)]
+
+    def entries_of(self, pod: Pod) -> Iterator[tuple[ClaimEntry, ClaimKey, ResourceClaim | None]]:
+        """The pod's status may not name a claim yet that was made for it."""
+        entries = pod.claim_entries
+        for entry in entries:
+            made = not entry.claim and self._made_for.get((pod.uid, entry.name))
+            key = made[-1] if made else (pod.namespace, entry.claim)
+            yield entry, key, self.get(key)
         # kube-scheduler makes and allocates this one just before it binds the pod.
-        has_extended = any(entry.name == EXTENDED_RESOURCES for entry in pod.claim_entries)
-        if not has_extended and (pod.uid, EXTENDED_RESOURCES) in self._made_for:
-            found = self._find(pod, ClaimEntry(EXTENDED_RESOURCES, "", ""))
-            if found.claim and found.claim.is_allocated:
-                yield found
+        for key in self._made_for.get((pod.uid, EXTENDED_RESOURCES), ())[-1:]:
+            is_named = any(entry.name == EXTENDED_RESOURCES for entry in entries)
+            if not is_named and (claim := self.get(key)) and claim.is_allocated:
+                yield ClaimEntry(EXTENDED_RESOURCES, "", ""), key, claim
 
     def serves_any(self, resources: Iterable[str]) -> bool:
         return bool(self.served) and not self.served.keys().isdisjoint(resources)
@@ -104,12 +110,10 @@ class ClaimIndex:
             if name and count > 0 and (served_by := self.catalog.device_classes.last_known(name)):
                 yield Request(resource, name, served_by.selectors, count, is_total=True)
 
-    def _find(self, pod: Pod, entry: ClaimEntry) -> FoundClaim:
-        """Our watch may not show a claim yet that was made for the pod. Its template says the same."""
-        catalog, made = self.catalog, self._made_for.get((pod.uid, entry.name))
-        key = made[-1] if made and not entry.claim else (pod.namespace, entry.claim)
-        found = FoundClaim(entry, key, claim := self.get(key))
-        spec = claim.spec if claim else catalog.claim_templates.last_known(entry.template, pod.namespace)
+    def with_spec(self, found: FoundClaim) -> FoundClaim:
+        """Our watch may not show a claim yet that was made from a template, which says the same."""
+        catalog, (entry, (namespace, _), claim, *_) = self.catalog, found
+        spec = claim.spec if claim else catalog.claim_templates.last_known(entry.template, namespace)
         if spec is None and entry.template and not entry.claim:
             return _lacking(found, "ResourceClaimTemplate", entry.template, catalog.claim_templates)
         if spec is None and entry.claim:

@@ -5,6 +5,7 @@ from typing import TypeAlias
 
 from extender.model.dra.inventory import Inventory
 from extender.model.dra.slices import PoolKey, Slice
+from extender.model.dra.taint_rules import TaintRule, with_taints
 
 DeviceKey: TypeAlias = tuple[str, str, str]  # driver, pool and name
 _NO_NODE = ""
@@ -18,6 +19,7 @@ class Pools:
         self._newest: dict[PoolKey, tuple[int, bool]] = {}  # its generation, and whether that is complete
         self._inventories: dict[str, Inventory] = {}
         self._node_of: dict[DeviceKey, str] = {}
+        self._taint_rules: list[TaintRule] = []
 
     def inventory(self, node: str) -> Inventory | None:
         return self._inventories.get(node)
@@ -44,6 +46,15 @@ class Pools:
         for pool in {each.pool for each in (old, new) if each}:
             if self._newest.get(pool) != self._renew(pool):
                 nodes.update(each.node for each in self._by_pool.get(pool, {}).values())
+        return self._gather_again(nodes)
+
+    def set_taint_rules(self, rules: list[TaintRule]) -> set[str]:
+        """Returns the nodes whose devices have changed."""
+        changed, self._taint_rules = set(rules) ^ set(self._taint_rules), rules
+        slices = (each for by_name in self._by_node.values() for each in by_name.values() if changed)
+        return self._gather_again({each.node for each in slices if with_taints(each, changed) != each})
+
+    def _gather_again(self, nodes: set[str]) -> set[str]:
         for node in nodes:
             self._forget(node)
         # There may be very many devices with no node, so those are gathered only on demand.
@@ -70,5 +81,7 @@ class Pools:
         by_name = sorted(self._by_node.get(node, {}).items(), key=lambda each: (each[1].pool, each[0]))
         if current := [each for _, each in by_name if each.generation == self._newest[each.pool][0]]:
             complete = all(self._newest[each.pool][1] for each in current)
-            self._inventories[node] = inventory = Inventory(current, complete)
+            self._inventories[node] = inventory = Inventory(
+                [with_taints(each, self._taint_rules) for each in current], complete
+            )
             self._node_of.update(dict.fromkeys(inventory.positions, node))

@@ -74,7 +74,7 @@ class Resolver:
                 positions += (inventory.positions.get(each[:3]) for each in found.claim.devices)
             elif found.spec and isinstance(appraisal, Appraisal):
                 with suppress(Unevaluated):
-                    view = View(inventory, attributes_of([found.spec], self._pools.attribute_names))
+                    view = View(inventory, attributes_of((found.spec,), self._pools.attribute_names))
                     cards.update(appraise(found.spec, [view]).cards)
         cards.update(inventory.cards_with(each for each in positions if each is not None))
         return _with_cards(pod, cards, models)
@@ -99,7 +99,7 @@ class Resolver:
 
     def _resolve(self, pod: Pod) -> tuple[Pod, Need, Amounts]:
         need, cards, models = Need(), Counter[str](), set[str]()
-        deadline, all_found = time.thread_time() + SELECTOR_SECONDS, list(self._index.claims_of(pod))
+        deadline, all_found = time.thread_time() + SELECTOR_SECONDS, self._index.claims_of(pod)
         for found in {each.key if each.claim else each: each for each in all_found}.values():
             is_kept = self._keeps_its_devices(found, pod)
             if is_kept and found.claim and found.claim.node_terms is not None:
@@ -135,7 +135,7 @@ class Resolver:
         """A running pod's replacement gets a new claim, unless it names one that is still allocated."""
         if not (found.claim and found.claim.is_allocated):
             return False
-        return found.entry.is_named or found.claim.users != {pod.uid} or self._waits(pod.uid)
+        return found.entry.is_named or found.claim.users != (pod.uid,) or self._waits(pod.uid)
 
     def _appraise(self, spec: ClaimSpec, deadline: float) -> Appraisal | str:
         """Text says why the claim cannot be evaluated. After the deadline, no new work is begun."""
@@ -153,7 +153,7 @@ class Resolver:
 
     def _evaluated_views(self, spec: ClaimSpec, unattached: Inventory | None) -> Iterator[View]:
         """A selector that fails on some nodes leaves the others to be evaluated."""
-        attributes, failure, matched = attributes_of([spec], self._pools.attribute_names), None, False
+        attributes, failure, matched = attributes_of((spec,), self._pools.attribute_names), None, False
         views = self.views(attributes)
         deadline = time.thread_time() + SELECTOR_SECONDS
         if unattached and self._matches(View(unattached, attributes), spec, deadline):

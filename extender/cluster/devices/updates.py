@@ -1,4 +1,4 @@
-"""What follows in the cluster state when a slice, a claim, a template or a class has changed."""
+"""What follows in the cluster state when one of the objects of DRA has changed."""
 
 from extender.cluster.changes import Change
 from extender.cluster.state import Cluster
@@ -8,10 +8,18 @@ from extender.model.dra.slices import Slice
 
 
 def slice_changed(cluster: Cluster, key: tuple[str, str], old: Slice | None, new: Slice | None) -> None:
-    for name in cluster.pools.replace(key[1], old, new):
-        if node := cluster.nodes.get(name):
-            cluster.set_node(node)
-    cluster.device_use.settle()
+    _rewrite(cluster, cluster.pools.replace(key[1], old, new))
+
+
+def taint_rule_changed(cluster: Cluster, *_: object) -> None:
+    catalog, rules = cluster.catalog, []
+    for store in catalog.taint_rules.values():
+        for rule in filter(None, (store.last_known(name) for _, name in store.names())):
+            if not rule.device_class:
+                rules.append(rule)
+            elif of_class := catalog.device_classes.last_known(rule.device_class):
+                rules.append(rule._replace(selectors=of_class.selectors + rule.selectors))
+    _rewrite(cluster, cluster.pools.set_taint_rules(rules))
 
 
 def claim_changed(
@@ -38,6 +46,7 @@ def claim_changed(
 def class_changed(cluster: Cluster, *_: object) -> None:
     served = cluster.claims.served
     cluster.claims.index_classes()
+    taint_rule_changed(cluster)
     _predict_again(cluster)
     if served != cluster.claims.served:
         cluster.device_use.unsettle(node.name for node in cluster.nodes if node.devices)
@@ -56,7 +65,7 @@ def index_catalog(cluster: Cluster) -> None:
     for key in catalog.resource_claims.names():
         if claim := cluster.claims.get(key):
             cluster.claims.index_claim(key, claim, True)
-    cluster.claims.index_classes()
+    class_changed(cluster)
 
 
 def end_pod(cluster: Cluster, uid: str) -> None:
@@ -64,10 +73,17 @@ def end_pod(cluster: Cluster, uid: str) -> None:
     cluster.remove_pod(uid)
     for key in cluster.claims.used_by.get(uid, ()):
         if old := cluster.claims.get(key):
-            new = old._replace(users=old.users - {uid})
+            new = old._replace(users=tuple(each for each in old.users if each != uid))
             new = new if new.users else ResourceClaim(old.spec, old.made_for)
             cluster.catalog.resource_claims.put(*key, new)
             claim_changed(cluster, key, old, new)
+
+
+def _rewrite(cluster: Cluster, names: set[str]) -> None:
+    """A node is given its devices whenever it is set."""
+    for node in filter(None, map(cluster.nodes.get, names)):
+        cluster.set_node(node)
+    cluster.device_use.settle()
 
 
 def _predict_again(cluster: Cluster) -> None:

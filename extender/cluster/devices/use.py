@@ -5,12 +5,11 @@ allocations that claims show, and then a first fit for each placed pod whose cla
 The ledgers' totals are then corrected to match, since pods that share a card would count it twice.
 """
 
-from collections import Counter
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from extender.cluster.arrays import Ints, grown, zeros
-from extender.cluster.devices.claim_index import ClaimIndex
+from extender.cluster.devices.claim_index import ClaimIndex, FoundClaim
 from extender.cluster.devices.pools import Pools
 from extender.cluster.devices.resolver import Resolver
 from extender.cluster.indexes.ledger import Ledger
@@ -18,12 +17,13 @@ from extender.cluster.nodes import NodeTable
 from extender.model.dra.allocator import Specs, allocate, attributes_of, candidates
 from extender.model.dra.capacity import in_order_of
 from extender.model.dra.claims import ClaimSpec, ResourceClaim
-from extender.model.dra.inventory import Inventory, Use, View
+from extender.model.dra.inventory import Inventory, Use
 from extender.model.dra.needs import ClaimKey
 from extender.model.dra.pod_claims import EXTENDED_RESOURCES, by_dra, without_dra
 from extender.model.dra.selectors import Unevaluated
 from extender.model.dra.slices import shared
 from extender.model.nodes import Node
+from extender.model.pod.demand import Amounts
 from extender.model.pod.record import Pod
 
 
@@ -32,6 +32,9 @@ class NodeUse(NamedTuple):
     in_doubt: bool = False  # a pod there has a claim that we cannot evaluate
     assumed: frozenset[ClaimKey] = frozenset()  # claims that pods may share, and that we have fitted
     is_predicted: bool = False  # in part, so that it depends on templates and classes
+
+
+_UNUSED = NodeUse(())
 
 
 class DeviceUse:
@@ -51,17 +54,18 @@ class DeviceUse:
         self._resolver = resolver
         self._ledgers = ledgers
         self._has_left = has_left
-        self._unsettled: set[int] = set()
+        self.version = 0  # rises whenever a node has been worked out again
         # Each of these is without the expected pods, and with them.
-        self._by_slot: dict[int, tuple[NodeUse, ...]] = {}
+        self._unsettled = set[int](), set[int]()
+        self._states = dict[int, NodeUse](), dict[int, NodeUse]()
         self._prints = [zeros(0), zeros(0)]
         self._assumed_on: dict[ClaimKey, int] = {}
-        for ledger in ledgers:
-            ledger.follow_devices(self._unsettled, self.settle)
+        for ledger, unsettled in zip(ledgers, self._unsettled, strict=True):
+            ledger.follow_devices(unsettled, self.settle)
 
     def on(self, slot: int, counts_expected: bool = False) -> NodeUse:
         self.settle()
-        return self._by_slot[slot][counts_expected] if slot in self._by_slot else NodeUse(())
+        return self._states[counts_expected].get(slot, _UNUSED)
 
     def prints(self, counts_expected: bool) -> Ints:
         """Per slot, a hash of what `on` returns."""
@@ -75,10 +79,10 @@ class DeviceUse:
 
     def predicted_slots(self) -> list[int]:
         self.settle()
-        return [slot for slot, states in self._by_slot.items() if states[-1].is_predicted]
+        return [slot for slot, state in self._states[1].items() if state.is_predicted]
 
     def unsettle(self, nodes: Iterable[str]) -> None:
-        self._unsettled.update(map(self._nodes.slot_of, nodes))
+        self._unsettled[0].update(map(self._nodes.slot_of, nodes))
 
     def unsettle_for(self, uid: str) -> None:
         """A claim can outlast its pod for a moment, so hiding even a pod that is gone matters."""
@@ -87,43 +91,54 @@ class DeviceUse:
                 self.unsettle(self._pools.nodes_with(each[:3] for each in claim.devices))
 
     def settle(self) -> None:
-        while self._unsettled:
-            self._settle(self._unsettled.pop())
+        assumed, expected = self._unsettled
+        while assumed:
+            self._settle_assumed(slot := assumed.pop())
+            expected.add(slot)
+        while expected:
+            self._settle_expected(expected.pop())
+
+    def _settle_assumed(self, slot: int) -> None:
+        for key in self._states[0].get(slot, _UNUSED).assumed:
+            if self._assumed_on.get(key) == slot:
+                del self._assumed_on[key]
+        node = self._nodes.records[slot]
+        start = NodeUse(self._allocated(node.devices)) if node and node.devices else _UNUSED
+        state = self._add_pods(False, slot, start, {})
+        self._assumed_on.update(dict.fromkeys(state.assumed, slot))
+
+    def _settle_expected(self, slot: int) -> None:
+        node, start = self._nodes.records[slot], self._states[0].get(slot, _UNUSED)
+        self._add_pods(True, slot, start, node.devices.cards_in(start.use) if node and node.devices else {})
+
+    def _add_pods(self, are_expected: bool, slot: int, state: NodeUse, counted: Amounts) -> NodeUse:
+        """Those of one ledger. `counted` are the cards that the other ledger shows already."""
+        node, ledger = self._nodes.records[slot], self._ledgers[are_expected]
+        correction: Amounts = {}
+        if node and (inventory := node.devices):
+            pods, served = ledger.pods_on(slot), self._index.served.keys() | inventory.resources
+            for pod in pods:
+                if pod.resource_claims or not served.isdisjoint(pod.demand):
+                    state = self._with_pod(state, node, inventory, pod)
+            cards = inventory.cards_in(state.use)
+            for resource in inventory.resources:
+                in_use = cards.get(resource, 0) - counted.get(resource, 0)
+                # Where no device plugin lists the resource, plain requests are for DRA's cards too.
+                replaced = by_dra(resource) if without_dra(node.allocatable, resource) else resource
+                correction[resource] = in_use - sum(pod.demand.get(replaced, 0) for pod in pods)
+                correction[by_dra(resource)] = in_use - sum(
+                    pod.demand.get(by_dra(resource), 0) for pod in pods
+                )
+        ledger.correct(slot, correction)
+        self._states[are_expected][slot] = shared(state)
+        self._grown_prints()[are_expected][slot] = hash(state[:2])
+        self.version += 1
+        return state
 
     def _grown_prints(self) -> list[Ints]:
         if len(self._prints[0]) != self._nodes.capacity:
             self._prints = [grown(each, self._nodes.capacity) for each in self._prints]
         return self._prints
-
-    def _settle(self, slot: int) -> None:
-        node, prints = self._nodes.records[slot], self._grown_prints()
-        for key in self._by_slot.pop(slot)[0].assumed if slot in self._by_slot else ():
-            if self._assumed_on.get(key) == slot:
-                del self._assumed_on[key]
-        if not (node and (inventory := node.devices)):
-            for ledger, column in zip(self._ledgers, prints, strict=True):
-                ledger.correct(slot, {})
-                column[slot] = 0
-            return
-        states, state, counted = [], NodeUse(self._allocated(inventory)), Counter[str]()
-        resources = {card.resource for card in inventory.cards}
-        served = resources | self._index.served.keys()
-        for ledger, column in zip(self._ledgers, prints, strict=True):
-            correction = Counter[str]()
-            for pod in ledger.pods_on(slot):
-                if pod.resource_claims or not served.isdisjoint(pod.demand):
-                    state = self._with_pod(state, node, inventory, pod)
-                    correction.subtract(_counted_as_dra(node, pod, resources))
-            cards = inventory.cards_in(state.use)
-            for resource in resources:
-                more = cards.get(resource, 0) - counted[resource]
-                correction.update({resource: more, by_dra(resource): more})
-                counted[resource] += more
-            ledger.correct(slot, correction)
-            states.append(shared(state))
-            column[slot] = hash(state[:2])
-        self._by_slot[slot] = tuple(states)
-        self._assumed_on.update(dict.fromkeys(states[0].assumed, slot))
 
     def _holds_devices(self, claim: ResourceClaim | None) -> bool:
         return bool(
@@ -147,17 +162,18 @@ class DeviceUse:
 
     def _with_pod(self, state: NodeUse, node: Node, inventory: Inventory, pod: Pod) -> NodeUse:
         specs, has_extended = [], False
-        for found in self._index.claims_of(pod):
-            has_extended |= found.entry.name == EXTENDED_RESOURCES
-            if self._holds_devices(found.claim) or found.key in state.assumed:
+        for entry, key, claim in self._index.entries_of(pod):
+            has_extended |= entry.name == EXTENDED_RESOURCES
+            if self._holds_devices(claim) or key in state.assumed:
                 continue
+            found = self._index.with_spec(FoundClaim(entry, key, claim))
             if not found.spec or self._resolver.is_too_costly(found.spec):
                 state = state._replace(in_doubt=True, is_predicted=True)
                 continue
             specs.append(found.spec)
             if found.entry.is_named:
                 state = state._replace(assumed=state.assumed | {found.key})
-        if not has_extended:
+        if not has_extended and (self._index.serves_any(pod.demand) or not pod.resource_claims):
             served = [
                 r for r in self._index.extended_requests(pod) if not without_dra(node.allocatable, r.name)
             ]
@@ -167,21 +183,21 @@ class DeviceUse:
         if not specs:
             return state
         try:
-            return state._replace(
-                use=self._with_claims(state.use, inventory, tuple(specs)), is_predicted=True
-            )
+            return state._replace(use=self._with_claims(state.use, node, tuple(specs)), is_predicted=True)
         except Unevaluated:
             return state._replace(in_doubt=True, is_predicted=True)
 
-    def _with_claims(self, use: Use, inventory: Inventory, specs: Specs) -> Use:
+    def _with_claims(self, use: Use, node: Node, specs: Specs) -> Use:
         """A pod that does not fit yet, as while its victims leave, takes all that it could use meanwhile."""
-        view = View(inventory, attributes_of(specs, self._pools.attribute_names))
+        views = self._resolver.views(attributes_of(specs, self._pools.attribute_names))
+        if not (view := views.at(self._nodes.slot_of(node.name))):
+            return use
         if unknown := (allocation := allocate(view, use, specs)).unknown:
             raise Unevaluated(unknown)
         if allocation.use is not None:
             return allocation.use
         requests = (each for spec in specs for each in spec.alternatives if not each.admin_access)
-        return inventory.filled(use, {each.position for r in requests for each in candidates(view, r)})
+        return view.inventory.filled(use, {each.position for r in requests for each in candidates(view, r)})
 
 
 def _with_any_cards(use: Use, node: Node, inventory: Inventory, pod: Pod) -> Use:
@@ -191,14 +207,3 @@ def _with_any_cards(use: Use, node: Node, inventory: Inventory, pod: Pod) -> Use
             idle = [card for card in inventory.idle_cards(use) if card.resource == resource]
             use = inventory.filled(use, {position for card in idle[:count] for position in card.devices})
     return use
-
-
-def _counted_as_dra(node: Node, pod: Pod, resources: set[str]) -> dict[str, int]:
-    """The part of the pod's demand that the node's own count of its cards replaces."""
-    counted = {}
-    for resource in resources:
-        counted[by_dra(resource)] = claimed = pod.demand.get(by_dra(resource), 0)
-        counted[resource] = (
-            claimed if without_dra(node.allocatable, resource) else pod.demand.get(resource, 0)
-        )
-    return counted

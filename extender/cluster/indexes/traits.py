@@ -39,6 +39,9 @@ class Trait(Generic[_Value]):
         trait.codes = trait.codes[rows]
         return trait
 
+    def at(self, row: int) -> _Value | None:
+        return self.values[self.codes.item(row)]
+
     def has_value(self, rows: Slots) -> Mask:
         return self.codes[rows] > 0
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from extender.inspection.doctor.findings import Finding
-from extender.kube.catalog_kinds import CLAIMS, FOR_DEVICES, FOR_SCHEDULING, FOR_VERBS, VOLUMES
+from extender.kube.catalog_kinds import CLAIMS, FOR_DEVICES, FOR_SCHEDULING, FOR_VERBS, TAINT_RULES, VOLUMES
 from extender.kube.client import KubeClient
 from extender.model.policy import Policy
 
@@ -58,6 +58,8 @@ def _for_placing(flag: Callable[[str], list[str]], namespace: str) -> Iterator[R
         loss = _KIND_LOST if kind.optional else ""
         if kind in (CLAIMS, VOLUMES) and not schedules:
             loss = _VOLUMES_LOST
+        if kind in TAINT_RULES:
+            loss = "devices that a DeviceTaintRule taints count as usable"
         if kind in FOR_DEVICES:
             loss = "" if "claims" in flag("--evict-for") else _DEVICES_LOST
         yield from (Right(verb, kind.plural, group, loss=loss) for verb in ("list", "watch"))

@@ -3,7 +3,7 @@
 The claims here carry their classes' selectors. Answers are kept, since most nodes are alike.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from functools import lru_cache
 from itertools import chain
 from operator import add
@@ -41,7 +41,8 @@ class Allocation(NamedTuple):
     unknown: str | None = None  # why there is no answer
 
 
-def attributes_of(specs: Iterable[ClaimSpec], published: frozenset[str]) -> tuple[str, ...]:
+@lru_cache(maxsize=1024)  # one for each workload
+def attributes_of(specs: Specs, published: frozenset[str]) -> tuple[str, ...]:
     """The names that a view has to tell apart for these claims."""
     names: set[str] = set()
     for spec in specs:

@@ -1,5 +1,7 @@
 """ResourceClaims, their templates and DeviceClasses: what is asked for, and what was allocated."""
 
+import sys
+from functools import lru_cache
 from typing import NamedTuple
 
 from extender.model.dra.capacity import Quantities, read_quantities
@@ -61,7 +63,7 @@ class ResourceClaim(NamedTuple):
     is_allocated: bool = False
     devices: tuple[Allocated, ...] = ()  # without those for admin access, which take nothing
     node_terms: tuple[NodeTerm, ...] | None = None  # where its devices can be reached, if not everywhere
-    users: frozenset[str] = frozenset()  # UIDs. It is released when all of these have ended
+    users: tuple[str, ...] = ()  # UIDs. It is released when all of these have ended
 
 
 class DeviceClass(NamedTuple):
@@ -72,7 +74,7 @@ class DeviceClass(NamedTuple):
 
 def read_device_class(raw: Json) -> DeviceClass:
     spec, created = raw.get("spec", {}), timestamp(raw["metadata"].get("creationTimestamp", ""))
-    return DeviceClass(_selectors(spec), spec.get("extendedResourceName", ""), created)
+    return DeviceClass(read_selectors(spec), spec.get("extendedResourceName", ""), created)
 
 
 def read_claim_template(raw: Json) -> ClaimSpec:
@@ -92,17 +94,23 @@ def read_resource_claim(raw: Json) -> ResourceClaim:
     ]
     return ResourceClaim(
         spec=_spec(raw.get("spec", {})),
-        made_for=(owner, entry) if owner and entry else None,
+        made_for=(sys.intern(owner), sys.intern(entry)) if owner and entry else None,
         is_allocated="allocation" in status,
         devices=tuple(_allocated(each) for each in results if not each.get("adminAccess")),
-        node_terms=None if terms is None else shared(tuple(map(node_term, terms))),
-        users=frozenset(users or filter(None, [owner])),
+        node_terms=None if terms is None else _shared_terms(tuple(map(node_term, terms))),
+        users=tuple(dict.fromkeys(map(sys.intern, users or filter(None, [owner])))),
     )
+
+
+@lru_cache(maxsize=16384)  # the claims of a node keep one copy between them
+def _shared_terms(terms: tuple[NodeTerm, ...]) -> tuple[NodeTerm, ...]:
+    return terms
 
 
 def _allocated(raw: Json) -> Allocated:
     share = read_quantities(raw.get("consumedCapacity", {})) if "shareID" in raw else None
-    return Allocated(raw.get("driver", ""), raw.get("pool", ""), raw.get("device", ""), share)
+    driver, pool, device = (sys.intern(raw.get(key, "")) for key in ("driver", "pool", "device"))
+    return Allocated(driver, pool, device, share)
 
 
 def _spec(raw: Json) -> ClaimSpec:
@@ -138,7 +146,7 @@ def _request(name: str, raw: Json) -> Request:
     return Request(
         name=name,
         device_class=raw.get("deviceClassName", ""),
-        selectors=_selectors(raw),
+        selectors=read_selectors(raw),
         wanted=ALL if mode == "All" else max(raw.get("count", 1), 1),
         admin_access=raw.get("adminAccess", False),
         tolerations=read_tolerations(raw),
@@ -152,6 +160,6 @@ def _constraint(raw: Json) -> Constraint:
     return Constraint(attribute, frozenset(raw.get("requests", ())), "matchAttribute" not in raw)
 
 
-def _selectors(raw: Json) -> tuple[str, ...]:
+def read_selectors(raw: Json) -> tuple[str, ...]:
     """One that is not CEL reads as empty, which does not compile, and so is not evaluated."""
     return tuple(each.get("cel", {}).get("expression", "") for each in raw.get("selectors", ()))

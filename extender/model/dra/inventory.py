@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
+from functools import lru_cache
 from typing import NamedTuple, TypeAlias
 
 from extender.model.dra.drivers import Gpu
@@ -40,6 +41,7 @@ class Inventory:
             )
         )
         self.cards: tuple[PhysicalCard, ...] = shared(_physical_cards(self.devices))
+        self.resources: frozenset[str] = shared(frozenset(card.resource for card in self.cards))
         self.idle: Use = shared((None,) * len(self.devices))
         traits = tuple((d.driver, d.capacities, d.taints, d.shareable, d.gpu) for d in self.devices)
         # Equal for inventories that differ only in names and attributes.
@@ -52,7 +54,7 @@ class Inventory:
 
     def cards_in(self, use: Use) -> Amounts:
         """Those that are wholly or partly in use."""
-        return self.cards_with(position for position, taken in enumerate(use) if taken is not None)
+        return _cards_in(self.cards, use)
 
     def idle_cards(self, use: Use) -> list[PhysicalCard]:
         return [card for card in self.cards if all(use[position] is None for position in card.devices)]
@@ -106,6 +108,11 @@ class View:
     def __eq__(self, other: object) -> bool:
         """Short of a collision of 64-bit hashes."""
         return isinstance(other, View) and self.print == other.print
+
+
+@lru_cache(maxsize=4096)  # like nodes have few states between them
+def _cards_in(cards: tuple[PhysicalCard, ...], use: Use) -> Amounts:
+    return Counter(card.resource for card in cards if any(use[each] is not None for each in card.devices))
 
 
 def _physical_cards(devices: Sequence[Device]) -> tuple[PhysicalCard, ...]:

@@ -1,5 +1,6 @@
 """How a pod names its resource claims, and how the cards that they take are counted among its demand."""
 
+import sys
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -44,8 +45,8 @@ def read_claim_entries(spec: Json, status: Json) -> tuple[ClaimEntry, ...]:
     for raw in spec.get("resourceClaims", ()):
         name, named = raw.get("name", ""), raw.get("resourceClaimName", "")
         if named or made.get(name) != "":  # a status with no claim says that none is needed
-            template = raw.get("resourceClaimTemplateName", "")
-            entries.append(ClaimEntry(name, named or made.get(name, ""), template, bool(named)))
+            template = sys.intern(raw.get("resourceClaimTemplateName", ""))
+            entries.append(ClaimEntry(sys.intern(name), named or made.get(name, ""), template, bool(named)))
     if spec.get("nodeName") and (extended := status.get("extendedResourceClaimStatus")):
         entries.append(ClaimEntry(EXTENDED_RESOURCES, extended.get("resourceClaimName", ""), ""))
     return tuple(entries)

@@ -56,13 +56,14 @@ class Slice(NamedTuple):
 def read_slice(raw: Json) -> Slice:
     spec = raw.get("spec", {})
     driver, pool = sys.intern(spec.get("driver", "")), spec.get("pool", {})
+    name = sys.intern(pool.get("name", ""))
     limits.SLICE_DEVICES.check(len(spec.get("devices", ())))
     return Slice(
-        pool=(driver, pool.get("name", "")),
+        pool=(driver, name),
         generation=pool.get("generation", 0),
         slices_in_pool=pool.get("resourceSliceCount", 1),
         node=sys.intern(spec.get("nodeName", "")),
-        devices=tuple(_device(driver, pool.get("name", ""), each) for each in spec.get("devices", ())),
+        devices=tuple(_device(driver, name, each) for each in spec.get("devices", ())),
         counters=_counters(spec.get("sharedCounters", ()), "name"),
     )
 

@@ -60,3 +60,12 @@ RESOURCE_CLAIM = record(
     ),
 )
 CLAIM_TEMPLATE = record(metadata=METADATA, spec=record(spec=_CLAIM_SPEC))
+TAINT_RULE = record(
+    metadata=METADATA,
+    spec=record(
+        deviceSelector=record(
+            driver=text, pool=text, device=text, deviceClassName=text, selectors=_SELECTORS
+        ),
+        taint=record(key=text, value=text, effect=text),
+    ),
+)

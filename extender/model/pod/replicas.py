@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from extender.model.dra.pod_claims import read_claim_entries
 from extender.model.parsing.documents import Json
 from extender.model.parsing.times import timestamp
 from extender.model.pod.info import PodInfo, read_pod_info
@@ -16,15 +17,20 @@ class ReplicaReader:
 
     def read(self, pod: Json, policy: Policy) -> PodInfo:
         """As `read_pod_info`, for a pod that has been through `conform`."""
-        metadata, template = pod.get("metadata", {}), (template_of(pod), pod.get("status"))
+        metadata, status = pod.get("metadata", {}), pod.get("status", {})
+        # The claims that are made for each pod differ in their names.
+        template = template_of(pod), status | {"resourceClaimStatuses": None}
         if self._last and self._last[1] is policy and self._last[0] == template and metadata.get("uid"):
             like = self._last[2]
             name, version = metadata.get("name", ""), metadata.get("resourceVersion", "")
             since = timestamp(metadata.get("creationTimestamp", ""))
             record = replace(like.pod, uid=metadata["uid"], name=name, resource_version=version, since=since)
+            if claims := record.resource_claims:
+                record.resource_claims = claims._replace(entries=read_claim_entries(pod["spec"], status))
             return replace(like, pod=record)
         pod_info = read_pod_info(pod, policy)
-        self._last = None if is_personal(pod_info) else (template, policy, pod_info)
+        lacks_claims = "resourceClaims" in pod.get("spec", {}) and not pod_info.pod.resource_claims
+        self._last = None if is_personal(pod_info) or lacks_claims else (template, policy, pod_info)
         return pod_info
 
 

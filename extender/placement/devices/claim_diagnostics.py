@@ -26,7 +26,7 @@ def short_of_devices(state: CycleState, among: Mask) -> Miss:
     specs = [*(spec for _, spec in need.claims), ClaimSpec(tuple((each,) for each in need.extended))]
     row_of = {}
     for row, slot in zip(rows, state.slots[among].tolist(), strict=True):
-        row_of[views.values[views.codes[slot]], cluster.device_use.on(slot).use] = row
+        row_of[views.at(slot), cluster.device_use.on(slot).use] = row
     nearest, row = min((_on_node(view, use, specs), row) for (view, use), row in row_of.items())
     return Miss(row, nearest.fact, nearest.fix)
 

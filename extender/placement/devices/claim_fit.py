@@ -39,6 +39,9 @@ class _Answers(NamedTuple):
 class _ClaimMemos(Memos):
     """Unlike those of shared cards, these stay true when a node is rewritten: the hash covers its devices."""
 
+    # A rule and two scores ask the same in turn: the candidates, what else it depended on, and the answers.
+    latest: tuple[Slots, object, _Answers] | None = None
+
 
 @rule(
     Scope.STOCK | Scope.TOP,
@@ -143,19 +146,25 @@ def _answers(state: CycleState) -> _Answers:
     memos = cluster.derived.get(
         _ClaimMemos, cluster.nodes.capacity, lambda: _ClaimMemos(cluster.nodes.capacity)
     )
-    views = cluster.resolver.views(state.pod_info.need.attributes)
+    need, use_prints = state.pod_info.need, cluster.device_use.prints(state.counts_expected)
+    circumstances = need, state.counts_expected, cluster.device_use.version, cluster.nodes.writes
+    if memos.latest and memos.latest[0] is state.slots and memos.latest[1] == circumstances:
+        return memos.latest[2]
+    views = cluster.resolver.views(need.attributes)
     answers = _Answers(zeros(count), zeros(count), zeros(count))
     for specs, rows in _groups(state):
         if not any(spec.requests for spec in specs):
             continue
         slots = state.slots[rows]
         prints = views.numbers(lambda view: view.print if view else 0, slots)
-        prints = mixed(prints, cluster.device_use.prints(state.counts_expected)[slots])
+        prints = mixed(prints, use_prints[slots])
         key = specs, state.counts_expected
         found = memos.look_up(key, slots, prints, partial(_search, state, specs))
         memos.forget(key, slots[found[0] == _UNTRIED])
         for column, values in zip(answers, found, strict=True):
             column[rows] = values
+    if answers.outcome.max(initial=0) < _UNTRIED:
+        memos.latest = state.slots, circumstances, answers
     return answers
 
 
@@ -167,7 +176,7 @@ def _search(state: CycleState, specs: Specs, slots: Slots, prints: Ints) -> _Ans
     for row, slot in enumerate(slots[first].tolist()):
         if steps > MAX_STEPS_IN_ALL:
             break
-        if not (view := views.values[views.codes[slot]]):
+        if not (view := views.at(slot)):
             found[row, 0] = _NEVER
             continue
         now, inventory = state.cluster.device_use.on(slot, state.counts_expected), view.inventory
@@ -189,6 +198,6 @@ def _is_refused(allocation: Allocation) -> bool:
 
 def _why_unknown(state: CycleState, row: int) -> str:
     slot, views = int(state.slots[row]), state.cluster.resolver.views(state.pod_info.need.attributes)
-    view, use = views.values[views.codes[slot]], state.cluster.device_use.on(slot, state.counts_expected).use
+    view, use = views.at(slot), state.cluster.device_use.on(slot, state.counts_expected).use
     specs = next(specs for specs, rows in _groups(state) if slot in state.slots[rows])
     return (view and allocate(view, use, specs).unknown) or "a pod there has a claim that was not evaluated"

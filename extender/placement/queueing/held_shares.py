@@ -43,7 +43,7 @@ class HeldShares:
         for resource, amount in record.requests.items():
             if vendor_of(resource, self._engine.policy.gpu.resources):
                 cards = cards_of(self._state, resource)
-                model = _model(cards.values[cards.codes[self._state.cluster.nodes.slot_of(node)]])
+                model = _model(cards.at(self._state.cluster.nodes.slot_of(node)))
                 self._held[model] += amount
                 if record.start:
                     self._timed.add(model)

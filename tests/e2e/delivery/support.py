@@ -22,7 +22,13 @@ NO_JOBS = {"gangs": {"enabled": False}, "queueing": {"holdAfter": "never"}}
 DRA_READING = {
     (verb, resource)
     for verb in ("get", "list", "watch")
-    for resource in ("deviceclasses", "resourceslices", "resourceclaims", "resourceclaimtemplates")
+    for resource in (
+        "deviceclasses",
+        "resourceslices",
+        "resourceclaims",
+        "resourceclaimtemplates",
+        "devicetaintrules",
+    )
 }
 
 

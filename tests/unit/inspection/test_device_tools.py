@@ -200,3 +200,25 @@ def test_simulate_replays_claims_as_cards(saved):
 def test_explain_names_the_real_obstacle_on_shared_cards(saved, cards, others, wanting, detail):
     found = explained(saved(shared_node("a", cards), *others, wanting), "--shared-gpus")
     assert any(detail in miss["detail"] for miss in found["nearestMiss"]), found["nearestMiss"]
+
+
+@pytest.mark.parametrize(
+    ("selector", "stranded"),
+    [
+        ({"pool": "a", "device": "gpu-1"}, (1, 0)),
+        ({"driver": NVIDIA}, (2, 2)),
+        ({"deviceClassName": MIG}, (0, 0)),
+        ({"deviceClassName": NVIDIA, "pool": "b"}, (0, 2)),
+        (None, (0, 0)),
+    ],
+)
+def test_a_taint_rule_takes_cards_out_of_reach(saved, selector, stranded):
+    rule = {
+        "apiVersion": "resource.k8s.io/v1alpha3",
+        "kind": "DeviceTaintRule",
+        "metadata": {"name": "repair"},
+        "spec": {"deviceSelector": selector, "taint": {"key": "repair", "effect": "NoSchedule"}},
+    }
+    for objects in ([rule, *dra_nodes("ab", 2), *definitions()], [*definitions(), *dra_nodes("ab", 2), rule]):
+        counts = by_node(answer("top", "--snapshot", saved(*objects))["models"])
+        assert (counts["a"][3], counts["b"][3]) == stranded
