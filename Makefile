@@ -30,6 +30,7 @@ lint: $(VENV)/.dev
 bench: $(VENV)/.dev
 	$(BIN)/python -m benchmarks.throughput
 	$(BIN)/python -m benchmarks.scale
+	$(BIN)/python -m benchmarks.claims
 	$(BIN)/python -m benchmarks.stalls
 	$(BIN)/python -m benchmarks.connections
 	$(BIN)/python -m benchmarks.extremes
