@@ -65,7 +65,7 @@ class JobService:
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(_repeat(self.tend_gangs, _GANG_SECONDS))
             tasks.create_task(_repeat(self.room.round, _HOLD_SECONDS))
-            tasks.create_task(_repeat(self._report, _REPORT_SECONDS))
+            tasks.create_task(_repeat(self.report, _REPORT_SECONDS))
             tasks.create_task(_repeat(self.clear_remnants, _REPORT_SECONDS))
             if self.claims:
                 tasks.create_task(_repeat(self.claims.round, _CLAIM_SECONDS))
@@ -90,7 +90,7 @@ class JobService:
             if (remnant := evictor.remnant_of(job)) and evictor.admits(job, remnant):
                 await evictor.clear(job, remnant, partial(self.waiting.is_ours, job.first.pod))
 
-    async def _report(self) -> None:
+    async def report(self) -> None:
         self._metrics.sample()
         if self._around.is_ready:
             await in_slices(self._around.engine.cluster, self._announcer.round())

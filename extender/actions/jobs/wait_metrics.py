@@ -6,6 +6,7 @@ from collections.abc import Iterable
 
 from extender.actions.jobs.surroundings import Surroundings
 from extender.kube.kinds import PODS
+from extender.model.gpu.requests import GpuRequest
 from extender.model.gpu.vendors import vendor_of
 from extender.model.parsing.documents import Json
 from extender.model.pod.record import Pod
@@ -20,11 +21,12 @@ class WaitMetrics:
         self._around = around
         self._cluster = around.engine.cluster
         self._waiting: dict[str, Pod] = {}
+        self._claimed: dict[object, GpuRequest | None] = {}  # for one sample, so that replicas share a lookup
         self._sampled_at = self._cluster.clock()
 
     def saw(self, raw: Json) -> None:
         pod = self._cluster.pods[uid := str(PODS.key(raw["metadata"]))]
-        if pod.is_waiting and (pod.gpu_request or pod.in_gang):
+        if pod.is_waiting and (pod.gpu_request or pod.resource_claims or pod.in_gang):
             self._waiting[uid] = pod
         else:
             self._waiting.pop(uid, None)
@@ -40,12 +42,13 @@ class WaitMetrics:
         record = cluster.jobs[pod.job if pod.in_gang else None]
         # A gang has started when its last member is bound.
         if math.isfinite(pod.since) and not record.unbound:
-            members = {each.uid: each for each in (*record.placed, pod)}
+            members = {each.uid: each for each in (*record.placed, shown)}
             if size := self._size(members.values()):
                 around.metrics.job_wait.labels(size).observe(max(cluster.wall_clock() - pod.since, 0))
 
     def sample(self) -> None:
         around, now = self._around, self._cluster.clock()
+        self._claimed.clear()
         jobs: dict[object, list[Pod]] = {}
         for pod in filter(around.waiting.is_ours, self._waiting.values()) if around.is_ready else ():
             jobs.setdefault((pod.in_gang and pod.job) or pod.uid, []).append(pod)
@@ -56,8 +59,16 @@ class WaitMetrics:
             around.metrics.held_idle.inc(sum(idle_held(around.engine).values()) * (now - self._sampled_at))
         self._sampled_at = now
 
+    def _request_of(self, pod: Pod) -> GpuRequest | None:
+        if pod.node or not pod.resource_claims:
+            return pod.gpu_request
+        like = pod.namespace, pod.resource_claims.of_replacement()
+        if like not in self._claimed:
+            self._claimed[like] = self._cluster.resolver.waiting(pod).gpu_request
+        return self._claimed[like]
+
     def _size(self, pods: Iterable[Pod]) -> str | None:
         named = self._around.engine.policy.gpu.resources
-        requests = filter(None, (pod.gpu_request for pod in pods))
+        requests = filter(None, map(self._request_of, pods))
         gpus = sum(each.size.cards for each in requests if vendor_of(each.resource, named))
         return next(size for most, size in JOB_SIZES.items() if gpus <= most) if gpus else None

@@ -84,6 +84,10 @@ class WaitingPods:
                 with contained(log, "cannot read a waiting pod", cluster.pods[uid]):
                     self._parsed[uid] = read_pod_info(self._raw[uid], policy)
                 yield
+            if (pod_info := self._parsed.get(uid)) and pod_info.pod.resource_claims:
+                with contained(log, "cannot look up a pod's claims", pod_info.pod):
+                    cluster.resolver.update(pod_info)
+                yield
         waiting = (self._parsed.get(uid) for uid in uids if uid not in cluster.holds.assumed)
         return line_of(cluster, filter(None, waiting))
 

@@ -35,7 +35,6 @@ class FoundClaim(NamedTuple):
 class ClaimIndex:
     def __init__(self, catalog: Catalog, clock: Callable[[], float]) -> None:
         self.catalog = catalog
-        self._sharing = 0  # rises when a pod that may share a claim comes or goes
         self.served: dict[str, str] = {}  # the class that serves each extended resource
         # Tuples, which take a fifth of the memory of sets, and mostly hold one item.
         self.on_device: dict[DeviceKey, tuple[ClaimKey, ...]] = {}
@@ -44,12 +43,17 @@ class ClaimIndex:
         self._made_for: dict[tuple[str, str], tuple[ClaimKey, ...]] = {}
         self._departed = TTLCache[str, bool](_MAX_DEPARTED, _RELEASE_SECONDS, clock)
 
-    @property
-    def version(self) -> int:
-        """Rises with whatever could change what a pod's claims come to, but for the nodes."""
+    def version_for(self, pod: Pod) -> object:
+        """Changes with whatever could change what the pod's claims come to, but for the nodes."""
         catalog = self.catalog
-        definitions = catalog.device_classes.version + catalog.claim_templates.version
-        return self._sharing + definitions + catalog.resource_slices.version + catalog.resource_claims.version
+        stores = catalog.device_classes, catalog.claim_templates, catalog.resource_slices
+        own = [(key, claim, self.named_by.get(key)) for _, key, claim in self.entries_of(pod)]
+        return (
+            sum(each.version for each in stores),
+            catalog.resource_claims.listed,
+            catalog.resource_claims.stale,
+            own,
+        )
 
     def get(self, key: ClaimKey) -> ResourceClaim | None:
         return self.catalog.resource_claims.last_known(key[1], key[0])
@@ -66,7 +70,6 @@ class ClaimIndex:
         for entry in pod.claim_entries:
             if entry.claim:
                 _file(self.named_by, (pod.namespace, entry.claim), pod.uid, is_present)
-                self._sharing += entry.is_named
 
     def index_classes(self) -> None:
         """Of two classes that serve one resource, the newer wins, and then the first by name."""

@@ -88,7 +88,7 @@ class Resolver:
         pod = pod_info.pod
         if not (pod.resource_claims or pod_info.resolved_at or self._index.serves_any(pod.demand)):
             return
-        version = self, self._index.version, self._nodes.writes, pod.uid
+        version = self, self._index.version_for(pod), self._nodes.writes, pod.uid
         if pod_info.resolved_at == version:
             return
         plain = {name: n for name in pod_info.gpus if (n := without_dra(pod.demand, name)) > 0}

@@ -73,6 +73,6 @@ def _is_fraction(card: Card, model: str) -> bool:
 
 
 def _whole_gb(model: str) -> int | None:
-    if stated := _STATED_SIZE.search(model):
-        return int(stated[1])
-    return next((size for name, size in _WHOLE_CARD_GB.items() if is_model(name, model)), None)
+    """The size in a name is trusted only for these models. That of a GH200 480GB is its CPU's memory."""
+    least = next((size for name, size in _WHOLE_CARD_GB.items() if is_model(name, model)), None)
+    return int(stated[1]) if least and (stated := _STATED_SIZE.search(model)) else least

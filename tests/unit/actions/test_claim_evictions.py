@@ -1,5 +1,7 @@
 """`--evict-for claims`, and what claims mean for gangs and held room."""
 
+import asyncio
+
 import pytest
 
 from tests.harness.builders import GPU, annotations, app_budget, gang, gpu_nodes, node, pod
@@ -195,3 +197,9 @@ def test_a_pod_that_never_takes_its_room_stops_costing_victims():
         rig.wait(200).end(name)
         rig.release_claims_of(name)
     assert rig.evicted == ["tenant0", "tenant1", "tenant2"]
+
+
+def test_a_waiting_claim_counts_among_the_waiting_jobs():
+    rig = evicting(*dra_nodes("a"), *full("a"), claimant("large", 8))
+    asyncio.run(rig.jobs.report())
+    assert sum(each.value for each in rig.service.metrics.waiting_jobs.collect()[0].samples) == 1

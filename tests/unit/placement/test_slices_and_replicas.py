@@ -133,3 +133,28 @@ def test_defragmenting_takes_no_named_card_away_for_a_slice(asks, moves):
     planner = InProcessPlanner(gpu_node("whole"), listing("cut", MIG, 14), *running, waiting)
 
     assert destinations(planner.plan(defragment())) == ({"serve-0": "cut", "serve-1": "cut"} if moves else {})
+
+
+@pytest.mark.parametrize(
+    ("product", "memory"),
+    [("NVIDIA-GH200-480GB", 97871), ("Tesla-T4", 15360), ("NVIDIA-H100-NVL", 95830), ("Tesla-K40c", 11441)],
+)
+def test_whole_cards_are_not_taken_for_fractions(saved, product, memory):
+    (model,) = answer("top", "--snapshot", saved(listing("a", nvidia(product, memory), 1)))["models"]
+    assert (model["handedOutAs"], model["perCard"]) == ("card", 1)
+
+
+@pytest.mark.parametrize(
+    ("resource", "labels", "cards"),
+    [
+        ("amd.com/cpx_nps4", {}, 2),
+        ("amd.com/gpu", {"amd.com/gpu.compute-memory-partition": "qpx_nps1"}, 4),
+        ("amd.com/gpu", {"amd.com/gpu.compute-memory-partition": "spx_nps1"}, 16),
+        ("gpu.intel.com/i915", {"gpu.intel.com/device.count": "2"}, 2),
+        ("nvidia.com/mig-3g.40gb", A100, 8),
+    ],
+)
+def test_other_resources_count_as_physical_cards_too(saved, resource, labels, cards):
+    assert (
+        answer("top", "--snapshot", saved(listing("a", labels, 16, resource)))["models"][0]["gpus"] == cards
+    )
