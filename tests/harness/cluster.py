@@ -4,6 +4,7 @@ from contextlib import ExitStack, contextmanager
 
 from tests.harness.extender import Extender
 from tests.harness.fault_proxy import FaultProxy
+from tests.harness.forking import ForkedProcess
 from tests.harness.waiting import wait_until
 from tests.harness.wiretap import Wiretap
 
@@ -38,7 +39,9 @@ class ClusterWithExtender:
         self.api = control_plane.api
         self.proxy = FaultProxy(control_plane)
         log = control_plane.new_path("extender", ".log")
-        self.extender = Extender(log, certs, "--kubeconfig", self.proxy.kubeconfig, *flags, policy=policy)
+        self.extender = Extender(
+            log, certs, "--kubeconfig", self.proxy.kubeconfig, *flags, policy=policy, launcher=ForkedProcess
+        )
         self._plane = control_plane
         self._scheduling = ExitStack()
 

@@ -51,7 +51,7 @@ class Extender:
     `flags` must name the source: `--kubeconfig F`, `--snapshot F` or `--no-cluster`.
     """
 
-    def __init__(self, log, certs, *flags, policy=None):
+    def __init__(self, log, certs, *flags, policy=None, launcher=Process):
         assert {"--kubeconfig", "--snapshot", "--no-cluster"} & set(flags), "never use an ambient cluster"
         self.certs = certs
         self.policy_file = log.with_suffix(".policy.json")
@@ -70,7 +70,7 @@ class Extender:
             "--client-ca": server / "ca.crt",
         }
         options = [f"{name}={value}" for name, value in settings.items()]
-        self.process = Process([*COMMAND, "serve", *options, *flags], log)
+        self.process = launcher([*COMMAND, "serve", *options, *flags], log)
         self._http = httpx.Client(verify=tls_context(certs / "client"), timeout=30, trust_env=False)
 
     def __enter__(self):
@@ -115,7 +115,9 @@ class Extender:
 
     def metric(self, name, **labels):
         """The sum of the samples of `kube_extender_<name>` that have these labels."""
-        families = text_string_to_metric_families(self._http.get(f"{self.ops_url}/metrics").text)
+        lines = self._http.get(f"{self.ops_url}/metrics").text.splitlines()
+        # Tests poll this, and parsing the whole page would take CPU from what they wait for.
+        families = text_string_to_metric_families("\n".join(line for line in lines if name in line))
         return sum(
             sample.value
             for family in families

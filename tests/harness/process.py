@@ -57,12 +57,15 @@ class Process:
 
     def start(self):
         assert not self.running, f"{self.log.stem} is already running"
-        with self.log.open("ab") as output:
-            self._child = subprocess.Popen(
-                self.command, stdin=subprocess.DEVNULL, stdout=output, stderr=output, env=self._env
-            )
+        self._child = self._spawn()
         atexit.register(self.kill)
         return self
+
+    def _spawn(self):
+        with self.log.open("ab") as output:
+            return subprocess.Popen(
+                self.command, stdin=subprocess.DEVNULL, stdout=output, stderr=output, env=self._env
+            )
 
     def wait_until(self, condition, what):
         """Like `waiting.wait_until`, but gives up at once, with the log, if the process ends."""

@@ -19,6 +19,7 @@ import yaml
 from tests.e2e.delivery.support import files_of, write_files
 from tests.harness.api import path_of
 from tests.harness.extender import COMMAND
+from tests.harness.forking import ForkedProcess
 from tests.harness.process import LOOPBACK, Process, free_port, tail
 from tests.harness.waiting import wait_until
 
@@ -43,14 +44,15 @@ class RunningPod:
             self._local(word) for word in self.container.get("command", []) + self.container.get("args", [])
         ]
         if words[0] == "kube-scheduler":
-            command = self._scheduler_command(plane, words[1:], kubeconfig, extender_url)
+            launcher, command = Process, self._scheduler_command(plane, words[1:], kubeconfig, extender_url)
         else:
+            launcher = ForkedProcess
             command = [*COMMAND, *words, f"--kubeconfig={kubeconfig}", f"--host={LOOPBACK}"]
         env = {
             variable["name"]: pod["metadata"][variable["valueFrom"]["fieldRef"]["fieldPath"].split(".")[1]]
             for variable in self.container.get("env", [])
         }
-        self.process = Process(command, plane.new_path(pod["metadata"]["name"], ".log"), env).start()
+        self.process = launcher(command, plane.new_path(pod["metadata"]["name"], ".log"), env).start()
 
     def port(self, name_or_number):
         named = {port["name"]: port["containerPort"] for port in self.container.get("ports", [])}
