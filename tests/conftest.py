@@ -9,6 +9,8 @@ import pytest
 from tests.harness.process import tail
 
 LOGS_SHOWN = 6
+# Kubernetes' programs then take a sixth less CPU. The benchmarks' clusters are too large to spare the memory.
+os.environ.setdefault("GOGC", "400")
 
 
 @pytest.fixture(scope="session")

@@ -41,6 +41,8 @@ KINDS = {
     "StatefulSet": ("apps/v1", "statefulsets", True),
     "StorageClass": ("storage.k8s.io/v1", "storageclasses", False),
 }
+# For a list that is polled. It may lag, but the API server need not decode every object from etcd.
+CACHED = {"resourceVersion": "0"}
 
 
 class ApiError(Exception):
@@ -141,7 +143,10 @@ class Api:
 
     def count(self, kind, namespace=None, **params):
         if params:
-            return len(self.list(kind, namespace, **params))
+            headers = {"Accept": "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"}
+            return len(
+                self.request("GET", path_of(kind, namespace), params=params, headers=headers)["items"] or ()
+            )
         page = self.request("GET", path_of(kind, namespace), params={"limit": 1})
         return len(page["items"]) + page["metadata"].get("remainingItemCount", 0)
 

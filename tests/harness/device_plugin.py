@@ -12,7 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import httpx
 
-from tests.harness.api import ApiError
+from tests.harness.api import CACHED, ApiError
 from tests.harness.builders import GPU
 from tests.harness.share_builders import ALLOCATED, LOCK, PHASE, REGISTER, TO_ALLOCATE
 
@@ -30,6 +30,7 @@ class DevicePlugin:
         self.started = {}  # pod name -> its (card, MiB, cores)
         self._api = api
         self._tally = defaultdict(list)  # card -> (pod's metadata, MiB, cores)
+        self._running = set()  # UIDs
         self._stop = threading.Event()
         self._thread = threading.Thread(target=self._run, daemon=True)
 
@@ -46,8 +47,9 @@ class DevicePlugin:
             while not self._stop.wait(POLL_SECONDS):
                 with self._noting_faults():
                     by_node = defaultdict(list)
-                    for pod in self._call("list", "Pod", fieldSelector=STARTING):
-                        by_node[pod["spec"]["nodeName"]].append(pod)
+                    for pod in self._call("list", "Pod", fieldSelector=STARTING, **CACHED):
+                        if pod["metadata"]["uid"] not in self._running:
+                            by_node[pod["spec"]["nodeName"]].append(pod)
                     list(kubelets.map(self._start_in_turn, by_node.values()))
 
     def _start_in_turn(self, pods):
@@ -90,6 +92,7 @@ class DevicePlugin:
                 grants = [each for count in counts if count for each in self._allocate(meta, node, count)]
             self._charge(meta, node, grants)
         self._call("mark_ready", meta["name"], meta["namespace"])
+        self._running.add(meta["uid"])
 
     def _allocate(self, starting, node, count):
         """One container's cards: the first segment left on the pod that the lock names."""

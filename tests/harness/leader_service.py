@@ -6,6 +6,7 @@ import socket
 import socketserver
 import threading
 
+from tests.harness.api import CACHED
 from tests.harness.process import LOOPBACK
 
 LEADER_LABEL = "kube-extender.io/leader"
@@ -37,8 +38,9 @@ class LeaderService(socketserver.ThreadingTCPServer):
             worker.join()
         self.server_close()
 
-    def labelled(self):
-        return sorted(pod["metadata"]["name"] for pod in self._api.list("Pod", labelSelector=LEADER_LABEL))
+    def labelled(self, **params):
+        pods = self._api.list("Pod", labelSelector=LEADER_LABEL, **params)
+        return sorted(pod["metadata"]["name"] for pod in pods)
 
     def finish_request(self, request, client_address):
         for pod in self._endpoints[:1]:
@@ -50,7 +52,7 @@ class LeaderService(socketserver.ThreadingTCPServer):
 
     def _follow_label(self):
         while not self._closing.wait(0.25):
-            self._endpoints = self.labelled()
+            self._endpoints = self.labelled(**CACHED)
 
     def _splice(self, peers):
         for end in peers:

@@ -132,6 +132,7 @@ def test_a_plan_follows_a_volume_that_only_kube_scheduler_knows_of(start, volume
     assert cluster.bound()["train-2"] == node
 
 
+@pytest.mark.long  # it waits out the plan's 30 seconds, which a unit test does on a clock of its own
 def test_a_plan_that_kube_scheduler_never_follows_binds_nothing_expires_and_is_made_again(start, volume_on):
     members = [gang("train", 2)[0], gang("train", 2, volumes=mounting("data"))[1]]
     cluster = start(*gpu_nodes("ab"), *members, forbidden=VOLUMES)

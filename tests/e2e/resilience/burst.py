@@ -2,6 +2,7 @@
 
 from collections import Counter
 
+from tests.harness.api import CACHED
 from tests.harness.builders import GPU, capped, gpu_node, pod
 from tests.harness.cluster import refusals
 from tests.harness.replicas import post
@@ -14,7 +15,7 @@ CAP = 10
 class CappedTrainers:
     """Packing pulls each pod to the fullest node, and on most nodes only our cap says when to stop.
 
-    Another workload needs the same five members to go through `survive`.
+    Another workload needs the same members to go through `survive`.
     """
 
     size = 500
@@ -28,9 +29,6 @@ class CappedTrainers:
         """A change that only the watch or a list can tell the extender about."""
         api.delete("Pod", "bystander")
 
-    def unbound(self, api):
-        return api.count("Pod", fieldSelector="spec.nodeName=,spec.schedulerName=default-scheduler")
-
     def assert_not_overcommitted(self, api):
         assert set(_trainers_by_node(api).values()) == {CAP}
         assert min(_free_gpus(api).values()) >= 0
@@ -42,6 +40,10 @@ class CappedTrainers:
             yield pod("probe", gpus=gpus), {node for node in free if free[node] >= gpus}
         for cap in (CAP, CAP + 1):
             yield pod("probe", **capped(TRAINER, cap)), {node for node in free if trainers[node] < cap}
+
+
+def _unbound(api):
+    return api.count("Pod", fieldSelector="spec.nodeName=,spec.schedulerName=default-scheduler", **CACHED)
 
 
 def _trainers_by_node(api):
@@ -72,7 +74,7 @@ def survive(replicas, workload, fault):
     if not disturbed:
         workload.disturb(api)
 
-    wait_until(lambda: not workload.unbound(api), lambda: f"{workload.unbound(api)} more binds", timeout=120)
+    wait_until(lambda: not _unbound(api), lambda: f"{_unbound(api)} more binds", timeout=120)
     workload.assert_not_overcommitted(api)
     _assert_answers_match(replicas, list(workload.probes(api)))
     for replica in replicas.running():

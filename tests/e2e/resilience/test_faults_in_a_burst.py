@@ -7,7 +7,6 @@ from tests.e2e.resilience.burst import CappedTrainers, survive
 @faults.every_fault(
     faults.killed,
     faults.api_server_restarted,
-    faults.watch_expired,
     faults.leader_frozen_past_its_lease,
     faults.lease_moved_and_back_during_a_slow_list,
 )

@@ -26,9 +26,6 @@ class QuarterCards:
     def disturb(self, api):
         api.delete("Pod", "bystander")
 
-    def unbound(self, api):
-        return api.count("Pod", fieldSelector="spec.nodeName=,spec.schedulerName=default-scheduler")
-
     def assert_not_overcommitted(self, api):
         wait_until(lambda: len(self._grants()) == self.size or self._plugin.faults, "every pod to start")
         assert self._plugin.faults == []
