@@ -53,5 +53,7 @@ class Relay:
     async def _close(self):
         await self.upstream.close()
         await self._runner.cleanup()
+        for task in asyncio.all_tasks() - {asyncio.current_task()}:  # such as a delayed write
+            task.cancel()
         # TLS connections need a few more turns of the loop to release their sockets.
         await asyncio.sleep(0.1)
