@@ -1,5 +1,6 @@
 """The kinds that fill the catalog, and which of all kinds each use needs."""
 
+import logging
 import sys
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -18,6 +19,8 @@ from extender.model.parsing import dra_schema, object_schema
 from extender.model.parsing.conforming import Schema
 from extender.model.parsing.documents import Json
 from extender.model.pod.record import namespace_of
+
+log = logging.getLogger(__name__)
 
 _Record = TypeVar("_Record")
 _DRA = "resource.k8s.io/v1"
@@ -195,3 +198,13 @@ FOR_SCHEDULING = (
 )
 # A manifest that has not been through the API server names its priority only by class.
 FOR_WHAT_IFS = (*FOR_SCHEDULING, PRIORITY_CLASSES)
+
+
+def warn_of_unread_devices(cluster: Cluster) -> None:
+    """For a command that reads once, whose answer would otherwise leave out whole nodes with no word."""
+    if not cluster.catalog.resource_slices.listed and any(
+        pod.resource_claims for pod in cluster.pods.values()
+    ):
+        log.warning(
+            "pods have resource claims, but no ResourceSlices were read, so DRA's GPUs are not counted"
+        )

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from extender.cluster.state import Cluster
 from extender.kube.api import ApiError, Forbidden, NotFound
-from extender.kube.catalog_kinds import FOR_WHAT_IFS
+from extender.kube.catalog_kinds import FOR_WHAT_IFS, warn_of_unread_devices
 from extender.kube.client import KubeClient, path_of
 from extender.kube.credentials import load_configuration
 from extender.kube.informer import Informer
@@ -55,6 +55,7 @@ async def read_cluster(
                 if not (kind.optional and isinstance(error, NotFound | Forbidden)):
                     raise InvalidInput(f"cannot list {kind.plural}: {error}") from None
     cluster.knows_pods = True
+    warn_of_unread_devices(cluster)
     return listed
 
 

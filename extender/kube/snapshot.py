@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 
 from extender.cluster.state import Cluster
 from extender.kube.api import Binding, Conflict, NotFound
-from extender.kube.catalog_kinds import FOR_WHAT_IFS
+from extender.kube.catalog_kinds import FOR_WHAT_IFS, warn_of_unread_devices
 from extender.kube.kinds import NODES, PODS, Kind, MirroredKind, Witness, log_set_aside
 from extender.model.errors import InvalidInput, excerpt, located
 from extender.model.gpu.shares import LOCK
@@ -32,6 +32,7 @@ class Snapshot:
         for kind in self.listed:
             kind.mark_listed(cluster)
         cluster.knows_pods = True
+        warn_of_unread_devices(cluster)
 
     async def read(self, kind: Kind, name: str, namespace: str = "") -> Json:
         try:

@@ -98,9 +98,21 @@ def still_fit(cluster: Cluster, planned: Iterable[Pod], gone: Iterable[Pod]) -> 
     needs: dict[str, Counter[str]] = defaultdict(Counter)
     for pod in planned:
         if not cluster.placed(pod.uid):
-            needs[pod.node].update(real_demand(pod))
+            needs[pod.node].update(_still_to_take(cluster, pod))
     with cluster.as_if_released(), cluster.what_if(without=[pod.uid for pod in gone if pod.node in needs]):
         return all(_has_amounts(cluster, name, need) for name, need in needs.items())
+
+
+def _still_to_take(cluster: Cluster, pod: Pod) -> Amounts:
+    """kube-scheduler allocates a pod's claims before it binds the pod, and their cards count from then on."""
+    demand, node = real_demand(pod), cluster.nodes.get(pod.node)
+    if (
+        node
+        and node.devices
+        and any(claim and claim.is_allocated for *_, claim in cluster.claims.entries_of(pod))
+    ):
+        return {name: n for name, n in demand.items() if name not in node.devices.resources}
+    return demand
 
 
 def _has_amounts(cluster: Cluster, name: str, need: Amounts) -> bool:

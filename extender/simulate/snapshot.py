@@ -6,6 +6,7 @@ from statistics import median_low
 
 from extender.cluster.devices.updates import end_pod
 from extender.cluster.state import Cluster
+from extender.kube.catalog_kinds import warn_of_unread_devices
 from extender.kube.snapshot import MAX_SNAPSHOT_MIB, load_objects, objects_in
 from extender.model.errors import InvalidInput, excerpt, located
 from extender.model.gpu.card_labels import card_labels
@@ -40,6 +41,7 @@ def read_snapshot(path: Path, policy: Policy) -> Workload:
     engine = Engine(Cluster(shared_gpus=True), policy, offline=True)
     with located(path):
         objects = load_objects(engine.cluster, objects_in(documents))
+        warn_of_unread_devices(engine.cluster)
         machines = [_machine(engine, node) for node in engine.cluster.nodes if not node.unschedulable]
         if not machines:
             raise InvalidInput("holds no schedulable Node; save it with `kubectl get nodes,pods -A -o yaml`")

@@ -30,6 +30,7 @@ _BACKOFF_SECONDS = 10.0  # after a preemption has failed
 # A pod that still waits after so many preemptions is kept out by something that we cannot see.
 _MAX_PREEMPTIONS, _PREEMPTIONS_SECONDS = 3, 1800.0
 _MAX_REMEMBERED = 10_000
+_ALL_ARE_SPARED = "Cannot evict for its claims: a budget, an opt-out or another safeguard spares its victims"
 
 
 class ClaimPreemptor:
@@ -46,6 +47,7 @@ class ClaimPreemptor:
         self._planned_on: object = None
         self._failed = TTLCache[str, bool](_MAX_REMEMBERED, _BACKOFF_SECONDS, cluster.clock)
         self._preemptions = TTLCache[str, int](_MAX_REMEMBERED, _PREEMPTIONS_SECONDS, cluster.clock)
+        self._told = TTLCache[str, bool](_MAX_REMEMBERED, _PREEMPTIONS_SECONDS, cluster.clock)
 
     async def round(self) -> None:
         around, cluster = self._around, self._cluster
@@ -55,65 +57,90 @@ class ClaimPreemptor:
             await in_slices(cluster, self._plan_all())
 
     def _plan_all(self) -> Steps[None]:
-        cluster, waiting, in_vain = self._cluster, self._around.waiting, set[Hashable]()
-
-        def uses_devices(pod: Pod) -> bool:
-            return bool(pod.resource_claims or cluster.claims.serves_any(pod.demand)) and waiting.is_behind(
-                pod
-            )
-
-        for job in (yield from waiting.line(uses_devices)):
+        holds, in_vain = self._cluster.holds, set[Hashable]()
+        for job in (yield from self._around.waiting.line(self._uses_devices)):
             for member in filter(self._may_preempt, job.members):
                 with contained(log, "cannot preempt for a pod", member.pod):
-                    if (kind := (member.kind, member.pod.workload)) not in in_vain:
+                    if reserved := holds.nodes_reserved_for(member.pod.uid):
+                        self._check_reservation(Placement(member, reserved[0]))
+                    elif (kind := (member.kind, member.pod.workload)) not in in_vain:
                         placement = yield from self._plan(member)
                         if not (placement and self._begin(placement)):
                             in_vain.add(kind)
                 yield
 
+    def _uses_devices(self, pod: Pod) -> bool:
+        has_claims = pod.resource_claims or self._cluster.claims.serves_any(pod.demand)
+        return bool(has_claims) and self._around.waiting.is_behind(pod)
+
     def _may_preempt(self, member: PodInfo) -> bool:
         holds, uid = self._cluster.holds, member.pod.uid
         if not (member.may_preempt and self._evictor.serves([member]) and self._goes_singly(member)):
             return False
-        if self._preemptions.get(uid, 0) >= _MAX_PREEMPTIONS:
-            return False
-        is_served = uid in holds.nominated or uid in holds.assumed or holds.nodes_reserved_for(uid)
-        return holds.waits(uid) and not (
-            is_served or uid in self._failed or len(holds.reserving) >= MAX_PLANS
+        is_served = any(
+            uid in each for each in (holds.nominated, holds.assumed, holds.reserving, holds.planned)
         )
+        has_failed = uid in self._failed or self._preemptions.get(uid, 0) >= _MAX_PREEMPTIONS
+        return holds.waits(uid) and not (is_served or has_failed) and len(holds.reserving) < MAX_PLANS
+
+    def _check_reservation(self, reserved: Placement) -> None:
+        """If a more urgent pod has taken the room, this one need not wait until its reservation ends."""
+        cluster, member = self._cluster, reserved.pod_info
+        if (
+            member.pod.uid not in self._preemptions
+        ):  # the rebalancer may have made it, and not have evicted yet
+            return
+        leaving = [
+            pod.uid
+            for pod in cluster.assumed.pods_on(cluster.nodes.slot_of(reserved.node))
+            if pod.terminating
+        ]
+        ahead = [
+            pod for pod in cluster.holds.reserved_against(member.pod) if pod.priority > member.pod.priority
+        ]
+        with cluster.as_if_released(), cluster.what_if(without=leaving, beside=ahead):
+            if not lacks_devices(self._engine.state(member, cluster.nodes.slots_of([reserved.node])))[0]:
+                return
+        cluster.begin_reserving(reserved.pod)  # so that no new plan overtakes the release
+        self._around.start(self._release(reserved))
+
+    async def _release(self, reserved: Placement) -> None:
+        try:
+            await self._evictor.release([reserved])
+        finally:
+            self._cluster.end_reserving(reserved.pod.uid)
 
     def _plan(self, member: PodInfo) -> Steps[Placement | None]:
-        cluster, slots = self._cluster, self._cluster.nodes.all_slots()
-        anybody = VictimPolicy(cluster, member.pod.priority)
+        cluster, pod, slots = self._cluster, member.pod, self._cluster.nodes.all_slots()
+        anybody = VictimPolicy(cluster, pod.priority)
         if not (member.need.is_evaluated and anybody.any_on(slots).any()):
             return None
-        promised = cluster.holds.nominated_against(member.pod)
+        # One of these may share a claim with it, and has then chosen the node for both.
+        promised = [*cluster.holds.nominated_against(pod), *cluster.holds.reserved_against(pod)]
         with cluster.as_if_released(), cluster.what_if(beside=promised):
             verdict = self._cycle.filter(member, [], slots)
             if verdict.passing.any():
                 return None
             slots = slots[verdict.resolvable()]
-            names = [
-                cluster.nodes.names[slot] for slot in slots.tolist()
-            ]  # a slot can change hands in a pause
+            # A node that is already being cleared would offer the same victims twice.
+            busy = {each.node for each in cluster.holds.reserving.values()}
+            names = [name for slot in slots.tolist() if (name := cluster.nodes.names[slot]) not in busy]
             # Where only its other resources are short, kube-scheduler preempts for it as for any pod.
             is_theirs = ~lacks_devices(self._engine.state(member, slots))
             is_theirs &= ~self._engine.filter(member, slots, rules.STOCK).passing
             if (yield from self._cheapest(member, anybody, slots[is_theirs])):
                 return None
-            ours = VictimPolicy(cluster, member.pod.priority, self._evictor.may_evict)
-            found = yield from self._cheapest(member, ours, cluster.nodes.slots_of(self._open(names)))
-        # The Eviction API refuses to break a budget, and the victims before that one would die in vain.
-        return (
-            Placement(member, *found)
-            if found and not harm_of(cluster, found.victims).broken_budgets
-            else None
-        )
-
-    def _open(self, names: list[str]) -> list[str]:
-        """A node that is already being cleared would offer the same victims twice."""
-        busy = {pod.node for pod in self._cluster.holds.reserving.values()}
-        return [name for name in names if name not in busy]
+            ours = VictimPolicy(cluster, pod.priority, self._evictor.may_evict)
+            found = yield from self._cheapest(member, ours, cluster.nodes.slots_of(names))
+            # The Eviction API refuses to break a budget, and the victims before that one would die in vain.
+            if found and not harm_of(cluster, found.victims).broken_budgets:
+                return Placement(member, *found)
+            if pod.uid not in self._told and (
+                yield from self._cheapest(member, anybody, cluster.nodes.slots_of(names))
+            ):
+                self._told[pod.uid] = True
+                self._around.tell([pod], "FailedPreemption", _ALL_ARE_SPARED, "Warning")
+        return None
 
     def _cheapest(self, member: PodInfo, policy: VictimPolicy, slots: Slots) -> Steps[Eviction | None]:
         def fits_on(node: str) -> bool:
@@ -123,6 +150,8 @@ class ClaimPreemptor:
 
     def _begin(self, placement: Placement) -> bool:
         member = placement.pod_info
+        if self._cluster.holds.nodes_reserved_for(member.pod.uid):
+            return False
         if not (self._may_preempt(member) and self._evictor.admits(WaitingJob([member]), placement.victims)):
             return False
         self._cluster.begin_reserving(placement.pod)

@@ -85,7 +85,12 @@ class JobEvictor:
             self._tell(members, "FailedPreemption", f"Cannot evict for {whom}: {error}", "Warning")
             return False
         nodes = listed(sorted({pod.node for pod in living}))
-        self._tell(members, "Preempting", f"Evicted {len(living)} pod(s) from {nodes} for {whom}")
+        done = (
+            f"Evicted {len(living)} pod(s) from {nodes}"
+            if living
+            else "Reserved the room of terminating pods"
+        )
+        self._tell(members, "Preempting", f"{done} for {whom}")
         return True
 
     def was_refused(self, victims: Sequence[Pod]) -> bool:

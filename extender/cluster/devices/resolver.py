@@ -108,15 +108,20 @@ class Resolver:
             if not (found.spec and isinstance(appraisal, Appraisal)):
                 need = _with_problem(need, found, appraisal if isinstance(appraisal, str) else "")
                 continue
-            key = found.key if found.entry.is_named else None
-            # Another pod may be the one that takes the cards.
-            is_shared = key and (pod.in_gang or set(self._index.named_by.get(key, ())) - {pod.uid})
+            namers = self._index.named_by.get(found.key, ())
+            key = found.key if found.entry.is_named and namers != (pod.uid,) else None
+            # Another pod may be the one that takes the cards. A manifest's pods are not among the namers.
+            is_shared = key and (namers or pod.in_gang)
             cards.update({name: 0 if is_kept or is_shared else n for name, n in appraisal.cards.items()})
             models.update(appraisal.models)
             if is_kept:
-                need = need._replace(allocated=(*need.allocated, found.spec))
+                joins = need.joins_others or bool(found.claim and set(found.claim.users) - {pod.uid})
+                need = need._replace(allocated=(*need.allocated, found.spec), joins_others=joins)
             else:
-                need = need._replace(claims=(*need.claims, (key, found.spec)))
+                shared = ((found.key, name, n) for name, n in appraisal.cards.items() if is_shared)
+                need = need._replace(
+                    claims=(*need.claims, (key, found.spec)), shared_cards=(*need.shared_cards, *shared)
+                )
         if not any(each.entry.name == EXTENDED_RESOURCES and each.claim for each in all_found):
             need = self._with_extended(need, pod, cards, deadline)
         specs = (*(spec for _, spec in need.claims), *need.allocated, ClaimSpec((need.extended,)))

@@ -32,6 +32,7 @@ class NodeUse(NamedTuple):
     in_doubt: bool = False  # a pod there has a claim that we cannot evaluate
     assumed: frozenset[ClaimKey] = frozenset()  # claims that pods may share, and that we have fitted
     is_predicted: bool = False  # in part, so that it depends on templates and classes
+    is_short: bool = False  # a pod there has claims that do not fit yet
 
 
 _UNUSED = NodeUse(())
@@ -183,21 +184,22 @@ class DeviceUse:
         if not specs:
             return state
         try:
-            return state._replace(use=self._with_claims(state.use, node, tuple(specs)), is_predicted=True)
+            return self._with_claims(state._replace(is_predicted=True), node, tuple(specs))
         except Unevaluated:
             return state._replace(in_doubt=True, is_predicted=True)
 
-    def _with_claims(self, use: Use, node: Node, specs: Specs) -> Use:
+    def _with_claims(self, state: NodeUse, node: Node, specs: Specs) -> NodeUse:
         """A pod that does not fit yet, as while its victims leave, takes all that it could use meanwhile."""
         views = self._resolver.views(attributes_of(specs, self._pools.attribute_names))
         if not (view := views.at(self._nodes.slot_of(node.name))):
-            return use
-        if unknown := (allocation := allocate(view, use, specs)).unknown:
+            return state
+        if unknown := (allocation := allocate(view, state.use, specs)).unknown:
             raise Unevaluated(unknown)
         if allocation.use is not None:
-            return allocation.use
+            return state._replace(use=allocation.use)
         requests = (each for spec in specs for each in spec.alternatives if not each.admin_access)
-        return view.inventory.filled(use, {each.position for r in requests for each in candidates(view, r)})
+        usable = {each.position for request in requests for each in candidates(view, request)}
+        return state._replace(use=view.inventory.filled(state.use, usable), is_short=True)
 
 
 def _with_any_cards(use: Use, node: Node, inventory: Inventory, pod: Pod) -> Use:

@@ -1,11 +1,12 @@
 """Whether GPU nodes say what cards they have."""
 
 from extender.inspection.doctor.findings import Finding
+from extender.model.dra.pod_claims import by_dra
 from extender.model.gpu.card_labels import card_labels
 from extender.model.pod.info import read_pod_info
 from extender.model.policy import Policy
 from extender.placement.cycle_state import CycleState
-from extender.placement.devices.cards import cards_of
+from extender.placement.devices.cards import cards_of, listed_by_plugin
 from extender.placement.diagnostics import listed
 from extender.placement.engine import Engine
 from extender.placement.packing.gpu_room import gpu_resources, installed_gpus
@@ -27,6 +28,11 @@ def check_gpu_labels(engine: Engine) -> list[Finding]:
                 cards.where(lambda c: c and c.memory_mib, slots),
             ),
         )
+        is_twice = (listed_by_plugin(state, resource) > 0) & (state.allocatable(by_dra(resource)) > 0)
+        if names := [nodes.names[slot] for slot in slots[is_twice]]:
+            text = f"{len(names)} node(s) have {resource} from both a device plugin and a DRA driver"
+            mend = "run only one of them on a node, or a card may be counted and handed out twice"
+            findings.append(Finding("warning", f"{text}: {listed(names)}", mend))
         for fact, annotation, labels, known in facts:
             if names := [nodes.names[slot] for slot in slots[(state.allocatable(resource) > 0) & ~known]]:
                 text = f"{len(names)} node(s) with {resource} have no {fact} label"

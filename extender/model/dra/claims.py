@@ -7,7 +7,7 @@ from typing import NamedTuple
 from extender.model.dra.capacity import Quantities, read_quantities
 from extender.model.dra.pod_claims import EXTENDED_RESOURCES
 from extender.model.dra.slices import shared
-from extender.model.errors import excerpt
+from extender.model.errors import InvalidInput, excerpt
 from extender.model.parsing import limits
 from extender.model.parsing.documents import Json
 from extender.model.parsing.times import timestamp
@@ -78,6 +78,8 @@ def read_device_class(raw: Json) -> DeviceClass:
 
 
 def read_claim_template(raw: Json) -> ClaimSpec:
+    if "devices" in raw.get("spec", {}):
+        raise InvalidInput("a template has its devices under spec.spec, not under spec")
     return _spec(raw.get("spec", {}).get("spec", {}))
 
 
@@ -133,8 +135,8 @@ class _Unknown(Exception):
 
 def _alternatives(raw: Json) -> tuple[Request, ...]:
     name = raw.get("name", "")
-    if "exactly" in raw:
-        return (_request(name, raw["exactly"]),)
+    if "exactly" in raw or raw.get("deviceClassName"):  # v1beta1 has no `exactly` around the fields
+        return (_request(name, raw.get("exactly", raw)),)
     if not raw.get("firstAvailable"):
         raise _Unknown("a request has neither exactly nor firstAvailable")
     return tuple(_request(f"{name}/{each.get('name', '')}", each) for each in raw["firstAvailable"])
@@ -143,11 +145,13 @@ def _alternatives(raw: Json) -> tuple[Request, ...]:
 def _request(name: str, raw: Json) -> Request:
     if (mode := raw.get("allocationMode") or "ExactCount") not in ("ExactCount", "All"):
         raise _Unknown(f"the allocationMode {excerpt(mode)} is unknown")
+    if raw.get("count", 0) < 0:
+        raise InvalidInput(f"the count of request {excerpt(name)} is negative")
     return Request(
         name=name,
         device_class=raw.get("deviceClassName", ""),
         selectors=read_selectors(raw),
-        wanted=ALL if mode == "All" else max(raw.get("count", 1), 1),
+        wanted=ALL if mode == "All" else raw.get("count") or 1,
         admin_access=raw.get("adminAccess", False),
         tolerations=read_tolerations(raw),
         capacity=read_quantities(raw.get("capacity", {}).get("requests", {})),

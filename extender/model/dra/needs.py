@@ -1,7 +1,7 @@
 """What a pod's claims come to on one cluster, once their names have been looked up."""
 
 from collections import Counter
-from collections.abc import Collection, Hashable, Iterator
+from collections.abc import Collection, Hashable, Iterable, Iterator
 from typing import NamedTuple, TypeAlias
 
 from extender.model.dra.allocator import Specs, candidates
@@ -21,6 +21,8 @@ class Need(NamedTuple):
     node_terms: tuple[tuple[NodeTerm, ...], ...] = ()  # to which those tie the pod
     # Plain requests that DRA serves on the nodes which do not list the resource. Each is named after it.
     extended: tuple[Request, ...] = ()
+    joins_others: bool = False  # in an allocated claim, which would then outlast them
+    shared_cards: tuple[tuple[ClaimKey, str, int], ...] = ()  # of claims that another pod may take first
     attributes: tuple[str, ...] = ()  # the names that all of these read
     missing: str | None = None  # an object that has to be made first
     unknown: tuple[str, ...] = ()  # why some of its claims are left out here
@@ -39,10 +41,18 @@ class Need(NamedTuple):
     @property
     def likeness(self) -> Hashable:
         """Equal for pods whose claims fit the same nodes."""
-        return self.claims, self.allocated, self.node_terms, self.extended, self.missing
+        return self.claims, self.allocated, self.node_terms, self.extended, self.missing, self.joins_others
 
 
 NO_NEED = Need()
+
+
+def cards_shared_by(needs: Iterable[Need]) -> Counter[str]:
+    """Those that these pods take between them, and that are in the demand of none."""
+    cards: Counter[str] = Counter()
+    for _, resource, count in {each for need in needs for each in need.shared_cards}:
+        cards[resource] += count
+    return cards
 
 
 class Appraisal(NamedTuple):

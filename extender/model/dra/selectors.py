@@ -1,5 +1,6 @@
 """Device selectors, which are CEL expressions. Like devices are evaluated once."""
 
+import threading
 from functools import lru_cache
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
@@ -33,6 +34,7 @@ class _Selector(NamedTuple):
 
 # Bounded by characters, each of which can take hundreds of bytes. It holds a thousand usual selectors.
 _COMPILED: LRUCache[str, tuple[int, _Selector | str]] = LRUCache(200_000, getsizeof=lambda each: each[0])
+_COMPILING = threading.Lock()  # the rebalancer plans in a thread
 
 
 def attributes_read(expression: str, published: frozenset[str]) -> frozenset[str]:
@@ -58,8 +60,9 @@ def selects(expression: str, device: Device) -> bool:
 def _compiled(expression: str) -> _Selector:
     if len(expression) > MAX_LENGTH:
         raise Unevaluated(f"the selector {excerpt(expression)} is longer than {MAX_LENGTH:,} characters")
-    if (known := _COMPILED.get(expression)) is None:
-        known = _COMPILED[expression] = len(expression), _compile(expression)
+    with _COMPILING:
+        if (known := _COMPILED.get(expression)) is None:
+            known = _COMPILED[expression] = len(expression), _compile(expression)
     if isinstance(selector := known[1], str):
         raise Unevaluated(f"the selector {excerpt(expression)} {selector}")
     return selector

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 from extender.model.dra.capacity import Capacity, qualified, read_capacity
 from extender.model.dra.drivers import CARD_IDENTITY, Gpu, read_gpu
+from extender.model.errors import InvalidInput
 from extender.model.parsing import limits
 from extender.model.parsing.documents import Json
 from extender.model.parsing.quantity import thousandths_of
@@ -58,12 +59,15 @@ def read_slice(raw: Json) -> Slice:
     driver, pool = sys.intern(spec.get("driver", "")), spec.get("pool", {})
     name = sys.intern(pool.get("name", ""))
     limits.SLICE_DEVICES.check(len(spec.get("devices", ())))
+    devices = tuple(_device(driver, name, each | each.get("basic", {})) for each in spec.get("devices", ()))
+    if len({each.name for each in devices}) < len(devices):
+        raise InvalidInput("two of its devices have the same name")
     return Slice(
         pool=(driver, name),
         generation=pool.get("generation", 0),
         slices_in_pool=pool.get("resourceSliceCount", 1),
         node=sys.intern(spec.get("nodeName", "")),
-        devices=tuple(_device(driver, name, each) for each in spec.get("devices", ())),
+        devices=devices,
         counters=_counters(spec.get("sharedCounters", ()), "name"),
     )
 

@@ -6,27 +6,28 @@ from extender.model.parsing.object_schema import METADATA, NODE_SELECTOR, TAINTS
 _SELECTORS = list_of(record(cel=record(expression=text)))
 _COUNTERS = map_of(record(value=text))
 _REQUEST_POLICY = record(default=text, validValues=TEXTS, validRange=record(min=text, max=text, step=text))
-_DEVICE = record(
-    name=text,
-    attributes=map_of(record(string=text, int=size, bool=flag, version=text)),
-    capacity=map_of(record(value=text, requestPolicy=_REQUEST_POLICY)),
-    consumesCounters=list_of(record(counterSet=text, counters=_COUNTERS)),
-    taints=TAINTS,
-    allowMultipleAllocations=flag,
-)
-_REQUEST = record(
-    name=text,
-    deviceClassName=text,
-    selectors=_SELECTORS,
-    allocationMode=text,
-    count=size,
-    adminAccess=flag,
-    tolerations=TOLERATIONS,
-    capacity=record(requests=text_map),
-)
+_OF_A_DEVICE = {
+    "attributes": map_of(record(string=text, int=size, bool=flag, version=text)),
+    "capacity": map_of(record(value=text, requestPolicy=_REQUEST_POLICY)),
+    "consumesCounters": list_of(record(counterSet=text, counters=_COUNTERS)),
+    "taints": TAINTS,
+    "allowMultipleAllocations": flag,
+}
+_DEVICE = record(name=text, basic=record(**_OF_A_DEVICE), **_OF_A_DEVICE)  # v1beta1 has them under `basic`
+_OF_A_REQUEST = {
+    "name": text,
+    "deviceClassName": text,
+    "selectors": _SELECTORS,
+    "allocationMode": text,
+    "count": size,
+    "adminAccess": flag,
+    "tolerations": TOLERATIONS,
+    "capacity": record(requests=text_map),
+}
+_REQUEST = record(**_OF_A_REQUEST)
 _CLAIM_SPEC = record(
     devices=record(
-        requests=list_of(record(name=text, exactly=_REQUEST, firstAvailable=list_of(_REQUEST))),
+        requests=list_of(record(exactly=_REQUEST, firstAvailable=list_of(_REQUEST), **_OF_A_REQUEST)),
         constraints=list_of(record(requests=TEXTS, matchAttribute=text, distinctAttribute=text)),
     )
 )
@@ -59,7 +60,7 @@ RESOURCE_CLAIM = record(
         reservedFor=list_of(record(resource=text, name=text, uid=text)),
     ),
 )
-CLAIM_TEMPLATE = record(metadata=METADATA, spec=record(spec=_CLAIM_SPEC))
+CLAIM_TEMPLATE = record(metadata=METADATA, spec=record(spec=_CLAIM_SPEC, devices=record()))
 TAINT_RULE = record(
     metadata=METADATA,
     spec=record(

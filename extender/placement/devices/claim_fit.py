@@ -50,15 +50,21 @@ class _ClaimMemos(Memos):
 )
 def claimed_devices(state: CycleState) -> Refusals:
     need, cluster = state.pod_info.need, state.cluster
+    reachable = state.everywhere()
     for terms in need.node_terms:
-        elsewhere = ~matches_any_term(cluster.nodes, terms, state.slots)
-        yield Refusal("resourceclaim not available on the node"), elsewhere
+        reachable &= matches_any_term(cluster.nodes, terms, state.slots)
+        yield Refusal("resourceclaim not available on the node"), ~reachable
+    if need.joins_others and need.node_terms:
+        # As when a victim's replacement names the victim's claim.
+        reason = "its resourceclaim would keep devices that another pod waits for"
+        yield Refusal(reason, Status.RESOLVABLE), _short_among(state, reachable)
     if not need.is_evaluated:
         yield from _by_amount(state)
         return
     for slot in _slots_of_shared_claims(state).values():
         reason = "another pod that shares its resourceclaim is going elsewhere"
         yield Refusal(reason, Status.RESOLVABLE), state.slots != slot
+        yield Refusal(CANNOT_ALLOCATE, Status.RESOLVABLE), _short_among(state, state.slots == slot)
     outcome, detail = _answers(state).outcome, partial(claim_diagnostics.short_of_devices, state)
     yield Refusal(CANNOT_ALLOCATE, detail=detail), outcome == _NEVER
     yield Refusal(CANNOT_ALLOCATE, Status.RESOLVABLE, detail=detail), outcome == _FULL
@@ -103,6 +109,13 @@ def first_choice(state: CycleState) -> Ints | None:
     """100 where each firstAvailable gets its first entry, and less for each entry that is passed over."""
     most = sum(len(request) - 1 for _, spec in state.pod_info.need.claims for request in spec.requests)
     return 100 * (most - _answers(state).fallbacks) // most if most else None
+
+
+def _short_among(state: CycleState, among: Mask) -> Mask:
+    """Where a pod has been promised devices that are not free yet."""
+    short, use = among.copy(), state.cluster.device_use
+    short[among] = [use.on(slot).is_short for slot in state.slots[among].tolist()]
+    return short
 
 
 def _by_amount(state: CycleState) -> Refusals:

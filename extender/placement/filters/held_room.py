@@ -49,7 +49,8 @@ def would_delay(state: CycleState, held: dict[str, HeldRoom]) -> Mask:
     for resource, amount in demand.items():
         kept = np.array([each.requests.get(resource, 0) for each in held.values()])
         free = cluster.nodes.allocatable_of(resource)[slots] - cluster.assumed.requested(resource)[slots]
-        short |= (kept > 0) & (amount > 0) & (free - amount < kept)
+        # One more user keeps a claim's cards from coming free, although it takes none.
+        short |= (kept > 0) & ((amount > 0) | state.pod_info.need.joins_others) & (free - amount < kept)
     delays: Mask = cluster.nodes.mask_of(slots[short])[state.slots]
     members = ((cluster.pods.get(uid), node) for node, each in held.items() for uid in each.uids)
     clashing = [each.on(node, None) for each, node in members if each and _may_clash(pod, each)]

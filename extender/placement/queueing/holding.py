@@ -9,6 +9,7 @@ from functools import partial
 from typing import TypeAlias
 
 from extender.cluster.arrays import Mask, grown
+from extender.model.dra.needs import cards_shared_by
 from extender.model.jobs import JobKey
 from extender.model.node_annotations.held_room import HeldRoom
 from extender.model.pod.info import PodInfo
@@ -141,7 +142,7 @@ class Holder:
                 namespace=job.owner[0],
                 job=job.owner[1],
                 uids=_uids(placements, own.get(node), job),
-                requests=sum((Counter(real_demand(each.pod_info.pod)) for each in placements), Counter()),
+                requests=_requests(placements),
                 priority=job.first.pod.priority,
                 queued=_moment(job.place(self._cluster)[1]),
                 began=began,
@@ -195,6 +196,11 @@ class _Searches:
             if self._endings.now < held.picked.timestamp() + stay:
                 seconds = 0
         return seconds, bool(seat.gone), not held, len(seat.gone)
+
+
+def _requests(placements: list[Placement]) -> Counter[str]:
+    shared = cards_shared_by(each.pod_info.need for each in placements)
+    return sum((Counter(real_demand(each.pod_info.pod)) for each in placements), shared)
 
 
 def _uids(placements: list[Placement], earlier: HeldRoom | None, job: WaitingJob) -> tuple[str, ...]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from extender.cluster.state import Cluster
+from extender.model.dra.needs import cards_shared_by
 from extender.model.jobs import JobKey, short_name
 from extender.model.pod.info import PodInfo
 from extender.placement.admission.gangs import gang_key, queue_order, stating_the_size
@@ -31,7 +32,8 @@ class WaitingJob:
 
     @cached_property
     def gpus(self) -> int:
-        return sum(sum(each.gpus.values()) for each in self.members)
+        shared = cards_shared_by(each.need for each in self.members)
+        return sum(sum(each.gpus.values()) for each in self.members) + shared.total()
 
     @property
     def is_large(self) -> bool:

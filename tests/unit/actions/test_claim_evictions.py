@@ -203,3 +203,69 @@ def test_a_waiting_claim_counts_among_the_waiting_jobs():
     rig = evicting(*dra_nodes("a"), *full("a"), claimant("large", 8))
     asyncio.run(rig.jobs.report())
     assert sum(each.value for each in rig.service.metrics.waiting_jobs.collect()[0].samples) == 1
+
+
+def naming(name, claim_name="shared", **options):
+    return claiming(pod(name, **options), claim=claim_name)
+
+
+def test_a_victims_replacement_cannot_rejoin_its_claim():
+    victim = naming("victim", node="a")
+    held = allocated(claim("shared"), "a", "gpu-0", reserved_for=[victim])
+    rig = evicting(*dra_nodes("a", 1), victim, held)
+    assert rig.filter(naming("replacement")).passed == ["a"]
+
+    rig.add(claimant("urgent", priority=9))
+
+    assert rig.wait().evicted == ["victim"]
+    assert rig.filter(naming("replacement")).passed == []
+
+
+def test_nobody_joins_a_claim_whose_cards_a_waiting_job_holds():
+    user = naming("user", node="a")
+    held = allocated(claim("shared"), "a", "gpu-0", reserved_for=[user])
+    rig = evicting(*dra_nodes("a"), user, held, *aged(HOUR, claimant("large", 8)))
+    assert (list(rig.held()), rig.filter(naming("late")).passed) == (["a"], [])
+
+
+@pytest.mark.parametrize("as_gang", [False, True])
+def test_pods_that_share_a_claim_evict_once_between_them(as_gang):
+    members = gang("train", 2, gpus=0, priority=9) if as_gang else [pod(name, priority=9) for name in "pq"]
+    running = *holding("x", "a", [0]), *holding("y", "b", [0])
+    sharers = [claiming(each, claim="shared") for each in members]
+    rig = evicting(*dra_nodes("ab", 1), *running, claim("shared"), *sharers)
+    assert len(rig.wait().wait(6).evicted) == 1
+
+
+def test_room_is_held_for_a_gang_that_shares_one_claim():
+    members = aged(HOUR, *(claiming(each, claim="shared") for each in gang("train", 2, gpus=0)))
+    rig = evicting(*dra_nodes("a"), *holding("x", "a", [0]), claim("shared", request(count=8)), *members)
+    assert rig.cluster.holds.held()["a"].requests[GPU] == 8
+
+
+def test_a_pod_whose_room_a_more_urgent_one_takes_plans_again_at_once():
+    running = *holding("x", "a", [0]), *holding("y", "b", [0])
+    rig = evicting(*dra_nodes("ab", 1), *running, claimant("urgent", priority=5))
+    assert len(rig.wait().evicted) == 1
+
+    rig.add(claimant("top", priority=9))
+
+    assert sorted(rig.wait().wait().wait().evicted) == ["x", "y"]
+
+
+def test_a_pod_hears_once_that_only_a_safeguard_is_in_its_way():
+    rig = evicting(*dra_nodes("a"), *full("a", gpus=8, labels={"app": "db"}), app_budget("db", 0), URGENT)
+    assert rig.wait(6).wait(6).events == [("urgent", "FailedPreemption")]
+
+
+def test_a_plan_holds_while_a_members_claim_is_allocated_and_its_bind_has_not_come():
+    members = [claiming(each, claim=each["metadata"]["name"]) for each in gang("train", 2, gpus=0)]
+    claims = [claim(f"train-{n}", request(count=8)) for n in range(2)]
+    rig = evicting(*dra_nodes("ab"), *claims, *members)
+    (node_name,) = rig.offered("train-0")
+    plan = rig.jobs.gangs.planner.states[rig.cluster.pods["train-0"].job].plan
+
+    rig.add(allocated(claims[0], node_name, *(f"gpu-{n}" for n in range(8)), reserved_for=members[:1]))
+
+    assert plan.has_room()
+    assert rig.wait().bind("train-0", node_name) == ""

@@ -1,8 +1,12 @@
 """`top`, `explain`, `schedule`, `snapshot` and `simulate` on GPUs that DRA or HAMi hands out."""
 
+import copy
+
 import pytest
 
-from tests.harness.builders import GPU, gpu_node, node, pod
+from extender.inspection.doctor.gpu_labels import check_gpu_labels
+from extender.model.errors import InvalidInput
+from tests.harness.builders import GPU, annotations, gpu_node, node, pod
 from tests.harness.dra_builders import (
     MIG,
     NVIDIA,
@@ -12,6 +16,7 @@ from tests.harness.dra_builders import (
     claim,
     claim_template,
     claiming,
+    device_class,
     dynamic_mig_slices,
     matching,
     nvidia_slice,
@@ -22,6 +27,7 @@ from tests.harness.dra_builders import (
 )
 from tests.harness.dra_clusters import L4, claimant, definitions, dra_nodes, full, holding
 from tests.harness.in_process.cli import answer, invoke
+from tests.harness.in_process.engine import InProcessEngine
 from tests.harness.share_builders import card, share_pod, shared_node, tenant
 
 INDEX = f"device.attributes['{NVIDIA}'].index == 0"
@@ -222,3 +228,51 @@ def test_a_taint_rule_takes_cards_out_of_reach(saved, selector, stranded):
     for objects in ([rule, *dra_nodes("ab", 2), *definitions()], [*definitions(), *dra_nodes("ab", 2), rule]):
         counts = by_node(answer("top", "--snapshot", saved(*objects))["models"])
         assert (counts["a"][3], counts["b"][3]) == stranded
+
+
+def test_objects_of_v1beta1_are_read(saved):
+    def as_beta(raw):
+        raw = copy.deepcopy(raw) | {"apiVersion": "resource.k8s.io/v1beta1"}
+        if raw["kind"] == "ResourceSlice":
+            raw["spec"]["devices"] = [
+                {"name": each.pop("name"), "basic": each} for each in raw["spec"]["devices"]
+            ]
+        else:
+            raw["spec"]["spec"]["devices"]["requests"] = [{"name": "gpu", **request(count=3)["exactly"]}]
+        return raw
+
+    objects = (
+        device_class(),
+        node("a"),
+        node("b"),
+        claiming(pod("p", **annotations(gpu_models="H100")), template="wish"),
+    )
+    older = nvidia_slice("a", 2), nvidia_slice("b", 3), claim_template("wish")
+    found = explained(saved(*objects, *map(as_beta, older)))
+    assert (found["fitting"], found["node"], found["notEvaluated"]) == (1, "b", [])
+
+
+@pytest.mark.parametrize(
+    ("slip", "message"),
+    [
+        (claim("wish") | {"kind": "ResourceClaimTemplate"}, "under spec.spec"),
+        (claim("wish", request(count=-1)), "is negative"),
+        (nvidia_slice("a", [0, 0]), "the same name"),
+    ],
+)
+def test_slips_in_a_written_file_are_named(saved, slip, message):
+    with pytest.raises(InvalidInput, match=message):
+        invoke("top", "--snapshot", saved(node("a"), slip))
+
+
+def test_a_file_with_claims_and_no_slices_gets_a_warning(saved, caplog):
+    invoke("top", "--snapshot", saved(*dra_nodes("a"), claimant("p")))
+    assert not caplog.records
+    invoke("top", "--snapshot", saved(node("a"), claimant("p")))
+    assert "no ResourceSlices were read" in caplog.text
+
+
+def test_doctor_warns_of_cards_that_are_handed_out_twice():
+    engine = InProcessEngine(gpu_node("both"), nvidia_slice("both"), *dra_nodes("a"), gpu_node("b")).engine
+    (finding,) = check_gpu_labels(engine)
+    assert "both a device plugin and a DRA driver: both" in str(finding)
