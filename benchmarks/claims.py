@@ -9,7 +9,7 @@ from benchmarks import bed, objects
 from benchmarks.latency import Caller
 from benchmarks.scale import PATIENCE, interleaved_medians
 from tests.harness import dra_builders as dra
-from tests.harness.builders import CARDS, GPU, with_metadata
+from tests.harness.builders import CARDS, GPU
 from tests.harness.dra_clusters import definitions
 from tests.harness.waiting import wait_until
 
@@ -47,16 +47,11 @@ def seed_claimed(plane, nodes, taken):
 
     def running(number):
         pod = objects.fat_pod(number, node=objects.node_name(taken[number][0]))
-        return dra.claiming(pod, template="any", generated=f"{pod['metadata']['name']}-gpu")
+        return dra.claiming(pod, template="any", generated=f"{pod['metadata']['name']}-claim-0")
 
     def made_for(number):
         pod = running(number)
-        name, namespace, uid = (pod["metadata"][key] for key in ("name", "namespace", "uid"))
-        made = with_metadata(
-            dra.claim(f"{name}-gpu", namespace=namespace),
-            annotations={"resource.kubernetes.io/pod-claim-name": "claim-0"},
-            ownerReferences=[{"apiVersion": "v1", "kind": "Pod", "name": name, "uid": uid}],
-        )
+        made = dra.made_from(TEMPLATES["a claim"], pod, "claim-0")
         return dra.allocated(made, pod["spec"]["nodeName"], f"gpu-{taken[number][1]}", reserved_for=[pod])
 
     bed.seed(plane, "minions", map(without_plugin, range(nodes)))

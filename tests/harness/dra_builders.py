@@ -82,6 +82,18 @@ def claim_template(name, *requests, **options):
     return built | {"kind": "ResourceClaimTemplate", "spec": {"spec": built["spec"]}}
 
 
+def made_from(template, pod, entry):
+    """The claim that the controller manager makes for this entry of the pod."""
+    owner = with_uid(pod)["metadata"]
+    metadata = {
+        "name": f"{owner['name']}-{entry}",
+        "namespace": owner["namespace"],
+        "annotations": {"resource.kubernetes.io/pod-claim-name": entry},
+        "ownerReferences": [{"apiVersion": "v1", "kind": "Pod", "name": owner["name"], "uid": owner["uid"]}],
+    }
+    return template | {"kind": "ResourceClaim", "metadata": metadata, "spec": template["spec"]["spec"]}
+
+
 # Changed copies of an object.
 
 

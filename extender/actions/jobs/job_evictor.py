@@ -46,6 +46,9 @@ class JobEvictor:
         """Whether we evict for these, and do not leave that to kube-scheduler."""
         if any(each.unevaluated or each.need.unknown for each in members):
             return False
+        # A pod cannot start before its claims have been made, which a quota may prevent.
+        if any(claim is None for each in members for *_, claim in self._cluster.claims.entries_of(each.pod)):
+            return False
         knows_claims = self._cluster.catalog.resource_claims.listed
         return self.for_gangs or (knows_claims and any(each.need.is_evaluated for each in members))
 

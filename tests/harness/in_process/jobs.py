@@ -11,6 +11,7 @@ from extender.actions.preemption.reserve_and_evict import ReserveAndEvict
 from extender.kube.api import Forbidden
 from extender.model.parsing.times import timestamp_text
 from tests.harness.builders import terminating, with_metadata
+from tests.harness.dra_builders import made_from
 from tests.harness.in_process.engine import drop
 from tests.harness.in_process.extender import InProcessExtender
 
@@ -28,7 +29,7 @@ class InProcessJobs(InProcessExtender):
 
     def __init__(self, *objects, evict_for=(), **options):
         super().__init__(**options)
-        self.events, self.evicted, self.guarded = [], [], set()
+        self.events, self.evicted, self.guarded, self.over_quota = [], [], set(), set()
         self.cluster.wall_clock = lambda: START + self.now
         service, engine = self.service, self.service.engine
         waiting = WaitingPods(engine, ["default-scheduler"])
@@ -54,8 +55,20 @@ class InProcessJobs(InProcessExtender):
                 await self._around.errands.get_nowait()
 
         self.now += seconds
+        self._make_claims()
         asyncio.run(rounds())
         return self
+
+    def _make_claims(self):
+        """What the claim controller does for each waiting pod that names a template."""
+        for (kind, name), raw in list(self.api.objects.items()):
+            is_served = kind == "Pod" and not raw["spec"].get("nodeName") and name not in self.over_quota
+            for entry in raw["spec"].get("resourceClaims", ()) if is_served else ():
+                template = self.api.objects.get(
+                    ("ResourceClaimTemplate", entry.get("resourceClaimTemplateName"))
+                )
+                if template:
+                    self.add(made_from(template, raw, entry["name"]))
 
     def end(self, *names):
         for name in names:

@@ -269,3 +269,13 @@ def test_a_plan_holds_while_a_members_claim_is_allocated_and_its_bind_has_not_co
 
     assert plan.has_room()
     assert rig.wait().bind("train-0", node_name) == ""
+
+
+def test_nobody_is_evicted_until_the_pods_claim_has_been_made():
+    rig = evicting(*dra_nodes("a"), *full("a", gpus=8))
+    rig.over_quota.add("urgent")
+    rig.add(URGENT)
+    assert rig.wait().evicted == []
+
+    rig.over_quota.clear()
+    assert rig.wait().evicted == ["a0"]
