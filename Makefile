@@ -37,6 +37,7 @@ bench: $(VENV)/.dev
 	$(BIN)/python -m benchmarks.gangs
 	$(BIN)/python -m benchmarks.agreement
 	$(BIN)/python -m benchmarks.lifecycles
+	$(BIN)/python -m benchmarks.fleets
 	$(MAKE) test-long
 
 clean:

@@ -8,6 +8,7 @@ from extender.simulate.workload import CARD, Machine, PodType
 
 GPU = "nvidia.com/gpu"
 MODEL_LABEL = "nvidia.com/gpu.product"
+_MEMORY_LABEL = "nvidia.com/gpu.memory"
 _PODS_PER_CARD = 100  # high, so that a card runs out of memory first
 _NO_POD_LIMIT = 1_000_000  # the traces have no limit on a node's pods
 
@@ -16,6 +17,8 @@ def node_object(machine: Machine, shared: bool) -> Json:
     """A shared node is one that runs HAMi's plugin. Its cards have 1000 MiB, so a MiB is a thousandth."""
     room = _amounts(machine.cpu_milli, machine.memory_mib) | {"pods": str(_NO_POD_LIMIT)}
     labels = {"kubernetes.io/hostname": machine.name, MODEL_LABEL: machine.model}
+    if machine.card_memory_mib:
+        labels[_MEMORY_LABEL] = str(machine.card_memory_mib)
     metadata: Json = {"name": machine.name, "labels": labels}
     if machine.cards:
         room[GPU] = str(machine.cards * (_PODS_PER_CARD if shared else 1))

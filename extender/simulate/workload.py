@@ -15,6 +15,7 @@ class Machine(NamedTuple):
     memory_mib: int
     cards: int
     model: str
+    card_memory_mib: int = 0  # 0: the node does not say, so its cards count as neither small nor large
 
 
 class PodType(NamedTuple):
