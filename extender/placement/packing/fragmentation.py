@@ -30,9 +30,9 @@ def best_card(state: CycleState) -> int:
     return int(_best_outcomes(state)[1][0])
 
 
-def premiums(state: CycleState) -> Floats:
+def pressure(state: CycleState) -> Floats:
     mix = current_mix(state)
-    return mix.premium[mix.node_class[state.slots]]
+    return mix.pressure[mix.node_class[state.slots]]
 
 
 def _best_outcomes(state: CycleState) -> Columns:

@@ -12,8 +12,9 @@ from extender.placement.packing.gpu_room import installed_gpus, room_on
 
 # Cards sold under one size report slightly different amounts: 81559 and 81920 MiB are both "80GB".
 _SAME_SIZE = 1.1
-# In GPUs: a card counts as sought after when it is worth this much more than another on offer.
-_SOUGHT_AFTER = 1.0
+# A card is sought after when the pods that need its node hold half a GPU for each one left for them, over
+# and above the least wanted card on offer. So they keep room to grow to three times their size.
+_SOUGHT_AFTER = 0.5
 _LONG_RUN_SECONDS = 6 * 3600  # gets half the points, which tells minutes from hours and hours from days
 
 
@@ -32,7 +33,7 @@ def model_order(state: CycleState) -> Ints | None:
 def smallest_card(state: CycleState, viable: Mask) -> Floats | None:
     """100 for the smallest card that serves; under 50 for the others, so that packing cannot outvote it.
 
-    A card gets 0, however small, when other pods require its model and it is running out.
+    A card gets 0, however small, when other pods need nodes like its own and those are running out.
     """
     resource = next(iter(state.pod_info.gpus))
     key = smallest_card, resource, state.policy.gpu
@@ -40,8 +41,8 @@ def smallest_card(state: CycleState, viable: Mask) -> Floats | None:
     if not len(by_slot) or not np.count_nonzero(viable):
         return None
     sizes = by_slot[state.slots]
-    premiums = fragmentation.premiums(state)
-    sought_after = premiums > premiums[viable].min() + _SOUGHT_AFTER
+    pressure = fragmentation.pressure(state)
+    sought_after = pressure > pressure[viable].min() + _SOUGHT_AFTER
     if not len(on_offer := sizes[viable & (sizes > 0) & ~sought_after]):
         return None
     smallest = int(on_offer.min())

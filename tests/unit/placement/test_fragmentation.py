@@ -45,6 +45,38 @@ def test_a_model_that_other_pods_insist_on_is_left_to_them(wanted, expected):
     assert placer.best(pod("p", gpus=1)) == {expected}
 
 
+def groups(names):
+    return {name.partition("-")[0] for name in names}
+
+
+@pytest.mark.parametrize(("insisting", "expected"), [(8, "small"), (48, "large")])
+def test_a_small_card_is_passed_over_only_when_those_who_insist_on_it_are_short_of_room(insisting, expected):
+    placer = InProcessEngine(
+        *(gpu_node(f"small-{i}", gpus=4, card="A10") for i in range(16)),
+        *(gpu_node(f"large-{i}", card="A100") for i in range(12)),
+    )
+    for i in range(insisting // 4):
+        placer.add(*running(4, f"small-{i}", gpus=1, **annotations(gpu_models="A10")))
+    assert groups(placer.best(pod("p", gpus=1))) == {expected}
+
+
+@pytest.mark.parametrize(("trainers", "expected"), [(1, "small"), (6, "large")])
+def test_a_small_card_is_passed_over_when_large_pods_are_short_of_nodes_like_its_own(trainers, expected):
+    placer = InProcessEngine(
+        *(gpu_node(f"small-{i}", gpus=8, card="A10") for i in range(8)),
+        *(gpu_node(f"large-{i}", gpus=2, card="A100") for i in range(8)),
+    )
+    placer.add(*(pod(f"trainer-{i}", gpus=8, node=f"small-{i}") for i in range(trainers)))
+    assert groups(placer.best(pod("p", gpus=1))) == {expected}
+
+
+def test_a_nearly_free_node_is_left_to_drain_for_large_pods():
+    placer = InProcessEngine(gpu_node("seven-free"), gpu_node("four-free"), gpu_node("a"), gpu_node("b"))
+    placer.add(pod("x", gpus=1, node="seven-free"), pod("y", gpus=4, node="four-free"))
+    placer.add(pod("trainer", gpus=8, node="a"), pod("other-trainer", gpus=8, node="b"))
+    assert placer.best(pod("p", gpus=1)) == {"four-free"}
+
+
 def test_pods_that_have_no_node_yet_teach_nothing():
     placer = InProcessEngine(gpu_node("a100", card="A100"), gpu_node("h100", card="H100"))
     placer.add(*(pod(f"waiting-{i}", gpus=1, **annotations(gpu_models="H100")) for i in range(8)))
