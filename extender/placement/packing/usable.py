@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from extender.cluster.arrays import Ints
 from extender.placement.packing.gpu_room import Room, Singles
 
 # A free GPU is "fed" if the node has the CPU and memory for a pod to use it. Pods differ, so a node is
@@ -19,6 +20,7 @@ class Sizes(NamedTuple):
     per_cpu: Singles  # 1 / millicores
     per_byte: Singles
     cards: Singles
+    share: Ints  # its column in `fractions`: many sizes take the same part of a card
 
 
 def pods_fed(room: Room, sizes: Sizes) -> Singles:
@@ -29,7 +31,7 @@ def pods_fed(room: Room, sizes: Sizes) -> Singles:
 
 
 def usable(room: Room, sizes: Sizes, fractions: Singles, pods: Singles) -> Singles:
-    """GPUs that each size could use on each node. `fractions` is its part of one card there.
+    """GPUs that each size could use on each node. `fractions` has each share's part of one card there.
 
     With one idle card and 0.3 of another free, a 0.25 share could use 1.3, a 0.5 share 1, and a
     two-card pod none. With CPU for only one such 0.5 share, 0.75 is fed and it counts 0.81.
@@ -39,9 +41,9 @@ def usable(room: Room, sizes: Sizes, fractions: Singles, pods: Singles) -> Singl
         pieces = np.sort(room.partial, axis=1)
         pieces = pieces[:, pieces.max(axis=0) > 0]
         large_enough = pieces[:, :, None] >= (fractions - _ROUNDING)[:, None, :]
-        gpus += (pieces[:, None, :] @ large_enough.astype(np.float32))[:, 0]
-    unfed = np.maximum(gpus - pods * fractions * (sizes.cards * _FEEDING_SLACK), 0)
-    gpus -= _UNFED_LOSS * unfed
+        gpus += (pieces[:, None, :] @ large_enough.astype(np.float32))[:, 0].take(sizes.share, axis=1)
+    fed = pods * fractions.take(sizes.share, axis=1) * (sizes.cards * _FEEDING_SLACK)
+    gpus -= _UNFED_LOSS * (gpus - np.minimum(gpus, fed))
     gpus *= pods >= 1 - _ROUNDING
     return gpus
 

@@ -67,7 +67,7 @@ class WorkloadMix:
     sizes: Sizes
     node_class: Ints  # per slot
     card_memory: Ints  # per class
-    fractions: Singles  # per class and size
+    fractions: Singles  # per class and share
     weights: Singles  # per class and size: the worth of a usable GPU
     reach_weights: Singles  # per class and size: the worth of a pod within reach
     pressure: Floats  # per class: how short of room the pods that need it are
@@ -109,10 +109,12 @@ def _learn(state: CycleState) -> WorkloadMix:
     kinds = [*imagined, *seen]
     sizes = list(dict.fromkeys(size for _, size in kinds))
     restrictions = list(dict.fromkeys(each for r, _ in kinds for each in (r, r._replace(insists=b""))))
-    classes, columns = _classes(state, restrictions, sizes, card_memory, node_types), _as_columns(sizes)
-    fractions = np.ones((len(classes.card_memory), len(sizes)), dtype=np.float32)
-    for column, size in enumerate(sizes):
-        fractions[:, column] = fraction_of_card(size, classes.card_memory)
+    shares = list(dict.fromkeys(map(_share_of, sizes)))
+    classes = _classes(state, restrictions, sizes, card_memory, node_types)
+    columns = _as_columns(sizes, shares)
+    fractions = np.ones((len(classes.card_memory), len(shares)), dtype=np.float32)
+    for column, share in enumerate(shares):
+        fractions[:, column] = fraction_of_card(share, classes.card_memory)
     supply = _supply(state, restrictions, classes, columns, fractions)
 
     running = _as_table(seen, restrictions, sizes)
@@ -122,7 +124,7 @@ def _learn(state: CycleState) -> WorkloadMix:
     popularity = pods * columns.cards**_CARDS_EXPONENT / typical.clip(_SMALLEST_FRACTION, 1)
     weights = class_weights(supply, popularity / max(popularity.sum(), 1e-9), pods * gpus).astype(np.float32)
     # A node is left to drain only for whole-card pods that the cluster does run, and that would fit it.
-    worth_draining = running.any(axis=0) & (fractions >= 1) & classes.fits.T
+    worth_draining = running.any(axis=0) & (fractions[:, columns.share] >= 1) & classes.fits.T
     return WorkloadMix(
         sizes=columns,
         node_class=classes.of_slot,
@@ -172,9 +174,14 @@ def _fits_when_empty(state: CycleState, sizes: list[Size]) -> Mask:
     return fits
 
 
-def _as_columns(sizes: list[Size]) -> Sizes:
+def _share_of(size: Size) -> Size:
+    return size._replace(cpu=0, memory=0, cards=1)
+
+
+def _as_columns(sizes: list[Size], shares: list[Size]) -> Sizes:
     rows = [(1 / max(size.cpu, 1), 1 / max(size.memory, 1), size.cards) for size in sizes]
-    return Sizes(*np.array(rows, np.float32).reshape(-1, 3).T.copy())
+    per_cpu, per_byte, cards = np.array(rows, np.float32).reshape(-1, 3).T.copy()
+    return Sizes(per_cpu, per_byte, cards, np.array([shares.index(_share_of(s)) for s in sizes], np.int64))
 
 
 def _as_table(counts: _Counts, restrictions: list[Restriction], sizes: list[Size]) -> Floats:
