@@ -57,7 +57,7 @@ def cell(figures, digits):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--fleets", type=int, default=12, help="how many to generate")
+    parser.add_argument("--fleets", type=int, default=16, help="how many to generate")
     parser.add_argument("--first-fleet", type=int, default=FIRST_FLEET, help="the generator's first seed")
     parser.add_argument("--seeds", type=int, default=5, help="arrival orders for each mix")
     parser.add_argument("--trace", nargs=2, type=Path, action="append", default=[], metavar=("NODES", "PODS"))

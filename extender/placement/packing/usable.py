@@ -10,7 +10,7 @@ from extender.placement.packing.gpu_room import Room, Singles
 # A free GPU is "fed" if the node has the CPU and memory for a pod to use it. Pods differ, so a node is
 # taken to feed 1.5 times as many as pods of one size could use.
 _FEEDING_SLACK = 1.5
-_UNFED_LOSS = 0.75  # an unfed GPU keeps a quarter of its worth, since a more frugal pod may still use it
+_UNFED_LOSS = 0.6  # an unfed GPU keeps the rest of its worth, since a more frugal pod may still use it
 _ROUNDING = 1e-5  # for the error of float32
 
 
@@ -34,7 +34,7 @@ def usable(room: Room, sizes: Sizes, fractions: Singles, pods: Singles) -> Singl
     """GPUs that each size could use on each node. `fractions` has each share's part of one card there.
 
     With one idle card and 0.3 of another free, a 0.25 share could use 1.3, a 0.5 share 1, and a
-    two-card pod none. With CPU for only one such 0.5 share, 0.75 is fed and it counts 0.81.
+    two-card pod none. With CPU for only one such 0.5 share, 0.75 is fed and it counts 0.85.
     """
     gpus: Singles = room.whole[:, None] * (room.whole[:, None] >= sizes.cards)
     if room.partial.size:

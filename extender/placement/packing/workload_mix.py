@@ -42,9 +42,9 @@ MAX_TURNOVER = 400
 _IMAGINED_PODS = 3
 _IMAGINED_SHARE = 0.9
 _SMALLEST_FRACTION = 0.1  # a pod weighs 1 / its share of a card, but at most ten times a whole-card pod
-# A pod weighs the cube root of its cards, so an 8-GPU pod counts as two. Less lets large pods starve as the
-# cluster fills, and more strands GPUs on the nodes that small pods are crowded onto.
-_CARDS_EXPONENT = 1 / 3
+# A pod weighs the fourth root of its cards, so an 8-GPU pod counts 1.7 times. Less lets large pods starve
+# as the cluster fills, and more strands GPUs on the nodes that small pods are crowded onto.
+_CARDS_EXPONENT = 0.25
 # Added to every supply, as a share of all GPUs, so that the last few do not become priceless.
 _CUSHION = 0.008
 
