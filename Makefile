@@ -39,6 +39,7 @@ bench: $(VENV)/.dev
 	$(BIN)/python -m benchmarks.agreement
 	$(BIN)/python -m benchmarks.claim_agreement
 	$(BIN)/python -m benchmarks.lifecycles
+	$(BIN)/python -m benchmarks.fleets
 	$(MAKE) test-long
 
 clean:
