@@ -27,8 +27,9 @@ policy: {}
 behindSchedulers: []
 
 # Evict lower priorities for `gangs` (see docs/jobs.md), for the DRA devices of a pod's `claims`, or for `shares`
-# of a card (needs sharedGpus.enabled). Grants the rights to evict any pod and to patch nodes.
-# `policy.eviction` limits the evictions for gangs and claims.
+# of a card (needs sharedGpus.enabled). With `teams`, evict borrowers so that a team gets its guarantee back
+# (see docs/teams.md). Grants the rights to evict any pod and to patch nodes.
+# `policy.eviction` limits the evictions for gangs, claims and teams.
 evictFor: []
 
 # Share cards on the nodes that run HAMi's device plugin. See docs/shared-gpus.md.

@@ -40,7 +40,7 @@ class _RefusedPod:
     pod_info: PodInfo
     policy: Policy
     refused_at: float
-    looked_at_revision: int = -1
+    looked_at: object = None  # what its last look depended on
     relaxes_at: float = math.inf
     nudges: int = 0
     not_before: float = 0.0
@@ -99,6 +99,7 @@ class Nudger:
     async def round(self) -> None:
         cluster, looks = self._engine.cluster, 0
         due: list[_RefusedPod] = []
+        cluster.expire_expected()
         for uid, waiting in list(self._waiting.items()):
             if looks == _LOOKS_PER_ROUND or len(due) == _NUDGES_PER_ROUND:
                 break
@@ -109,13 +110,18 @@ class Nudger:
             elif self._is_worth_a_look(waiting):
                 looks += 1
                 self._waiting.move_to_end(uid)
-                waiting.looked_at_revision = cluster.revision
+                waiting.looked_at = self._circumstances()
                 waiting.relaxes_at = waiting.pod_info.next_relaxation(cluster.wall_clock())
                 began = time.perf_counter()
                 if waiting.policy is not self._engine.policy or self._has_a_node(waiting.pod_info):
                     due.append(waiting)
                 await asyncio.sleep(rest_after(time.perf_counter() - began))
         await asyncio.gather(*map(self._nudge, due))
+
+    def _circumstances(self) -> tuple[int, int]:
+        """A pod that was expected and never came has counted against its team's cap."""
+        cluster = self._engine.cluster
+        return cluster.revision, cluster.expected.size if self._engine.policy.teams else 0
 
     def _has_left(self, waiting: _RefusedPod) -> bool:
         cluster = self._engine.cluster
@@ -124,7 +130,7 @@ class Nudger:
 
     def _is_worth_a_look(self, waiting: _RefusedPod) -> bool:
         cluster = self._engine.cluster
-        changed = waiting.looked_at_revision != cluster.revision or waiting.policy is not self._engine.policy
+        changed = waiting.looked_at != self._circumstances() or waiting.policy is not self._engine.policy
         has_relaxed = cluster.wall_clock() >= waiting.relaxes_at
         return waiting.armed and (has_relaxed or (changed and cluster.clock() >= waiting.not_before))
 
@@ -141,7 +147,7 @@ class Nudger:
         interval = min(2 ** min(max(waiting.nudges - QUICK_NUDGES, 0), 10), MAX_INTERVAL)
         waiting.not_before = self._engine.cluster.clock() + interval
         if error := await self._annotate(waiting.pod_info.pod):
-            waiting.armed, waiting.looked_at_revision = isinstance(error, NoAnswer | TooManyRequests), -1
+            waiting.armed, waiting.looked_at = isinstance(error, NoAnswer | TooManyRequests), None
 
     async def _annotate(self, pod: Pod) -> ApiError | None:
         stamp = datetime.now(UTC).isoformat(timespec="milliseconds")

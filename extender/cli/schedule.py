@@ -8,9 +8,12 @@ import typer
 from extender.cli.manifests import read_manifests
 from extender.cli.options import SharedGpus
 from extender.cli.sources import AsJson, Kubeconfig, PolicyFile, SnapshotFile, look, offline_engine
-from extender.cli.terminal import print_json, printable
+from extender.cli.teams_view import render_teams
+from extender.cli.terminal import print_json, printable, show
 from extender.model.parsing.documents import Json
-from extender.model.pod.record import scheduler_of
+from extender.model.pod.record import read_pod, scheduler_of
+from extender.placement.steps import complete
+from extender.placement.teams.standing import standings
 from extender.scheduler.offline import Outcome, schedule_offline
 
 
@@ -30,22 +33,36 @@ def schedule(
     pending = look(engine.cluster, snapshot, kubeconfig).pending
     pods = read_manifests(files, engine.cluster) if files else list(pending.pods.values())
     outcomes = schedule_offline(engine, pods, pending.read(engine.policy, set(map(scheduler_of, pods))))
+    waiting = {pod.uid: pod for pod in map(read_pod, pending.pods.values())}
+    waiting |= {each.pod.uid: each.pod for each in outcomes if not each.node}
+    teams = complete(standings(engine, waiting.values()))
     if as_json:
-        print_json({"pods": list(map(_as_json, outcomes))})
-    else:
-        typer.echo(_as_text(outcomes))
+        print_json({"pods": list(map(_as_json, outcomes)), "teams": teams})
+        return
+    typer.echo(_as_text(outcomes))
+    if table := list(render_teams(teams, every_row=True)):
+        show("", "Afterwards:", *table[1:])
+    if any(each.reclaims for each in outcomes):
+        typer.echo("\nA server reclaims only with --evict-for teams.")
 
 
 def _as_json(outcome: Outcome) -> Json:
     victims = [victim.full_name for victim in outcome.victims]
-    return {"pod": outcome.pod.full_name, "node": outcome.node, "victims": victims, "reason": outcome.reason}
+    return {
+        "pod": outcome.pod.full_name,
+        "node": outcome.node,
+        "victims": victims,
+        "reason": outcome.reason,
+        "reclaims": outcome.reclaims,
+    }
 
 
 def _as_text(outcomes: list[Outcome]) -> str:
     """Padded by hand: rich is too slow for a row per replica, and would fold long reasons."""
     rows = [("POD", "NODE", "NOTE")]
     for each in outcomes:
-        note = f"preempts {', '.join(victim.full_name for victim in each.victims)}" if each.victims else ""
+        victims = ", ".join(victim.full_name for victim in each.victims)
+        note = victims and f"{'reclaims from' if each.reclaims else 'preempts'} {victims}"
         rows.append(
             (printable(each.pod.full_name), printable(each.node or "<none>"), printable(each.reason or note))
         )

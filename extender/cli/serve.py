@@ -25,7 +25,7 @@ from extender.telemetry.logs import configure_logging
 log = logging.getLogger(__name__)
 
 _DEFAULTS = ServeSettings()
-_EVICT_FOR = ("gangs", "claims", "shares")
+_EVICT_FOR = ("gangs", "claims", "shares", "teams")
 _PORT = {"min": 0, "max": 65535}
 
 
@@ -73,7 +73,7 @@ def serve(
     ] = None,
     evict_for: Annotated[
         list[str] | None,
-        option("--evict-for", "Evict lower priorities for: gangs, claims or shares. Repeatable."),
+        option("--evict-for", "Evict pods for: gangs, claims, shares or teams. Repeatable."),
     ] = None,
     preempt_shares: Annotated[bool, option("--preempt-shares", "The same as --evict-for shares.")] = False,
     scheduler_name: Annotated[

@@ -80,7 +80,8 @@ def simulate(
     check_outputs(placements, plot, inputs=[nodes, pods, snapshot, config, jobs])
     known = QUEUEINGS if jobs else PLACERS
     names = policy_names(None if policies == _EVERY_PLACER else policies, known)
-    policy = load_policy(config) if config else Policy()
+    # Simulated pods have no namespace, and so no team.
+    policy = load_policy(config).model_copy(update={"teams": ()}) if config else Policy()
     if jobs:
         if any((nodes, pods, snapshot, generated, seeds, first_seed, as_given, whole_cards, churn)):
             raise InvalidInput("--jobs takes no other input, and no flag about seeds, order, cards or churn")

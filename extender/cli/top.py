@@ -14,6 +14,7 @@ from rich.live import Live
 from extender.cli.gpu_map_view import render
 from extender.cli.options import SharedGpus
 from extender.cli.sources import AsJson, Kubeconfig, Pending, PolicyFile, SnapshotFile, look, offline_engine
+from extender.cli.teams_view import render_teams
 from extender.cli.terminal import console, plain, print_json, show
 from extender.cli.waiting_jobs_view import render_jobs
 from extender.inspection.following import follow
@@ -23,13 +24,17 @@ from extender.model.parsing.quantity import amount_of
 from extender.placement.engine import Engine
 from extender.placement.queueing.preview import hold_as_a_server_would, statuses_of
 from extender.placement.queueing.status import JobStatus
+from extender.placement.steps import complete
+from extender.placement.teams.standing import Standing, standings
 
 _STALE = "The API server has gone quiet: this may be out of date."
 
 
 def top(
     watch: Annotated[bool, typer.Option("--watch", "-w", help="Follow a live cluster until Ctrl-C.")] = False,
-    every_node: Annotated[bool, typer.Option("--all", help="A row per node and job, however many.")] = False,
+    every_node: Annotated[
+        bool, typer.Option("--all", help="A row per node, team and job, however many.")
+    ] = False,
     cpu: Annotated[str, typer.Option("--cpu-per-gpu", help="An idle card with less is stranded.")] = "1",
     memory: Annotated[str, typer.Option("--memory-per-gpu", help="The same, for memory.")] = "1Gi",
     snapshot: SnapshotFile = None,
@@ -38,28 +43,34 @@ def top(
     shared_gpus: SharedGpus = False,
     as_json: AsJson = False,
 ) -> None:
-    """Show used, free and stranded GPUs by model and node, and the jobs that wait."""
+    """Show used, free and stranded GPUs by model and node, each team's GPUs, and the jobs that wait."""
     engine = offline_engine(config, shared_gpus)
     appetite = Appetite(amount_of("cpu", cpu), amount_of("memory", memory))
 
     engine.cluster.pending.append(pending := Pending())
 
-    def survey() -> tuple[list[Model], list[JobStatus]]:
+    def survey() -> tuple[list[Model], list[Standing], list[JobStatus]]:
         waiting = pending.read(engine.policy)
         hold_as_a_server_would(engine, waiting)
-        return map_gpus(engine, appetite), [status for _, status in statuses_of(engine, waiting)]
+        teams = complete(standings(engine, (each.pod for each in waiting)))
+        return map_gpus(engine, appetite), teams, [status for _, status in statuses_of(engine, waiting)]
 
     def frame(stale: bool) -> Group:
-        models, jobs = survey()
+        models, teams, jobs = survey()
         warning = [plain(_STALE, "bold red")] if stale else []
         return Group(
-            *warning, *render(models, every_node, console().encoding), *render_jobs(jobs, every_node)
+            *warning,
+            *render(models, every_node, console().encoding),
+            *render_teams(teams, every_node),
+            *render_jobs(jobs, every_node),
         )
 
     def print_frame(stale: bool) -> None:
         if as_json:
-            models, jobs = survey()
-            print_json({"stale": stale, "models": models, "waitingJobs": jobs}, None if watch else 2)
+            models, teams, jobs = survey()
+            print_json(
+                {"stale": stale, "models": models, "waitingJobs": jobs, "teams": teams}, None if watch else 2
+            )
         else:
             show(frame(stale), *[""] * watch)
 

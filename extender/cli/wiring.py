@@ -13,7 +13,7 @@ from extender.actions.annotation_writer import AnnotationWriter
 from extender.actions.attempts import Attempts
 from extender.actions.binder import BIND_SECONDS, Binder
 from extender.actions.evictor import Evictor
-from extender.actions.jobs.job_evictor import JobEvictor
+from extender.actions.jobs.job_evictor import CAUSES, JobEvictor
 from extender.actions.jobs.job_service import JobService
 from extender.actions.jobs.surroundings import Surroundings
 from extender.actions.jobs.waiting_pods import WaitingPods
@@ -174,7 +174,7 @@ def _job_service(settings: ServeSettings, service: Service, client: KubeClient, 
     engine, writer, evictor = service.engine, AnnotationWriter(client), None
     reporter = Reporter(client, engine.cluster, lambda _: service.leadership.active)
     around = replace(_surroundings(settings, service), reporter=reporter, nudge=nudger.nudge_members)
-    if causes := settings.evict_for & {"gangs", "claims"}:
+    if causes := settings.evict_for.intersection(CAUSES):
         evicting = Evictor(client, service.cache, service.leadership)
         means = ReserveAndEvict(engine, evicting, Reserver(writer, engine.cluster))
         evictor = JobEvictor(around, means, reporter, causes)

@@ -7,7 +7,8 @@
     planned    a reservation that is only in memory, for a member of a gang that is about to start, or
                for the replacement of a member that was lost.
     held       a job has waited long for room that other pods still use. By node, not by pod.
-    expected   we think that kube-scheduler will pick that node. Moves scores, never refuses a pod.
+    expected   we think that kube-scheduler will pick that node. It moves scores and counts against its
+               team's cap, but keeps no pod off the node.
 
 A nominated, reserved or planned pod may never arrive. So it is in no total: whoever filters for another pod
 puts it on its node in a what-if, where a pod that counts already is not added again.

@@ -19,6 +19,7 @@ from extender.cluster.holds import Hold, Holds
 from extender.cluster.indexes.ledger import Ledger
 from extender.cluster.jobs import Jobs
 from extender.cluster.nodes import UNKNOWN, NodeTable
+from extender.cluster.teams.usage import TeamUsage
 from extender.cluster.transaction import Transaction, Transactions
 from extender.model.gpu.requests import GpuRequest
 from extender.model.node_annotations.held_room import HeldRoom
@@ -52,9 +53,11 @@ class Cluster:
         self.catalog = catalog or Catalog()
         self.pools, self.claims = Pools(), ClaimIndex(self.catalog, clock)
         self.resolver = Resolver(self.nodes, self.pools, self.claims, self.holds.waits)
+        ledgers = self.assumed, self.expected
         self.device_use = DeviceUse(
-            self.nodes, self.pools, self.claims, self.resolver, (self.assumed, self.expected), self._has_left
+            self.nodes, self.pools, self.claims, self.resolver, ledgers, self._has_left
         )
+        self.team_usage = TeamUsage(self.nodes, ledgers, self.holds, self.claims, self.resolver)
         self.transactions = Transactions(
             self.nodes, self._write_node, self.assumed, self.budgets, self.device_use.unsettle_for
         )
@@ -236,6 +239,8 @@ class Cluster:
         slot = self._claim(name)
         old = self.nodes.records[slot]
         self.nodes.write(slot, node)
+        self.assumed.touch(slot)
+        self.expected.touch(slot)
         if self.shared_gpus and (old and old.cards) != (node and node.cards):
             self.assumed.recount_cards(slot)
             self.expected.recount_cards(slot)

@@ -7,11 +7,13 @@ import numpy as np
 
 from extender.cluster.arrays import Mask, Slots
 from extender.cluster.nodes import NodeTable
+from extender.model.gpu.parts import gpus_text
 from extender.model.pod.info import PodInfo
 from extender.placement import rules
 from extender.placement.admission.phase import admit
 from extender.placement.cycle import Cycle
 from extender.placement.cycle_state import CycleState
+from extender.placement.decision import Decision
 from extender.placement.devices.claim_fit import lacks_devices
 from extender.placement.diagnostics import listed
 from extender.placement.engine import Engine
@@ -20,6 +22,8 @@ from extender.placement.queueing.status import JobStatus
 from extender.placement.rule import Refusal
 from extender.placement.scoring import scores
 from extender.placement.steps import complete
+from extender.placement.teams.preview import by_reclaiming
+from extender.placement.teams.whole_jobs import JobCharges
 
 
 @dataclass
@@ -76,9 +80,9 @@ def explain(engine: Engine, members: Sequence[PodInfo], best: int) -> Explanatio
     cluster, subject = engine.cluster, members[0]
     # A scheduler must refuse what it cannot evaluate. An explanation names that, and checks the rest.
     cycle = Cycle(engine, tuple(map(evaluated, rules.ALL)))
-    needed, blocked, _ = admit(cluster, members)
+    needed, blocked, _ = admit(engine, members)
     members = [each for each in members if each is subject or not each.pod.gates]
-    plan = complete(cycle.plan(members, min(needed, len(members)), may_preempt=True))
+    plan = by_reclaiming(engine, members) or complete(cycle.plan(members, min(needed, len(members)), True))
     placements = [] if blocked else plan.placements
     earlier = placements if plan.refused else []
     if earlier:
@@ -97,9 +101,11 @@ def explain(engine: Engine, members: Sequence[PodInfo], best: int) -> Explanatio
             _add_refusals(found, engine.state(subject), verdict)
     if found.fitting and not found.node and not blocked:
         found.blocked = plan.refused[0][1]
+    found.notes += _team_notes(engine, subject, plan)
     if (
         found.victims
         and found.node
+        and not plan.reclaims
         and lacks_devices(engine.state(subject, cluster.nodes.slots_of([found.node])))[0]
     ):
         found.notes.append("kube-scheduler does not preempt for devices; serve --evict-for claims does")
@@ -111,6 +117,21 @@ def explain(engine: Engine, members: Sequence[PodInfo], best: int) -> Explanatio
     if engine.policy.enforcement != "active":
         found.notes.append(f"enforcement is {engine.policy.enforcement}, so only the stock rules take effect")
     return found
+
+
+def _team_notes(engine: Engine, pod_info: PodInfo, plan: Decision) -> Iterator[str]:
+    if not (pod_info.gpus and (teams := engine.teams)):
+        return
+    if not (team := teams.team_of(pod_info.pod)):
+        yield "its namespace is in no team, so it has no guarantee and no cap"
+    elif teams.is_left_to_kueue(pod_info.pod):
+        yield f"Kueue has admitted it, so it counts for team {team}, but the team's limits do not apply"
+    for quota in JobCharges(engine, teams).of(pod_info):
+        cap = "no cap" if quota.cap is None else f"a cap of {gpus_text(quota.cap)}"
+        has = f"team {team} has {quota.text_of(teams.used(quota))}"
+        yield f"{has}, with {gpus_text(quota.guaranteed)} guaranteed and {cap}"
+    if plan.reclaims:
+        yield "the victims have borrowed from its team's guarantee; serve --evict-for teams reclaims that"
 
 
 def _absent_domains(nodes: NodeTable, pod_info: PodInfo) -> Iterator[str]:

@@ -11,7 +11,8 @@ import numpy as np
 from extender.cluster.arrays import Ints, Slots, zeros
 from extender.inspection.card_counts import count_cards
 from extender.model.dra.pod_claims import with_dra_cards
-from extender.model.gpu.card_labels import Card, model_tokens
+from extender.model.gpu.card_labels import Card
+from extender.model.gpu.model_names import model_tokens
 from extender.model.parsing.quantity import MAX_AMOUNT
 from extender.model.pod.info import PodInfo, read_pod_info
 from extender.model.taints import Toleration

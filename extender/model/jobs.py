@@ -18,6 +18,9 @@ _KUEUE_TOPOLOGY = tuple(
     f"{_KUEUE}podset-{how}-topology" for how in ("required", "preferred", "unconstrained")
 )
 
+# Which of these an admitted pod has depends on Kueue's release and on the kind of job.
+_KUEUE_ADMITTED = tuple(_KUEUE + key for key in ("workload", "podset", "cluster-queue-name", "managed"))
+
 JobKey: TypeAlias = tuple[str, str]  # a namespace, and a job's name within it
 
 
@@ -67,7 +70,7 @@ _CONVENTIONS = (
     _Convention("job-name"),
 )
 _NAMING = (key for each in _CONVENTIONS for key in (each.name, each.group_index, each.size))
-JOB_KEYS = (*filter(None, _NAMING), _WORKER_INDEX, _FAST_ADMISSION, *_KUEUE_TOPOLOGY, f"{_KUEUE}workload")
+JOB_KEYS = (*filter(None, _NAMING), _WORKER_INDEX, _FAST_ADMISSION, *_KUEUE_TOPOLOGY, *_KUEUE_ADMITTED)
 
 
 def read_job(metadata: Json, spec: Json) -> Job | None:
@@ -112,6 +115,12 @@ def is_pinned_by_kueue(metadata: Json, spec: Json) -> bool:
     keys = [key for part in ("labels", "annotations") for key in metadata.get(part, {})]
     names_its_node = "kubernetes.io/hostname" in selector
     return any(key in _KUEUE_TOPOLOGY or (names_its_node and key.startswith(_KUEUE)) for key in keys)
+
+
+def is_admitted_by_kueue(metadata: Json) -> bool:
+    """Until then a pod does not exist, or has a scheduling gate."""
+    labels, annotations = metadata.get("labels", {}), metadata.get("annotations", {})
+    return any(key in labels or key in annotations for key in _KUEUE_ADMITTED)
 
 
 def short_name(job_name: str) -> str:

@@ -1,19 +1,20 @@
 """The operator's policy file."""
 
 import math
-from itertools import pairwise
+from itertools import islice, pairwise
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, field_validator
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from extender.model.errors import InvalidInput, located
 from extender.model.gpu.requests import MEMORY_ALIAS
 from extender.model.parsing.documents import read_documents
 from extender.model.parsing.fields import Count, Percent, Seconds
 from extender.model.parsing.times import seconds_in
-from extender.model.parsing.validation import Settings, validated
+from extender.model.parsing.validation import MAX_PROBLEMS_SHOWN, Settings, validated
 from extender.model.pod.spread_rules import SpreadDefault
+from extender.model.teams import MAX_TEAMS, KueueSettings, Team, conflicts
 
 MAX_POLICY_MIB = 1  # the most that a ConfigMap holds
 _YEAR_SECONDS = 366 * 24 * 3600
@@ -85,7 +86,7 @@ class QueueingSettings(Settings):
 
 
 class EvictionSettings(Settings):
-    """For `--evict-for gangs`."""
+    """For `--evict-for` gangs, claims and teams."""
 
     dry_run: bool = False
     min_run_time: Seconds = 0
@@ -104,7 +105,15 @@ class Policy(Settings):
     gangs: GangSettings = GangSettings()
     queueing: QueueingSettings = QueueingSettings()
     eviction: EvictionSettings = EvictionSettings()
+    teams: tuple[Team, ...] = Field(default=(), max_length=MAX_TEAMS)
+    kueue: KueueSettings = KueueSettings()
     plugins: tuple[str, ...] = ()
+
+    @model_validator(mode="after")
+    def _teams_are_apart(self) -> Self:
+        if found := list(islice(conflicts(self.teams), MAX_PROBLEMS_SHOWN)):
+            raise ValueError("; ".join(found))
+        return self
 
 
 def read_policy(path: Path) -> Policy:

@@ -44,7 +44,7 @@ class Cycle:
 
     def decide(self, members: Sequence[PodInfo], may_preempt: bool) -> Steps[Decision]:
         """Admission, and then a plan."""
-        needed, obstacle, retry_at = admit(self._cluster, members)
+        needed, obstacle, retry_at = admit(self.engine, members)
         if obstacle:
             return Decision([], [(each, obstacle) for each in members], retry_at)
         return (yield from self.plan(members, needed, may_preempt))
@@ -81,9 +81,10 @@ class Cycle:
         promised = [*ahead, *cluster.holds.reserved_against(members[0].pod)]
         hosts, place_on = partial(self.hosts, ahead=ahead), partial(self.place_on, ahead=ahead)
         needs_all = quorum == len(members)
+        may_lose = VictimPolicy.by_priority(self.engine, members[0].pod).keeps_guarantees
         for keeps_budgets in (True, False):
             victims = GangVictims(self.engine, hosts, promised, self._may_evict, keeps_budgets, needs_all)
-            search = RoomSearch(cluster, place_on, victims.seats_for, victims.all_on, keeps_budgets)
+            search = RoomSearch(cluster, place_on, victims.seats_for, victims.all_on, keeps_budgets, may_lose)
             found = yield from search.run(self.orders(members), quorum)
             if found or not (self._may_break_budgets and any(cluster.budgets)):
                 break
@@ -180,7 +181,7 @@ class Cycle:
             return None
         with self._cluster.what_if(beside=ahead):
             fits_on = partial(self._fits_on, pod_info, [])
-            policy = VictimPolicy(self._cluster, pod_info.pod.priority)
+            policy = VictimPolicy.by_priority(self.engine, pod_info.pod)
             resolvable = self._rotated(slots[verdict.resolvable()])
             found = yield from cheapest_eviction(policy, pod_info.pod, resolvable, fits_on)
         return found and Placement(pod_info, *found)

@@ -8,6 +8,7 @@ from extender.cluster.arrays import Ints, Mask, Slots
 from extender.cluster.indexes.ledger import Ledger
 from extender.cluster.pods import PodQuery
 from extender.cluster.state import Cluster
+from extender.cluster.teams.usage import TeamUsage
 from extender.model.pod.info import PodInfo
 from extender.model.policy import Policy
 
@@ -27,6 +28,12 @@ class CycleState:
     def ledgers(self) -> tuple[Ledger, ...]:
         cluster = self.cluster
         return (cluster.assumed, cluster.expected) if self.counts_expected else (cluster.assumed,)
+
+    @property
+    def teams(self) -> TeamUsage | None:
+        """None if the policy has none, or if we do not know which pods run."""
+        cluster = self.cluster
+        return cluster.team_usage.under(self.policy) if self.policy.teams and cluster.knows_pods else None
 
     @property
     def packs(self) -> bool:

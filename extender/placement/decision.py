@@ -23,6 +23,7 @@ class Decision(NamedTuple):
     placements: list[Placement]
     refused: list[tuple[PodInfo, str]]
     retry_at: float | None = None  # by the wall clock, if time alone may end the refusal
+    reclaims: bool = False  # its victims have borrowed from a guarantee, and need not have a lower priority
 
     @property
     def needs_victims(self) -> bool:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from extender.cluster.arrays import Floats, Slots
 from extender.cluster.state import Cluster
+from extender.cluster.teams.usage import TeamUsage
 from extender.model.gpu.shares import CARDS
 from extender.model.pod.info import PodInfo, read_pod_info
 from extender.model.pod.record import Pod
@@ -39,6 +40,10 @@ class Engine:
         if self.switched_off:
             return profiles.SWITCHED_OFF
         return profiles.RECHECKING if self.offline or self.policy.recheck_stock_rules else profiles.EXTENDER
+
+    @property
+    def teams(self) -> TeamUsage | None:
+        return self.survey().teams if self.policy.teams else None
 
     def concerns(self, pod_info: PodInfo) -> bool:
         """If not, the pod passes with no look at the cluster, even while that cannot be read."""

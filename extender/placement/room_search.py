@@ -32,6 +32,9 @@ class RoomSearch:
     # All that could leave a node, for when a port or an anti-affinity is in the way and not an amount.
     all_on: Callable[[PodInfo, str], Iterable[Pod]]
     keeps_budgets: bool = False
+    may_lose: Callable[[list[Pod]], bool] = lambda gone: (
+        True
+    )  # asked about all victims so far, once they are gone
     _found: list[Placement] = field(default_factory=list)
     _misses: int = 0
 
@@ -87,7 +90,8 @@ class RoomSearch:
             fits = partial(self.place_on, member, node)
             needed = self._spare(what_if, node, gone, real_demand(member.pod), fits)
             placement = placement if needed == gone else fits()  # its cards may now be others
-            if placement and not (self.keeps_budgets and budget_breakers(self.cluster, needed)):
+            breaks_budget = self.keeps_budgets and budget_breakers(self.cluster, needed)
+            if placement and not breaks_budget and (not needed or self._may_also_lose(needed)):
                 what_if.evict(needed)
                 what_if.add(placement.pod)
                 self._found.append(placement._replace(victims=needed))
@@ -96,6 +100,9 @@ class RoomSearch:
         self._misses += 1
         for pod in gone:
             what_if.put_back(pod.uid)
+
+    def _may_also_lose(self, victims: list[Pod]) -> bool:
+        return self.may_lose([*(pod for each in self._found for pod in each.victims), *victims])
 
     def _without_surplus(self, what_if: Transaction) -> Steps[list[Placement]]:
         """A later member's victim may have freed enough for an earlier member on its node too."""

@@ -16,6 +16,7 @@ from extender.placement.filters.promised_room import nominations, reservations
 from extender.placement.filters.unevaluated import no_claims, unevaluated_needs
 from extender.placement.plugin_host import plugin_rules
 from extender.placement.rule import Refusal, Rule, Scope, Wakes
+from extender.placement.teams.caps import team_caps
 from extender.placement.topology import native_spread, pod_affinity, spread_rules
 
 # A node is reported under the first rule that it fails. The stock rules are in kube-scheduler's order.
@@ -43,6 +44,7 @@ _RULES = (
     gpu_rules.gpus_in_all,
     gpu_rules.separate_cards,
     gpu_rules.card_requirements,
+    team_caps,
     spread_rules.hard_rules,
     shared_cards,
     reservations,

@@ -165,6 +165,8 @@ class Scheduler:
         cluster, held = self._cluster, []
         revision, edits = cluster.revision, [entry.edits for entry in entries.values()]
         plan = yield from self._cycle.decide(list(entries), self.options.preempts)
+        if plan.needs_victims and self.jobs and (yield from self.jobs.reclaims_for(list(entries))):
+            plan = yield from self._cycle.decide(list(entries), may_preempt=False)
         preempts = plan.needs_victims
 
         def hold(placement: Placement) -> None:

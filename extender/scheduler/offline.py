@@ -12,6 +12,7 @@ from extender.placement.engine import Engine
 from extender.placement.queueing.line import line_of
 from extender.placement.queueing.preview import hold_as_a_server_would
 from extender.placement.steps import complete
+from extender.placement.teams.preview import by_reclaiming
 
 
 class Outcome(NamedTuple):
@@ -19,6 +20,7 @@ class Outcome(NamedTuple):
     node: str | None
     victims: list[Pod]
     reason: str | None
+    reclaims: bool = False
 
 
 def schedule_offline(engine: Engine, pods: list[Json], pending: Iterable[PodInfo] = ()) -> list[Outcome]:
@@ -35,7 +37,7 @@ def schedule_offline(engine: Engine, pods: list[Json], pending: Iterable[PodInfo
         for job in line_of(cluster, waiting):
             if is_stale:
                 hold_as_a_server_would(engine, pending)
-            plan = complete(cycle.decide(job.members, may_preempt=True))
+            plan = by_reclaiming(engine, job.members) or complete(cycle.decide(job.members, may_preempt=True))
             is_stale = bool(plan.placements) and job.is_large and cluster.holds.waits(job.first.pod.uid)
             for refused, reason in plan.refused:
                 outcomes[refused.pod.uid] = Outcome(refused.pod, None, [], reason)
@@ -45,7 +47,9 @@ def schedule_offline(engine: Engine, pods: list[Json], pending: Iterable[PodInfo
                 for victim in victims:
                     end_pod(cluster, victim.uid)
                 cluster.set_pod(placement.pod)
-                outcomes[placed.pod.uid] = Outcome(placed.pod, node, list(victims), None)
+                outcomes[placed.pod.uid] = Outcome(
+                    placed.pod, node, list(victims), None, plan.reclaims and bool(victims)
+                )
         left = [each for each in waiting if outcomes[each.pod.uid].node is None]
         waiting = left if len(left) < len(waiting) else []
     return list(outcomes.values())

@@ -114,7 +114,7 @@ class Unschedulable:
             victims=VictimPolicy(cluster, max(may_preempt, default=LOWEST_PRIORITY)),
             counts_neighbours=Wakes.OTHER_NODES in wakes,
             woken_by={Change.NODE, Change.POD_LEFT, *also_woken_by},
-            admission=admit(cluster, members),
+            admission=admit(self._engine, members),
             excluded=self._excluded(first),
         )
         # A held pod cannot be a victim until the watch shows it on its node.
@@ -164,16 +164,21 @@ class Unschedulable:
 
     def _look(self, changed: dict[Change, set[str]]) -> Steps[None]:
         prospects = _Prospects(self._cluster, changed)
+        reserved = {pod.uid for pod in self._cluster.holds.reserved()}
         for key, refused in list(self._refused.items()):
             yield
+            # One that has been given room since then no longer fares as its replicas do.
+            for entry in list(refused.waiting()) if reserved and isinstance(key, bytes) else ():
+                if entry.pod_info.pod.uid in reserved:
+                    self._queue.retry_at(entry, entry.not_before)
             if not any(refused.waiting()) or self._could_help(refused, prospects.of(refused)):
                 for entry in list(self._refused.pop(key).waiting()):
                     self._queue.retry_at(entry, entry.not_before)
 
     def _could_help(self, refused: _ParkedGroup, slots: Slots) -> bool:
-        cluster, pod_info = self._cluster, refused.members[0]
+        pod_info = refused.members[0]
         if pod_info.gang:
-            now = admit(cluster, refused.members)
+            now = admit(self._engine, refused.members)
             return now != refused.admission or bool(len(slots) and not now.obstacle)
         if not len(slots):
             return False

@@ -43,7 +43,8 @@ async def filter_nodes(service: Service, args: ExtenderArgs) -> Json:
     if reply is None:
         await service.cache.read_through(name for name in candidates.names if not nodes.get(name))
         reply = _filter(service, attempt, candidates, service.slots_of(candidates.names))
-    if service.share_preemptor and not engine.switched_off and not _offers_a_node(reply):
+    wants_a_card = attempt.pod_info.share_request and not (engine.switched_off or _offers_a_node(reply))
+    if service.share_preemptor and wants_a_card and not await service.reclaims_for(attempt.pod_info):
         await service.share_preemptor.consider(attempt.pod_info, nodes.slots_of(list(reply["FailedNodes"])))
     return reply
 
@@ -72,6 +73,7 @@ def _offers_a_node(reply: Json) -> bool:
 
 def _filter(service: Service, attempt: Attempt, candidates: CandidateNodes, slots: Slots) -> Json:
     engine, pod_info = service.engine.for_verbs, attempt.pod_info
+    engine.cluster.expire_expected()  # they count against their team's cap
     verdict = engine.filter(pod_info, slots)
     kept = np.flatnonzero(verdict.passing)
     if not len(kept):

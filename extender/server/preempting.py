@@ -30,6 +30,8 @@ async def preempt_pods(service: Service, args: PreemptionArgs) -> Json:
         kept = []  # we are making room ourselves, and a second set of victims would die for nothing
     elif not service.cache.synced:
         raise Unavailable(NOT_SYNCED)
+    elif await service.reclaims_for(pod_info):
+        kept = []  # from borrowers, whatever their priority
     else:
         await service.cache.read_through(each.node for each in offered if not cluster.nodes.get(each.node))
         revising = (

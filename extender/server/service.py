@@ -7,6 +7,7 @@ from extender.actions.binder import Binder
 from extender.actions.jobs.job_service import JobService
 from extender.actions.leadership import Leadership
 from extender.actions.nudger import Nudger
+from extender.actions.pacing import VERB_SECONDS, in_slices
 from extender.actions.preemption.shares import SharePreemptor
 from extender.cluster.arrays import Slots
 from extender.kube.cache import Cache
@@ -48,6 +49,11 @@ class Service:
     @property
     def evicts_for_single_pods(self) -> bool:
         return bool(self.share_preemptor or (self.jobs and self.jobs.claims))
+
+    async def reclaims_for(self, pod_info: PodInfo) -> bool:
+        if not self.jobs or self.engine.for_verbs.switched_off:
+            return False
+        return await in_slices(self.engine.cluster, self.jobs.reclaims_for([pod_info]), VERB_SECONDS / 2)
 
     def read_pod(self, sent: Json) -> PodInfo:
         pod_info = self.request_cache.read_pod(sent, self.engine.policy)

@@ -1,4 +1,4 @@
-"""Every metric. Label values come from fixed sets, never from the cluster or a caller."""
+"""Every metric. Label values come from fixed sets or from the policy, never from the cluster or a caller."""
 
 import math
 from typing import Any, TypeVar
@@ -16,6 +16,13 @@ _PREFIX = "kube_extender"
 # From a cached answer up to the 5 s after which kube-scheduler gives up.
 _SECONDS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5)
 _WAITS = (1, 10, 60, 600, 3600, 4 * 3600, 12 * 3600, 24 * 3600, 72 * 3600)
+_TEAM_GPUS = {
+    "used": "GPUs that a team's pods have.",
+    "guaranteed": "GPUs that the policy guarantees a team.",
+    "borrowed": "GPUs that a team has beyond its guarantee.",
+    "cap": "The most GPUs that a team may have.",
+    "waiting": "GPUs that a team's waiting pods ask for.",
+}
 _Metric = TypeVar("_Metric", bound=MetricWrapperBase)
 
 
@@ -54,6 +61,14 @@ class Metrics:
         )
         self.held_idle = new(Counter, "gpu_held_idle_seconds", "Free GPUs that were held for a waiting job.")
         self.gang_plans_dropped = new(Counter, "gang_plans_dropped", "Plans given up before all were bound.")
+
+        self.team_gpus = {
+            state: new(Gauge, f"gpu_team_{state}", description, "team", "model")
+            for state, description in _TEAM_GPUS.items()
+        }
+        self.team_reclaimed = new(
+            Counter, "gpu_team_reclaimed_pods", "Its pods that others reclaimed.", "team"
+        )
 
         self.rebalance_rounds = new(Counter, "rebalance_rounds", "Rounds of the rebalancer.", "outcome")
         self.rebalance_moves = new(

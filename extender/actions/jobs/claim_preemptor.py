@@ -6,6 +6,7 @@ from collections.abc import Callable, Hashable
 from cachetools import TTLCache
 
 from extender.actions.jobs.job_evictor import JobEvictor
+from extender.actions.jobs.preemptions import MAX_REMEMBERED, MEMORY_SECONDS, Preemptions
 from extender.actions.jobs.surroundings import Surroundings
 from extender.actions.pacing import in_slices
 from extender.cluster.arrays import Slots
@@ -18,18 +19,11 @@ from extender.placement.devices.claim_fit import lacks_devices
 from extender.placement.preemption.eviction_search import Eviction, cheapest_eviction
 from extender.placement.preemption.victim_policy import VictimPolicy
 from extender.placement.preemption.victims import harm_of
-from extender.placement.queueing.line import WaitingJob
 from extender.placement.steps import Steps
 from extender.telemetry.logs import contained
 
 log = logging.getLogger(__name__)
 
-MAX_PLANS = 64  # under way at once
-_REPLAN_SECONDS = 5.0  # budgets, rate limits and the age of victims change with no event that we count
-_BACKOFF_SECONDS = 10.0  # after a preemption has failed
-# A pod that still waits after so many preemptions is kept out by something that we cannot see.
-_MAX_PREEMPTIONS, _PREEMPTIONS_SECONDS = 3, 1800.0
-_MAX_REMEMBERED = 10_000
 _ALL_ARE_SPARED = "Cannot evict for its claims: a budget, an opt-out or another safeguard spares its victims"
 
 
@@ -44,17 +38,12 @@ class ClaimPreemptor:
         self._evictor = evictor
         self._goes_singly = goes_singly
         self._cycle = Cycle(around.engine)  # by every rule: nobody is evicted on a guess
-        self._planned_on: object = None
-        self._failed = TTLCache[str, bool](_MAX_REMEMBERED, _BACKOFF_SECONDS, cluster.clock)
-        self._preemptions = TTLCache[str, int](_MAX_REMEMBERED, _PREEMPTIONS_SECONDS, cluster.clock)
-        self._told = TTLCache[str, bool](_MAX_REMEMBERED, _PREEMPTIONS_SECONDS, cluster.clock)
+        self._preemptions = Preemptions(around, evictor, around.waiting.is_behind)
+        self._told = TTLCache[str, bool](MAX_REMEMBERED, MEMORY_SECONDS, cluster.clock)
 
     async def round(self) -> None:
-        around, cluster = self._around, self._cluster
-        planned_on = cluster.revision, around.waiting.version, cluster.clock() // _REPLAN_SECONDS
-        if around.is_ready and not around.cache.stale and planned_on != self._planned_on:
-            self._planned_on = planned_on
-            await in_slices(cluster, self._plan_all())
+        if self._preemptions.is_time_to_plan():
+            await in_slices(self._cluster, self._plan_all())
 
     def _plan_all(self) -> Steps[None]:
         holds, in_vain = self._cluster.holds, set[Hashable]()
@@ -74,21 +63,13 @@ class ClaimPreemptor:
         return bool(has_claims) and self._around.waiting.is_behind(pod)
 
     def _may_preempt(self, member: PodInfo) -> bool:
-        holds, uid = self._cluster.holds, member.pod.uid
-        if not (member.may_preempt and self._evictor.serves([member]) and self._goes_singly(member)):
-            return False
-        is_served = any(
-            uid in each for each in (holds.nominated, holds.assumed, holds.reserving, holds.planned)
-        )
-        has_failed = uid in self._failed or self._preemptions.get(uid, 0) >= _MAX_PREEMPTIONS
-        return holds.waits(uid) and not (is_served or has_failed) and len(holds.reserving) < MAX_PLANS
+        is_wanted = member.may_preempt and self._evictor.serves([member]) and self._goes_singly(member)
+        return is_wanted and self._preemptions.may_have_one(member.pod)
 
     def _check_reservation(self, reserved: Placement) -> None:
         """If a more urgent pod has taken the room, this one need not wait until its reservation ends."""
         cluster, member = self._cluster, reserved.pod_info
-        if (
-            member.pod.uid not in self._preemptions
-        ):  # the rebalancer may have made it, and not have evicted yet
+        if not self._preemptions.has_had_one(member.pod):  # the rebalancer may have made it
             return
         leaving = [
             pod.uid
@@ -112,8 +93,10 @@ class ClaimPreemptor:
 
     def _plan(self, member: PodInfo) -> Steps[Placement | None]:
         cluster, pod, slots = self._cluster, member.pod, self._cluster.nodes.all_slots()
-        anybody = VictimPolicy(cluster, pod.priority)
+        anybody = VictimPolicy.by_priority(self._engine, pod)
         if not (member.need.is_evaluated and anybody.any_on(slots).any()):
+            return None
+        if (yield from self._around.reclaims_for([member])):
             return None
         # One of these may share a claim with it, and has then chosen the node for both.
         promised = [*cluster.holds.nominated_against(pod), *cluster.holds.reserved_against(pod)]
@@ -130,7 +113,7 @@ class ClaimPreemptor:
             is_theirs &= ~self._engine.filter(member, slots, rules.STOCK).passing
             if (yield from self._cheapest(member, anybody, slots[is_theirs])):
                 return None
-            ours = VictimPolicy(cluster, pod.priority, self._evictor.may_evict)
+            ours = anybody._replace(allows=self._evictor.may_evict)
             found = yield from self._cheapest(member, ours, cluster.nodes.slots_of(names))
             # The Eviction API refuses to break a budget, and the victims before that one would die in vain.
             if found and not harm_of(cluster, found.victims).broken_budgets:
@@ -149,30 +132,6 @@ class ClaimPreemptor:
         return (yield from cheapest_eviction(policy, member.pod, slots, fits_on))
 
     def _begin(self, placement: Placement) -> bool:
-        member = placement.pod_info
-        if self._cluster.holds.nodes_reserved_for(member.pod.uid):
-            return False
-        if not (self._may_preempt(member) and self._evictor.admits(WaitingJob([member]), placement.victims)):
-            return False
-        self._cluster.begin_reserving(placement.pod)
-        self._around.start(self._see_through(placement))
-        return True
-
-    async def _see_through(self, placement: Placement) -> None:
-        pod, around = placement.pod, self._around
-        term = around.leadership.term
-
-        def may_write() -> bool:
-            is_wanted = self._cluster.holds.waits(pod.uid) and around.waiting.is_behind(pod)
-            return is_wanted and around.leadership.term == term
-
-        try:
-            with contained(log, "cannot preempt for a pod", pod):
-                are_going = await self._evictor.preempt([placement], may_write, "its claims")
-                if are_going:
-                    self._preemptions[pod.uid] = self._preemptions.get(pod.uid, 0) + 1
-                # A victim that the API server refused is passed over, so another plan may do at once.
-                elif not self._evictor.was_refused(placement.victims):
-                    self._failed[pod.uid] = True
-        finally:
-            self._cluster.end_reserving(pod.uid)
+        if has_begun := self._may_preempt(placement.pod_info) and self._preemptions.begin([placement]):
+            self._around.start(self._preemptions.see_through([placement], "its claims"))
+        return has_begun

@@ -42,9 +42,8 @@ class GangGate:
 
     def __init__(self, around: Surroundings, applied: tuple[Rule, ...], evictor: JobEvictor | None) -> None:
         self.on_expiry: Callable[[JobKey], None] = lambda owner: None
-        self.planner = GangPlanner(
-            around.engine, applied, evictor, Effects(self._nudge, self._evict, self._dropped)
-        )
+        effects = Effects(self._nudge, self._evict, self._dropped, around.reclaims_for)
+        self.planner = GangPlanner(around.engine, applied, evictor, effects)
         self._around = around
         self._cluster = around.engine.cluster
         self._evictor = evictor

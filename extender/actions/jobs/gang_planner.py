@@ -60,6 +60,7 @@ class Effects:
     nudge: Callable[[Iterable[Pod]], None]
     evict: Callable[[GangState, GangPlan], None]
     dropped: Callable[[JobKey, GangState, GangPlan, str], None]
+    reclaims_for: Callable[[list[PodInfo]], Steps[bool]]
 
 
 class GangPlanner:
@@ -133,7 +134,7 @@ class GangPlanner:
 
     def _tend(self, job: WaitingJob, state: GangState, may_evict: bool) -> Steps[None]:
         cluster, first = self._cluster, job.first
-        needed, obstacle, _ = admit(cluster, job.members)
+        needed, obstacle, _ = admit(self._engine, job.members)
         size = (first.gang and gang_size(cluster, first.gang, first.pod.namespace)) or 0
         missing = size - started(cluster, first.pod, size)
         state.goes_singly = not obstacle and (size <= 1 or missing != needed)
@@ -166,7 +167,7 @@ class GangPlanner:
         with cluster.what_if(beside=[pod for pod in starting if pod.priority < job.first.pod.priority]):
             found: list[Placement] = []
             if (fitting := self.cycle.most_that_fit(members)) >= needed:
-                found, refused, _ = yield from self.cycle.plan(members, needed, may_preempt=False)
+                found, refused, *_ = yield from self.cycle.plan(members, needed, may_preempt=False)
                 state.reason = state.reason if found else refused[0][1]
             else:
                 cause = (
@@ -176,7 +177,7 @@ class GangPlanner:
                 )
                 state.reason = f"the pod group needs {needed} pods at once; {fitting} fit{cause}"
             state.we_evict = False
-            if not found and may_evict:
+            if not found and may_evict and not (yield from self._effects.reclaims_for(members)):
                 found = yield from self._with_victims(job, state, needed)
         if (
             found

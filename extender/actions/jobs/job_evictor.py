@@ -1,4 +1,4 @@
-"""The safeguards of `--evict-for gangs` and `claims`. It also clears away a gang that never completed."""
+"""The safeguards of `--evict-for gangs`, `claims` and `teams`. It also clears away an incomplete gang."""
 
 import asyncio
 import logging
@@ -6,21 +6,22 @@ from collections import deque
 from collections.abc import Callable, Collection, Sequence
 
 from extender.actions.jobs.surroundings import Surroundings
-from extender.actions.preemption.preemptor import Preemptor
+from extender.actions.preemption.preemptor import BY_PRIORITY, Cause, Preemptor
 from extender.actions.preemption.reserve_and_evict import ReserveAndEvict
 from extender.actions.reporter import Reporter
 from extender.kube.api import ApiError
 from extender.model.pod.info import PodInfo
-from extender.model.pod.record import Pod, belongs_to_its_node
+from extender.model.pod.record import Pod
 from extender.placement.admission.gangs import gang_size
 from extender.placement.decision import Placement
 from extender.placement.diagnostics import listed
+from extender.placement.preemption.safeguards import is_spared
 from extender.placement.preemption.victims import budget_breakers
 from extender.placement.queueing.line import WaitingJob, name_of
 
 log = logging.getLogger(__name__)
 
-SYSTEM_CRITICAL = 2_000_000_000  # the priority of system-cluster-critical
+CAUSES = "gangs", "claims", "teams"
 _MINUTE = 60.0
 
 
@@ -28,7 +29,7 @@ class JobEvictor:
     def __init__(
         self, around: Surroundings, means: ReserveAndEvict, reporter: Reporter, causes: Collection[str]
     ) -> None:
-        self.for_gangs, self.for_claims = "gangs" in causes, "claims" in causes
+        self.for_gangs, self.for_claims, self.for_teams = (each in causes for each in CAUSES)
         self._engine = around.engine
         self._cluster = around.engine.cluster
         self._means = means
@@ -44,19 +45,19 @@ class JobEvictor:
 
     def serves(self, members: Sequence[PodInfo]) -> bool:
         """Whether we evict for these, and do not leave that to kube-scheduler."""
+        for_claims = self.for_claims and self._cluster.catalog.resource_claims.listed
+        is_wanted = self.for_gangs or (for_claims and any(each.need.is_evaluated for each in members))
+        return is_wanted and self.can_prove(members)
+
+    def can_prove(self, members: Sequence[PodInfo]) -> bool:
+        """Whether we can tell that these would start, given room."""
         if any(each.unevaluated or each.need.unknown for each in members):
             return False
         # A pod cannot start before its claims have been made, which a quota may prevent.
-        if any(claim is None for each in members for *_, claim in self._cluster.claims.entries_of(each.pod)):
-            return False
-        knows_claims = self._cluster.catalog.resource_claims.listed
-        return self.for_gangs or (knows_claims and any(each.need.is_evaluated for each in members))
+        return all(claim for each in members for *_, claim in self._cluster.claims.entries_of(each.pod))
 
     def may_evict(self, pod: Pod) -> bool:
-        now, least = self._cluster.wall_clock(), self._engine.policy.eviction.min_run_time
-        is_spared = pod.priority >= SYSTEM_CRITICAL or belongs_to_its_node(pod) or now < pod.opts_out_until
-        is_young = least and now - pod.since < least
-        return pod.terminating or (not is_spared and not is_young and self._means.may_evict(pod))
+        return pod.terminating or (not is_spared(self._engine, pod) and self._means.may_evict(pod))
 
     def admits(self, job: WaitingJob, victims: Sequence[Pod]) -> bool:
         """Whether to go ahead, which uses up so much of the rate limit. One plan alone may exceed it."""
@@ -75,14 +76,16 @@ class JobEvictor:
         self._evicted_at += [now] * len(living)
         return True
 
-    async def preempt(self, seats: Sequence[Placement], may_write: Callable[[], bool], whom: str) -> bool:
+    async def preempt(
+        self, seats: Sequence[Placement], may_write: Callable[[], bool], whom: str, cause: Cause = BY_PRIORITY
+    ) -> bool:
         """Whether the victims are going."""
         victims = [victim for each in seats for victim in each.victims]
         placements = [each._replace(victims=[v for v in victims if v.node == each.node]) for each in seats]
         living, members = [pod for pod in victims if not pod.terminating], [each.pod for each in seats]
         try:
             async with self._turn:
-                await self._preemptor.preempt(placements, may_write)
+                await self._preemptor.preempt(placements, may_write, cause)
         except ApiError as error:
             log.warning("preemption failed", extra={"pod": members[0].full_name, "error": str(error)})
             self._tell(members, "FailedPreemption", f"Cannot evict for {whom}: {error}", "Warning")

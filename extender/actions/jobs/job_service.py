@@ -10,8 +10,10 @@ from extender.actions.jobs.announcer import Announcer
 from extender.actions.jobs.claim_preemptor import ClaimPreemptor
 from extender.actions.jobs.gang_gate import GangGate
 from extender.actions.jobs.job_evictor import JobEvictor
+from extender.actions.jobs.reclaimer import Reclaimer
 from extender.actions.jobs.room_keeper import RoomKeeper
 from extender.actions.jobs.surroundings import Surroundings
+from extender.actions.jobs.team_metrics import TeamMetrics
 from extender.actions.jobs.vacancies import Vacancies
 from extender.actions.jobs.wait_metrics import WaitMetrics
 from extender.actions.pacing import in_slices, rest_after
@@ -22,6 +24,7 @@ from extender.placement.filters.unevaluated import evaluated
 _GANG_SECONDS = 0.1  # adds to the start of a gang whose last obstacle only our watch sees go
 _HOLD_SECONDS = 0.25
 _CLAIM_SECONDS = 0.25
+_RECLAIM_SECONDS = 0.25
 _REPORT_SECONDS = 1.0
 
 
@@ -35,6 +38,12 @@ class JobService:
         # What we cannot evaluate is left to kube-scheduler, whose offers then tell.
         applied = tuple(map(evaluated, rules.ALL))
         self.waiting = around.waiting
+        self.reclaimer = None
+        if evictor and evictor.for_teams:
+            self.reclaimer = Reclaimer(around, evictor)
+            self.waiting.follows_small_pods = True
+            around.reclaims_for = self.reclaimer.serves
+        self.reclaims_for = around.reclaims_for
         self.gangs = GangGate(around, applied, evictor)
         self.room = RoomKeeper(around, self.gangs.planner.applied)
         self.gangs.on_expiry = self.room.holder.rest
@@ -48,6 +57,7 @@ class JobService:
             self.waiting.follows_small_pods = True
         self._announcer = Announcer(around, self.gangs.planner.cycle)
         self._metrics = WaitMetrics(around)
+        self._team_metrics = TeamMetrics(around)
         around.engine.cluster.pending += [around.waiting, self._metrics]
 
     async def catch_up(self, pod_info: PodInfo) -> None:
@@ -69,6 +79,8 @@ class JobService:
             tasks.create_task(_repeat(self.clear_remnants, _REPORT_SECONDS))
             if self.claims:
                 tasks.create_task(_repeat(self.claims.round, _CLAIM_SECONDS))
+            if self.reclaimer:
+                tasks.create_task(_repeat(self.reclaimer.round, _RECLAIM_SECONDS))
             if self._writer:
                 tasks.create_task(self.room.store(self._writer))
             if self._around.reporter:
@@ -92,6 +104,7 @@ class JobService:
 
     async def report(self) -> None:
         self._metrics.sample()
+        await in_slices(self._around.engine.cluster, self._team_metrics.sample(self._metrics.waiting))
         if self._around.is_ready:
             await in_slices(self._around.engine.cluster, self._announcer.round())
 

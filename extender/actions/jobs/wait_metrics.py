@@ -24,6 +24,10 @@ class WaitMetrics:
         self._claimed: dict[object, GpuRequest | None] = {}  # for one sample, so that replicas share a lookup
         self._sampled_at = self._cluster.clock()
 
+    @property
+    def waiting(self) -> list[Pod]:
+        return list(self._waiting.values())
+
     def saw(self, raw: Json) -> None:
         pod = self._cluster.pods[uid := str(PODS.key(raw["metadata"]))]
         if pod.is_waiting and (pod.gpu_request or pod.resource_claims or pod.in_gang):

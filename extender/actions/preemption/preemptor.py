@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from functools import partial
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from extender.actions.reporter import Reporter, Waiting
 from extender.actions.waiting import comes_true
@@ -32,6 +32,17 @@ class Means(Protocol):
     async def release(self, placement: Placement) -> None: ...
 
 
+class Cause(NamedTuple):
+    """For the Event on a victim."""
+
+    reason: str
+    message: Callable[[Pod, Pod], str]  # from the victim and the pod that it makes room for
+
+
+# Named by UID alone, since the victim's owner may not be allowed to see the other namespace.
+BY_PRIORITY = Cause("Preempted", lambda victim, pod: f"Preempted by pod {pod.uid} on node {victim.node}")
+
+
 class Preemptor:
     def __init__(self, means: Means, cluster: Cluster, reporter: Reporter, metrics: Metrics) -> None:
         self._means = means
@@ -39,15 +50,24 @@ class Preemptor:
         self._reporter = reporter
         self._metrics = metrics
 
-    async def preempt(self, placements: Sequence[Placement], may_write: Callable[[], bool]) -> None:
+    async def preempt(
+        self, placements: Sequence[Placement], may_write: Callable[[], bool], cause: Cause = BY_PRIORITY
+    ) -> None:
         """Returns once the watch shows the victims going. Planning again before that would pick more."""
         means, together = self._means, partial(_together, self._means.calls_at_once)
-        victims = {v: each.pod_info.pod for each in placements for v in each.victims if not v.terminating}
+        victims = {
+            victim: cause.message(victim, each.pod)
+            for each in placements
+            for victim in each.victims
+            if not victim.terminating
+        }
         await together(partial(means.rehearse, victim) for victim in victims)
         try:
             # A hold mostly waits for the watch, and one that fails has harmed nobody.
             await _together(_HOLDS_AT_ONCE, (partial(means.hold, each) for each in placements))
-            await together(partial(self._remove, victim, pod, may_write) for victim, pod in victims.items())
+            await together(
+                partial(self._remove, v, cause.reason, text, may_write) for v, text in victims.items()
+            )
         except ApiError:
             await together(partial(means.release, each) for each in placements)
             raise
@@ -68,11 +88,9 @@ class Preemptor:
         shown = self._cluster.pods.get(victim.uid)
         return shown is None or shown.terminating
 
-    async def _remove(self, victim: Pod, preemptor: Pod, may_write: Callable[[], bool]) -> None:
-        # Named by UID alone, since the victim's owner may not be allowed to see the other namespace.
-        message = f"Preempted by pod {preemptor.uid} on node {victim.node}"
+    async def _remove(self, victim: Pod, reason: str, message: str, may_write: Callable[[], bool]) -> None:
         if await self._means.remove(victim, message, may_write):
-            self._reporter.event(victim, "Preempted", message)
+            self._reporter.event(victim, reason, message)
             self._metrics.preemption_victims.inc()
 
 

@@ -12,6 +12,7 @@ from extender.model.pod.record import Pod
 from extender.placement import rules
 from extender.placement.decision import Placement
 from extender.placement.engine import Engine
+from extender.placement.preemption.safeguards import budgets_forbid
 
 # The room is kept for this long beyond the victims' grace period.
 RESERVATION_SECONDS = 120.0
@@ -33,12 +34,8 @@ class ReserveAndEvict:
         self._reserver = reserver
 
     def may_evict(self, pod: Pod) -> bool:
-        """Whether the Eviction API might agree. It refuses a pod under two budgets, whatever they allow."""
-        if pod.terminating:
-            return True
-        budgets = self._engine.cluster.budgets
-        spent = any(budget.allowed < 1 for budget in budgets.charged_for(pod))
-        return not (spent or len(budgets.selecting(pod)) > 1 or pod.uid in self.refused)
+        """Whether the Eviction API might agree."""
+        return pod.terminating or not (budgets_forbid(self._engine.cluster, pod) or pod.uid in self.refused)
 
     async def rehearse(self, victim: Pod) -> None:
         await self._evict(victim, dry_run=True)

@@ -82,7 +82,7 @@ class SharePreemptor:
         if not may_plan():
             return
         slots = cluster.nodes.slots_of(list(filterfalse(busy().__contains__, nodes)))
-        policy = VictimPolicy(cluster, pod_info.pod.priority, self._means.may_evict)
+        policy = VictimPolicy.by_priority(engine, pod_info.pod, self._means.may_evict)
         search = cheapest_eviction(policy, pod_info.pod, slots, fits_on)
         found = await in_slices(cluster, search, VERB_SECONDS)
         # The Eviction API refuses to break a budget, and the victims before that one would die in vain.

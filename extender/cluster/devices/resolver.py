@@ -13,7 +13,7 @@ from extender.cluster.devices.claim_index import ClaimIndex, FoundClaim
 from extender.cluster.devices.pools import Pools
 from extender.cluster.indexes.traits import Trait
 from extender.cluster.nodes import NodeTable
-from extender.model.dra.allocator import attributes_of, candidates
+from extender.model.dra.allocator import Specs, attributes_of, candidates
 from extender.model.dra.claims import ClaimSpec
 from extender.model.dra.inventory import Inventory, View
 from extender.model.dra.needs import Appraisal, Need, appraise
@@ -45,6 +45,9 @@ class Resolver:
         return self._nodes.trait(
             (View, attributes), lambda n: View(n.devices, attributes) if n.devices else None
         )
+
+    def view_for(self, specs: Specs, node: str) -> View | None:
+        return self.views(attributes_of(specs, self._pools.attribute_names)).at(self._nodes.slot_of(node))
 
     def is_too_costly(self, spec: ClaimSpec) -> bool:
         return spec in self._too_costly

@@ -14,7 +14,7 @@ from extender.cluster.devices.pools import Pools
 from extender.cluster.devices.resolver import Resolver
 from extender.cluster.indexes.ledger import Ledger
 from extender.cluster.nodes import NodeTable
-from extender.model.dra.allocator import Specs, allocate, attributes_of, candidates
+from extender.model.dra.allocator import Specs, allocate, candidates
 from extender.model.dra.capacity import in_order_of
 from extender.model.dra.claims import ClaimSpec, ResourceClaim
 from extender.model.dra.inventory import Inventory, Use
@@ -190,8 +190,7 @@ class DeviceUse:
 
     def _with_claims(self, state: NodeUse, node: Node, specs: Specs) -> NodeUse:
         """A pod that does not fit yet, as while its victims leave, takes all that it could use meanwhile."""
-        views = self._resolver.views(attributes_of(specs, self._pools.attribute_names))
-        if not (view := views.at(self._nodes.slot_of(node.name))):
+        if not (view := self._resolver.view_for(specs, node.name)):
             return state
         if unknown := (allocation := allocate(view, state.use, specs)).unknown:
             raise Unevaluated(unknown)

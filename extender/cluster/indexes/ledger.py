@@ -35,6 +35,7 @@ class Ledger:
         self._requested = Totals(nodes.capacity)
         self._by_priority: dict[int, Totals] = {}
         self._corrections: dict[int, Amounts] = {}
+        self._changed: set[int] = set()
         self._unsettled: set[int] = set()
         self._settle: Callable[[], None] = lambda: None
 
@@ -42,8 +43,21 @@ class Ledger:
         """Slots with DRA devices are put in that set when a pod comes or goes, and settled before a read."""
         self._unsettled, self._settle = unsettled, settle
 
+    def changed_slots(self) -> set[int]:
+        """Where the GPUs in use may have changed. Its one reader takes out those that it has looked at."""
+        if self._unsettled:
+            self._settle()
+        return self._changed
+
+    def touch(self, slot: int) -> None:
+        self._changed.add(slot)
+
+    def touch_all(self) -> None:
+        self._changed.update(self._on_slot)
+
     def correct(self, slot: int, amounts: Amounts) -> None:
         """Adds these to the slot's totals, in place of the last correction."""
+        self._changed.add(slot)
         self._requested.charge(slot, self._corrections.pop(slot, {}), -1)
         if any(amounts.values()):
             self._requested.charge(slot, amounts, 1)
@@ -115,6 +129,8 @@ class Ledger:
     def _charge(self, pod: Pod, slot: int, sign: int) -> None:
         self.size += sign
         self._charge_cards(pod, slot, sign)
+        if pod.gpu_request or pod.resource_claims:
+            self._changed.add(slot)
         if (node := self._nodes.records[slot]) and node.devices:
             self._unsettled.add(slot)
         for term in pod.footprint.terms:

@@ -23,6 +23,7 @@ class Release:
     client: KubeClient
     extender: Json  # its Deployment
     scheduler: Json | None
+    others: list[str]  # the other releases that were seen, as NAMESPACE/NAME
 
     @property
     def name(self) -> str:
@@ -84,19 +85,19 @@ async def find_release(client: KubeClient, namespace: str, name: str) -> Release
         for each in deployments
         for labels in [each["metadata"]["labels"]]
     }
-    found = [
+    serving = [
         key[:2]
         for key, each in by_role.items()
-        if key[2] == "extender"
-        and name in ("", key[1])
-        and "serve" in _pod_spec(each)["containers"][0].get("args", ())
+        if key[2] == "extender" and "serve" in _pod_spec(each)["containers"][0].get("args", ())
     ]
+    found = [each for each in serving if name in ("", each[1])]
     if not found:
         raise Unchecked("no release of the chart was found", "check --namespace and --release")
     if len(found) > 1:
         choices = "; ".join(f"--namespace {where} --release {which}" for where, which in found)
         raise InvalidInput(f"there are several releases; choose one: {choices}")
-    return Release(client, by_role[*found[0], "extender"], by_role.get((*found[0], "scheduler")))
+    others = ["/".join(each) for each in serving if each != found[0]]
+    return Release(client, by_role[*found[0], "extender"], by_role.get((*found[0], "scheduler")), others)
 
 
 def _pod_spec(deployment: Json) -> Json:

@@ -45,6 +45,8 @@ def _for_jobs_and_evictions(flag: Callable[[str], list[str]], policy: Policy) ->
     holds_room = math.isfinite(policy.queueing.hold_after)
     if evicts:  # whoever evicts reserves the room first, on the node
         yield from (Right("create", "pods/eviction"), Right("patch", "nodes"))
+    if any(team.namespace_selector for team in policy.teams):
+        yield from (Right(verb, "namespaces") for verb in ("list", "watch"))
     if holds_room:
         yield Right("patch", "nodes", loss=_HELD_ROOM_LOST)
     if evicts or holds_room or policy.gangs.enabled:

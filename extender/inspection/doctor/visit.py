@@ -14,6 +14,7 @@ from extender.inspection.doctor.gpu_labels import check_gpu_labels
 from extender.inspection.doctor.release import Release, find_release
 from extender.inspection.doctor.rights import check_rights, needed_rights
 from extender.inspection.doctor.scheduler_config import Config, Setting, check_config, read_config
+from extender.inspection.doctor.teams import Installation, check_teams
 from extender.kube.api import ApiError, NotFound
 from extender.kube.client import KubeClient
 from extender.kube.kinds import PODS, MirroredKind
@@ -57,6 +58,8 @@ async def examine(given: Given) -> dict[str, list[Finding]]:
             "certificates": visit.certificates,
             "calls": visit.calls,
         }
+        if visit.has_teams:
+            checks["teams"] = visit.teams
         return {name: await _concluded(check) for name, check in checks.items()}
 
 
@@ -146,6 +149,17 @@ class _Visit:
             )
         return check_config(self._config, setting)
 
+    async def teams(self) -> list[Finding]:
+        """After `scheduler_config`, which reads the release's."""
+        installed = Installation()
+        if config := self._config:
+            built_in = self._flag("--scheduler-name") + self._flag("--rescue-scheduler")
+            installed = Installation([*config.scheduler_names, *built_in], config.entry(self._service))
+        if self._release:
+            reclaims = "teams" in " ".join(self._flag("--evict-for"))
+            installed = installed._replace(reclaims=reclaims, other_releases=self._release.others)
+        return check_teams(self._engine, installed)
+
     async def certificates(self) -> list[Finding]:
         if root := self._given.certs:
             ends = {
@@ -169,6 +183,10 @@ class _Visit:
                 "only the built-in scheduler is installed, which makes no calls", "give --ops-url"
             )
         return await calls.check_pods(release)
+
+    @property
+    def has_teams(self) -> bool:
+        return bool(self._engine.policy.teams)
 
     @property
     def _service(self) -> str:

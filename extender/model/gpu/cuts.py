@@ -2,7 +2,9 @@
 
 import re
 
-from extender.model.gpu.card_labels import Card, Cut, count_in, is_model
+from extender.model.gpu.card_labels import Card, Cut, count_in
+from extender.model.gpu.model_names import is_model
+from extender.model.gpu.parts import CARD
 from extender.model.pod.demand import Amounts
 from extender.model.selectors import Labels
 
@@ -35,6 +37,19 @@ def with_cut(card: Card, resource: str, labels: Labels, allocatable: Amounts) ->
     return card
 
 
+def part_of_card(card: Card, resource: str, labels: Labels) -> int:
+    """What one of the node's count amounts to. `card` has its cut."""
+    model = " ".join(card.models).lower()
+    if card.cut is Cut.WHOLE:
+        return CARD
+    if profile := _mig_profile(resource, model, labels):
+        replicas = card.per_card // (_slices_per_card(resource, model, labels) or 1)
+        return min(CARD * int(profile[1]) // _mig_units(model), CARD) // max(replicas, 1)
+    if card.per_card == 1 and card.memory_mib and (whole := _whole_gb(model)):
+        return min(CARD * card.memory_mib // (whole * 1024), CARD)
+    return CARD // card.per_card
+
+
 def _replicas(resource: str, model: str, labels: Labels, allocatable: Amounts) -> int:
     """By time-slicing or MPS, or Intel's shared-dev-num."""
     listed, prefix = allocatable.get(resource, 0), resource.removesuffix(".shared")
@@ -55,14 +70,22 @@ def _slices_per_card(resource: str, model: str, labels: Labels) -> int | None:
         mode = resource.removeprefix("amd.com/")
         mode = labels.get("amd.com/gpu.compute-memory-partition", "") if mode == "gpu" else mode
         return _AMD_PARTITIONS.get(mode[:3])
-    stated = f"{resource} {model} {labels.get('cloud.google.com/gke-gpu-partition-size', '')}"
-    if not (profile := _MIG_PROFILE.search(stated)):
+    if not (profile := _mig_profile(resource, model, labels)):
         return None
-    units = 4 if is_model("a30", model) else 7
+    units = _mig_units(model)
     if (taken := int(profile[1])) >= units:
         return None
     # 1g.20gb has a seventh of the compute and a quarter of the memory.
     return max(min(units // taken, round((_whole_gb(model) or 1e6) / max(int(profile[2]), 1))), 1)
+
+
+def _mig_profile(resource: str, model: str, labels: Labels) -> re.Match[str] | None:
+    stated = f"{resource} {model} {labels.get('cloud.google.com/gke-gpu-partition-size', '')}"
+    return _MIG_PROFILE.search(stated)
+
+
+def _mig_units(model: str) -> int:
+    return 4 if is_model("a30", model) else 7
 
 
 def _is_fraction(card: Card, model: str) -> bool:

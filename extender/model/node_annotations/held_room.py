@@ -17,6 +17,7 @@ class HeldRoom(Record):
     began: AwareDatetime  # the job's hold, on whichever nodes
     picked: AwareDatetime  # this node
     start: AwareDatetime | None = None  # when the job should start, if deadlines tell
+    guaranteed: bool = False  # it is within its team's guarantee, which outranks a priority
 
     @property
     def owner(self) -> JobKey:

@@ -19,6 +19,12 @@ def _not_a_flag(value: Any) -> Any:
     return value
 
 
+def _a_number(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError("must be a number")
+    return value
+
+
 def _percent(value: Any) -> Any:
     return value.strip().removesuffix("%") if isinstance(value, str) else _not_a_flag(value)
 
@@ -27,6 +33,7 @@ LabelValue = Annotated[str, BeforeValidator(_label_value)]
 Integer = Annotated[int, BeforeValidator(_not_a_flag)]
 Count = Annotated[int, BeforeValidator(_not_a_flag), Field(ge=1, le=2**31)]
 CountOrZero = Annotated[int, BeforeValidator(_not_a_flag), Field(ge=0, le=2**63)]
+GpuCount = Annotated[float, BeforeValidator(_a_number), Field(ge=0, le=10**9, allow_inf_nan=False)]
 Weight = Annotated[float, BeforeValidator(_percent), Field(ge=0, le=10**9, allow_inf_nan=False)]
 Percent = Annotated[float, BeforeValidator(_percent), Field(ge=0, le=100, allow_inf_nan=False)]
 Seconds = Annotated[float, BeforeValidator(seconds_in)]

@@ -7,7 +7,7 @@ from pydantic.alias_generators import to_camel
 
 from extender.model.errors import InvalidInput, excerpt
 
-_MAX_PROBLEMS_SHOWN = 10  # keeps the message readable
+MAX_PROBLEMS_SHOWN = 10  # keeps the message readable
 _Model = TypeVar("_Model", bound=BaseModel)
 
 
@@ -29,7 +29,7 @@ def validated(model: type[_Model], value: Any, at: str = "") -> _Model:
         return model.model_validate(value)
     except ValidationError as error:
         problems = []
-        for problem in error.errors(include_url=False, include_input=False)[:_MAX_PROBLEMS_SHOWN]:
+        for problem in error.errors(include_url=False, include_input=False)[:MAX_PROBLEMS_SHOWN]:
             path = ".".join(filter(None, (at, *(excerpt(step)[1:-1] for step in problem["loc"]))))
             message = _PLAIN_MESSAGES.get(problem["type"], problem["msg"].removeprefix("Value error, "))
             problems.append(f"{path}: {message}" if path else message)

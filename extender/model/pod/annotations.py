@@ -9,7 +9,8 @@ from functools import lru_cache
 from typing import Any
 
 from extender.model.errors import InvalidInput, excerpt, located
-from extender.model.gpu.card_labels import model_tokens, size_in_bytes
+from extender.model.gpu.card_labels import size_in_bytes
+from extender.model.gpu.model_names import model_tokens
 from extender.model.parsing.documents import MIB
 from extender.model.parsing.typed_text import unquoted, whole_number
 from extender.model.pod.spread_rules import TOPOLOGY_KEY, SpreadRule, read_spread_rules

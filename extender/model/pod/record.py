@@ -10,7 +10,7 @@ from typing import TypeVar
 from extender.model.dra.pod_claims import ClaimEntry, PodClaims, read_claim_entries
 from extender.model.gpu.requests import GpuRequest, read_gpu_request, read_insists
 from extender.model.gpu.shares import ALLOCATED, SHARE_RESOURCES, Shares, read_shares
-from extender.model.jobs import JobKey, controller_of, read_job
+from extender.model.jobs import JobKey, controller_of, is_admitted_by_kueue, read_job
 from extender.model.parsing import limits
 from extender.model.parsing.documents import Json
 from extender.model.parsing.stand_ins import SET_ASIDE
@@ -27,6 +27,7 @@ JOB = "(job)"
 # Kept among its demand in the same way: how many volume claims it mounts.
 CLAIMS = "(claims)"
 DEFAULT_SCHEDULER = "default-scheduler"
+SYSTEM_CRITICAL = 2_000_000_000  # the priority of system-cluster-critical
 FINISHED_PHASES = ("Succeeded", "Failed")
 # The API server takes any 64-bit number, and a date cannot hold one. This is 68 years.
 _MAX_SECONDS = 2**31
@@ -61,6 +62,7 @@ class Pod:
     since: float = math.inf  # when it started on its node; with no node, when it was created
     deadline_seconds: int = 0  # activeDeadlineSeconds
     opts_out_until: float = 0  # of being evicted
+    admitted_by_kueue: bool = False
 
     @property
     def full_name(self) -> str:
@@ -115,6 +117,7 @@ class Pod:
         """From a version that counts as this one."""
         self.resource_version, self.since = newer.resource_version, newer.since
         self.deadline_seconds, self.opts_out_until = newer.deadline_seconds, newer.opts_out_until
+        self.admitted_by_kueue = newer.admitted_by_kueue
 
 
 _every_field = attrgetter(*(each.name for each in fields(Pod)))
@@ -161,6 +164,7 @@ def read_pod(raw: Json) -> Pod:
         since=since,
         deadline_seconds=min(max(spec.get("activeDeadlineSeconds", 0), 0), _MAX_SECONDS),
         opts_out_until=opts_out_until(annotations, since),
+        admitted_by_kueue=is_admitted_by_kueue(metadata),
     )
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from extender.cluster.arrays import Ints, Mask, Slots
 from extender.cluster.cards import CONTAINERS, CORES, MEMORY, CardKind
 from extender.model.gpu import shares
-from extender.model.gpu.card_labels import is_model
+from extender.model.gpu.model_names import is_model
 from extender.model.gpu.shares import Ask, ShareRequest
 from extender.placement.cycle_state import CycleState
 from extender.placement.devices.card_diagnostics import short_of_cards

@@ -12,7 +12,9 @@ import numpy as np
 from extender.cluster.arrays import Ints, Mask, Slots, zeros
 from extender.model.dra.allocator import Allocation, Specs, allocate
 from extender.model.dra.claims import ClaimSpec
+from extender.model.dra.device_parts import parts_between
 from extender.model.dra.pod_claims import by_dra, without_dra
+from extender.model.gpu.parts import CARD
 from extender.placement.cycle_state import CycleState
 from extender.placement.devices import claim_diagnostics
 from extender.placement.devices.cards import listed_by_plugin
@@ -34,6 +36,7 @@ class _Answers(NamedTuple):
     outcome: Ints
     cards: Ints  # the idle ones that it would begin to use
     fallbacks: Ints
+    parts: Ints  # what its new claims would amount to, in parts of a card. On a full node, once it is empty
 
 
 class _ClaimMemos(Memos):
@@ -98,11 +101,21 @@ def cards_taken(state: CycleState) -> Ints:
     usual = zeros(len(state.slots)) + sum(pod_info.gpus.values())
     if not pod_info.need.is_evaluated:
         return usual
-    outcome, cards, _ = _answers(state)
+    outcome, cards, *_ = _answers(state)
     for resource in pod_info.gpus:
         if (plain := without_dra(pod_info.pod.demand, resource)) > 0:
             cards = cards + plain * (listed_by_plugin(state, resource) > 0)
     return np.where(outcome == _FITS, cards, usual)
+
+
+def parts_claimed(state: CycleState) -> Ints:
+    """Per candidate: what its unallocated claims would amount to. If in doubt, a card or more."""
+    pod_info = state.pod_info
+    doubtful = zeros(len(state.slots)) + CARD * bool(pod_info.need.unknown and not pod_info.gpus)
+    if not (pod_info.gpus and pod_info.need.is_evaluated):
+        return doubtful
+    outcome, *_, parts = _answers(state)
+    return np.where(outcome >= _UNKNOWN, CARD * max(sum(pod_info.gpus.values()), 1), parts)
 
 
 def first_choice(state: CycleState) -> Ints | None:
@@ -164,7 +177,7 @@ def _answers(state: CycleState) -> _Answers:
     if memos.latest and memos.latest[0] is state.slots and memos.latest[1] == circumstances:
         return memos.latest[2]
     views = cluster.resolver.views(need.attributes)
-    answers = _Answers(zeros(count), zeros(count), zeros(count))
+    answers = _Answers(*(zeros(count) for _ in _Answers._fields))
     for specs, rows in _groups(state):
         if not any(spec.requests for spec in specs):
             continue
@@ -184,7 +197,7 @@ def _answers(state: CycleState) -> _Answers:
 def _search(state: CycleState, specs: Specs, slots: Slots, prints: Ints) -> _Answers:
     """Once for each distinct state of a node."""
     _, first, copy_of = np.unique(prints, return_index=True, return_inverse=True)
-    found, steps = np.full((len(first), 3), (_UNTRIED, 0, 0), np.int64), 0
+    found, steps = np.full((len(first), 4), (_UNTRIED, 0, 0, 0), np.int64), 0
     views = state.cluster.resolver.views(state.pod_info.need.attributes)
     for row, slot in enumerate(slots[first].tolist()):
         if steps > MAX_STEPS_IN_ALL:
@@ -198,10 +211,12 @@ def _search(state: CycleState, specs: Specs, slots: Slots, prints: Ints) -> _Ans
         if after.unknown or (after.use is not None and now.in_doubt):
             found[row, 0] = _UNKNOWN
         elif after.use is None:
-            found[row, 0] = _NEVER if _is_refused(allocate(view, inventory.idle, specs)) else _FULL
+            alone = allocate(view, inventory.idle, specs)
+            found[row, 0] = _NEVER if _is_refused(alone) else _FULL
+            found[row, 3] = parts_between(inventory, inventory.idle, alone.use or inventory.idle).total()
         else:
             cards = sum(inventory.cards_in(after.use).values()) - sum(inventory.cards_in(now.use).values())
-            found[row] = _FITS, cards, after.fallbacks
+            found[row] = _FITS, cards, after.fallbacks, parts_between(inventory, now.use, after.use).total()
     return _Answers(*found[copy_of].T)
 
 

@@ -6,7 +6,8 @@ from typing import Any
 
 from extender.cluster.arrays import Mask
 from extender.model.dra.pod_claims import without_dra
-from extender.model.gpu.card_labels import Card, Cut, card_labels, is_model
+from extender.model.gpu.card_labels import Card, Cut, card_labels
+from extender.model.gpu.model_names import is_model
 from extender.placement import diagnostics
 from extender.placement.cycle_state import CycleState
 from extender.placement.devices.cards import cards_of, free_by_plugin, listed_by_plugin, physical_cards

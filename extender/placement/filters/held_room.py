@@ -6,11 +6,9 @@ from functools import partial
 import numpy as np
 
 from extender.cluster.arrays import Ints, Mask
-from extender.cluster.state import Cluster
 from extender.model.node_annotations.held_room import HeldRoom
 from extender.model.parsing.times import timestamp_text
-from extender.model.pod.info import PodInfo
-from extender.model.pod.record import Pod, belongs_to_its_node, real_demand
+from extender.model.pod.record import SYSTEM_CRITICAL, Pod, belongs_to_its_node, real_demand
 from extender.model.selectors import matches
 from extender.placement.admission.gangs import gang_key, queue_order
 from extender.placement.cycle_state import CycleState
@@ -18,15 +16,17 @@ from extender.placement.devices.claim_fit import cards_taken
 from extender.placement.filters.promised_room import crowded_out
 from extender.placement.queueing.line import name_of, owner_of
 from extender.placement.rule import Miss, Reads, Refusal, Refusals, Scope, rule
+from extender.placement.teams.guarantees import guaranteed_on
 
 
 @rule(Scope.OURS, Reads.HELD_ROOM)
 def held_room(state: CycleState) -> Refusals:
-    cluster, pod_info = state.cluster, state.pod_info
-    if (held := cluster.holds.held()) and (against := _against(cluster, pod_info, held)):
-        # Not resolvable: whatever a victim freed there would be the waiting job's too.
-        reason = "room on the node is held for a job that has waited longer"
-        yield Refusal(reason, detail=partial(_for_whom, state, against)), would_delay(state, against)
+    if (held := state.cluster.holds.held()) and (against := _against(state, held)):
+        for guaranteed, whom in ((False, "that has waited longer"), (True, "within its team's guarantee")):
+            if some := {node: each for node, each in against.items() if each.guaranteed == guaranteed}:
+                # Not resolvable: whatever a victim freed there would be the waiting job's too.
+                reason = f"room on the node is held for a job {whom}"
+                yield Refusal(reason, detail=partial(_for_whom, state, some)), would_delay(state, some)
 
 
 def ends_in_time(pod: Pod, held: HeldRoom, now: float) -> bool:
@@ -57,7 +57,8 @@ def would_delay(state: CycleState, held: dict[str, HeldRoom]) -> Mask:
     return delays | crowded_out(state, clashing) if clashing else delays
 
 
-def _against(cluster: Cluster, pod_info: PodInfo, held: dict[str, HeldRoom]) -> dict[str, HeldRoom]:
+def _against(state: CycleState, held: dict[str, HeldRoom]) -> dict[str, HeldRoom]:
+    cluster, pod_info = state.cluster, state.pod_info
     pod, holds = pod_info.pod, cluster.holds
     if belongs_to_its_node(pod) or pod_info.pinned_by_kueue:
         return {}
@@ -69,10 +70,19 @@ def _against(cluster: Cluster, pod_info: PodInfo, held: dict[str, HeldRoom]) -> 
     owner, now = owner_of(pod_info), cluster.wall_clock()
     return {
         node: each
-        for node, each in held.items()
-        if (-each.priority, each.queued.timestamp()) <= place
+        for (node, each), lead in zip(held.items(), _leads_by_guarantee(state, held), strict=True)
+        if (lead, -each.priority, each.queued.timestamp()) <= (0, *place)
         and not (each.owner == owner or node in promised or ends_in_time(pod, each, now))
     }
+
+
+def _leads_by_guarantee(state: CycleState, held: dict[str, HeldRoom]) -> list[int]:
+    """For each hold: 1 if only the pod is within its team's guarantee, -1 if only the job is, and else 0."""
+    pod = state.pod_info.pod
+    if not (teams := state.teams) or pod.priority >= SYSTEM_CRITICAL or teams.is_left_to_kueue(pod):
+        return [0] * len(held)
+    within = guaranteed_on(replace(state, slots=state.cluster.nodes.slots_of(list(held))))
+    return [own - each.guaranteed for own, each in zip(within.tolist(), held.values(), strict=True)]
 
 
 def _may_clash(pod: Pod, member: Pod) -> bool:
@@ -89,6 +99,7 @@ def _for_whom(state: CycleState, held: dict[str, HeldRoom], among: Mask) -> Miss
     record = held.get(cluster.nodes.names[state.slots[row]]) or next(iter(held.values()))
     fact = f"held for {name_of(cluster, record.owner)}"
     if not record.start:
-        return Miss(row, fact, "wait until that job has started, or use a higher priority")
+        otherwise = "" if record.guaranteed else ", or use a higher priority"
+        return Miss(row, fact, f"wait until that job has started{otherwise}")
     fact += f", which should start at {timestamp_text(record.start.timestamp())}"
     return Miss(row, fact, "set activeDeadlineSeconds so that the pod ends before then, or wait")

@@ -11,6 +11,7 @@ from extender.placement.engine import Engine
 from extender.placement.preemption.eviction_search import ENOUGH_ANSWERS
 from extender.placement.preemption.victim_policy import LOWEST_PRIORITY, VictimPolicy
 from extender.placement.preemption.victims import broken_jobs, budget_breakers, choose_victims
+from extender.placement.rule import Rule
 from extender.placement.steps import Steps
 from extender.placement.topology.pod_affinity import required_terms
 
@@ -35,9 +36,14 @@ def revise(
     """A candidate that there is no time for is dropped."""
     cluster, offered = engine.cluster, _already_short(engine, pod_info, offered)
     verdict = engine.filter(pod_info, cluster.nodes.slots_of([candidate.node for candidate in offered]))
-    kept, short = [], []
+    kept, short, reduced = [], [], set()
+    policy = VictimPolicy.by_priority(engine, pod_info.pod)
     for candidate, passing, resolvable in zip(offered, verdict.passing, verdict.resolvable(), strict=True):
-        if passing or (resolvable and _fits_after(engine, pod_info, candidate)):
+        if not _keeps_guarantees(policy, candidate):
+            if may_add and (passing or resolvable):
+                short.append(Candidate(candidate.node, [], 0))
+                reduced.add(candidate.node)
+        elif passing or (resolvable and _fits_after(engine, pod_info, candidate)):
             kept.append(_with_victims(cluster, candidate, []))
         elif resolvable and may_add:
             short.append(candidate)
@@ -49,7 +55,9 @@ def revise(
         # More victims can only add to its harm, and kube-scheduler takes the least.
         if sum(each.harm <= candidate.harm for each in kept) >= ENOUGH_ANSWERS:
             break
-        if added := (yield from _more_victims(engine, pod_info, candidate)):
+        # With none of kube-scheduler's victims, its own rules are for us to check.
+        applied = rules.WITHOUT_VOLUMES if candidate.node in reduced else ()
+        if added := (yield from _more_victims(engine, pod_info, candidate, applied)):
             kept.append(_with_victims(cluster, candidate, added))
     return _fewest_broken_jobs(cluster, kept)
 
@@ -94,14 +102,26 @@ def _fits_after(engine: Engine, pod_info: PodInfo, candidate: Candidate) -> bool
     return not engine.refusal_on(pod_info, candidate.node, without=[pod.uid for pod in candidate.victims])
 
 
-def _more_victims(engine: Engine, pod_info: PodInfo, candidate: Candidate) -> Steps[list[Pod] | None]:
+def _keeps_guarantees(policy: VictimPolicy, candidate: Candidate) -> bool:
+    if not policy.borrowers:
+        return True
+    shown = list(filter(None, (policy.cluster.placed(pod.uid) for pod in candidate.victims)))
+    with policy.cluster.what_if(without=[pod.uid for pod in shown]):
+        return policy.keeps_guarantees(shown)
+
+
+def _more_victims(
+    engine: Engine, pod_info: PodInfo, candidate: Candidate, applied: tuple[Rule, ...]
+) -> Steps[list[Pod] | None]:
     cluster, pod, (node, chosen, _) = engine.cluster, pod_info.pod, candidate
+    nominees = [each for each in cluster.holds.nominated_against(pod) if applied and each.node == node]
     with cluster.what_if(without=[victim.uid for victim in chosen]):
         slot = cluster.nodes.slot_of(node)
-        lower = VictimPolicy(cluster, pod.priority).candidates(slot)
-        added = yield from choose_victims(
-            cluster, pod, slot, lower, lambda: not engine.refusal_on(pod_info, node), already_chosen=chosen
-        )
+        lower = VictimPolicy.by_priority(engine, pod).candidates(slot)
+        with cluster.what_if(beside=nominees):
+            added = yield from choose_victims(
+                cluster, pod, slot, lower, lambda: not engine.refusal_on(pod_info, node, applied), chosen
+            )
         if not added or not pod.footprint.terms:
             return added
         # A victim that we add may be the very pod that this one has to run beside.

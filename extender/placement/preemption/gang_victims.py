@@ -1,16 +1,17 @@
 """Which seats a gang should preempt for: the lowest priorities, and then the fewest jobs broken."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
 from extender.cluster.arrays import Slots
 from extender.model.jobs import JobKey
+from extender.model.pod.demand import Amounts
 from extender.model.pod.info import PodInfo
 from extender.model.pod.record import Pod
 from extender.placement.engine import Engine
-from extender.placement.preemption.victim_policy import LOWEST_PRIORITY, VictimPolicy
+from extender.placement.preemption.victim_policy import LOWEST_PRIORITY, VictimPolicy, cards_of_pod
 from extender.placement.preemption.victims import budget_breakers
 from extender.placement.seats import Seat, by_domain, count_seats, counted_demand, seats_on
 from extender.placement.steps import Steps
@@ -34,19 +35,15 @@ class GangVictims:
         return [pod for pod in self._in_order(member, node) if self._may_go(pod)]
 
     def seats_for(self, alike: list[PodInfo], wanted: int) -> Steps[list[Seat]]:
-        cluster, member, seats = self.engine.cluster, alike[0], list[Seat]()
+        cluster, member = self.engine.cluster, alike[0]
         state = self.engine.state(member, self.hosts(alike))
-        demand = counted_demand(state)
         with cluster.what_if(beside=self.promised):
             with cluster.what_if(without=[pod.uid for pod in cluster.assumed.pods.terminating()]):
                 most = count_seats(state, self._policy(member).room)
             if not most.any() or (self.needs_all and most.sum() < wanted):
                 return []
-            for node in [cluster.nodes.names[slot] for slot in state.slots[most > 0].tolist()]:
-                seats += islice(
-                    seats_on(cluster, node, demand, self._in_order(member, node), self._may_go), wanted
-                )
-                yield
+        nodes = [cluster.nodes.names[slot] for slot in state.slots[most > 0].tolist()]
+        seats = yield from self._seats_among(member, nodes, counted_demand(state), wanted)
         best = self._cheapest_first(seats, wanted, member.nominated_node)
         for key in member.annotations.together:
             domains = [
@@ -59,17 +56,35 @@ class GangVictims:
             yield
         return best
 
+    def _seats_among(
+        self, member: PodInfo, nodes: list[str], demand: Amounts, wanted: int
+    ) -> Steps[list[Seat]]:
+        cluster, seats = self.engine.cluster, list[Seat]()
+        with cluster.what_if(beside=self.promised):
+            for node in nodes:
+                seats += islice(
+                    seats_on(cluster, node, demand, self._in_order(member, node), self._may_go), wanted
+                )
+                yield
+        return seats
+
     def _policy(self, member: PodInfo) -> VictimPolicy:
-        return VictimPolicy(
-            self.engine.cluster, member.pod.priority if member.may_preempt else LOWEST_PRIORITY
-        )
+        policy = VictimPolicy.by_priority(self.engine, member.pod, self._may_go)
+        return policy if member.may_preempt else policy._replace(below=LOWEST_PRIORITY)
+
+    def _job_of(self, victim: Pod) -> JobKey | None:
+        """The job that it would break."""
+        return victim.job
+
+    def _loss_of(self, job: JobKey) -> float:
+        return len(self.engine.cluster.jobs[job].placed)
 
     def _in_order(self, member: PodInfo, node: str) -> list[Pod]:
         cluster = self.engine.cluster
         slot = cluster.nodes.slot_of(node)
         living = [pod for pod in self._policy(member).candidates(slot) if not pod.terminating]
         # Of equals, pods in no job go first, and then the largest, so that fewer are needed.
-        living.sort(key=lambda pod: (pod.priority, pod.job is not None, -_cards(pod)))
+        living.sort(key=lambda pod: (pod.priority, pod.job is not None, -cards_of_pod(pod)))
         if not self.keeps_budgets:
             living.sort(key=lambda pod: bool(budget_breakers(cluster, [pod])))
         return [*(pod for pod in cluster.assumed.pods_on(slot) if pod.terminating), *living]
@@ -77,25 +92,26 @@ class GangVictims:
     def _may_go(self, pod: Pod) -> bool:
         return self.allows(pod) and not (self.keeps_budgets and budget_breakers(self.engine.cluster, [pod]))
 
-    def _harm(self, seats: Collection[Seat]) -> tuple[int, int, int, int]:
+    def _harm(self, seats: Sequence[Seat]) -> tuple[int, int, int, float]:
         living = list({pod for seat in seats for pod in seat.gone if not pod.terminating})
         breakers = 0 if self.keeps_budgets else len(budget_breakers(self.engine.cluster, living))
         highest = max((pod.priority for pod in living), default=LOWEST_PRIORITY)
-        return breakers, highest, len({pod.job for pod in living} - {None}), len(living)
+        return breakers, highest, len(set(map(self._job_of, living)) - {None}), len(living)
 
     def _cheapest_first(self, seats: list[Seat], wanted: int, nominated: str) -> list[Seat]:
         if not seats:
             return []
         harms = [self._harm([seat]) for seat in seats]
         ceiling = sorted(harm[:2] for harm in harms)[:wanted][-1]
-        jobs = [frozenset(pod.job for pod in seat.gone if pod.job and not pod.terminating) for seat in seats]
+        living = [[pod for pod in seat.gone if not pod.terminating] for seat in seats]
+        jobs = [frozenset(filter(None, map(self._job_of, each))) for each in living]
         broken = self._fewest_jobs(
             [j for j, harm in zip(jobs, harms, strict=True) if harm[:2] <= ceiling], wanted
         )
 
         def cost(row: int) -> tuple[object, ...]:
             # A job that is broken anyway loses nothing more with a further pod.
-            others = sum(not pod.terminating and pod.job not in broken for pod in seats[row].gone)
+            others = sum(self._job_of(pod) not in broken for pod in living[row])
             first = max(harms[row][:2], ceiling), len(jobs[row] - broken), others
             return *first, harms[row], len(seats[row].gone), seats[row].node != nominated
 
@@ -107,7 +123,7 @@ class GangVictims:
         broken = set(filter(self._is_broken, frozenset().union(*needs)))
         for jobs in needs:
             seats[jobs - broken] += 1
-        sizes = {job: len(self.engine.cluster.jobs[job].placed) for jobs in seats for job in jobs}
+        sizes = {job: self._loss_of(job) for jobs in seats for job in jobs}
 
         def cost(jobs: frozenset[JobKey]) -> tuple[float, float]:
             gained = min(seats[jobs], wanted)
@@ -141,7 +157,3 @@ def _without_surplus(seats: list[Seat], wanted: int) -> list[Seat]:
         else:
             kept_on.add(seat.node)
     return sorted(seats, key=lambda seat: seat not in freed)
-
-
-def _cards(pod: Pod) -> int:
-    return pod.gpu_request.size.cards if pod.gpu_request else 0

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from datetime import UTC, datetime
 from functools import partial
+from itertools import repeat
 from typing import TypeAlias
 
 from extender.cluster.arrays import Mask, grown
@@ -23,10 +24,12 @@ from extender.placement.filters.unevaluated import evaluated
 from extender.placement.queueing.endings import Endings
 from extender.placement.queueing.held_shares import HeldShares
 from extender.placement.queueing.line import WaitingJob
+from extender.placement.queueing.turns import guaranteed_jobs
 from extender.placement.room_search import RoomSearch
 from extender.placement.rule import Reads, Rule
 from extender.placement.seats import Seat, by_domain
 from extender.placement.steps import Steps
+from extender.placement.teams.guarantees import guaranteed_on
 
 MAX_HOLDERS = 64  # each costs a search on every change, and a write to each of its nodes
 # A hold that keeps moving drains no node. So it stays on a node for at least this long, and for this part
@@ -80,9 +83,12 @@ class Holder:
         before = self._held_before(endings.now)
         chosen: _ByNode = {}
         shares, searches, free_since = HeldShares(self._engine), _Searches(self._cycle, endings), {}
-        holders = 0
-        for job in line:
-            if holders == MAX_HOLDERS or self.may_hold_at(job) > endings.now:
+        holders: set[WaitingJob] = set()
+        due = [job for job in line if self.may_hold_at(job) <= endings.now]
+        first = yield from guaranteed_jobs(self._engine, due)
+        # One that finds no room within its guarantee gets a second turn, as any other job.
+        for job, guaranteed in [*zip(first, repeat(True)), *zip(due, repeat(False))]:
+            if len(holders) == MAX_HOLDERS or job in holders or self.may_hold_at(job) > endings.now:
                 continue
             yield
             own = before.get(job.owner, {})
@@ -93,17 +99,17 @@ class Holder:
             else:
                 found: list[Placement] = []
                 with self._guard(job.first.pod):
-                    found = yield from searches.soonest(job, open_nodes, own)
+                    found = yield from searches.soonest(job, open_nodes, own, guaranteed)
                 if found and not any(each.victims for each in found):
                     free_since[job.owner] = self._free_since.get(job.owner, endings.now)
                     if only_blocked or endings.now - free_since[job.owner] >= UNUSED_SECONDS:
                         self.rest(job.owner)
                         continue
-                records = self._records(job, found, own, endings)
+                records = self._records(job, found, own, endings, guaranteed)
             for node, record in records.items():
                 shares.add(node, record)
             chosen |= records
-            holders += bool(records)
+            holders |= {job} if records else set()
         self._free_since = free_since
         return chosen
 
@@ -123,7 +129,9 @@ class Holder:
             uid in holds.nominated or uid in holds.assumed or holds.nodes_reserved_for(uid) for uid in uids
         )
 
-    def _records(self, job: WaitingJob, found: list[Placement], own: _ByNode, endings: Endings) -> _ByNode:
+    def _records(
+        self, job: WaitingJob, found: list[Placement], own: _ByNode, endings: Endings, guaranteed: bool
+    ) -> _ByNode:
         now = _moment(endings.now)
         began = min((each.began for each in own.values()), default=now)
         ends = [endings.declared_end(pod) or math.inf for each in found for pod in each.victims]
@@ -149,6 +157,7 @@ class Holder:
                 picked=own[node].picked if node in own else now,
                 start=_moment(start) if is_known else None,
                 expires=_moment(expires),
+                guaranteed=guaranteed,
             )
             for node, placements in on_node.items()
         }
@@ -163,10 +172,16 @@ class _Searches:
         self._endings = endings
         self._seats: dict[object, list[Seat]] = {}
 
-    def soonest(self, job: WaitingJob, open_nodes: Mask, own: _ByNode) -> Steps[list[Placement]]:
-        needed, obstacle, _ = admit(self._cluster, job.members)
+    def soonest(
+        self, job: WaitingJob, open_nodes: Mask, own: _ByNode, guaranteed: bool
+    ) -> Steps[list[Placement]]:
+        needed, obstacle, _ = admit(self._cycle.engine, job.members)
         if obstacle:
             return []
+        if guaranteed:
+            state = self._cycle.engine.state(max(job.members, key=lambda each: sum(each.gpus.values())))
+            within = self._cluster.nodes.mask_of(state.slots[guaranteed_on(state)])
+            open_nodes = grown(open_nodes, len(within)) & within
         place_on = partial(self._cycle.place_on, ahead=self._cycle.ahead_of(job.members))
         seats_for = partial(self._seats_for, job, open_nodes, own)
         search = RoomSearch(self._cluster, place_on, seats_for, lambda _, node: self._endings.on(node))
@@ -179,7 +194,9 @@ class _Searches:
         cluster, member = self._cluster, alike[0]
         # After a job's first template, its own members take room too.
         is_plain = len(alike) == len(job.members) and not member.pod.footprint.claims
-        if (key := (member.template, wanted, is_plain or member)) not in self._seats:
+        teams = self._cycle.engine.teams
+        quotas = teams and teams.quotas_binding(member.pod)
+        if (key := (member.template, quotas, wanted, is_plain or member)) not in self._seats:
             hosts = self._cycle.hosts(alike, self._cycle.ahead_of(alike))
             self._seats[key] = yield from self._endings.seats(self._cycle.engine.state(member), hosts, wanted)
         is_open, wait = grown(open_nodes, cluster.nodes.capacity), partial(self._wait, own)

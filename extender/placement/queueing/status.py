@@ -15,7 +15,12 @@ from extender.placement.devices.cards import cards_of
 from extender.placement.diagnostics import listed
 from extender.placement.hosts import possible_hosts
 from extender.placement.queueing.line import WaitingJob, name_of
+from extender.placement.queueing.turns import guaranteed_jobs
 from extender.placement.seats import by_template, count_seats
+from extender.placement.steps import complete
+from extender.placement.teams.whole_jobs import over_the_cap
+
+_MAX_REORDERED = 200  # jobs, from the head of the line. It is done with no pause
 
 
 @dataclass
@@ -31,6 +36,7 @@ class JobStatus:
     waiting_since: str | None
     held_nodes: list[str]
     expected_start: str | None
+    over_cap: str | None  # the cap of its team that it would pass
 
     def __str__(self) -> str:
         parts = []
@@ -40,6 +46,8 @@ class JobStatus:
             parts.append(f"{self.existing}{of_size} pods exist{placed} and {self.fitting} fit now")
         if self.is_too_large:
             parts.append("it would not fit even if the nodes that suit it were empty")
+        if self.over_cap:
+            parts.append(self.over_cap)
         if self.place:
             parts.append(f"number {self.place} in line")
         if self.held_nodes:
@@ -57,15 +65,16 @@ def statuses(cycle: Cycle, line: Sequence[WaitingJob]) -> Iterator[tuple[Waiting
     for node, record in cluster.holds.held().items():
         held[record.owner].append(node)
         starts[record.owner] = timestamp_text(record.start.timestamp()) if record.start else None
-    for job in line:
-        if job.first.pod.gates or not (job.is_large or job.first.gang):
-            continue
+    line = [job for job in line if not job.first.pod.gates and (job.is_large or job.first.gang)]
+    for job in dict.fromkeys([*complete(guaranteed_jobs(cycle.engine, line[:_MAX_REORDERED])), *line]):
         pod, gang = job.first.pod, job.first.gang
         size = gang_size(cluster, gang, pod.namespace) if gang else 1
         placed = started(cluster, pod, size or 0) if gang else 0
         existing, place = placed + len(job.members), None
-        is_too_large = _most_ever(cycle, job) < max(min((size or 0) - placed, len(job.members)), 1)
-        if size is not None and existing >= size and not is_too_large:
+        needed = max(min((size or 0) - placed, len(job.members)), 1)
+        is_too_large = _most_ever(cycle, job) < needed
+        capped = over_the_cap(cycle.engine, job.members, needed) if size is not None else None
+        if size is not None and existing >= size and not (is_too_large or capped):
             models = _models(cycle, job)
             place = 1 + sum(count for others, count in ahead.items() if others & models)
             ahead[models] += 1
@@ -73,7 +82,7 @@ def statuses(cycle: Cycle, line: Sequence[WaitingJob]) -> Iterator[tuple[Waiting
         counts = size, existing, placed, cycle.most_that_fit(job.members)
         nodes, start = sorted(held[job.owner]), starts.get(job.owner)
         name = name_of(cluster, job.owner)
-        yield job, JobStatus(name, job.gpus, *counts, place, is_too_large, since, nodes, start)
+        yield job, JobStatus(name, job.gpus, *counts, place, is_too_large, since, nodes, start, capped)
 
 
 def _most_ever(cycle: Cycle, job: WaitingJob) -> int:

@@ -63,7 +63,7 @@ def _beneficiary_problem(engine: Engine, batch: Batch) -> str | None:
             return f"{pod.full_name} no longer waits"
         neighbours = cluster.assumed.pods_on(cluster.nodes.slot_of(pod.node))
         gone += [each.uid for each in neighbours if each.terminating]
-    if admit(cluster, [each.pod_info for each in batch.beneficiaries]).obstacle:
+    if admit(engine, [each.pod_info for each in batch.beneficiaries]).obstacle:
         return "the gang would no longer start with the members that the moves make room for"
     with cluster.what_if(without=gone) as what_if:
         for pod_info, pod in batch.beneficiaries:

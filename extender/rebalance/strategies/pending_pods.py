@@ -43,7 +43,7 @@ def _jobs_in_line(turn: Turn) -> Iterator[tuple[list[Member], int, str | None]]:
     residents = {turn.destinations.replacement(each): each for each in waiting}
     for job in line_of(cluster, residents):
         members = [Member(residents[each], each) for each in in_placing_order(job.members)]
-        needed, obstacle, _ = admit(cluster, job.members)
+        needed, obstacle, _ = admit(turn.draft.engine, job.members)
         # The draft counts a nominee as placed, so a gang that has one needs more than it seems to.
         if obstacle or needed > 1 or any(each.resident.nominated_node for each in members):
             yield members, needed, obstacle

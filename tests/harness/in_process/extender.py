@@ -63,9 +63,9 @@ class InProcessExtender:
     node names or whole nodes, and `policy` is what the policy file would hold.
     """
 
-    def __init__(self, *objects, form=NAMES, offline=False, policy=None, no_cluster=False):
+    def __init__(self, *objects, form=NAMES, offline=False, policy=None, no_cluster=False, shared_gpus=False):
         self.form, self.now, self.api = form, 0.0, LaggingApi()
-        self.cluster = Cluster(clock=lambda: self.now)
+        self.cluster = Cluster(clock=lambda: self.now, shared_gpus=shared_gpus)
         engine = Engine(self.cluster, Policy.model_validate(policy or {}), offline=offline)
         self.service = service = Service(engine, FixedCache(), Attempts(lambda: self.now), Alone(), Metrics())
         if not no_cluster:
@@ -114,7 +114,8 @@ class InProcessExtender:
         return name
 
     def bind(self, name, node, uid=None):
-        body = {"PodName": name, "PodNamespace": "default", "PodUID": uid or name, "Node": node}
+        namespace = self.api.objects.get(("Pod", name), {}).get("metadata", {}).get("namespace", "default")
+        body = {"PodName": name, "PodNamespace": namespace, "PodUID": uid or name, "Node": node}
         return self.call("bind", body)["Error"]
 
     def preempt(self, pod, victims, violations=None):

@@ -30,6 +30,7 @@ class InProcessJobs(InProcessExtender):
     def __init__(self, *objects, evict_for=(), **options):
         super().__init__(**options)
         self.events, self.evicted, self.guarded, self.over_quota = [], [], set(), set()
+        self.messages = {}
         self.cluster.wall_clock = lambda: START + self.now
         service, engine = self.service, self.service.engine
         waiting = WaitingPods(engine, ["default-scheduler"])
@@ -51,6 +52,8 @@ class InProcessJobs(InProcessExtender):
             await self.jobs.clear_remnants()
             if self.jobs.claims:
                 await self.jobs.claims.round()
+            if self.jobs.reclaimer:
+                await self.jobs.reclaimer.round()
             while not self._around.errands.empty():
                 await self._around.errands.get_nowait()
 
@@ -109,6 +112,7 @@ class InProcessJobs(InProcessExtender):
 
     def event(self, pod, reason, message, kind="Normal"):
         self.events.append((pod.name, reason))
+        self.messages[pod.name, reason] = message
 
     def check(self):
         pass

@@ -1,0 +1,1 @@
+"""Caps, guarantees, borrowing and reclaim."""
