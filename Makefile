@@ -31,6 +31,7 @@ bench: $(VENV)/.dev
 	$(BIN)/python -m benchmarks.throughput
 	$(BIN)/python -m benchmarks.scale
 	$(BIN)/python -m benchmarks.claims
+	$(BIN)/python -m benchmarks.teams
 	$(BIN)/python -m benchmarks.stalls
 	$(BIN)/python -m benchmarks.connections
 	$(BIN)/python -m benchmarks.extremes

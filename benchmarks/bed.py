@@ -25,9 +25,9 @@ def control_plane(gates=()):
         yield plane
 
 
-def extender(plane, *flags, kubeconfig=None):
+def extender(plane, *flags, kubeconfig=None, policy=None):
     log = plane.new_path("extender", ".log")
-    return Extender(log, plane.certs, "--kubeconfig", kubeconfig or plane.kubeconfig, *flags)
+    return Extender(log, plane.certs, "--kubeconfig", kubeconfig or plane.kubeconfig, *flags, policy=policy)
 
 
 def seed(plane, prefix, objects):
