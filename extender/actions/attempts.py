@@ -59,6 +59,11 @@ class Attempts:
         if len(self._preemptions) > _MAX_PREEMPTIONS:
             del self._preemptions[next(iter(self._preemptions))]
 
+    def victims_named_for(self, is_wanted: Callable[[str], bool]) -> set[str]:
+        """Those of our last preempt replies for the pods with such UIDs."""
+        replies = map(self.recent_victims, filter(is_wanted, self._preemptions))
+        return {uid for reply in replies for victims in reply.values() for uid in victims}
+
     def recent_victims(self, uid: str) -> VictimsByNode:
         """Those of our last preempt reply for this pod."""
         when, victims = self._preemptions.get(uid, (0.0, {}))

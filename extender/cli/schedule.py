@@ -11,7 +11,7 @@ from extender.cli.sources import AsJson, Kubeconfig, PolicyFile, SnapshotFile, l
 from extender.cli.teams_view import render_teams
 from extender.cli.terminal import print_json, printable, show
 from extender.model.parsing.documents import Json
-from extender.model.pod.record import read_pod, scheduler_of
+from extender.model.pod.record import scheduler_of
 from extender.placement.steps import complete
 from extender.placement.teams.standing import standings
 from extender.scheduler.offline import Outcome, schedule_offline
@@ -33,11 +33,10 @@ def schedule(
     pending = look(engine.cluster, snapshot, kubeconfig).pending
     pods = read_manifests(files, engine.cluster) if files else list(pending.pods.values())
     outcomes = schedule_offline(engine, pods, pending.read(engine.policy, set(map(scheduler_of, pods))))
-    waiting = {pod.uid: pod for pod in map(read_pod, pending.pods.values())}
-    waiting |= {each.pod.uid: each.pod for each in outcomes if not each.node}
-    teams = complete(standings(engine, waiting.values()))
+    refused = {each.pod.uid: each.pod for each in outcomes if not each.node}
+    teams = complete(standings(engine, (engine.cluster.pods | refused).values()))
     if as_json:
-        print_json({"pods": list(map(_as_json, outcomes)), "teams": teams})
+        print_json({"pods": list(map(_as_json, outcomes))} | ({"teams": teams} if teams else {}))
         return
     typer.echo(_as_text(outcomes))
     if table := list(render_teams(teams, every_row=True)):
@@ -48,13 +47,13 @@ def schedule(
 
 def _as_json(outcome: Outcome) -> Json:
     victims = [victim.full_name for victim in outcome.victims]
-    return {
+    fields = {
         "pod": outcome.pod.full_name,
         "node": outcome.node,
         "victims": victims,
         "reason": outcome.reason,
-        "reclaims": outcome.reclaims,
     }
+    return fields | ({"reclaims": True} if outcome.reclaims else {})
 
 
 def _as_text(outcomes: list[Outcome]) -> str:

@@ -68,9 +68,8 @@ def top(
     def print_frame(stale: bool) -> None:
         if as_json:
             models, teams, jobs = survey()
-            print_json(
-                {"stale": stale, "models": models, "waitingJobs": jobs, "teams": teams}, None if watch else 2
-            )
+            shown = {"stale": stale, "models": models, "waitingJobs": jobs}
+            print_json(shown | ({"teams": teams} if teams else {}), None if watch else 2)
         else:
             show(frame(stale), *[""] * watch)
 

@@ -144,7 +144,10 @@ class Cycle:
 
     def _try(self, members: Sequence[PodInfo], quorum: int, may_preempt: bool) -> Steps[Decision]:
         plan, uids = Decision([], []), {pod_info.pod.uid for pod_info in members}
-        nominated = {pod.uid: pod.node for pod in self._cluster.holds.nominated.values() if pod.uid in uids}
+        holds = self._cluster.holds
+        # A member that took a fellow's reserved room would leave that one with no reservation of use.
+        promised = [*(holds.reserved() if len(members) > 1 else ()), *holds.nominated.values()]
+        nominated = {pod.uid: pod.node for pod in promised if pod.uid in uids}
         with self._cluster.what_if() as what_if:
             for count, pod_info in enumerate(members, 1):
                 ahead = self._ahead_of(pod_info, uids)

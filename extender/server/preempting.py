@@ -37,10 +37,12 @@ async def preempt_pods(service: Service, args: PreemptionArgs) -> Json:
         revising = (
             still_of_use(engine, pod_info, offered)
             if engine.switched_off
-            else revise(engine, pod_info, offered, may_add=not service.cache.stale)
+            else revise(engine, pod_info, offered, not service.cache.stale, _spoken_for(service, pod_info))
         )
         kept = await in_slices(cluster, revising, VERB_SECONDS)
         _remember(service, pod_info, kept)
+    if not kept and service.jobs and not engine.switched_off:
+        service.jobs.withdraw_nomination(pod_info)
     return {"NodeNameToMetaVictims": {each.node: _as_meta_victims(each) for each in kept}}
 
 
@@ -55,6 +57,18 @@ async def _for_a_gang(
         return None if victims is None else []
     victims.sort(key=lambda pod: -pod.priority)
     return [Candidate(victims[0].node, victims, len(budget_breakers(service.engine.cluster, victims)))]
+
+
+def _spoken_for(service: Service, pod_info: PodInfo) -> set[str]:
+    """Victims that may be going for a pod whose nomination we have yet to see. They cannot serve two."""
+    holds, own = service.engine.cluster.holds, pod_info.pod.uid
+    if (
+        not service.engine.policy.teams
+    ):  # only for a team's sake do we name victims in place of kube-scheduler's
+        return set()
+    return service.attempts.victims_named_for(
+        lambda uid: uid != own and holds.waits(uid) and uid not in holds.nominated
+    )
 
 
 def _as_meta_victims(candidate: Candidate) -> Json:

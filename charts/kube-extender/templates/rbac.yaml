@@ -53,6 +53,12 @@ rules:
     resources: [events]
     verbs: [create]
   {{- end }}
+  {{- if (.Values.policy).teams }}
+  # To withdraw the nomination of a pod that another team's guarantee keeps from preempting.
+  - apiGroups: [""]
+    resources: [pods/status]
+    verbs: [patch]
+  {{- end }}
   {{- if $evicts }}
   - apiGroups: [""]
     resources: [pods/eviction]

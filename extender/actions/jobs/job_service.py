@@ -1,6 +1,7 @@
 """Puts together everything that acts for waiting jobs, and runs its rounds."""
 
 import asyncio
+import logging
 import time
 from collections.abc import Awaitable, Callable
 from functools import partial
@@ -17,9 +18,14 @@ from extender.actions.jobs.team_metrics import TeamMetrics
 from extender.actions.jobs.vacancies import Vacancies
 from extender.actions.jobs.wait_metrics import WaitMetrics
 from extender.actions.pacing import in_slices, rest_after
+from extender.actions.reporter import Reporter, Waiting
+from extender.kube.api import ApiError
 from extender.model.pod.info import PodInfo
+from extender.model.pod.record import Pod
 from extender.placement import rules
 from extender.placement.filters.unevaluated import evaluated
+
+log = logging.getLogger(__name__)
 
 _GANG_SECONDS = 0.1  # adds to the start of a gang whose last obstacle only our watch sees go
 _HOLD_SECONDS = 0.25
@@ -71,6 +77,17 @@ class JobService:
         await self.catch_up(pod_info)
         return await self.gangs.refusal_to_bind(pod_info, node)
 
+    def withdraw_nomination(self, pod_info: PodInfo) -> None:
+        """For a pod that has lost its nominated room, and for which a guarantee forbids further victims.
+
+        kube-scheduler does this when it finds no victims itself, but not when an extender leaves it none.
+        The pod would keep others off that node for ever, and its team would reclaim nothing for it.
+        """
+        around, pod = self._around, pod_info.pod
+        is_stale = pod_info.nominated_node and not around.engine.cluster.holds.nodes_reserved_for(pod.uid)
+        if is_stale and around.engine.policy.teams and around.reporter:
+            around.start(_withdraw(around.reporter, pod))
+
     async def run(self) -> None:
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(_repeat(self.tend_gangs, _GANG_SECONDS))
@@ -107,6 +124,15 @@ class JobService:
         await in_slices(self._around.engine.cluster, self._team_metrics.sample(self._metrics.waiting))
         if self._around.is_ready:
             await in_slices(self._around.engine.cluster, self._announcer.round())
+
+
+async def _withdraw(reporter: Reporter, pod: Pod) -> None:
+    try:
+        await reporter.write_status(
+            pod, Waiting("it does not fit its nominated node, and may preempt nobody")
+        )
+    except ApiError as error:
+        log.info("cannot withdraw a nomination", extra={"pod": pod.full_name, "error": str(error)})
 
 
 async def _repeat(work: Callable[[], Awaitable[None]], seconds: float) -> None:

@@ -36,7 +36,12 @@ class Vacancies:
     def _keep(self, lost: Pod) -> None:
         around, cluster = self._around, self._cluster
         is_ours = around.is_ready and around.engine.policy.gangs.enabled and around.waiting.is_ours(lost)
-        if is_ours and (running := cluster.jobs[lost.job].running):
+        if not (is_ours and (running := cluster.jobs[lost.job].running)):
+            return
+        # If it was evicted for another pod, its room is that pod's.
+        if not any(
+            each.node == lost.node and each.priority > lost.priority for each in cluster.holds.reserved()
+        ):
             stand_in = lost.replacement(lost.uid)
             self._kept[stand_in.uid] = _Vacancy(stand_in, running + 1, cluster.clock() + VACANCY_SECONDS)
             cluster.plan(stand_in)

@@ -82,6 +82,8 @@ class TeamUsage:
             for pod in chain(holds.nominated.values(), holds.reserved(asking[0]))
             if pod.uid not in holds.expected
         ]
+        if (first := asking[0]).in_gang:  # room that is kept for a lost member's replacement is theirs
+            others = [pod for pod in others if pod.job != first.job or holds.waits(pod.uid)]
         for slot in slots:
             others += expected.ledger.pods_on(slot)
             for quota, amount in expected.on(slot, self.membership):

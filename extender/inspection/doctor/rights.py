@@ -45,6 +45,10 @@ def _for_jobs_and_evictions(flag: Callable[[str], list[str]], policy: Policy) ->
     holds_room = math.isfinite(policy.queueing.hold_after)
     if evicts:  # whoever evicts reserves the room first, on the node
         yield from (Right("create", "pods/eviction"), Right("patch", "nodes"))
+    if policy.teams:
+        yield Right(
+            "patch", "pods/status", loss="a pod that may no longer preempt stays nominated, and blocks room"
+        )
     if any(team.namespace_selector for team in policy.teams):
         yield from (Right(verb, "namespaces") for verb in ("list", "watch"))
     if holds_room:

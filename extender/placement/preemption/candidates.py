@@ -1,5 +1,6 @@
 """Revises kube-scheduler's preemption candidates, so that nobody dies for a node that we would refuse."""
 
+from collections.abc import Collection
 from itertools import compress
 from typing import NamedTuple
 
@@ -31,13 +32,17 @@ class Candidate(NamedTuple):
 
 
 def revise(
-    engine: Engine, pod_info: PodInfo, offered: list[Candidate], may_add: bool
+    engine: Engine,
+    pod_info: PodInfo,
+    offered: list[Candidate],
+    may_add: bool,
+    spoken_for: Collection[str] = (),
 ) -> Steps[list[Candidate]]:
-    """A candidate that there is no time for is dropped."""
+    """A candidate that there is no time for is dropped. No pod in `spoken_for` is added as a victim."""
     cluster, offered = engine.cluster, _already_short(engine, pod_info, offered)
     verdict = engine.filter(pod_info, cluster.nodes.slots_of([candidate.node for candidate in offered]))
     kept, short, reduced = [], [], set()
-    policy = VictimPolicy.by_priority(engine, pod_info.pod)
+    policy = VictimPolicy.by_priority(engine, pod_info.pod, lambda pod: pod.uid not in spoken_for)
     for candidate, passing, resolvable in zip(offered, verdict.passing, verdict.resolvable(), strict=True):
         if not _keeps_guarantees(policy, candidate):
             if may_add and (passing or resolvable):
@@ -57,7 +62,7 @@ def revise(
             break
         # With none of kube-scheduler's victims, its own rules are for us to check.
         applied = rules.WITHOUT_VOLUMES if candidate.node in reduced else ()
-        if added := (yield from _more_victims(engine, pod_info, candidate, applied)):
+        if added := (yield from _more_victims(engine, policy, pod_info, candidate, applied)):
             kept.append(_with_victims(cluster, candidate, added))
     return _fewest_broken_jobs(cluster, kept)
 
@@ -111,13 +116,13 @@ def _keeps_guarantees(policy: VictimPolicy, candidate: Candidate) -> bool:
 
 
 def _more_victims(
-    engine: Engine, pod_info: PodInfo, candidate: Candidate, applied: tuple[Rule, ...]
+    engine: Engine, policy: VictimPolicy, pod_info: PodInfo, candidate: Candidate, applied: tuple[Rule, ...]
 ) -> Steps[list[Pod] | None]:
     cluster, pod, (node, chosen, _) = engine.cluster, pod_info.pod, candidate
     nominees = [each for each in cluster.holds.nominated_against(pod) if applied and each.node == node]
     with cluster.what_if(without=[victim.uid for victim in chosen]):
         slot = cluster.nodes.slot_of(node)
-        lower = VictimPolicy.by_priority(engine, pod).candidates(slot)
+        lower = policy.candidates(slot)
         with cluster.what_if(beside=nominees):
             added = yield from choose_victims(
                 cluster, pod, slot, lower, lambda: not engine.refusal_on(pod_info, node, applied), chosen

@@ -3,8 +3,10 @@
 import pytest
 
 from tests.e2e.delivery.support import NO_JOBS, NO_KEYS, container_of, rights
+from tests.harness.team_builders import team, teams
 
 EVENTS, NODES, EVICTION = ("create", "events"), ("patch", "nodes"), ("create", "pods/eviction")
+STATUS = "patch", "pods/status"
 NO_GANGS, NO_HOLDS = {"gangs": {"enabled": False}}, {"queueing": {"holdAfter": "never"}}
 
 
@@ -22,17 +24,27 @@ def flags(objects, name):
         ({"policy": NO_JOBS}, set()),
         ({"policy": NO_HOLDS, "evictFor": ["gangs"]}, {EVENTS, NODES, EVICTION}),
         ({"policy": NO_JOBS, "evictFor": ["claims"]}, {EVENTS, NODES, EVICTION}),
+        ({"policy": NO_JOBS | teams(team("a", 8)), "evictFor": ["teams"]}, {EVENTS, NODES, EVICTION, STATUS}),
         (
             {"policy": NO_JOBS, "evictFor": ["shares"], "sharedGpus": {"enabled": True}},
             {EVENTS, NODES, EVICTION},
         ),
     ],
-    ids=["defaults", "no gangs", "no held room", "neither", "for gangs", "for claims", "for shares"],
+    ids=[
+        "defaults",
+        "no gangs",
+        "no held room",
+        "neither",
+        "for gangs",
+        "for claims",
+        "for teams",
+        "for shares",
+    ],
 )
 def test_a_right_is_granted_only_while_its_feature_is_on(helm, values, granted):
     objects = helm.render(NO_KEYS | values)
 
-    assert rights(objects) & {EVENTS, NODES, EVICTION} == granted
+    assert rights(objects) & {EVENTS, NODES, EVICTION, STATUS} == granted
     assert flags(objects, "--evict-for") == values.get("evictFor", [])
 
 

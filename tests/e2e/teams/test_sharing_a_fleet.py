@@ -93,6 +93,20 @@ def test_priority_still_preempts_within_a_team_that_has_nothing_to_reclaim(start
     assert cluster.living() == {"theirs", "urgent"}
 
 
+@pytest.mark.parametrize("scheduler", ["kube-scheduler"])
+def test_a_nominee_that_a_guarantee_keeps_out_stops_blocking_its_node(start):
+    cluster = start(teams(team("red", 4)), *h100("a"), pod("guaranteed", gpus=4, node="a", **RED))
+    api = cluster.api
+    api.create(pod("nominee", gpus=8, schedulingGates=[{"name": "wait"}], **URGENT))
+    api.patch("Pod", "nominee", {"status": {"nominatedNodeName": "a"}}, subresource="status")
+    api.patch("Pod", "nominee", {"spec": {"schedulingGates": None}})
+
+    wait_until(lambda: "nominatedNodeName" not in api.get("Pod", "nominee")["status"], "the withdrawal")
+
+    assert cluster.place(pod("small", gpus=4)) == "a"
+    assert "guaranteed" in cluster.living()
+
+
 @pytest.mark.usefixtures("claim_controller")
 @pytest.mark.parametrize("scheduler", ["kube-scheduler"])
 def test_claims_are_capped_with_none_left_allocated_and_are_reclaimed(start):

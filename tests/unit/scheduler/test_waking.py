@@ -191,3 +191,16 @@ def test_a_pod_whose_status_cannot_be_written_holds_up_no_other_report(monkeypat
     asyncio.run(report())
 
     assert api.written == ["plain", "FailedScheduling", "FailedScheduling"]
+
+
+def test_a_replica_is_woken_for_room_that_was_reserved_after_it_was_parked():
+    scheduler = InProcessScheduler(gpu_node("a", gpus=1), pod("victim", gpus=1, node="a"))
+    scheduler.plans_after(
+        lambda: scheduler.create(*(built_in_pod(name, gpus=1) for name in ("first", "second")))
+    )
+    cluster = scheduler.cluster
+
+    cluster.begin_reserving(cluster.pods["second"].on("a", None))
+    scheduler.plans_after(lambda: cluster.remove_pod("victim"))
+
+    assert scheduler.bound == {"second": "a"}

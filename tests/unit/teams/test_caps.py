@@ -152,3 +152,12 @@ def test_a_refused_pod_is_nudged_once_there_is_room_under_the_cap(relief):
         rig.now += EXPECTED_SECONDS + 1
     asyncio.run(service.nudger.round())
     assert patched == ["new"]
+
+
+def test_a_lost_members_place_under_the_cap_is_kept_for_its_replacement():
+    rig = sharing(CAP_8, *h100("ab"), *gang("train", 2, "aa", gpus=4, **X))
+    rig.end("train-1")
+    assert rig.filter(pod("other", gpus=1, **X), ["b"]).passed == []
+
+    rig.add(gang("train", 2, [None] * 3, gpus=4, **X)[2])
+    assert len(rig.wait().offered("train-2")) == 1

@@ -43,6 +43,13 @@ def test_a_guaranteed_victim_of_kube_schedulers_is_replaced_by_one_that_may_go()
     assert rig.preempt(pod("urgent", gpus=4, priority=9, **X), {"a": ["theirs"]}) == {"a": (["own"], 0)}
 
 
+def test_one_replacement_victim_is_not_named_for_two_pods():
+    running = pod("theirs", gpus=4, node="a", **Y), pod("own", gpus=4, node="a", priority=1, **X)
+    first, second = (pod(name, gpus=4, priority=9, **X) for name in ("first", "second"))
+    rig = sharing([team("x", 4), team("y", 4)], *h100("a"), *running, first, second)
+    assert [bool(rig.preempt(each, {"a": ["theirs"]})) for each in (first, second)] == [True, False]
+
+
 @pytest.mark.parametrize(("guarantee", "victims"), [(8, 2), (9, 0)])
 def test_a_gang_preempts_no_more_than_is_borrowed_on_all_nodes_together(guarantee, victims):
     rig = sharing([team("y", guarantee)], *h100("abc"), *filling("abc", gpus=8, **Y))

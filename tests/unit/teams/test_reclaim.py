@@ -216,3 +216,18 @@ def test_priority_preempts_the_teams_own_pods_only_if_there_is_nothing_to_reclai
 
     assert rig.preempt(urgent, {"a": ["a0"]}) == victims
     assert (rig.wait().preempt(urgent, {"a": ["a0"]}), rig.evicted) == (victims, evicted)
+
+
+def test_the_room_of_a_gangs_member_is_not_kept_for_its_replacement_once_it_is_reclaimed():
+    rig = reclaiming(guaranteed(0, 8), *h100("ab"), *gang("j", 2, "ab", priority=9, **X), CLAIMANT)
+    (host,) = rig.cluster.holds.nodes_reserved_for("p")
+    rig.end(*rig.evicted)
+    assert rig.offered("p", host) == [host]
+
+
+def test_each_member_of_a_gang_is_planned_on_the_node_that_was_reserved_for_it():
+    running = *filling("a", gpus=4, priority=1, **X), *filling("b", gpus=4, **X)
+    rig = reclaiming(guaranteed(0, 16), *h100("ab"), *running, *gang("train", 2, **Y))
+    reserved = {name: rig.cluster.holds.nodes_reserved_for(name)[0] for name in ("train-0", "train-1")}
+    rig.end(*rig.evicted)
+    assert rig.wait().planned() == reserved

@@ -6,6 +6,7 @@ import pytest
 
 from tests.harness.builders import annotations, filling, gang, gpu_node, namespace, pod
 from tests.harness.in_process.cli import answer, invoke
+from tests.harness.paths import ROOT
 from tests.harness.team_builders import team, teams
 from tests.unit.teams.support import h100, reload, sharing
 
@@ -76,7 +77,7 @@ def test_schedule_previews_a_policy(under):
     before, after = (answer("schedule", *under(*listed)) for listed in ([team("x", 16), team("y")], TEAMS))
 
     assert [each["node"] for each in before["pods"]] == [None, None]
-    assert [(each["pod"], len(each["victims"])) for each in after["pods"] if each["reclaims"]] == [
+    assert [(each["pod"], len(each["victims"])) for each in after["pods"] if "reclaims" in each] == [
         ("y/owed", 2)
     ]
     assert [(each["used"], each["waiting"]) for each in after["teams"] if each["model"] == "H100"] == [
@@ -151,3 +152,19 @@ def test_the_metrics_have_only_the_policys_teams_and_models():
     reload(rig, team("y", models=()))
     assert (series("used"), series("cap")) == ({("y", "all"): 0}, {})
     assert series("reclaimed_pods_total") == {("y",): 0}
+
+
+def test_the_worked_example_is_what_the_docs_show(saved):
+    policy, page = ROOT / "examples/teams/policy.yaml", (ROOT / "docs/teams.md").read_text()
+    vision = [
+        pod(f"v{n}", gpus=1, node="abc"[n // 8] if n < 24 else None, namespace="vision-dev", **ON_H100)
+        for n in range(32)
+    ]
+    speech = [pod(f"s{n}", gpus=8, namespace="speech", **ON_H100) for n in range(3)]
+    flags = "--snapshot", saved(*h100("abcd"), *vision, *speech), "--config", policy
+
+    table = invoke("schedule", *flags).stdout.partition("Afterwards:\n")[2].partition("\n\n")[0]
+
+    assert policy.read_text().partition("\n")[2] in page
+    assert len(rows(table)) == 3
+    assert all(row in rows(page) for row in rows(table))
