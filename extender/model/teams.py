@@ -14,15 +14,14 @@ from extender.model.parsing.validation import Settings
 
 MAX_TEAMS = 2_000  # each has several series of metrics
 MAX_MODELS = 64  # of one team. Each is compared with every other
-_TEAM_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,62}")
 _NAMESPACE = re.compile(r"[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?")
-_MAX_MODEL_LENGTH = 100
+_MAX_NAME_LENGTH = 100  # of a team or a model
 
 
 def _team_name(name: str) -> str:
-    if not _TEAM_NAME.fullmatch(name):
-        raise ValueError(f"{excerpt(name)} must be at most 63 letters, digits, dots, dashes and underscores")
-    return name
+    if not (0 < len(name.strip()) <= _MAX_NAME_LENGTH and name.isprintable()):
+        raise ValueError(f"{excerpt(name)} must be 1 to {_MAX_NAME_LENGTH} printable characters")
+    return name.strip()
 
 
 def _namespace(name: str) -> str:
@@ -32,7 +31,7 @@ def _namespace(name: str) -> str:
 
 
 def _model(name: str) -> str:
-    if "," in name or not model_tokens(name) or not name.isprintable() or len(name) > _MAX_MODEL_LENGTH:
+    if "," in name or not model_tokens(name) or not name.isprintable() or len(name) > _MAX_NAME_LENGTH:
         raise ValueError(f"{excerpt(name)} is not the name of one model, such as H100")
     return name.strip()
 

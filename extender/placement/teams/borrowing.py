@@ -26,14 +26,15 @@ class Borrowers:
         """Negative for a team below its guarantee."""
         return self.teams.staying(quota) - quota.guaranteed
 
+    def exist(self) -> bool:
+        others = (quotas for team, quotas in self.teams.membership.quotas.items() if team != self.taker)
+        return any(self.borrowed(quota) > 0 for quotas in others for quota in quotas)
+
     def has_borrowed(self, pod: Pod) -> bool:
         """Whether it has GPUs of a model of which another team has more than its guarantee."""
         if self.teams.team_of(pod) in (None, self.taker):
             return False
         return any(self.borrowed(quota) > 0 for quota in self.teams.charges(pod))
-
-    def is_guarded(self, pod: Pod) -> bool:
-        return bool(self._guarded(pod))
 
     def affordable(self, pods: Iterable[Pod]) -> list[Pod]:
         """Of running pods, in this order, each that could go together with those before it."""

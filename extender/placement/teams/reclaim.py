@@ -28,7 +28,7 @@ from extender.placement.teams.whole_jobs import Entitlement
 _ENOUGH_SEATS = 200
 
 
-def entitled_quorum(engine: Engine, members: Sequence[PodInfo]) -> int:
+def _entitled_quorum(engine: Engine, members: Sequence[PodInfo]) -> int:
     """How many of a job's members have to start, if its team may reclaim for them. Otherwise 0."""
     if not (teams := engine.teams) or not all(each.may_preempt for each in members):
         return 0
@@ -39,14 +39,15 @@ def entitled_quorum(engine: Engine, members: Sequence[PodInfo]) -> int:
 def reclaim(
     engine: Engine, members: Sequence[PodInfo], may_evict: Callable[[Pod], bool] = lambda pod: True
 ) -> Steps[list[Placement]]:
-    """Placements with their victims. None if the job is not entitled, fits already, or would not fit."""
-    if not ((teams := engine.teams) and (quorum := entitled_quorum(engine, members))):
+    """Placements with their victims. Empty if the job is not entitled, fits already, or would not fit."""
+    if not ((teams := engine.teams) and (quorum := _entitled_quorum(engine, members))):
         return []
     cluster, anywhere = engine.cluster, Cycle(engine)  # by every rule: nobody is evicted on a guess
-    if (
-        anywhere.most_that_fit(members) >= quorum
-        and (yield from anywhere.plan(members, quorum, False)).placements
-    ):
+    borrowers = Borrowers(cluster, teams, teams.team_of(members[0].pod))
+    if not (borrowers.exist() or cluster.assumed.pods.terminating()):
+        return []
+    may_fit = anywhere.most_that_fit(members) >= quorum
+    if may_fit and (yield from anywhere.plan(members, quorum, may_preempt=False)).placements:
         return []
     cycle, uids = Cycle(engine, (*rules.ALL, within_guarantee)), {each.pod.uid for each in members}
     # Whatever their priority: others may have been evicted for them.
@@ -64,12 +65,17 @@ def reclaim(
 
     with cluster.as_if_released():
         for takes_indivisible in (False, True):
-            borrowers = Borrowers(cluster, teams, teams.team_of(members[0].pod), takes_indivisible)
+            borrowers.takes_indivisible = takes_indivisible
             victims = _BorrowedGpus(engine, hosts, promised, may_go, True, quorum == len(members), borrowers)
             search = RoomSearch(
                 cluster, place_on, victims.seats_for, victims.all_on, True, borrowers.can_do_without
             )
             found = yield from search.run(cycle.orders(members), quorum)
+            if (
+                not found and victims.stopped_early
+            ):  # those nodes may all be of a team that borrowed too little
+                victims.is_hasty = False
+                found = yield from search.run(cycle.orders(members), quorum)
             if any(each.victims for each in found):
                 return found
     return []
@@ -87,6 +93,8 @@ class _BorrowedGpus(GangVictims):
     """The lowest priority, then the fewest jobs, then the least work lost. Each bare pod is a job."""
 
     borrowers: Borrowers
+    is_hasty: bool = True
+    stopped_early: bool = False
     _work: dict[JobKey, float] = field(default_factory=dict)
 
     def _seats_among(
@@ -99,7 +107,8 @@ class _BorrowedGpus(GangVictims):
             if (yield):
                 break
         for _, node in sorted(ranked):
-            if len(seats) >= max(_ENOUGH_SEATS, 4 * wanted):
+            if self.is_hasty and len(seats) >= max(_ENOUGH_SEATS, 4 * wanted):
+                self.stopped_early = True
                 break
             seats += min(
                 self._ways(member, node, demand, wanted), key=lambda each: (not each, self._harm(each[:1]))

@@ -231,3 +231,11 @@ def test_each_member_of_a_gang_is_planned_on_the_node_that_was_reserved_for_it()
     reserved = {name: rig.cluster.holds.nodes_reserved_for(name)[0] for name in ("train-0", "train-1")}
     rig.end(*rig.evicted)
     assert rig.wait().planned() == reserved
+
+
+def test_a_gang_reclaims_from_several_teams_although_one_has_all_the_cheapest_victims():
+    nodes = [f"n{n}" for n in range(210)]
+    running = *filling(nodes, gpus=8, **X), *filling("z", gpus=8, priority=9, **Z)
+    listed = guaranteed(8 * len(nodes) - 8, 16, z=0)
+    rig = reclaiming(listed, *h100([*nodes, "z"]), *running, *gang("train", 2, **Y))
+    assert sorted(name[0] for name in rig.evicted) == ["n", "z"]

@@ -38,7 +38,7 @@ def with_gpus(*entries):
         (with_gpus({"cap": 1}), "teams.0.gpus.0.cap: unknown key"),
         ([{"name": "a"}], "teams.0: needs namespaces or a namespaceSelector"),
         ([A | {"namespaces": ["a-*"]}], "teams.0.namespaces.0: 'a-*' is not the name of a namespace"),
-        ([A | {"name": "a\nb"}], "teams.0.name: 'a\\nb' must be at most 63"),
+        ([A | {"name": "a\nb"}], "teams.0.name: 'a\\nb' must be 1 to 100 printable"),
         (with_gpus({"models": [f"m{n}" for n in range(65)]}), "teams.0: names more than 64 models"),
     ],
 )

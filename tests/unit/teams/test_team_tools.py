@@ -54,6 +54,11 @@ def test_top_has_a_row_for_each_team_and_model(under):
     assert "TEAM" not in invoke("top", *under()).stdout
 
 
+def test_a_teams_name_stays_text(under):
+    name = "[bold]Équipe[/bold]"
+    assert name in invoke("top", *under(team("x") | {"name": name})).stdout
+
+
 def test_explain_names_the_limit(under):
     (found,) = answer("explain", "x/capped", *under(*TEAMS))["pods"]
     (refusal,) = (each for each in found["refusals"] if "team" in each["reason"])
