@@ -16,6 +16,7 @@ from extender.model.pod.info import PodInfo
 from extender.placement.cycle_state import CycleState
 from extender.placement.devices.cards import listed_by_plugin
 from extender.placement.devices.claim_fit import parts_claimed
+from extender.placement.filters.gpu_rules import uncounted_by_dra
 from extender.placement.packing.gpu_room import gpu_resources
 
 _MAX_COUNT = 2**32  # more than any node has, and small enough that no amount overflows
@@ -53,7 +54,8 @@ def _by_resource(state: CycleState, teams: TeamUsage) -> Iterator[tuple[str, Int
         if (count := min(without_dra(pod_info.pod.demand, resource), _MAX_COUNT)) > 0:
             # Where DRA serves the request, it is among the claims.
             listed = listed_by_plugin(state, resource) if resource in served else state.allocatable(resource)
-            yield resource, _requested(state, teams, resource, count) * (listed > 0)
+            is_offered = (listed > 0) | (resource in uncounted_by_dra(state))
+            yield resource, _requested(state, teams, resource, count) * is_offered
     if most_charged(pod_info) is None:
         claimed = parts_claimed(state) + _allocated(state, teams)
         for resource in pod_info.gpus or gpu_resources(state):
@@ -69,12 +71,9 @@ def _requested(state: CycleState, teams: TeamUsage, resource: str, count: int) -
         # Its cards are not chosen yet, and a share is the largest part of the smallest card.
         sizes = cards.limits[MEMORY][state.slots[shared]]
         smallest = np.where(sizes > 0, sizes, _MAX_COUNT).min(axis=1)
-        running = sum(
-            (_share(ask, smallest) for ask in request.asks if not ask.is_init), zeros(len(smallest))
-        )
-        parts[shared] = np.maximum.reduce(
-            [running, *(_share(a, smallest) for a in request.asks if a.is_init)]
-        )
+        running = (_share(ask, smallest) for ask in request.asks if not ask.is_init)
+        inits = (_share(ask, smallest) for ask in request.asks if ask.is_init)
+        parts[shared] = np.maximum.reduce([sum(running, zeros(len(smallest))), *inits])
     return parts
 
 
@@ -91,9 +90,8 @@ def _allocated(state: CycleState, teams: TeamUsage) -> Ints:
         return parts
     for key, claim in {key: claim for _, key, claim in cluster.claims.entries_of(state.pod_info.pod)}.items():
         if claim and not teams.counts(key):
-            for node in filter(
-                None, map(cluster.nodes.get, cluster.pools.nodes_with(d[:3] for d in claim.devices))
-            ):
+            names = cluster.pools.nodes_with(each[:3] for each in claim.devices)
+            for node in filter(None, map(cluster.nodes.get, names)):
                 if node.devices:
                     on_node = state.slots == cluster.nodes.slot_of(node.name)
                     parts[on_node] += parts_allocated(node.devices, claim.devices).total()

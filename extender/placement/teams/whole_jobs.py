@@ -84,5 +84,6 @@ class Entitlement:
         return self._spend(members, needed, self._left[team])
 
     def _spend(self, members: Sequence[PodInfo], needed: int, left: dict[Quota, int]) -> bool:
-        has_some = any(left.values()) and any(left[q] for m in members for q in self._charges.of(m))
+        # The policy can change during a pause, and its quotas are then not among these.
+        has_some = any(left.values()) and any(left.get(q) for m in members for q in self._charges.of(m))
         return has_some and not self._charges.spend(members, needed, left)

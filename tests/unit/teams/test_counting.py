@@ -146,6 +146,11 @@ def test_a_plain_request_that_dra_serves_counts(resource):
     assert [rig.filter(asking("new", resource, n)).passed for n in (2, 1)] == [[], ["a"]]
 
 
+def test_a_request_counts_where_dra_serves_it_with_devices_that_we_cannot_see():
+    rig = capped(3, node("a"), pod("old", gpus=2, node="a"), gpu={"draResources": [GPU]})
+    assert [rig.filter(pod("new", gpus=n)).passed for n in (2, 1)] == [[], ["a"]]
+
+
 def test_a_claim_that_is_not_for_a_gpu_is_free_and_one_that_we_cannot_read_is_not():
     channel = claim_template("channel", request("channel", of=CHANNEL))
     odd = claim_template("odd", request(allocationMode="Most"))

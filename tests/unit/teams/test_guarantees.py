@@ -3,11 +3,13 @@
 import pytest
 
 from extender.placement.cycle import Cycle
+from extender.placement.queueing.line import line_of
+from extender.placement.queueing.turns import guaranteed_jobs
 from extender.placement.steps import complete
 from tests.harness.builders import filling, gang, pod, with_uid
 from tests.harness.in_process.jobs import HOUR, aged
 from tests.harness.team_builders import team
-from tests.unit.teams.support import h100, sharing
+from tests.unit.teams.support import h100, reload, sharing
 
 X, Y = {"namespace": "x"}, {"namespace": "y"}
 
@@ -91,3 +93,14 @@ def test_room_that_is_held_for_a_borrower_does_not_keep_out_a_guaranteed_pod():
     objects = *h100("a"), pod("running", gpus=4, node="a"), *aged(HOUR, pod("large", gpus=8, **X))
     rig = sharing([team("x"), team("y", 2)], *objects).wait()
     assert [rig.filter(pod("p", gpus=gpus, **Y)).passed for gpus in (3, 2)] == [[], ["a"]]
+
+
+def test_a_reload_during_a_pause_does_not_stop_the_search_for_guaranteed_jobs():
+    waiting = [pod(name, gpus=gpus, **Y) for name, gpus in (("p", 2), ("q", 4))]
+    rig = sharing([team("y", 8)], *h100("a"), *waiting)
+    steps = guaranteed_jobs(rig.service.engine, line_of(rig.cluster, map(rig.service.read_pod, waiting)))
+    next(steps)
+
+    reload(rig, team("y", 2))
+
+    assert [job.first.pod.name for job in complete(steps)] == ["p"]
