@@ -5,11 +5,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TypeAlias
 
+from extender.cluster.chosen_victims import VICTIM_LAG_SECONDS
 from extender.model.pod.info import PodInfo
 
 MAX_ATTEMPTS = 10_000  # a pod that is deleted before its bind is never forgotten, so there is a bound
-# How long our watch may take to show that the victims of a preemption have begun to go.
-VICTIM_LAG_SECONDS = 15.0
 # A preempt reply can name every node, so few are kept.
 _MAX_PREEMPTIONS = 128
 
@@ -58,11 +57,6 @@ class Attempts:
         self._preemptions[uid] = self._clock(), victims
         if len(self._preemptions) > _MAX_PREEMPTIONS:
             del self._preemptions[next(iter(self._preemptions))]
-
-    def victims_named_for(self, is_wanted: Callable[[str], bool]) -> set[str]:
-        """Those of our last preempt replies for the pods with such UIDs."""
-        replies = map(self.recent_victims, filter(is_wanted, self._preemptions))
-        return {uid for reply in replies for victims in reply.values() for uid in victims}
 
     def recent_victims(self, uid: str) -> VictimsByNode:
         """Those of our last preempt reply for this pod."""

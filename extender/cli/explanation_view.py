@@ -43,7 +43,8 @@ def _headline(found: Explanation) -> Text:
     if found.blocked:
         return plain(f"{fits}, but is held back: {found.blocked}", "bold red")
     if found.victims:
-        return plain(f"{fits}, and would preempt {listed(found.victims)} on {found.node}.", "bold yellow")
+        verb = "reclaim from" if found.reclaims else "preempt"
+        return plain(f"{fits}, and would {verb} {listed(found.victims)} on {found.node}.", "bold yellow")
     if found.node:
         return plain(f"{fits}, and would go to {found.node}.", "bold green")
     return plain(f"{fits}.", "bold red")

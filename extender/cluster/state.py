@@ -10,6 +10,7 @@ import numpy as np
 from extender.cluster.budgets import Budgets
 from extender.cluster.catalog import Catalog
 from extender.cluster.changes import Change, PendingPods
+from extender.cluster.chosen_victims import ChosenVictims
 from extender.cluster.derived import Derived
 from extender.cluster.devices.claim_index import ClaimIndex
 from extender.cluster.devices.pools import Pools
@@ -48,6 +49,7 @@ class Cluster:
         self.expected = Ledger(self.nodes)
         self.pods: dict[str, Pod] = {}  # by UID, pending ones too
         self.holds = Holds(self.nodes, self.assumed, self.pods, lambda: self.wall_clock())
+        self.chosen_victims = ChosenVictims(self.pods, clock)
         self.jobs = Jobs(self.assumed.index)
         self.budgets = Budgets()
         self.catalog = catalog or Catalog()
@@ -194,6 +196,10 @@ class Cluster:
         if not self.placed(pod.uid):
             self.holds.expected[pod.uid] = expected = Hold(pod.on(node, pod.shares), self.clock())
             self._place(self.expected, expected.pod)
+
+    def unseen_nominees(self) -> list[Pod]:
+        """The pods for which we have just named victims to kube-scheduler, on their nodes."""
+        return [each.pod for each in self.holds.expected.values() if self.chosen_victims.has_any(each.pod)]
 
     def release(self, uid: str, bound_to: str = "") -> None:
         self.drop_expected(uid)

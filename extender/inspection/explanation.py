@@ -23,6 +23,7 @@ from extender.placement.rule import Refusal
 from extender.placement.scoring import scores
 from extender.placement.steps import complete
 from extender.placement.teams.preview import by_reclaiming
+from extender.placement.teams.reclaim import entitled_quorum
 from extender.placement.teams.whole_jobs import JobCharges
 
 
@@ -63,6 +64,7 @@ class Explanation:
     fitting: int = 0
     node: str | None = None  # where it would go now
     victims: list[str] = field(default_factory=list)
+    reclaims: bool = False  # the victims are borrowers, whatever their priority
     bound_to: str | None = None
     replicas: int = 1
     replicas_fitting: int = 0
@@ -92,6 +94,7 @@ def explain(engine: Engine, members: Sequence[PodInfo], best: int) -> Explanatio
     found.replicas_fitting = len(placements)
     if own := next((each for each in placements if each.pod_info is subject), None):
         found.node, found.victims = own.node, [victim.full_name for victim in own.victims]
+        found.reclaims = plan.reclaims
     ahead = cluster.holds.nominated_against(subject.pod)
     gone = [victim.uid for each in earlier for victim in each.victims]
     with cluster.what_if(without=gone, beside=[each.pod for each in earlier]):
@@ -101,7 +104,7 @@ def explain(engine: Engine, members: Sequence[PodInfo], best: int) -> Explanatio
             _add_refusals(found, engine.state(subject), verdict)
     if found.fitting and not found.node and not blocked:
         found.blocked = plan.refused[0][1]
-    found.notes += _team_notes(engine, subject, plan)
+    found.notes += _team_notes(engine, subject, members, plan)
     if (
         found.victims
         and found.node
@@ -119,7 +122,9 @@ def explain(engine: Engine, members: Sequence[PodInfo], best: int) -> Explanatio
     return found
 
 
-def _team_notes(engine: Engine, pod_info: PodInfo, plan: Decision) -> Iterator[str]:
+def _team_notes(
+    engine: Engine, pod_info: PodInfo, members: Sequence[PodInfo], plan: Decision
+) -> Iterator[str]:
     if not (pod_info.gpus and (teams := engine.teams)):
         return
     if not (team := teams.team_of(pod_info.pod)):
@@ -131,7 +136,12 @@ def _team_notes(engine: Engine, pod_info: PodInfo, plan: Decision) -> Iterator[s
         has = f"team {team} has {quota.text_of(teams.used(quota))}"
         yield f"{has}, with {gpus_text(quota.guaranteed)} guaranteed and {cap}"
     if plan.reclaims:
-        yield "the victims have borrowed from its team's guarantee; serve --evict-for teams reclaims that"
+        yield "the victims' teams are above their guarantees; only --evict-for teams evicts them"
+    elif not plan.placements and entitled_quorum(engine, members):
+        yield (
+            "it is within its team's guarantee, but no room can be reclaimed: the pods in its way are "
+            "guaranteed too, in no team, or spared by a disruption budget, an opt-out or minRunTime"
+        )
 
 
 def _absent_domains(nodes: NodeTable, pod_info: PodInfo) -> Iterator[str]:

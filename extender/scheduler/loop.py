@@ -38,6 +38,7 @@ log = logging.getLogger(__name__)
 # Beyond this the API server is the bottleneck, and deciding further ahead only makes decisions older.
 MAX_BINDS_UNDER_WAY = 64
 _IDLE_SECONDS = 0.05  # how often an idle loop looks for ended backoffs. A new pod wakes it at once
+_VICTIMS_SECONDS = 0.05  # about how long the watch takes to show that a victim is going
 _TURN_SECONDS = 0.003  # verbs and watches share the event loop, and wait while pods are tried
 
 
@@ -168,6 +169,8 @@ class Scheduler:
         if plan.needs_victims and self.jobs and (yield from self.jobs.reclaims_for(list(entries))):
             plan = yield from self._cycle.decide(list(entries), may_preempt=False)
         preempts = plan.needs_victims
+        if preempts and self._overlaps_a_preemption(plan):
+            return Decision([], [], cluster.wall_clock() + _VICTIMS_SECONDS)
 
         def hold(placement: Placement) -> None:
             # Confirming a gang takes several slices too. Held, a member cannot lose its room meanwhile.
@@ -183,6 +186,13 @@ class Scheduler:
             for uid in () if stands else held:
                 cluster.release(uid)
         return plan if stands else None
+
+    def _overlaps_a_preemption(self, plan: Decision) -> bool:
+        """Until the watch shows its victims going, they look as if they would stay, and more are chosen."""
+        doomed = self._cluster.chosen_victims.for_others(plan.placements[0].pod)
+        victims = (pod for each in plan.placements for pod in each.victims)
+        nodes = {pod.node for pod in victims if not pod.terminating and pod.uid not in doomed}
+        return any(pod.node in nodes for pod in doomed.values())
 
     def _report_refusal(self, entry: QueuedPod, reason: str) -> None:
         self.metrics.schedule_attempts.labels("unschedulable").inc()
@@ -218,7 +228,9 @@ class Scheduler:
     def _await_victims(
         self, assignments: list[Assignment], may_write: Callable[[], bool], tasks: asyncio.TaskGroup
     ) -> None:
-        all_leaving = all(victim.terminating for each in assignments for victim in each.placement.victims)
+        victims = [victim for each in assignments for victim in each.placement.victims]
+        all_leaving = all(victim.terminating for victim in victims)
+        self._cluster.chosen_victims.choose(assignments[0].placement.pod, victims)
         for entry, placement in assignments:
             self._cluster.nominate(placement.pod, placement.node)
             self._disruptions.charge(placement.victims)

@@ -9,7 +9,14 @@ from extender.model.parsing.conforming import conform
 from extender.model.parsing.documents import Json
 from extender.model.pod.info import PodInfo
 from extender.model.pod.record import Pod, read_pod
-from extender.placement.preemption.candidates import Candidate, revise, revise_blind, still_of_use
+from extender.placement.engine import Engine
+from extender.placement.preemption.candidates import (
+    Candidate,
+    least_harmful,
+    revise,
+    revise_blind,
+    still_of_use,
+)
 from extender.placement.preemption.victims import budget_breakers
 from extender.server.service import NAMES_NEED_A_CLUSTER, Service, Unavailable
 from extender.server.wire import MetaVictims, PreemptionArgs, Victims
@@ -37,9 +44,11 @@ async def preempt_pods(service: Service, args: PreemptionArgs) -> Json:
         revising = (
             still_of_use(engine, pod_info, offered)
             if engine.switched_off
-            else revise(engine, pod_info, offered, not service.cache.stale, _spoken_for(service, pod_info))
+            else revise(engine, pod_info, offered, may_add=not service.cache.stale)
         )
         kept = await in_slices(cluster, revising, VERB_SECONDS)
+        if kept and engine.teams and not engine.switched_off:
+            kept = [_only_the_best(engine, pod_info, kept)]
         _remember(service, pod_info, kept)
     if not kept and service.jobs and not engine.switched_off:
         service.jobs.withdraw_nomination(pod_info)
@@ -59,16 +68,15 @@ async def _for_a_gang(
     return [Candidate(victims[0].node, victims, len(budget_breakers(service.engine.cluster, victims)))]
 
 
-def _spoken_for(service: Service, pod_info: PodInfo) -> set[str]:
-    """Victims that may be going for a pod whose nomination we have yet to see. They cannot serve two."""
-    holds, own = service.engine.cluster.holds, pod_info.pod.uid
-    if (
-        not service.engine.policy.teams
-    ):  # only for a team's sake do we name victims in place of kube-scheduler's
-        return set()
-    return service.attempts.victims_named_for(
-        lambda uid: uid != own and holds.waits(uid) and uid not in holds.nominated
-    )
+def _only_the_best(engine: Engine, pod_info: PodInfo, kept: list[Candidate]) -> Candidate:
+    """So that we know at once whom kube-scheduler evicts, and for whom.
+
+    It asks about the next pod before our watch shows either, and a guarantee or a cap may then be used up.
+    """
+    best = least_harmful(kept)
+    engine.cluster.chosen_victims.choose(pod_info.pod, best.victims)
+    engine.cluster.expect(pod_info.pod, best.node)
+    return best
 
 
 def _as_meta_victims(candidate: Candidate) -> Json:

@@ -35,6 +35,8 @@ class GangPlan:
         self._deadline = 0.0
         for each in placements:
             cluster.plan(each.pod)
+        self._first = placements[0].pod
+        self.confirm_victims()
 
     @property
     def seats(self) -> list[Placement]:
@@ -84,10 +86,17 @@ class GangPlan:
             self._progress, self._deadline = progress, now + max(patience, provisions * _PROVISIONING_SECONDS)
         return now > self._deadline
 
+    def confirm_victims(self) -> None:
+        """Again and again, since kube-scheduler may take long to evict them all."""
+        if self.victims:
+            self._cluster.chosen_victims.choose(self._first, self.victims)
+
     def extend(self) -> None:
         self._progress = None
 
     def release(self) -> None:
+        if self.victims:
+            self._cluster.chosen_victims.cancel(self._first)
         for uid in self._seats:
             self._cluster.unplan(uid)
 

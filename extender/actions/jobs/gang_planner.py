@@ -235,6 +235,7 @@ class GangPlanner:
                 "its victims did not leave" if plan.present_victims else "kube-scheduler did not follow it"
             )
             return self.drop(job.owner, state, f"the gang's plan expired: {cause}", backs_off=True)
+        plan.confirm_victims()
         if not plan.is_open:
             if not self._is_clear(state, plan):
                 state.reason = "waiting for preempted pods to leave"

@@ -58,8 +58,9 @@ class Preemptions:
         holds, job = self._cluster.holds, WaitingJob([each.pod_info for each in placements])
         if not all(self.may_have_one(m.pod) and not holds.nodes_reserved_for(m.pod.uid) for m in job.members):
             return False
-        if not self._evictor.admits(job, [victim for each in placements for victim in each.victims]):
+        if not self._evictor.admits(job, victims := [pod for each in placements for pod in each.victims]):
             return False
+        self._cluster.chosen_victims.choose(job.first.pod, victims)
         for each in placements:
             self._cluster.begin_reserving(each.pod)
         return True

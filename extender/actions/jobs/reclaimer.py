@@ -110,6 +110,6 @@ def _why(teams: TeamUsage, victim: Pod, claimant: Pod) -> str:
         for q in teams.charges(victim)
     )
     return (
-        f"Reclaimed by team {teams.team_of(claimant)} for pod {claimant.uid} on node {victim.node}: "
-        f"it was below {next(below, 'its guarantee')}, and {next(above, 'this pod had borrowed its GPUs')}"
+        f"Reclaimed by team {teams.team_of(claimant)}, which was below {next(below, 'its guarantee')}, "
+        f"for pod {claimant.uid} on node {victim.node}: {next(above, 'this pod had borrowed its GPUs')}"
     )

@@ -61,7 +61,11 @@ class Preemptor:
             for victim in each.victims
             if not victim.terminating
         }
-        await together(partial(means.rehearse, victim) for victim in victims)
+        try:
+            await together(partial(means.rehearse, victim) for victim in victims)
+        except ApiError:
+            self._cluster.chosen_victims.cancel(placements[0].pod)
+            raise
         try:
             # A hold mostly waits for the watch, and one that fails has harmed nobody.
             await _together(_HOLDS_AT_ONCE, (partial(means.hold, each) for each in placements))
@@ -69,6 +73,7 @@ class Preemptor:
                 partial(self._remove, v, cause.reason, text, may_write) for v, text in victims.items()
             )
         except ApiError:
+            self._cluster.chosen_victims.cancel(placements[0].pod)
             await together(partial(means.release, each) for each in placements)
             raise
         await comes_true(lambda: all(map(self._is_going, victims)), _WATCH_SECONDS)

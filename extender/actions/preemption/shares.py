@@ -92,6 +92,7 @@ class SharePreemptor:
             with cluster.what_if(without=[pod.uid for pod in found.victims]):
                 placed = engine.placed_on(pod_info, found.node)
             cluster.begin_reserving(placed)
+            cluster.chosen_victims.choose(placed, found.victims)
             placement = Placement(pod_info, *found, placed.shares)
             self._new_plans.put_nowait(_Preemption(placement, nodes, tries - 1))
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from extender.cluster.catalog import Store
 from extender.model.gpu.model_names import is_model
-from extender.model.gpu.parts import from_gpus, gpus_text
+from extender.model.gpu.parts import CARD, from_gpus, gpus_text
 from extender.model.selectors import Labels, matches
 from extender.model.teams import Team, TeamGpus
 
@@ -28,9 +28,10 @@ class Quota:
 
     def text_of(self, amount: int) -> str:
         """Such as "24 H100 or H200 GPUs"."""
+        noun = "GPU" if amount == CARD else "GPUs"
         if self.models:
-            return f"{gpus_text(amount)} {' or '.join(self.models)} GPUs"
-        return f"{gpus_text(amount)} GPUs" + ("" if self.is_only else " of other models")
+            return f"{gpus_text(amount)} {' or '.join(self.models)} {noun}"
+        return f"{gpus_text(amount)} {noun}" + ("" if self.is_only else " of other models")
 
     def names(self, models: Models) -> bool:
         return any(is_model(wanted, model) for wanted in self.models for model in models)

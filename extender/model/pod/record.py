@@ -73,6 +73,11 @@ class Pod:
         return (self.namespace, self.labels[JOB]) if JOB in self.labels else None
 
     @property
+    def gang_or_self(self) -> JobKey:
+        """What starts and ends as one: its gang, or else the pod by its UID."""
+        return (self.in_gang and self.job) or (self.namespace, self.uid)
+
+    @property
     def claim_entries(self) -> tuple[ClaimEntry, ...]:
         return self.resource_claims.entries if self.resource_claims else ()
 

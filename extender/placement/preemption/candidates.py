@@ -1,6 +1,5 @@
 """Revises kube-scheduler's preemption candidates, so that nobody dies for a node that we would refuse."""
 
-from collections.abc import Collection
 from itertools import compress
 from typing import NamedTuple
 
@@ -32,17 +31,13 @@ class Candidate(NamedTuple):
 
 
 def revise(
-    engine: Engine,
-    pod_info: PodInfo,
-    offered: list[Candidate],
-    may_add: bool,
-    spoken_for: Collection[str] = (),
+    engine: Engine, pod_info: PodInfo, offered: list[Candidate], may_add: bool
 ) -> Steps[list[Candidate]]:
-    """A candidate that there is no time for is dropped. No pod in `spoken_for` is added as a victim."""
+    """A candidate that there is no time for is dropped."""
     cluster, offered = engine.cluster, _already_short(engine, pod_info, offered)
     verdict = engine.filter(pod_info, cluster.nodes.slots_of([candidate.node for candidate in offered]))
     kept, short, reduced = [], [], set()
-    policy = VictimPolicy.by_priority(engine, pod_info.pod, lambda pod: pod.uid not in spoken_for)
+    policy = VictimPolicy.by_priority(engine, pod_info.pod)
     for candidate, passing, resolvable in zip(offered, verdict.passing, verdict.resolvable(), strict=True):
         if not _keeps_guarantees(policy, candidate):
             if may_add and (passing or resolvable):
@@ -65,6 +60,18 @@ def revise(
         if added := (yield from _more_victims(engine, policy, pod_info, candidate, applied)):
             kept.append(_with_victims(cluster, candidate, added))
     return _fewest_broken_jobs(cluster, kept)
+
+
+def least_harmful(candidates: list[Candidate]) -> Candidate:
+    """The one that kube-scheduler would pick."""
+
+    def order(each: Candidate) -> tuple[float, ...]:
+        # It shifts each priority above 0, so that one more victim always adds to the sum.
+        total = sum(pod.priority - LOWEST_PRIORITY for pod in each.victims)
+        first_start = min(pod.since for pod in each.victims if pod.priority == each.victims[0].priority)
+        return *each.harm, total, len(each.victims), -first_start
+
+    return min(candidates, key=order)
 
 
 def _already_short(engine: Engine, pod_info: PodInfo, offered: list[Candidate]) -> list[Candidate]:
@@ -119,8 +126,11 @@ def _more_victims(
     engine: Engine, policy: VictimPolicy, pod_info: PodInfo, candidate: Candidate, applied: tuple[Rule, ...]
 ) -> Steps[list[Pod] | None]:
     cluster, pod, (node, chosen, _) = engine.cluster, pod_info.pod, candidate
-    nominees = [each for each in cluster.holds.nominated_against(pod) if applied and each.node == node]
-    with cluster.what_if(without=[victim.uid for victim in chosen]):
+    # With no victim of kube-scheduler's to go by, we take the node as earlier preemptions will leave it.
+    doomed = cluster.chosen_victims.for_others(pod) if applied else {}
+    ahead = [*cluster.holds.nominated_against(pod), *cluster.unseen_nominees()] if applied else []
+    nominees = [each for each in ahead if each.node == node and each.uid != pod.uid]
+    with cluster.what_if(without=[*doomed, *(victim.uid for victim in chosen)]):
         slot = cluster.nodes.slot_of(node)
         lower = policy.candidates(slot)
         with cluster.what_if(beside=nominees):

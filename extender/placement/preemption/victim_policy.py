@@ -18,7 +18,6 @@ class VictimPolicy(NamedTuple):
     below: int  # the priority that a victim's must be lower than
     allows: Callable[[Pod], bool] = lambda pod: True
     borrowers: Borrowers | None = None  # if other teams must keep their guarantees
-    cards: int = 0  # how many the preemptor wants
 
     @classmethod
     def by_priority(
@@ -28,8 +27,8 @@ class VictimPolicy(NamedTuple):
         borrowers = None
         is_exempt = preemptor.priority >= SYSTEM_CRITICAL or belongs_to_its_node(preemptor)
         if (teams := engine.teams) and not is_exempt:
-            borrowers = Borrowers(engine.cluster, teams, teams.team_of(preemptor))
-        return cls(engine.cluster, preemptor.priority, allows, borrowers, cards_of_pod(preemptor))
+            borrowers = Borrowers(engine.cluster, teams, preemptor)
+        return cls(engine.cluster, preemptor.priority, allows, borrowers)
 
     def outranks(self, pod: Pod) -> bool:
         return pod.priority < self.below
@@ -44,14 +43,12 @@ class VictimPolicy(NamedTuple):
         return self.affordable([pod for pod in shown if SET_ASIDE not in pod.demand and self.allows(pod)])
 
     def affordable(self, pods: list[Pod]) -> list[Pod]:
-        """Those that could all go: the lowest priorities, unless only the largest would free enough."""
+        """Those that could all go: the lowest priorities, unless only others would free enough."""
         if not self.borrowers:
             return pods
-        lowest = self.borrowers.affordable(sorted(pods, key=lambda pod: (pod.priority, -pod.since)))
-        if len(lowest) == len(pods):
-            return pods
-        largest = self.borrowers.affordable(sorted(pods, key=lambda pod: (-cards_of_pod(pod), pod.priority)))
-        return max(lowest, largest, key=lambda each: min(sum(map(cards_of_pod, each)), self.cards))
+        choices = self.borrowers.choices(sorted(pods, key=lambda pod: (pod.priority, -pod.since)))
+        wanted = cards_of_pod(self.borrowers.taker)
+        return max(choices, key=lambda each: min(sum(map(cards_of_pod, each)), wanted))
 
     def keeps_guarantees(self, gone: Iterable[Pod]) -> bool:
         """For victims that an open what-if has removed."""

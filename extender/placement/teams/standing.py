@@ -79,6 +79,7 @@ def _charges(engine: Engine, teams: TeamUsage, team: str, request: GpuRequest) -
     """The least that such a pod would be charged, under each quota that it could use."""
     state, least = engine.survey(), dict[Quota, int]()
     hosts = state.slots[nodes_admitting(state, restriction := restriction_of(state, request))]
+    hosts = hosts[engine.cluster.nodes.allocatable_of(request.resource)[hosts] >= request.size.cards]
     units, cards = teams.meter.units(request.resource), engine.cluster.nodes.cards
     for code in np.unique(units.codes[hosts]).tolist():
         if unit := units.values[code]:

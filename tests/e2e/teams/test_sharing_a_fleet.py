@@ -80,6 +80,16 @@ def test_a_gang_reclaims_from_urgent_pods_whose_replacements_cannot_take_it_back
     assert (cluster.usage(), len(cluster.living())) == ({"red": 8, "green": 16}, 5)
 
 
+def test_a_burst_of_urgent_pods_takes_only_what_was_borrowed(start):
+    cluster = start(teams(team("red", 29)), *h100("abcd"), *filling("abcd", **RED))
+
+    cluster.api.create_all(pod(f"urgent-{n}", gpus=1, **URGENT, **GREEN) for n in range(10))
+
+    cluster.wait_usage(red=29, green=3)
+    cluster.settle()
+    assert cluster.usage() == {"red": 29, "green": 3}
+
+
 def test_priority_still_preempts_within_a_team_that_has_nothing_to_reclaim(start):
     running = (
         pod("own", gpus=4, node="a", priorityClassName="teams-10", **GREEN),

@@ -9,7 +9,7 @@ from extender.placement.steps import complete
 from tests.harness.builders import filling, gang, pod, with_uid
 from tests.harness.in_process.jobs import HOUR, aged
 from tests.harness.team_builders import team
-from tests.unit.teams.support import h100, reload, sharing
+from tests.unit.teams.support import h100, reload, sharing, used
 
 X, Y = {"namespace": "x"}, {"namespace": "y"}
 
@@ -58,6 +58,42 @@ def test_a_gang_preempts_no_more_than_is_borrowed_on_all_nodes_together(guarante
     assert len(built_in_victims(rig, *gang("train", 2, priority=9))) == victims
 
 
+def test_pods_that_preempt_in_a_burst_share_what_was_borrowed():
+    first, second = (pod(name, gpus=8, priority=9) for name in ("first", "second"))
+    rig = sharing([team("y", 8)], *h100("ab"), *filling("ab", gpus=8, **Y))
+
+    (taken,) = rig.preempt(first, {"a": ["a0"], "b": ["b0"]})
+    (other,) = {"a", "b"} - {taken}
+
+    assert rig.preempt(second, {other: [f"{other}0"]}) == {}
+    assert rig.preempt(first, {other: [f"{other}0"]})  # its own first choice does not count against it
+
+
+def test_gangs_that_preempt_in_a_burst_share_what_was_borrowed():
+    gangs = *gang("one", 2, priority=9), *gang("two", 2, priority=9)
+    rig = sharing([team("y", 16)], *h100("abcd"), *filling("abcd", gpus=8, **Y), *gangs, evict_for=["gangs"])
+    assert len(rig.wait().wait(6).evicted) == 2
+
+
+def test_a_pod_that_is_about_to_be_nominated_counts_against_its_cap():
+    rig = sharing([team("x", cap=8)], *h100("ab"), *filling("ab", gpus=8))
+    first, second = (pod(name, gpus=8, priority=9, **X) for name in ("first", "second"))
+    assert (list(rig.preempt(first, {"a": ["a0"]})), rig.preempt(second, {"b": ["b0"]})) == (["a"], {})
+
+
+def test_with_teams_the_one_candidate_is_the_one_that_kube_scheduler_would_pick():
+    running = *filling("a", gpus=4), *aged(HOUR, *filling("b", gpus=8)), *aged(1, *filling("c", gpus=8))
+    rig = sharing([team("x")], *h100("abcd"), *running, *filling("d", gpus=8, priority=1))
+    offered = {"a": ["a0", "a1"], "b": ["b0"], "c": ["c0"], "d": ["d0"]}
+    assert list(rig.preempt(pod("urgent", gpus=8, priority=9), offered)) == ["c"]
+
+
+def test_a_guaranteed_gang_is_not_broken_through_its_launcher():
+    launcher, worker = gang("train", 2, "ab", gpus=0, cpu=20, **Y)[0], gang("train", 2, "ab", **Y)[1]
+    rig = sharing([team("y", 8)], *h100("ab"), launcher, worker)
+    assert rig.preempt(pod("urgent", cpu=20, priority=9), {"a": ["train-0"]}) == {}
+
+
 def test_a_gang_is_guaranteed_as_a_whole():
     rig = sharing([team("y", 8)], *h100("ab"), *gang("train", 2, "ab", **Y))
     assert rig.preempt(pod("urgent", gpus=8, priority=9), {"a": ["train-0"]}) == {}
@@ -102,5 +138,6 @@ def test_a_reload_during_a_pause_does_not_stop_the_search_for_guaranteed_jobs():
     next(steps)
 
     reload(rig, team("y", 2))
+    used(rig)  # as any verb would
 
     assert [job.first.pod.name for job in complete(steps)] == ["p"]

@@ -21,8 +21,8 @@ def test_it_takes_just_what_it_needs_at_any_priority_and_says_why():
 
     assert len(rig.wait(6).evicted) == 2
     assert rig.messages[rig.evicted[0], "Reclaimed"] == (
-        "Reclaimed by team y for pod p on node a: it was below its guarantee of 4 H100 GPUs, "
-        "and team x had 8 H100 GPUs, with 4 guaranteed"
+        "Reclaimed by team y, which was below its guarantee of 4 H100 GPUs, for pod p on node a: "
+        "team x had 8 H100 GPUs, with 4 guaranteed"
     )
 
 
@@ -239,3 +239,23 @@ def test_a_gang_reclaims_from_several_teams_although_one_has_all_the_cheapest_vi
     listed = guaranteed(8 * len(nodes) - 8, 16, z=0)
     rig = reclaiming(listed, *h100([*nodes, "z"]), *running, *gang("train", 2, **Y))
     assert sorted(name[0] for name in rig.evicted) == ["n", "z"]
+
+
+def test_small_pods_that_add_up_to_what_was_borrowed_go_before_a_cheaper_large_one():
+    running = (
+        on("a", "three", 3, 1),
+        on("a", "s1", 2, priority=1),
+        on("a", "s2", 2, priority=1),
+        on("b", "one", 1),
+    )
+    nodes = *h100("a", gpus=7), *h100("b", gpus=1)
+    rig = reclaiming(guaranteed(4, 4), *nodes, *running, pod("p", gpus=4, **Y))
+    assert sorted(rig.evicted) == ["s1", "s2"]
+
+
+def test_the_shared_card_with_the_fewest_jobs_is_cleared():
+    many = aged(1, *(tenant(f"many{n}", "a-0", 4096, **X) for n in range(4)))
+    few = aged(HOUR, *(tenant(f"few{n}", "a-1", 4096, **X) for n in range(2)))
+    listed = [team("y", 1, models=()), team("x", models=())]
+    rig = reclaiming(listed, shared_node("a", 2), *many, *few, share_pod("p", **Y), shared_gpus=True)
+    assert sorted(rig.evicted) == ["few0", "few1"]

@@ -78,6 +78,16 @@ def test_explain_names_the_limit_of_a_gang_and_whom_a_pod_would_reclaim_from(und
     assert any("--evict-for teams" in note for note in found["notes"])
 
 
+def test_explain_says_when_a_guaranteed_pod_can_reclaim_nothing(under):
+    (found,) = answer("explain", "y/owed", *under(team("x", 16), team("y", 8)))["pods"]
+    assert any("no room can be reclaimed" in note for note in found["notes"])
+
+
+def test_a_pod_does_not_wait_for_a_model_whose_nodes_are_too_small_for_it(under):
+    objects = *h100("a"), gpu_node("t", gpus=4, card="T4"), pod("p", gpus=8, **Y)
+    assert [each["waiting"] for each in answer("top", *under(team("y"), objects=objects))["teams"]] == [8, 0]
+
+
 def test_schedule_previews_a_policy(under):
     before, after = (answer("schedule", *under(*listed)) for listed in ([team("x", 16), team("y")], TEAMS))
 
