@@ -39,7 +39,9 @@ def check_teams(engine: Engine, installed: Installation) -> list[Finding]:
         return []
     fleet, quotas = _fleet(engine, teams), [q for each in teams.membership.quotas.values() for q in each]
     findings = [*_models(teams, fleet), *_guarantees(teams, quotas, fleet), *_namespaces(engine, teams)]
-    if installed.reclaims is False and any(quota.guaranteed for quota in quotas):
+    if has_guarantees := any(quota.guaranteed for quota in quotas):
+        findings += _in_no_team(engine, teams)
+    if has_guarantees and installed.reclaims is False:
         text = "a team gets its guarantee back only as borrowers end, since nothing is reclaimed"
         findings.append(Finding("warning", text, "add teams to the chart's evictFor"))
     findings = findings or [Finding("ok", f"the {len(engine.policy.teams)} team(s) suit the fleet")]
@@ -121,6 +123,13 @@ def _namespaces(engine: Engine, teams: TeamUsage) -> Iterator[Finding]:
         if len(found := membership.teams_selecting(name)) > 1:
             text = f"teams {listed(found)} all select namespace {name}, which counts for {found[0]}"
             yield Finding("warning", text, "change its labels, or name it in one team's namespaces")
+
+
+def _in_no_team(engine: Engine, teams: TeamUsage) -> Iterator[Finding]:
+    pods = (pod for pod in engine.cluster.pods.values() if pod.gpu_request and not teams.team_of(pod))
+    if names := sorted({pod.namespace for pod in pods if teams.meter.taken_by(pod, lambda key: True)}):
+        text = f"GPUs that are used in no team are never reclaimed, as in namespace(s) {listed(names)}"
+        yield Finding("warning", text, "add a team with `namespaceSelector: {}` for all other namespaces")
 
 
 def _bypassing(

@@ -117,6 +117,7 @@ def selecting(name, **labels):
         ([team("x", 16), team("y", 9, models=["H100", "T4"])], "add up to 25 GPUs, and the nodes have 24"),
         ([team("x", 8, models=["H1OO"])], "the model H1OO of team(s) x matches no node"),
         ([team("x", more=[{"models": ["80GB"]}])], "team x: both H100 and 80GB match nodes with NVIDIA-H100"),
+        ([team("y", 8)], "GPUs that are used in no team are never reclaimed, as in namespace(s) x"),
         ([team("typo")], "a team names namespace(s) that do not exist: typo"),
         (
             [selecting("p", a="1"), selecting("q", b="1")],
