@@ -78,9 +78,18 @@ class Holds:
         return [node for node, kept in by_node for r in kept if r.uid == uid and self.is_live(r, node)]
 
     def reserved_against(self, pod: Pod) -> list[Pod]:
-        """A gang's plan has shown that its members fit beside each other."""
-        reserved = _against(pod, self.reserved(but_for=pod))
-        return [each for each in reserved if not (pod.in_gang and each.job == pod.job)]
+        """A gang's plan has shown that its members fit beside each other.
+
+        Room that is reclaimed is reserved at a priority above the pod's own, which counts on that node.
+        """
+        reserved, own = list(self.reserved(but_for=pod)), pod.gang_or_self
+        raised = {e.node: e.priority for e in reserved if e.priority > pod.priority and e.gang_or_self == own}
+        return [
+            each
+            for each in _against(pod, reserved)
+            if each.priority >= raised.get(each.node, pod.priority)
+            and not (pod.in_gang and each.job == pod.job)
+        ]
 
     def held(self) -> dict[str, HeldRoom]:
         """By node. It ends as soon as its pods are bound or deleted."""

@@ -117,6 +117,10 @@ def _fits_after(engine: Engine, pod_info: PodInfo, candidate: Candidate) -> bool
 def _keeps_guarantees(policy: VictimPolicy, candidate: Candidate) -> bool:
     if not policy.borrowers:
         return True
+    # A team that evicts one of its own pods for another must not lose that room to a third.
+    doomed = policy.cluster.chosen_victims.for_others(policy.borrowers.taker)
+    if any(pod.uid in doomed for pod in candidate.victims):
+        return False
     shown = list(filter(None, (policy.cluster.placed(pod.uid) for pod in candidate.victims)))
     with policy.cluster.what_if(without=[pod.uid for pod in shown]):
         return policy.keeps_guarantees(shown)

@@ -141,3 +141,9 @@ def test_a_reload_during_a_pause_does_not_stop_the_search_for_guaranteed_jobs():
     used(rig)  # as any verb would
 
     assert [job.first.pod.name for job in complete(steps)] == ["p"]
+
+
+def test_room_that_a_team_frees_for_its_own_pod_is_not_taken_by_a_more_urgent_one():
+    rig = sharing([team("y", 8)], *h100("a"), *filling("a", gpus=8, **Y))
+    assert rig.preempt(pod("own", gpus=8, priority=1, **Y), {"a": ["a0"]})
+    assert rig.preempt(pod("urgent", gpus=8, priority=9), {"a": ["a0"]}) == {}

@@ -259,3 +259,11 @@ def test_the_shared_card_with_the_fewest_jobs_is_cleared():
     listed = [team("y", 1, models=()), team("x", models=())]
     rig = reclaiming(listed, shared_node("a", 2), *many, *few, share_pod("p", **Y), shared_gpus=True)
     assert sorted(rig.evicted) == ["few0", "few1"]
+
+
+def test_reclaimed_room_comes_before_a_plan_that_has_lost_its_own():
+    rig = reclaiming(guaranteed(0, 8), *h100("a"), VICTIM, CLAIMANT)
+    rig.end("victim")
+    rig.add(pod("planned", gpus=8, priority=9))
+    rig.cluster.plan(rig.cluster.pods["planned"].on("a", None))
+    assert (rig.offered("p"), rig.offered("planned")) == (["a"], [])
