@@ -87,7 +87,7 @@ class ClaimPreemptor:
 
     async def _release(self, reserved: Placement) -> None:
         try:
-            await self._evictor.release([reserved])
+            await self._evictor.release([reserved.pod])
         finally:
             self._cluster.end_reserving(reserved.pod.uid)
 

@@ -204,7 +204,7 @@ class GangGate:
         if not around.is_ready:
             return
         if state.we_evict and self._evictor:
-            around.start(self._evictor.release(seats))
+            around.start(self._evictor.release([each.pod for each in seats]))
         around.metrics.gang_plans_dropped.inc()
         if has_expired := plan.has_expired():
             self.on_expiry(owner)

@@ -102,9 +102,9 @@ class JobEvictor:
     def was_refused(self, victims: Sequence[Pod]) -> bool:
         return any(pod.uid in self._means.refused for pod in victims)
 
-    async def release(self, seats: Sequence[Placement]) -> None:
-        for seat in seats:
-            await self._means.release(seat)
+    async def release(self, placed: Sequence[Pod]) -> None:
+        for pod in placed:
+            await self._means.release(pod)
 
     def remnant_of(self, job: WaitingJob) -> list[Pod]:
         """The bound members of a gang that never completed, once they have idled their GPUs for too long."""

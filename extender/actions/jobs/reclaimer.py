@@ -20,8 +20,9 @@ from extender.model.pod.record import Pod
 from extender.model.policy import Policy
 from extender.placement.decision import Placement
 from extender.placement.queueing.line import WaitingJob
+from extender.placement.seats import still_fit
 from extender.placement.steps import Steps
-from extender.placement.teams.reclaim import against_any_priority, reclaim
+from extender.placement.teams.reclaim import RECLAIM_PRIORITY, against_any_priority, reclaim
 from extender.telemetry.logs import contained
 
 log = logging.getLogger(__name__)
@@ -50,11 +51,24 @@ class Reclaimer:
         if not self._preemptions.is_time_to_plan():
             return
         in_vain = set[Hashable]()
+        await self._release_lost_room()
         while self._around.is_ready and (teams := self._engine.teams):
             is_wanted = partial(self._has_policy, self._engine.policy)
             if not (found := await in_slices(self._cluster, self._next_plan(teams, in_vain))):
                 break
             await self._carry_out(teams, found, is_wanted)
+
+    async def _release_lost_room(self) -> None:
+        """As when another scheduler's pod has taken part of it. The job can then reclaim again at once."""
+        cluster = self._cluster
+        reclaimed = [pod for pod in cluster.holds.reserved() if pod.priority == RECLAIM_PRIORITY]
+        leaving = cluster.assumed.pods.terminating() if reclaimed else []
+        for node in {pod.node for pod in reclaimed}:
+            on_node = [pod for pod in reclaimed if pod.node == node]
+            if on_node and not still_fit(cluster, on_node, leaving):
+                lost = [pod for pod in reclaimed if pod.gang_or_self == on_node[-1].gang_or_self]
+                reclaimed = [pod for pod in reclaimed if pod not in lost]
+                await self._evictor.release(lost)
 
     def _has_policy(self, policy: Policy) -> bool:
         return self._engine.policy is policy

@@ -40,5 +40,5 @@ class NominateAndDelete:
             return False
         return True
 
-    async def release(self, placement: Placement) -> None:
+    async def release(self, placed: Pod) -> None:
         """The nomination stays, since the scheduler tries the pod again, and some victims may have gone."""

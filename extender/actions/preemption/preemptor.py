@@ -29,7 +29,7 @@ class Means(Protocol):
     async def remove(self, victim: Pod, message: str, may_write: Callable[[], bool]) -> bool:
         """False if the victim was gone already."""
 
-    async def release(self, placement: Placement) -> None: ...
+    async def release(self, placed: Pod) -> None: ...
 
 
 class Cause(NamedTuple):
@@ -74,7 +74,7 @@ class Preemptor:
             )
         except ApiError:
             self._cluster.chosen_victims.cancel(placements[0].pod)
-            await together(partial(means.release, each) for each in placements)
+            await together(partial(means.release, each.pod) for each in placements)
             raise
         await comes_true(lambda: all(map(self._is_going, victims)), _WATCH_SECONDS)
 

@@ -49,6 +49,11 @@ class ReserveAndEvict:
         gone = [victim.uid for victim in placement.victims]
         member, planned = placement.pod_info, cluster.holds.planned.values()
         fellows = [p for p in planned if p.job == member.pod.job] if member.needs_company else []
+        # Its own gang's reservations do not count against it, but they must all still fit.
+        own = member.pod.gang_or_self
+        fellows += [
+            p for p in cluster.holds.reserving.values() if p.gang_or_self == own and p.node == placement.node
+        ]
         with cluster.as_if_released(), cluster.what_if(beside=fellows):
             refusal = self._engine.refusal_on(member, placement.node, rules.WITHOUT_VOLUMES, gone)
         if refusal or not cluster.holds.waits(placement.pod.uid):
@@ -59,8 +64,8 @@ class ReserveAndEvict:
             raise CalledOff("called off: enforcement is no longer active, or the plan no longer holds")
         return await self._evict(victim)
 
-    async def release(self, placement: Placement) -> None:
-        await self._reserver.cancel(placement.node, placement.pod.uid)
+    async def release(self, placed: Pod) -> None:
+        await self._reserver.cancel(placed.node, placed.uid)
 
     async def _evict(self, victim: Pod, dry_run: bool = False) -> bool:
         self._evictor.check()

@@ -20,6 +20,8 @@ from extender.placement.teams.borrowing import Borrowers
 from extender.placement.teams.guarantees import within_guarantee
 from extender.placement.teams.whole_jobs import Entitlement
 
+RECLAIM_PRIORITY = SYSTEM_CRITICAL - 1  # of a reservation, and above any that a user's pod can have
+
 
 def entitled_quorum(engine: Engine, members: Sequence[PodInfo]) -> int:
     """How many of a job's members have to start, if its team may reclaim for them. Otherwise 0."""
@@ -77,5 +79,5 @@ def reclaim(
 def against_any_priority(placement: Placement) -> Placement:
     """As its room is to be reserved. A borrower could otherwise take it straight back."""
     pod_info = placement.pod_info
-    pod = replace(pod_info.pod, priority=max(pod_info.pod.priority, SYSTEM_CRITICAL - 1))
+    pod = replace(pod_info.pod, priority=max(pod_info.pod.priority, RECLAIM_PRIORITY))
     return placement._replace(pod_info=replace(pod_info, pod=pod))

@@ -7,7 +7,7 @@ from tests.harness.dra_clusters import claimant, definitions, dra_nodes, full
 from tests.harness.in_process.jobs import HOUR, aged
 from tests.harness.share_builders import share_pod, shared_node, tenant
 from tests.harness.team_builders import team
-from tests.unit.teams.support import KUEUE, LEAVE_TO_KUEUE, h100, reclaiming
+from tests.unit.teams.support import KUEUE, LEAVE_TO_KUEUE, h100, reclaiming, sharing
 
 X, Y, Z = ({"namespace": name} for name in "xyz")
 
@@ -267,3 +267,28 @@ def test_reclaimed_room_comes_before_a_plan_that_has_lost_its_own():
     rig.add(pod("planned", gpus=8, priority=9))
     rig.cluster.plan(rig.cluster.pods["planned"].on("a", None))
     assert (rig.offered("p"), rig.offered("planned")) == (["a"], [])
+
+
+def test_a_pod_whose_reclaimed_room_is_taken_reclaims_again():
+    rig = reclaiming(guaranteed(0, 8), *h100("ab"), VICTIM, *filling("b", gpus=8, priority=1, **X), CLAIMANT)
+    rig.end("victim")
+    rig.add(pod("intruder", gpus=1, node="a"))
+    assert rig.wait().evicted == ["victim", "b0"]
+
+
+def test_nobody_is_evicted_for_a_gang_that_loses_part_of_its_room_while_it_is_reserved():
+    rig = sharing(
+        guaranteed(0, 8),
+        *h100("a"),
+        pod("victim", gpus=4, node="a", **X),
+        *gang("g", 2, gpus=4, **Y),
+        evict_for=["teams"],
+    )
+    reserve = rig.reserve
+
+    async def overtaken(node, reservation):
+        rig.add(pod("intruder", gpus=1, node="a"))
+        await reserve(node, reservation)
+
+    rig.reserve = overtaken
+    assert rig.wait().evicted == []
