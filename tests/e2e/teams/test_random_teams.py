@@ -55,11 +55,20 @@ class Jobs:
 
 
 def evictions_in_vain(cluster, changes):
-    """The Events of victims that went for a pod which then did not start."""
-    uids = {c["object"]["metadata"]["uid"] for c in changes if c["object"]["spec"].get("nodeName")}
+    """The Events of victims that went for a pod which then did not start.
+
+    A gang that loses its first member to a more urgent pod is deleted before the others can.
+    """
+    pods = [(each["type"], each["object"]["metadata"], each["object"]["spec"]) for each in changes]
+    began = {meta["name"].rpartition("-")[0] for _, meta, spec in pods if spec.get("nodeName")}
+    served = {
+        meta["uid"]
+        for change, meta, spec in pods
+        if spec.get("nodeName") or (change == "DELETED" and meta["name"].rpartition("-")[0] in began)
+    }
     events = cluster.events("Reclaimed")
     assert events
-    return [e["message"] for e in events if re.search(r"for pod (\S+)", e["message"])[1] not in uids]
+    return [e["message"] for e in events if re.search(r"for pod (\S+)", e["message"])[1] not in served]
 
 
 @pytest.mark.parametrize("seed", [1, *(pytest.param(n, marks=pytest.mark.long) for n in range(2, 12))])
@@ -81,6 +90,8 @@ def test_at_rest_each_team_has_its_guarantee_and_nobody_was_evicted_in_vain(star
             shapes = [dice.choice(SHAPES) for _ in range(10)] + [(1, 1)] * guaranteed
             for number, shape in enumerate(shapes):
                 jobs.submit(f"{name}{number}", *shape, namespace=name, **dice.choice(PRIORITIES))
+            if name == "red":  # so that there is a borrower
+                jobs.run_until_at_rest(lambda: True)
         jobs.run_until_at_rest(lambda: Counter(cluster.usage()) >= Counter(guarantees))
 
     usage, peaks = cluster.usage(), peak_usage(changes)
