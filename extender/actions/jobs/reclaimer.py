@@ -56,12 +56,14 @@ class Reclaimer:
             is_wanted = partial(self._has_policy, self._engine.policy)
             if not (found := await in_slices(self._cluster, self._next_plan(teams, in_vain))):
                 break
-            await self._carry_out(teams, found, is_wanted)
+            if not await self._carry_out(teams, found, is_wanted):
+                break
 
     async def _release_lost_room(self) -> None:
         """As when another scheduler's pod has taken part of it. The job can then reclaim again at once."""
         cluster = self._cluster
         reclaimed = [pod for pod in cluster.holds.reserved() if pod.priority == RECLAIM_PRIORITY]
+        await self._evictor.release(list(filter(self._is_switched_off_for, reclaimed)))
         leaving = cluster.assumed.pods.terminating() if reclaimed else []
         for node in {pod.node for pod in reclaimed}:
             on_node = [pod for pod in reclaimed if pod.node == node]
@@ -69,6 +71,10 @@ class Reclaimer:
                 lost = [pod for pod in reclaimed if pod.gang_or_self == on_node[-1].gang_or_self]
                 reclaimed = [pod for pod in reclaimed if pod not in lost]
                 await self._evictor.release(lost)
+
+    def _is_switched_off_for(self, pod: Pod) -> bool:
+        policy, is_built_in = self._engine.policy, self._around.waiting.is_built_in(pod.scheduler)
+        return not (policy.teams and (policy.enforcement == "active" or is_built_in))
 
     def _has_policy(self, policy: Policy) -> bool:
         return self._engine.policy is policy
@@ -108,12 +114,13 @@ class Reclaimer:
 
     async def _carry_out(
         self, teams: TeamUsage, found: list[Placement], is_wanted: Callable[[], bool]
-    ) -> None:
+    ) -> bool:
         cause = Cause("Reclaimed", partial(_why, teams))
         living = [teams.team_of(v) for each in found for v in each.victims if not v.terminating]
-        if await self._preemptions.see_through(found, "its team's guarantee", cause, is_wanted):
-            for team in living:
-                self._around.metrics.team_reclaimed.labels(team).inc()
+        are_going = await self._preemptions.see_through(found, "its team's guarantee", cause, is_wanted)
+        for team in living if are_going else ():
+            self._around.metrics.team_reclaimed.labels(team).inc()
+        return are_going
 
 
 def _why(teams: TeamUsage, victim: Pod, claimant: Pod) -> str:

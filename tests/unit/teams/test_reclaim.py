@@ -7,7 +7,7 @@ from tests.harness.dra_clusters import claimant, definitions, dra_nodes, full
 from tests.harness.in_process.jobs import HOUR, aged
 from tests.harness.share_builders import share_pod, shared_node, tenant
 from tests.harness.team_builders import team
-from tests.unit.teams.support import KUEUE, LEAVE_TO_KUEUE, h100, reclaiming, sharing
+from tests.unit.teams.support import KUEUE, LEAVE_TO_KUEUE, h100, reclaiming, reload, sharing
 
 X, Y, Z = ({"namespace": name} for name in "xyz")
 
@@ -292,3 +292,11 @@ def test_nobody_is_evicted_for_a_gang_that_loses_part_of_its_room_while_it_is_re
 
     rig.reserve = overtaken
     assert rig.wait().evicted == []
+
+
+@pytest.mark.parametrize(("listed", "settings"), [([], {}), (guaranteed(0, 8), {"enforcement": "shadow"})])
+def test_reclaimed_room_is_released_when_teams_are_switched_off(listed, settings):
+    rig = reclaiming(guaranteed(0, 8), *h100("a"), VICTIM, CLAIMANT)
+    assert rig.wait(6).cluster.holds.nodes_reserved_for("p") == ["a"]
+    reload(rig, *listed, **settings)
+    assert rig.wait().cluster.holds.nodes_reserved_for("p") == []
