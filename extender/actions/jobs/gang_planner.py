@@ -72,7 +72,8 @@ class GangPlanner:
         self.applied = (*applied, offer_rule(self._offers))
         self.cycle = Cycle(engine, self.applied)
         self.unrestricted = Cycle(engine, applied)  # by any offer
-        self._for_victims = (*applied, offer_rule(self._offers, for_victims=True))
+        self._for_victims = (*applied, offer_rule(self._offers, Offers.declined_for_evicting))
+        self.for_holding = (*applied, offer_rule(self._offers, Offers.declined_for_holding))
         # kube-scheduler offers no node whose devices are taken, so there every rule has to be sure.
         self._for_devices = (*rules.ALL, offer_rule(self._offers))
         self._engine = engine

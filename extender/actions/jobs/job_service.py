@@ -51,7 +51,7 @@ class JobService:
             around.reclaims_for = self.reclaimer.serves
         self.reclaims_for = around.reclaims_for
         self.gangs = GangGate(around, applied, evictor)
-        self.room = RoomKeeper(around, self.gangs.planner.applied)
+        self.room = RoomKeeper(around, self.gangs.planner.for_holding)
         self.gangs.on_expiry = self.room.holder.rest
         self._vacancies = Vacancies(around)
         self._around = around

@@ -1,6 +1,6 @@
 """The nodes that kube-scheduler has offered a gang's members. It knows more than we do, such as volumes."""
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,6 +16,7 @@ _SMALLEST_SAMPLE = 100
 # Its cache can be behind ours for a moment, and then a node that it left out is not lost for long.
 _DECLINED_SECONDS = 60.0
 _DECLINED_SECONDS_IF_OPAQUE = 1800.0
+_CATCH_UP_SECONDS = 15.0  # for its cache, and for its longest backoff before it asks again
 
 
 @dataclass(slots=True)
@@ -23,6 +24,7 @@ class _Offer:
     offered: Mask
     declined: Mask  # left out, although the member fitted there as far as we could see
     until: float = 0
+    declined_at: float = 0  # when it last left out a further node
     is_small_sample: bool = False  # too few for the gang, so that it says nothing about the other nodes
 
 
@@ -57,14 +59,28 @@ class Offers:
         if opaque:  # a volume's nodes do not change, and a full node is left out either way
             declined |= offer.declined
         self.version += not np.array_equal(declined, offer.declined)
+        if (declined & ~offer.declined).any():
+            offer.declined_at = self._cluster.clock()
         offer.declined, offer.offered = declined, offer.offered & ~declined
         offer.until = self._cluster.clock() + (_DECLINED_SECONDS_IF_OPAQUE if opaque else _DECLINED_SECONDS)
 
     def declined(self, member: PodInfo) -> Mask:
         return self._of(member).declined
 
+    def declined_for_holding(self, member: PodInfo) -> Mask:
+        """At first without its held nodes, which we may have seen come free before kube-scheduler did."""
+        cluster, offer = self._cluster, self._of(member)
+        if not offer.declined.any() or cluster.clock() - offer.declined_at >= _CATCH_UP_SECONDS:
+            return offer.declined
+        held = [node for node, each in cluster.holds.held().items() if each.owner == member.pod.job]
+        return offer.declined & ~cluster.nodes.mask_of(cluster.nodes.slots_of(held))
+
     def offered(self, member: PodInfo) -> Mask:
         return self._of(member).offered
+
+    def declined_for_evicting(self, member: PodInfo) -> Mask:
+        """Nobody is evicted on a guess about a volume."""
+        return ~self.offered(member) if is_opaque(member) else self.declined(member)
 
     def vouch_for(self, member: PodInfo, node: str) -> bool:
         """Whether kube-scheduler can be expected to put the member there."""
@@ -86,15 +102,15 @@ class Offers:
         return offer
 
 
-def offer_rule(offers_of: dict[tuple[str, str], Offers], for_victims: bool = False) -> Rule:
-    """Keeps a plan to what kube-scheduler would follow. Nobody is evicted on a guess about a volume."""
+def offer_rule(
+    offers_of: dict[tuple[str, str], Offers], declined: Callable[[Offers, PodInfo], Mask] = Offers.declined
+) -> Rule:
+    """Keeps a plan to what kube-scheduler would follow."""
 
     def refusals(state: CycleState) -> Refusals:
         member = state.pod_info
         if member.gang and member.pod.job and (offers := offers_of.get(member.pod.job)):
-            refused = (
-                ~offers.offered(member) if for_victims and is_opaque(member) else offers.declined(member)
-            )
+            refused = declined(offers, member)
             yield Refusal("node(s) were not offered by kube-scheduler"), refused[state.slots]
 
     return Rule(refusals, Scope.OURS, Reads.NOTHING_SPECIAL, lambda _: Wakes.NOTHING_ELSE, False)

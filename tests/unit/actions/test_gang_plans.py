@@ -11,7 +11,7 @@ from tests.harness.builders import (
     pod,
     with_metadata,
 )
-from tests.harness.in_process.jobs import MINUTE, InProcessJobs, aged
+from tests.harness.in_process.jobs import HOUR, MINUTE, InProcessJobs, aged
 
 
 def start(rig, *names):
@@ -204,3 +204,15 @@ def test_a_bad_size_refuses_only_that_pod_and_names_the_annotation(size):
 
     assert "kube-extender.io/gang-size" in rig.refusal("bad")
     assert start(rig, "good-0", "good-1") == ["a", "b"]
+
+
+def test_held_room_outlasts_an_offer_from_a_scheduler_that_has_not_seen_it_come_free():
+    rig = InProcessJobs(
+        *gpu_nodes("ab"), pod("tenant", gpus=1, node="b"), *aged(HOUR, *gang("train", 2))
+    ).wait()
+    rig.end("tenant")
+
+    assert rig.offered("train-0", "a") == []
+
+    assert rig.wait().held() == {"a": "train", "b": "train"}
+    assert rig.wait(20).held() == {}  # so something that we cannot see keeps it off that node
