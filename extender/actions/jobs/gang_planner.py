@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from extender.actions.jobs.gang_plan import GangPlan
 from extender.actions.jobs.job_evictor import JobEvictor
 from extender.actions.jobs.offers import Offers, likeness, offer_rule
+from extender.actions.jobs.preemptions import REPLAN_SECONDS
 from extender.actions.pacing import rest_after
 from extender.cluster.changes import Change
 from extender.model.dra.pod_claims import has_dra_cards
@@ -30,7 +31,6 @@ from extender.telemetry.logs import contained
 
 log = logging.getLogger(__name__)
 
-_REPLAN_SECONDS = 5.0  # budgets, rate limits and the age of victims change with no event that we count
 _NUDGE_AGAIN_SECONDS = 10.0
 _FIRST_BACKOFF = 5.0  # after a plan has failed; it doubles
 _MAX_BACKOFF = 300.0
@@ -150,7 +150,7 @@ class GangPlanner:
             state.reason = obstacle
         elif (now := cluster.clock()) >= max(state.not_before, state.rests_until):
             changes = (cluster.changes[each] for each in Change if each is not Change.POD_PLACED)
-            planned_on = (*changes, *job.members, needed, state.offers.version, now // _REPLAN_SECONDS)
+            planned_on = (*changes, *job.members, needed, state.offers.version, now // REPLAN_SECONDS)
             if planned_on != state.planned_on or any(each.needs_company for each in job.members):
                 began = time.perf_counter()
                 yield from self._plan(job, state, needed, may_evict)

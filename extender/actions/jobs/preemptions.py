@@ -19,7 +19,7 @@ MAX_PLANS = 64  # under way at once
 MAX_REMEMBERED = 10_000
 MEMORY_SECONDS = 1800.0
 _MAX_PREEMPTIONS = 3  # in that time. A pod that still waits is kept out by something that we cannot see
-_REPLAN_SECONDS = 5.0  # budgets, rate limits and the age of victims change with no event that we count
+REPLAN_SECONDS = 5.0  # budgets, rate limits and the age of victims change with no event that we count
 _BACKOFF_SECONDS = 10.0  # after a preemption has failed
 
 
@@ -36,7 +36,7 @@ class Preemptions:
     def is_time_to_plan(self) -> bool:
         """Whether anything has changed since this last said yes."""
         around, cluster = self._around, self._cluster
-        tick = cluster.clock() // _REPLAN_SECONDS
+        tick = cluster.clock() // REPLAN_SECONDS
         planned_on = cluster.revision, around.waiting.version, around.engine.policy, tick
         if is_time := around.is_ready and not around.cache.stale and planned_on != self._planned_on:
             self._planned_on = planned_on

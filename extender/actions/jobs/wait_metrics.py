@@ -6,7 +6,6 @@ from collections.abc import Iterable
 
 from extender.actions.jobs.surroundings import Surroundings
 from extender.kube.kinds import PODS
-from extender.model.gpu.requests import GpuRequest
 from extender.model.gpu.vendors import vendor_of
 from extender.model.parsing.documents import Json
 from extender.model.pod.record import Pod
@@ -21,7 +20,7 @@ class WaitMetrics:
         self._around = around
         self._cluster = around.engine.cluster
         self._waiting: dict[str, Pod] = {}
-        self._claimed: dict[object, GpuRequest | None] = {}  # for one sample, so that replicas share a lookup
+        self._request_of = self._cluster.resolver.gpu_requests()
         self._sampled_at = self._cluster.clock()
 
     @property
@@ -52,24 +51,16 @@ class WaitMetrics:
 
     def sample(self) -> None:
         around, now = self._around, self._cluster.clock()
-        self._claimed.clear()
+        self._request_of = self._cluster.resolver.gpu_requests()
         jobs: dict[object, list[Pod]] = {}
         for pod in filter(around.waiting.is_ours, self._waiting.values()) if around.is_ready else ():
-            jobs.setdefault((pod.in_gang and pod.job) or pod.uid, []).append(pod)
+            jobs.setdefault(pod.gang_or_self, []).append(pod)
         sizes = Counter(map(self._size, jobs.values()))
         for size in JOB_SIZES.values():
             around.metrics.waiting_jobs.labels(size).set(sizes[size])
         if around.is_ready:
             around.metrics.held_idle.inc(sum(idle_held(around.engine).values()) * (now - self._sampled_at))
         self._sampled_at = now
-
-    def _request_of(self, pod: Pod) -> GpuRequest | None:
-        if pod.node or not pod.resource_claims:
-            return pod.gpu_request
-        like = pod.namespace, pod.resource_claims.of_replacement()
-        if like not in self._claimed:
-            self._claimed[like] = self._cluster.resolver.waiting(pod).gpu_request
-        return self._claimed[like]
 
     def _size(self, pods: Iterable[Pod]) -> str | None:
         named = self._around.engine.policy.gpu.resources

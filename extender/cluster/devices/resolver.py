@@ -20,7 +20,7 @@ from extender.model.dra.needs import Appraisal, Need, appraise
 from extender.model.dra.pod_claims import EXTENDED_RESOURCES, with_dra_cards, without_dra
 from extender.model.dra.selectors import Unevaluated
 from extender.model.errors import excerpt
-from extender.model.gpu.requests import claimed_gpu_request
+from extender.model.gpu.requests import GpuRequest, claimed_gpu_request
 from extender.model.pod.demand import Amounts
 from extender.model.pod.info import PodInfo
 from extender.model.pod.record import Pod, shared_items
@@ -85,6 +85,19 @@ class Resolver:
     def waiting(self, pod: Pod) -> Pod:
         """With the fewest whole cards that it would take."""
         return self._resolve(pod)[0]
+
+    def gpu_requests(self) -> Callable[[Pod], GpuRequest | None]:
+        """Gives a pod's request with its claims' cards. For one pass, in which replicas share a lookup."""
+        claimed: dict[object, GpuRequest | None] = {}
+
+        def request_of(pod: Pod) -> GpuRequest | None:
+            if pod.node or not pod.resource_claims:
+                return pod.gpu_request
+            if (like := (pod.namespace, pod.resource_claims.of_replacement())) not in claimed:
+                claimed[like] = self.waiting(pod).gpu_request
+            return claimed[like]
+
+        return request_of
 
     def update(self, pod_info: PodInfo) -> None:
         """In place, since its claims and the cluster's devices change while a pod waits."""

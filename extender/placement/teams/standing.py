@@ -61,14 +61,10 @@ def _requests(
     engine: Engine, teams: TeamUsage, waiting: Iterable[Pod]
 ) -> Steps[Counter[tuple[str, GpuRequest]]]:
     counts: Counter[tuple[str, GpuRequest]] = Counter()
-    claimed: dict[object, GpuRequest | None] = {}  # so that replicas share a lookup
+    request_of = engine.cluster.resolver.gpu_requests()
     for pod in waiting:
         if pod.is_waiting and (team := teams.team_of(pod)):
-            request = pod.gpu_request
-            if pod.resource_claims:
-                if (like := (pod.namespace, pod.resource_claims.of_replacement())) not in claimed:
-                    claimed[like] = engine.cluster.resolver.waiting(pod).gpu_request
-                request = claimed[like]
+            request = request_of(pod)
             if request and vendor_of(request.resource, engine.policy.gpu.resources):
                 counts[team, request] += 1
         yield
