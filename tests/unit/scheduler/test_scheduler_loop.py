@@ -7,7 +7,7 @@ import pytest
 from extender.placement.cycle import Cycle
 from extender.scheduler.assumed_disruptions import ASSUMED_SECONDS, AssumedDisruptions
 from extender.scheduler.loop import Scheduler, SchedulerOptions
-from tests.harness.builders import WEB, app_budget, as_stored, gpu_node, node, pod
+from tests.harness.builders import WEB, app_budget, as_stored, filling, gpu_node, node, pod
 from tests.harness.in_process.extender import InProcessExtender
 
 
@@ -76,6 +76,26 @@ def test_two_preemptions_do_not_spend_one_allowance_twice(gpus, expected):
     asyncio.run(schedule_until(both, extender, *(pod(name, gpus=gpus, priority=9) for name in ("p", "q"))))
 
     assert deleted == expected
+
+
+def test_a_second_preemption_on_a_node_waits_until_the_first_victim_is_seen_going():
+    extender, deleted, both = InProcessExtender(gpu_node("a"), *filling("a")), [], asyncio.Event()
+
+    async def delete_pod(name, *_):
+        deleted.append(name)
+        await asyncio.sleep(0.01)  # the watch is behind
+        extender.cluster.remove_pod(name)
+        extender.now += 1
+        if len(set(deleted)) >= 2:
+            both.set()
+
+    async def ignore(*_):
+        pass
+
+    extender.api.delete_pod, extender.api.create, extender.api.patch_status = delete_pod, ignore, ignore
+    asyncio.run(schedule_until(both, extender, *(pod(name, gpus=1, priority=9) for name in ("p", "q"))))
+
+    assert len(deleted) == 2
 
 
 @pytest.mark.parametrize(("reported", "in_the_end"), [(None, 2), (0, 0)])

@@ -223,6 +223,7 @@ def test_the_room_of_a_gangs_member_is_not_kept_for_its_replacement_once_it_is_r
     (host,) = rig.cluster.holds.nodes_reserved_for("p")
     rig.end(*rig.evicted)
     assert rig.offered("p", host) == [host]
+    assert rig.planned() == {}
 
 
 def test_each_member_of_a_gang_is_planned_on_the_node_that_was_reserved_for_it():
