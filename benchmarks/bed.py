@@ -25,9 +25,9 @@ def control_plane(gates=()):
         yield plane
 
 
-def extender(plane, *flags, kubeconfig=None, policy=None):
+def extender(plane, *flags, kubeconfig=None, **options):
     log = plane.new_path("extender", ".log")
-    return Extender(log, plane.certs, "--kubeconfig", kubeconfig or plane.kubeconfig, *flags, policy=policy)
+    return Extender(log, plane.certs, "--kubeconfig", kubeconfig or plane.kubeconfig, *flags, **options)
 
 
 def seed(plane, prefix, objects):

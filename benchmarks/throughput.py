@@ -1,94 +1,132 @@
-"""Pods per second for one burst of GPU pods, with and without an extender behind the real kube-scheduler."""
+"""Pods per second for a burst of GPU pods, against kube-scheduler as it ships."""
 
 import argparse
 import contextlib
 import itertools
+import random
 import statistics
 import sys
 import time
 from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple
 
 from benchmarks import bed, objects
-from benchmarks.do_nothing import DoNothing
 from tests.harness import builders
 
-PROFILE = "bench"
-ARMS = ("none", "do-nothing", "advise", "one-node", "decide", "built-in")
-RATIOS = (("advise", "do-nothing"), ("decide", "none"), ("one-node", "none"), ("built-in", "none"))
-SAMPLES = {100: "all", 0: "default"}
-BURST_SECONDS = 300
+PROFILE = "kube-extender"
+SIZES = (1, 1, 1, 1, 2, 2, 4, 8)  # GPUs
+BURST_SECONDS = 600
+
+
+class Arm(NamedTuple):
+    serve: tuple[str, ...] | None = None  # the flags of `serve`; None for no extender
+    config: tuple[str, ...] | None = ()  # those of `scheduler-config`; None for no kube-scheduler
+
+
+ARMS = {
+    "stock": Arm(),
+    "chart": Arm(("--plan-ahead",)),
+    "no-bind": Arm(("--plan-ahead",), ("--no-bind",)),
+    "advise": Arm(()),
+    "decide": Arm(("--mode", "decide")),
+    "built-in": Arm(("--scheduler-name", PROFILE), None),
+}
+
+
+class Burst(NamedTuple):
+    rate: float
+    nodes_used: int
+    followed: float  # the share of all pods that went to a nominated node
 
 
 @contextlib.contextmanager
-def scheduling(plane, arm, percentage):
-    """Runs whatever places pods in this arm."""
-    config = {"percentageOfNodesToScore": percentage, "profiles": [{"schedulerName": PROFILE}]}
+def scheduling(plane, arm, **options):
+    """Runs whatever places pods in this arm, and gives its processes by name once it has placed one."""
+    config, processes = {"profiles": [{"schedulerName": PROFILE}]}, {}
     with contextlib.ExitStack() as stack:
-        if arm == "built-in":
-            # It scores every node, whatever its rival does. Waiting for readiness would miss its first binds.
-            server = bed.extender(plane, "--scheduler-name", PROFILE)
-            stack.callback(server.close)
-            server.process.start()
-            yield
-            return
-        if arm != "none":
-            flags = ("--profile", PROFILE, "--percentage-of-nodes-to-score", percentage)
-            config = stack.enter_context(_extender_for(plane, arm)).scheduler_config(*flags)
-        stack.callback(plane.start_scheduler(config).kill)
-        yield
+        server = None
+        if arm.serve is not None:
+            server = stack.enter_context(bed.extender(plane, *arm.serve, **options))
+            config, processes["extender"] = server.scheduler_config(*arm.config or ()), server.process
+        if arm.config is not None:
+            processes["kube-scheduler"] = plane.start_scheduler(config)
+            stack.callback(processes["kube-scheduler"].kill)
+        stack.callback(plane.reset, ("pods", "events"))
+        plane.api.create(builders.pod("first", gpus=1, schedulerName=PROFILE))
+        plane.api.wait_bound("first", timeout=120)
+        plane.api.delete("Pod", "first")
+        time.sleep(1)  # for their garbage collectors, after reading the cluster
+        yield server, processes
 
 
-def _extender_for(plane, arm):
-    if arm == "one-node":  # what `decide` would cost if deciding were free
-        return DoNothing(plane, plane.certs, "--keep", 1)
-    return DoNothing(plane, plane.certs) if arm == "do-nothing" else bed.extender(plane, "--mode", arm)
-
-
-def burst(plane, arm, percentage, pods):
-    """The pods wait before the scheduler starts, so that creating them is not part of the figure."""
-    plane.api.create_all(builders.pod(f"p-{n}", gpus=1, cpu=4, schedulerName=PROFILE) for n in range(pods))
+def seconds_to_bind(plane, pods):
+    """From the first create to the last bind."""
     with (
         plane.api.watch_lines("Pod", BURST_SECONDS, fieldSelector="spec.nodeName!=") as events,
-        scheduling(plane, arm, percentage),
+        ThreadPoolExecutor(1) as creator,
     ):
-        bound_at = [time.perf_counter() for _ in itertools.islice(events, pods)]
-    plane.reset(("pods", "events"))
-    if len(bound_at) < pods:
-        raise RuntimeError(f"{arm}: only {len(bound_at)} of {pods} pods were bound")
-    return (pods - 1) / (bound_at[-1] - bound_at[0])
+        began = time.perf_counter()
+        created = creator.submit(plane.api.create_all, pods)
+        binds = (line for line in events if line.startswith('{"type":"ADDED"'))
+        bound = sum(1 for _ in itertools.islice(binds, len(pods)))
+        seconds = time.perf_counter() - began
+        created.result()
+    if bound < len(pods):
+        raise RuntimeError(f"only {bound} of {len(pods)} pods were bound")
+    return seconds
+
+
+def burst(plane, name, size, seed):
+    sizes = random.Random(seed).choices(SIZES, k=size)
+    pods = [builders.pod(f"p-{n}", gpus=k, cpu=4 * k, schedulerName=PROFILE) for n, k in enumerate(sizes)]
+    with scheduling(plane, ARMS[name]) as (server, processes):
+        processes["API server"] = plane.apiserver
+        before = {who: bed.cpu_seconds(each) for who, each in processes.items()}
+        rate = size / seconds_to_bind(plane, pods)
+        spent = {who: bed.cpu_seconds(each) - before[who] for who, each in processes.items()}
+        followed = server.metric("nominations_total", outcome="followed") / size if server else 0
+        result = Burst(rate, len(set(plane.api.placements().values())), followed)
+    costs = ", ".join(f"{who} {1000 * seconds / size:.1f}" for who, seconds in spent.items())
+    print(f"{name}: {rate:.0f} pods/s, {followed:.0%} followed; CPU ms per pod: {costs}", file=sys.stderr)
+    return result
 
 
 def measure(nodes, args):
-    rates = defaultdict(list)
+    """Every arm gets the same pods in a run, and no arm always goes first."""
+    bursts, size = defaultdict(list), min(args.pods, 2 * nodes)
     with bed.control_plane() as plane:
         plane.api.create_all(map(objects.plain_node, range(nodes)))
         for run in range(args.runs):
-            for percentage in args.percentages:
-                turn = run % len(args.arms)  # no arm always goes first
-                for arm in args.arms[turn:] + args.arms[:turn]:
-                    rates[percentage, arm].append(rate := burst(plane, arm, percentage, args.pods))
-                    print(f"{nodes} nodes, {SAMPLES[percentage]}, {arm}: {rate:.0f}", file=sys.stderr)
-        return {key: statistics.median(values) for key, values in rates.items()}, bed.machine(plane)
+            turn = run % len(args.arms)
+            for name in args.arms[turn:] + args.arms[:turn]:
+                bursts[name].append(burst(plane, name, size, seed=run))
+        return bursts, size, bed.machine(plane)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--nodes", type=int, nargs="+", default=[1000, 5000])
-    parser.add_argument("--percentages", type=int, nargs="+", default=list(SAMPLES), choices=list(SAMPLES))
-    parser.add_argument("--arms", nargs="+", default=list(ARMS), choices=ARMS)
-    parser.add_argument("--pods", type=int, default=500)
+    parser.add_argument("--nodes", type=int, nargs="+", default=[100, 1000, 5000])
+    parser.add_argument("--arms", nargs="+", default=list(ARMS), choices=list(ARMS))
+    parser.add_argument("--pods", type=int, default=1000, help="at most two for each node")
     parser.add_argument("--runs", type=int, default=3)
     args = parser.parse_args()
-    ratios = [pair for pair in RATIOS if set(pair) <= set(args.arms)]
-    rows = [["nodes", "nodes scored", *args.arms, *(f"{a} / {b}" for a, b in ratios)]]
-    rows.append(["---"] * len(rows[0]))
+    header = ["nodes", "pods", "arm", "pods/s", "range", f"/ {args.arms[0]}", "nodes used", "followed"]
+    rows = [header, ["---"] * len(header)]
     for nodes in args.nodes:
-        medians, machine = measure(nodes, args)
-        for percentage in args.percentages:
-            rates = [f"{medians[percentage, arm]:.0f}" for arm in args.arms]
-            shares = [f"{medians[percentage, a] / medians[percentage, b]:.2f}" for a, b in ratios]
-            rows.append([f"{nodes:,}", SAMPLES[percentage], *rates, *shares])
-    print(f"Pods per second, median of {args.runs} bursts of {args.pods}. {machine}\n")
+        bursts, size, machine = measure(nodes, args)
+        medians = {
+            name: Burst(*map(statistics.median, zip(*each, strict=True))) for name, each in bursts.items()
+        }
+        for name in args.arms:
+            (rate, used, followed), rates = medians[name], [each.rate for each in bursts[name]]
+            speed = (
+                f"{rate:.0f}",
+                f"{min(rates):.0f}-{max(rates):.0f}",
+                f"{rate / medians[args.arms[0]].rate:.2f}",
+            )
+            rows.append([f"{nodes:,}", f"{size:,}", name, *speed, f"{used:.0f}", f"{followed:.0%}"])
+    print(f"Medians of {args.runs} bursts. {machine}\n")
     print("\n".join(f"| {' | '.join(row)} |" for row in rows))
 
 

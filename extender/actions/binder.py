@@ -12,6 +12,7 @@ from extender.actions.node_lock import NodeLocks
 from extender.kube.api import Api, ApiError, Binding, Conflict, NoAnswer, is_at_least
 from extender.kube.cache import NOT_SYNCED, Cache
 from extender.kube.kinds import PODS
+from extender.model.defaults import BIND_SECONDS
 from extender.model.errors import InvalidInput
 from extender.model.gpu import shares
 from extender.model.pod.info import PodInfo, read_pod_info
@@ -21,7 +22,6 @@ from extender.placement.engine import Engine
 from extender.telemetry.metrics import Metrics
 
 # kube-scheduler gives up after 5 s by default.
-BIND_SECONDS = 4.0
 _ASSUMED_BIND_SECONDS = 30.0  # the built-in scheduler binds in the background, so it can wait longer
 _LABEL_SECONDS = 0.5  # the label follows the bind, and both must fit in kube-scheduler's 5 s
 _MAX_WRITES = 3

@@ -8,47 +8,52 @@ from typing import Annotated
 import typer
 
 from extender import __version__
-from extender.cli import demo, doctor, explain, install, rebalance, schedule, serve, simulate, snapshot, top
-from extender.cli.terminal import printable
+from extender.cli.commands import install, rebalance, serve, simulate, tools
 from extender.model.errors import InvalidInput
 
-TOOLS = (explain.explain, top.top, doctor.doctor, snapshot.snapshot, schedule.schedule, rebalance.rebalance)
+TOOLS = (tools.explain, tools.top, tools.doctor, tools.snapshot, tools.schedule, rebalance.rebalance)
 
 
-def program(*commands: Callable[..., None], summary: str) -> typer.Typer:
+def version() -> None:
+    """Print the version."""
+    typer.echo(__version__)
+
+
+def program(*commands: Callable[..., None], summary: str, completes: bool = False) -> typer.Typer:
     # Plain help: rich's tables cut long flags short, and show a switch as if it took a value.
     group = typer.Typer(
         help=summary,
         no_args_is_help=True,
-        add_completion=False,
+        add_completion=completes,
         pretty_exceptions_enable=False,
         rich_markup_mode=None,
     )
-    for command in commands:
+    for command in (*commands, version):
         group.command(short_help=command.__doc__)(command)
     return group
 
 
 app = program(
     serve.serve,
-    demo.demo,
+    serve.demo,
     *TOOLS,
     simulate.simulate,
     install.certs,
     install.scheduler_config,
     summary="A GPU-aware, topology-aware Kubernetes scheduler extender.",
+    completes=True,
 )
 
 
 def _print_version(asked: bool) -> None:
     if asked:
-        typer.echo(__version__)
+        version()
         raise typer.Exit
 
 
 @app.callback()
 def _root(
-    version: Annotated[
+    show_version: Annotated[
         bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
     ] = False,
 ) -> None:
@@ -66,5 +71,7 @@ def run(commands: typer.Typer, name: str) -> None:
     try:
         commands(prog_name=name)
     except InvalidInput as error:
+        from extender.cli.terminal import printable
+
         typer.echo("\n".join(map(printable, f"{name}: {error}".split("\n"))), err=True)
         sys.exit(2)

@@ -26,8 +26,7 @@ _PLACEMENTS = {
 _OFFERED_VICTIMS = {"h100-b": ["uid-sweep"], "l4-c": ["uid-transcode"]}
 
 
-def demo() -> None:
-    """Serve a sample cluster on loopback, call all four verbs, and show what was decided and why."""
+def run_demo() -> None:
     with (
         tempfile.TemporaryDirectory() as scratch,
         as_file(files(__package__) / "sample-cluster.yaml") as sample,

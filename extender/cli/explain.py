@@ -1,14 +1,11 @@
 """The `explain` command."""
 
 from pathlib import Path
-from typing import Annotated
-
-import typer
 
 from extender.cli.explanation_view import render
 from extender.cli.manifests import read_manifests
-from extender.cli.options import SharedGpus
-from extender.cli.sources import AsJson, Kubeconfig, Pending, PolicyFile, SnapshotFile, look, offline_engine
+from extender.cli.options import Source
+from extender.cli.sources import Pending, look, offline_engine
 from extender.cli.terminal import print_json, show
 from extender.cluster.devices.updates import end_pod
 from extender.inspection import explanation
@@ -24,33 +21,19 @@ from extender.placement.queueing.line import owner_of
 from extender.placement.queueing.preview import hold_as_a_server_would, statuses_of
 
 
-def explain(
-    pod: Annotated[
-        str | None, typer.Argument(metavar="NAMESPACE/POD", help="Or give -f.", show_default=False)
-    ] = None,
-    files: Annotated[
-        list[Path] | None,
-        typer.Option("--filename", "-f", help="Pods or workloads, as a what-if. Repeatable."),
-    ] = None,
-    namespace: Annotated[str, typer.Option("--namespace", "-n", help="Of a POD named alone.")] = "default",
-    best: Annotated[int, typer.Option("--best", min=1, help="How many nodes' scores to show.")] = 3,
-    snapshot: SnapshotFile = None,
-    kubeconfig: Kubeconfig = None,
-    config: PolicyFile = None,
-    shared_gpus: SharedGpus = False,
-    as_json: AsJson = False,
+def explain_pods(
+    source: Source, pod: str | None, files: list[Path] | None, namespace: str, best: int, as_json: bool
 ) -> None:
-    """Say why a pod is Pending, or where it would go and why."""
     if bool(pod) == bool(files):
         raise InvalidInput("give either NAMESPACE/POD or -f FILE")
-    engine, named = offline_engine(config, shared_gpus), []
+    engine, named = offline_engine(source.config, source.shared_gpus), []
     wanted = pod if not pod or "/" in pod else f"{namespace}/{pod}"
 
     def find(kind: MirroredKind, raw: Json) -> None:
         if kind is PODS and f"{namespace_of(raw['metadata'])}/{raw['metadata']['name']}" == wanted:
             named.append(raw)
 
-    pending = look(engine.cluster, snapshot, kubeconfig, find).pending
+    pending = look(engine.cluster, source, find).pending
     if files:
         workloads = _by_workload(engine, read_manifests(files, engine.cluster))
     elif named and not read_pod(named[-1]).finished:

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from extender.cli.app import TOOLS, program, run
-from extender.kube.credentials import kubectl_order
+from extender.kube.kubectl_order import kubectl_order
 
 app = program(*TOOLS, summary="kube-extender's operator tools.")
 

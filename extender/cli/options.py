@@ -1,5 +1,6 @@
 """Flags, each of which can also be set as a KUBE_EXTENDER_* variable."""
 
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -28,3 +29,21 @@ WatchTimeout = Annotated[
     int, option("--watch-timeout", "Seconds after which each watch is renewed.", min=1, max=3600)
 ]
 SharedGpus = Annotated[bool, option("--shared-gpus", "Share cards on nodes that run HAMi's device plugin.")]
+SnapshotFile = Annotated[Path | None, option("--snapshot", "A saved cluster.")]
+Kubeconfig = Annotated[Path | None, option("--kubeconfig", "A live cluster, which is only read.")]
+PolicyFile = Annotated[Path | None, option("--config", "The policy file.")]
+AsJson = Annotated[bool, option("--json", "Print JSON.")]
+
+
+@dataclass(frozen=True)
+class Source:
+    """The cluster that a tool looks at, and the settings by which it judges."""
+
+    snapshot: Path | None
+    kubeconfig: Path | None
+    config: Path | None
+    shared_gpus: bool
+
+    def __post_init__(self) -> None:
+        if self.snapshot and self.kubeconfig:
+            raise InvalidInput("give only one of --kubeconfig and --snapshot")

@@ -1,13 +1,12 @@
 """The `schedule` command."""
 
 from pathlib import Path
-from typing import Annotated
 
 import typer
 
 from extender.cli.manifests import read_manifests
-from extender.cli.options import SharedGpus
-from extender.cli.sources import AsJson, Kubeconfig, PolicyFile, SnapshotFile, look, offline_engine
+from extender.cli.options import Source
+from extender.cli.sources import look, offline_engine
 from extender.cli.teams_view import render_teams
 from extender.cli.terminal import print_json, printable, show
 from extender.model.parsing.documents import Json
@@ -17,20 +16,9 @@ from extender.placement.teams.standing import standings
 from extender.scheduler.offline import Outcome, schedule_offline
 
 
-def schedule(
-    files: Annotated[
-        list[Path] | None,
-        typer.Option("--filename", "-f", help="Pods or workloads. Repeatable. Default: the Pending pods."),
-    ] = None,
-    snapshot: SnapshotFile = None,
-    kubeconfig: Kubeconfig = None,
-    config: PolicyFile = None,
-    shared_gpus: SharedGpus = False,
-    as_json: AsJson = False,
-) -> None:
-    """Print where each pod would go, changing nothing."""
-    engine = offline_engine(config, shared_gpus)
-    pending = look(engine.cluster, snapshot, kubeconfig).pending
+def print_placements(source: Source, files: list[Path] | None, as_json: bool) -> None:
+    engine = offline_engine(source.config, source.shared_gpus)
+    pending = look(engine.cluster, source).pending
     pods = read_manifests(files, engine.cluster) if files else list(pending.pods.values())
     outcomes = schedule_offline(engine, pods, pending.read(engine.policy, set(map(scheduler_of, pods))))
     refused = {each.pod.uid: each.pod for each in outcomes if not each.node}

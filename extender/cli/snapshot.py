@@ -2,34 +2,20 @@
 
 import json
 from pathlib import Path
-from typing import Annotated
 
 import typer
 import yaml
 
-from extender.cli.options import SharedGpus
-from extender.cli.sources import AsJson, Kubeconfig, PolicyFile, SnapshotFile, look, offline_engine
+from extender.cli.options import Source
+from extender.cli.sources import look, offline_engine
 from extender.inspection.export import Export
 from extender.model.errors import InvalidInput
 
 
-def snapshot(
-    out: Annotated[Path | None, typer.Option("--out", "-o", help="Default: standard output.")] = None,
-    keep: Annotated[
-        list[str] | None, typer.Option("--keep-annotation", help="One that a plugin reads. Repeatable.")
-    ] = None,
-    snapshot: SnapshotFile = None,
-    kubeconfig: Kubeconfig = None,
-    config: PolicyFile = None,
-    shared_gpus: SharedGpus = False,
-    as_json: AsJson = False,
-) -> None:
-    """Save what decisions depend on: no environment values, commands or unrelated annotations."""
-    engine = offline_engine(config, shared_gpus)
+def save_snapshot(source: Source, out: Path | None, keep: list[str] | None, as_json: bool) -> None:
+    engine = offline_engine(source.config, source.shared_gpus)
     export = Export(engine.policy, keep or ())
-    document = export.document(
-        look(engine.cluster, snapshot, kubeconfig, export.add, finished_too=True).listed
-    )
+    document = export.document(look(engine.cluster, source, export.add, finished_too=True).listed)
     if as_json or (out and out.suffix.lower() == ".json"):
         text = json.dumps(document) + "\n"
     else:

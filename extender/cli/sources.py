@@ -3,28 +3,22 @@
 import asyncio
 from collections.abc import Collection
 from pathlib import Path
-from typing import Annotated, NamedTuple
+from typing import NamedTuple
 
-from extender.cli.options import option
+from extender.cli.options import Source
 from extender.cluster.state import Cluster
 from extender.kube.kinds import MirroredKind, Witness
 from extender.kube.read_once import read_cluster
 from extender.kube.snapshot import Snapshot
-from extender.model.errors import InvalidInput
 from extender.model.parsing.conforming import conform
 from extender.model.parsing.documents import Json
 from extender.model.parsing.object_schema import POD
 from extender.model.pod.info import PodInfo, read_pod_info
-from extender.model.pod.record import read_pod, scheduler_of
+from extender.model.pod.record import Pod, read_pod, scheduler_of
 from extender.model.policy import Policy
 from extender.model.selectors import Selector
 from extender.placement.engine import Engine
 from extender.placement.plugin_host import load_policy
-
-SnapshotFile = Annotated[Path | None, option("--snapshot", "A saved cluster.")]
-Kubeconfig = Annotated[Path | None, option("--kubeconfig", "A live cluster, which is only read.")]
-PolicyFile = Annotated[Path | None, option("--config", "The policy file.")]
-AsJson = Annotated[bool, option("--json", "Print JSON.")]
 
 
 class Pending:
@@ -43,7 +37,7 @@ class Pending:
     def left(self, uid: str) -> None:
         self.pods.pop(uid, None)
 
-    def has_tried(self, uid: str) -> bool:
+    def knows_nomination(self, pod: Pod) -> bool:
         return False
 
 
@@ -58,20 +52,10 @@ def offline_engine(config: Path | None, shared_gpus: bool, pool: Selector = ()) 
     )
 
 
-def check_one_source(snapshot: Path | None, kubeconfig: Path | None) -> None:
-    if snapshot and kubeconfig:
-        raise InvalidInput("give only one of --kubeconfig and --snapshot")
-
-
 def look(
-    cluster: Cluster,
-    snapshot: Path | None,
-    kubeconfig: Path | None,
-    witness: Witness | None = None,
-    finished_too: bool = False,
+    cluster: Cluster, source: Source, witness: Witness | None = None, finished_too: bool = False
 ) -> Look:
-    check_one_source(snapshot, kubeconfig)
     cluster.pending.append(pending := Pending())
-    if snapshot:
-        return Look(pending, Snapshot(snapshot, cluster, witness).listed)
-    return Look(pending, asyncio.run(read_cluster(kubeconfig, cluster, witness, finished_too)))
+    if source.snapshot:
+        return Look(pending, Snapshot(source.snapshot, cluster, witness).listed)
+    return Look(pending, asyncio.run(read_cluster(source.kubeconfig, cluster, witness, finished_too)))

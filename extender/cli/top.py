@@ -5,15 +5,13 @@ import contextlib
 import logging
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated
 
-import typer
 from rich.console import Group
 from rich.live import Live
 
 from extender.cli.gpu_map_view import render
-from extender.cli.options import SharedGpus
-from extender.cli.sources import AsJson, Kubeconfig, Pending, PolicyFile, SnapshotFile, look, offline_engine
+from extender.cli.options import Source
+from extender.cli.sources import Pending, look, offline_engine
 from extender.cli.teams_view import render_teams
 from extender.cli.terminal import console, plain, print_json, show
 from extender.cli.waiting_jobs_view import render_jobs
@@ -30,21 +28,8 @@ from extender.placement.teams.standing import Standing, standings
 _STALE = "The API server has gone quiet: this may be out of date."
 
 
-def top(
-    watch: Annotated[bool, typer.Option("--watch", "-w", help="Follow a live cluster until Ctrl-C.")] = False,
-    every_node: Annotated[
-        bool, typer.Option("--all", help="A row per node, team and job, however many.")
-    ] = False,
-    cpu: Annotated[str, typer.Option("--cpu-per-gpu", help="An idle card with less is stranded.")] = "1",
-    memory: Annotated[str, typer.Option("--memory-per-gpu", help="The same, for memory.")] = "1Gi",
-    snapshot: SnapshotFile = None,
-    kubeconfig: Kubeconfig = None,
-    config: PolicyFile = None,
-    shared_gpus: SharedGpus = False,
-    as_json: AsJson = False,
-) -> None:
-    """Show used, free and stranded GPUs by model and node, each team's GPUs, and the jobs that wait."""
-    engine = offline_engine(config, shared_gpus)
+def show_gpus(source: Source, watch: bool, every_node: bool, cpu: str, memory: str, as_json: bool) -> None:
+    engine = offline_engine(source.config, source.shared_gpus)
     appetite = Appetite(amount_of("cpu", cpu), amount_of("memory", memory))
 
     engine.cluster.pending.append(pending := Pending())
@@ -74,15 +59,15 @@ def top(
             show(frame(stale), *[""] * watch)
 
     if not watch:
-        look(engine.cluster, snapshot, kubeconfig)
+        look(engine.cluster, source)
         print_frame(stale=False)
-    elif snapshot:
+    elif source.snapshot:
         raise InvalidInput("--watch needs a live cluster, not --snapshot")
     elif as_json or not console().is_terminal:
-        _watch(engine, kubeconfig, print_frame)
+        _watch(engine, source.kubeconfig, print_frame)
     else:
         with Live("Reading the cluster...", console=console(), screen=True, refresh_per_second=1) as live:
-            _watch(engine, kubeconfig, lambda stale: live.update(frame(stale), refresh=True))
+            _watch(engine, source.kubeconfig, lambda stale: live.update(frame(stale), refresh=True))
 
 
 def _watch(engine: Engine, kubeconfig: Path | None, draw: Callable[[bool], None]) -> None:

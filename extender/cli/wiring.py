@@ -11,7 +11,7 @@ from typing import NamedTuple
 from extender.actions.annotation_gc import collect_garbage
 from extender.actions.annotation_writer import AnnotationWriter
 from extender.actions.attempts import Attempts
-from extender.actions.binder import BIND_SECONDS, Binder
+from extender.actions.binder import Binder
 from extender.actions.evictor import Evictor
 from extender.actions.jobs.job_evictor import CAUSES, JobEvictor
 from extender.actions.jobs.job_service import JobService
@@ -19,13 +19,13 @@ from extender.actions.jobs.surroundings import Surroundings
 from extender.actions.jobs.waiting_pods import WaitingPods
 from extender.actions.leadership import Alone, Election
 from extender.actions.nudger import Nudger
+from extender.actions.plan_ahead.service import PlanAhead
 from extender.actions.preemption.reserve_and_evict import ReserveAndEvict
 from extender.actions.preemption.shares import SharePreemptor
 from extender.actions.reporter import Reporter
 from extender.actions.reserver import Reserver
 from extender.cli.background import Loop, in_background
 from extender.cluster.state import Cluster
-from extender.install.scheduler_config import DEFAULT_PROFILE
 from extender.kube.api import Api
 from extender.kube.cache import FixedCache, LiveCache
 from extender.kube.catalog_kinds import FOR_SCHEDULING, FOR_VERBS
@@ -33,13 +33,14 @@ from extender.kube.client import KubeClient
 from extender.kube.lease import Lease
 from extender.kube.read_once import connected
 from extender.kube.snapshot import Snapshot
+from extender.model import defaults
 from extender.model.parsing.documents import MIB
 from extender.model.policy import Policy
 from extender.model.selectors import Selector
 from extender.placement.engine import Engine
 from extender.placement.plugin_host import load_policy
 from extender.scheduler.loop import Scheduler, SchedulerOptions
-from extender.server.app import MAX_BODY_MIB, create_app
+from extender.server.app import create_app
 from extender.server.heap import tend_heap
 from extender.server.limits import Limits
 from extender.server.listeners import listening
@@ -62,21 +63,22 @@ class ServeSettings:
     kubeconfig: Path | None = None
     snapshot: Path | None = None
     no_cluster: bool = False
-    host: str = "127.0.0.1"
-    port: int = 8443
-    ops_port: int = 8080
+    host: str = defaults.HOST
+    port: int = defaults.PORT
+    ops_port: int = defaults.OPS_PORT
     policy: Path | None = None
     decides: bool = False
+    plans_ahead: bool = False
     tls: TlsSettings | None = None
     election: ElectionSettings | None = None
     scheduler: SchedulerOptions | None = None
     shared_gpus: bool = False
     evict_for: frozenset[str] = frozenset()
-    behind_schedulers: tuple[str, ...] = (DEFAULT_PROFILE,)
+    behind_schedulers: tuple[str, ...] = (defaults.DEFAULT_PROFILE,)
     pool: Selector = ()
-    max_body_mib: int = MAX_BODY_MIB
-    watch_seconds: int = 30
-    bind_seconds: float = BIND_SECONDS
+    max_body_mib: int = defaults.MAX_BODY_MIB
+    watch_seconds: int = defaults.WATCH_SECONDS
+    bind_seconds: float = defaults.BIND_SECONDS
 
 
 class Running(NamedTuple):
@@ -153,6 +155,10 @@ async def _connect(settings: ServeSettings, service: Service, stack: contextlib.
         loops.append(election.run)
     service.nudger = Nudger(service.engine, client, service.leadership, service.metrics)
     service.jobs = jobs = _job_service(settings, service, client, service.nudger)
+    if settings.plans_ahead:
+        service.plan_ahead = PlanAhead(jobs.around, client, service.attempts, jobs.gangs.planner)
+        stack.push_async_callback(service.plan_ahead.withdraw_all)
+        loops.append(service.plan_ahead.run)
     service.binder = _binder(settings, service, client)
     if "shares" in settings.evict_for:
         service.share_preemptor = SharePreemptor(engine, client, cache, service.leadership, metrics)

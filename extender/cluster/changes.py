@@ -4,6 +4,7 @@ from enum import Enum, auto
 from typing import Protocol
 
 from extender.model.parsing.documents import Json
+from extender.model.pod.record import Pod
 
 
 class Change(Enum):
@@ -18,8 +19,8 @@ class PendingPods(Protocol):
 
     def saw(self, raw: Json) -> None: ...
 
-    def has_tried(self, uid: str) -> bool:
-        """If so, we know its nomination better than the watch does, which may be behind."""
+    def knows_nomination(self, pod: Pod) -> bool:
+        """If so, the one that the watch shows holds no room: it is out of date, or only a hint of ours."""
 
     def left(self, uid: str) -> None:
         """The pod was bound, finished or deleted."""

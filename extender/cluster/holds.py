@@ -9,6 +9,8 @@
     held       a job has waited long for room that other pods still use. By node, not by pod.
     expected   we think that kube-scheduler will pick that node. It moves scores and counts against its
                team's cap, but keeps no pod off the node.
+    queued     --plan-ahead has chosen that node for a pod in kube-scheduler's queue. It counts only for the
+               pods that are planned after it. Once it is nominated, kube-scheduler keeps the room.
 
 A nominated, reserved or planned pod may never arrive. So it is in no total: whoever filters for another pod
 puts it on its node in a what-if, where a pod that counts already is not added again.
@@ -42,6 +44,7 @@ class Holds:
         self.planned: dict[str, Pod] = {}
         self.holding: dict[str, HeldRoom] | None = None  # by node. If we choose it, annotations only follow
         self.expected: OrderedDict[str, Hold] = OrderedDict()
+        self.queued: dict[str, Pod] = {}
         self._nodes = nodes
         self._placed = placed
         self._pods = pods
@@ -102,6 +105,9 @@ class Holds:
 
     def nominated_against(self, pod: Pod) -> list[Pod]:
         return _against(pod, self.nominated.values())
+
+    def queued_against(self, pod: Pod) -> list[Pod]:
+        return _against(pod, self.queued.values())
 
 
 def _against(pod: Pod, promised: Iterable[Pod]) -> list[Pod]:

@@ -20,11 +20,10 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
+from extender.model.defaults import CA_DAYS, LEAF_DAYS
 from extender.model.errors import InvalidInput, excerpt
 
 CLIENT_NAME = "kube-scheduler"
-CA_DAYS = 3650  # a new CA means restarting kube-scheduler
-LEAF_DAYS = 365  # as kubeadm's
 
 _LOOPBACK = ("localhost", "127.0.0.1")
 _CLOCK_SKEW = timedelta(hours=1)  # valid at once, even on a node whose clock is behind

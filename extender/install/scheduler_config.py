@@ -9,12 +9,11 @@ from urllib.parse import urlsplit
 
 import yaml
 
+from extender.model import defaults
 from extender.model.errors import InvalidInput, excerpt
 from extender.model.gpu.shares import SHARE_RESOURCES
 from extender.model.pod.record import DEFAULT_SCHEDULER
 
-DEFAULT_PROFILE = "kube-extender"
-CLIENT_MOUNT = Path("/etc/extender-client")
 GPU_RESOURCES = (
     "nvidia.com/gpu",
     "nvidia.com/gpu.shared",
@@ -29,25 +28,23 @@ _EXTENDED_RESOURCE = re.compile(rf"{_NAME.pattern}/[A-Za-z0-9]([-\w.]{{0,61}}[A-
 
 @dataclass(frozen=True, kw_only=True)
 class SchedulerConfig:
-    """The defaults are the recommended settings; docs/scheduler-config.md gives the cost of each."""
-
     url: str
     certs: Path | None = None
     server_name: str | None = None
-    profile: str = DEFAULT_PROFILE
+    profile: str = defaults.DEFAULT_PROFILE
     kubeconfig: Path | None = None
     lease_name: str | None = None
-    lease_namespace: str = "kube-system"
+    lease_namespace: str = defaults.LEASE_NAMESPACE
     full_nodes: bool = False
     shared_gpus: bool = False
     bind: bool = True
     gpu_pods_only: bool = False
     extra_gpu_resources: Sequence[str] = ()
     ignorable: bool = False
-    weight: int = 100
-    percentage_of_nodes_to_score: int = 100
-    min_candidate_nodes_percentage: int = 100
-    timeout_seconds: int = 5
+    weight: int = defaults.WEIGHT
+    percentage_of_nodes_to_score: int = defaults.PERCENTAGE_OF_NODES_TO_SCORE
+    min_candidate_nodes_percentage: int = defaults.MIN_CANDIDATE_NODES_PERCENTAGE
+    timeout_seconds: int = defaults.TIMEOUT_SECONDS
 
     def __post_init__(self) -> None:
         _check_url(self.url)
@@ -141,7 +138,7 @@ class SchedulerConfig:
         }
         if self._uses_tls:
             # Always name a CA: without one kube-scheduler turns verification off.
-            certs = (self.certs or CLIENT_MOUNT).absolute()
+            certs = (self.certs or defaults.CLIENT_MOUNT).absolute()
             extender["tlsConfig"] = {
                 "caFile": str(certs / "ca.crt"),
                 "certFile": str(certs / "tls.crt"),

@@ -28,6 +28,7 @@ from extender.kube.kinds import PODS, Decoder, Kind
 from extender.kube.session import Reload, Session
 from extender.kube.transport import CONNECTION_ERRORS
 from extender.model.parsing.documents import Json
+from extender.model.pod.record import Pod
 from extender.telemetry.metrics import Metrics
 
 # Calls made for verbs and nudges. Lists, watches and the Lease never queue behind them.
@@ -71,6 +72,15 @@ class KubeClient:
     async def patch_status(self, pod: str, namespace: str, changes: Json) -> None:
         """A strategic merge patch, which leaves other writers' conditions in place."""
         await self._queued("PATCH", path_of(PODS, namespace, pod) + "/status", _StrategicPatch(changes))
+
+    async def nominate(self, pod: Pod, node: str, manager: str, before_sending: Callable[[], None]) -> None:
+        """With no node, the nomination ends. Raises Conflict unless the pod is still at that version."""
+        body = {
+            "metadata": {"resourceVersion": pod.resource_version},
+            "status": {"nominatedNodeName": node or None},
+        }
+        path = f"{path_of(PODS, pod.namespace, pod.name)}/status?fieldManager={manager}"
+        await self._queued("PATCH", path, body, before_sending)
 
     async def create(self, kind: Kind, namespace: str, body: Json) -> None:
         await self._queued("POST", path_of(kind, namespace), body)

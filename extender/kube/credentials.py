@@ -2,7 +2,6 @@
 
 import logging
 import os
-from contextvars import ContextVar
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,15 +10,13 @@ from kubernetes.aio.config import incluster_config
 from extender.kube.identity import Identity, identify
 from extender.kube.kubeconfig import Context, Kubeconfig
 from extender.kube.kubeconfig_format import ClusterEntry, UserEntry
+from extender.kube.kubectl_order import kubectl_order
 from extender.kube.proxies import proxy_for
 from extender.kube.transport import Route
 from extender.model.errors import InvalidInput
 from extender.model.parsing.validation import validated
 
 log = logging.getLogger(__name__)
-
-# Set by `kubectl extender`, which must reach the same cluster as the kubectl that started it.
-kubectl_order: ContextVar[bool] = ContextVar("kubectl_order", default=False)
 
 
 class Configuration(NamedTuple):

@@ -91,8 +91,8 @@ def _put_pod(cluster: Cluster, raw: Json) -> bool:
     if not pod.node and not pod.finished:
         if pod.terminating:
             cluster.nominate(pod, "")
-        elif not any(follower.has_tried(pod.uid) for follower in cluster.pending):
-            cluster.nominate(pod, raw.get("status", {}).get("nominatedNodeName", ""))
+        elif not any(follower.knows_nomination(pod) for follower in cluster.pending):
+            cluster.nominate(pod, pod.nominated_node)
         for follower in cluster.pending:
             follower.saw(raw)
     return changed

@@ -29,6 +29,7 @@ class Engine:
     policy: Policy
     offline: bool = False  # no kube-scheduler has filtered the nodes before us
     switched_off: bool = False
+    counts_expected: bool = False  # in filters too, as kube-scheduler will once it gets to the pod
 
     @property
     def for_verbs(self) -> "Engine":
@@ -62,7 +63,8 @@ class Engine:
         self, pod_info: PodInfo, slots: Slots, applied: tuple[Rule, ...] = (), without: Iterable[str] = ()
     ) -> Verdict:
         """By the profile's rules unless others are given, as if the pods with those UIDs were gone."""
-        state = CycleState(self.cluster, self.policy, self.profile.view_of(pod_info), slots)
+        view = self.profile.view_of(pod_info)
+        state = CycleState(self.cluster, self.policy, view, slots, self.counts_expected)
         with self.cluster.what_if(without=[pod_info.pod.uid, *without]):  # a pod never competes with itself
             return rules.run_filters(state, applied or self.profile.filters)
 

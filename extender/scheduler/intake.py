@@ -7,7 +7,7 @@ from extender.model.parsing import object_schema
 from extender.model.parsing.conforming import conform
 from extender.model.parsing.documents import Json
 from extender.model.pod.info import read_pod_info
-from extender.model.pod.record import scheduler_of
+from extender.model.pod.record import Pod, scheduler_of
 from extender.placement.admission.gangs import gang_key, queue_order
 from extender.placement.engine import Engine
 from extender.placement.steps import Steps
@@ -31,8 +31,8 @@ class Intake:
         elif scheduler_of(raw) in self._names:
             self._admit(conform(raw, object_schema.POD, "Pod"), self._entries.get(uid))
 
-    def has_tried(self, uid: str) -> bool:
-        return uid in self._entries and self._entries[uid].reported is not None
+    def knows_nomination(self, pod: Pod) -> bool:
+        return pod.uid in self._entries and self._entries[pod.uid].reported is not None
 
     def left(self, uid: str) -> None:
         if entry := self._entries.pop(uid, None):

@@ -15,6 +15,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from extender import __version__
+from extender.model.defaults import MAX_BODY_MIB
 from extender.model.errors import InvalidInput
 from extender.model.parsing.documents import MAX_DEPTH, MIB, Json
 from extender.server import wire
@@ -27,8 +28,6 @@ from extender.telemetry.metrics import REQUEST_OUTCOMES
 
 log = logging.getLogger(__name__)
 
-# 5,000 nodes of 50 KiB each; a real one with its image list is about half that.
-MAX_BODY_MIB = 256
 _SCHEMAS = "#/components/schemas/{model}"
 _NO_TELEMETRY: TelemetryConfig = {"tracing": False, "metrics": False, "logs": False}
 _CLOSE = {"Connection": "close"}
@@ -106,17 +105,23 @@ def create_app(service: Service, max_body_mib: int = MAX_BODY_MIB) -> FastAPI:
 
 
 def _endpoint(service: Service, verb: _Verb, max_body_mib: int) -> Callable[[Request], Awaitable[Response]]:
-    metrics = service.metrics
+    metrics, replies = service.metrics, service.bind_replies
     duration = metrics.request_duration.labels(verb.name)
     counts = {outcome: metrics.requests.labels(verb.name, outcome) for outcome in REQUEST_OUTCOMES}
 
     async def endpoint(request: Request) -> Response:
         started = time.perf_counter()
         service.calls += 1
+        if verb.name == "bind":
+            replies.bind_began()
         outcome, response = await _answer(service, verb, request, max_body_mib)
         counts[outcome].inc()
         metrics.last_request.set_to_current_time()
         duration.observe(time.perf_counter() - started)
+        if verb.name == "bind" and outcome == "ok":
+            await replies.before_a_bind_reply()
+        elif verb.name == "filter":
+            await replies.before_a_filter_reply()
         return response
 
     return endpoint

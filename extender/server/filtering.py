@@ -31,6 +31,11 @@ async def filter_nodes(service: Service, args: ExtenderArgs) -> Json:
     if candidates.by_name and not service.cache.synced:
         return _reply(error=NOT_SYNCED)
     nodes = engine.cluster.nodes
+    if service.jobs and not engine.switched_off:
+        await service.jobs.catch_up(attempt.pod_info)
+    if service.plan_ahead and (node := service.plan_ahead.asked(attempt.pod_info, candidates.names)):
+        engine.expect(attempt.pod_info, node)
+        return _reply(candidates.reply_with([candidates.names.index(node)]))
     if (
         service.jobs
         and not engine.switched_off
@@ -54,7 +59,6 @@ async def _for_a_gang(
 ) -> Json | None:
     """None for a pod that is placed by itself."""
     pod_info, names = attempt.pod_info, candidates.names
-    await jobs.catch_up(pod_info)
     if not jobs.gangs.planner.governs(pod_info):
         return None
     if not service.cache.synced:

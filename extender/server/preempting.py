@@ -33,26 +33,36 @@ async def preempt_pods(service: Service, args: PreemptionArgs) -> Json:
         kept = revise_blind(cluster, pod_info, offered)
     elif service.cache.synced and (for_gang := await _for_a_gang(service, pod_info, offered)) is not None:
         kept = for_gang
-    elif service.evicts_for_single_pods and cluster.holds.nodes_reserved_for(pod_info.pod.uid):
-        kept = []  # we are making room ourselves, and a second set of victims would die for nothing
-    elif not service.cache.synced:
-        raise Unavailable(NOT_SYNCED)
-    elif await service.reclaims_for(pod_info):
-        kept = []  # from borrowers, whatever their priority
     else:
-        await service.cache.read_through(each.node for each in offered if not cluster.nodes.get(each.node))
-        revising = (
-            still_of_use(engine, pod_info, offered)
-            if engine.switched_off
-            else revise(engine, pod_info, offered, may_add=not service.cache.stale)
-        )
-        kept = await in_slices(cluster, revising, VERB_SECONDS)
-        if kept and engine.teams and not engine.switched_off:
-            kept = [_only_the_best(engine, pod_info, kept)]
-        _remember(service, pod_info, kept)
+        kept = await _for_a_single_pod(service, pod_info, offered)
+    if kept and service.plan_ahead:
+        service.plan_ahead.preempts(pod_info)
     if not kept and service.jobs and not engine.switched_off:
         service.jobs.withdraw_nomination(pod_info)
     return {"NodeNameToMetaVictims": {each.node: _as_meta_victims(each) for each in kept}}
+
+
+async def _for_a_single_pod(service: Service, pod_info: PodInfo, offered: list[Candidate]) -> list[Candidate]:
+    engine, cluster = service.engine.for_verbs, service.engine.cluster
+    if service.plan_ahead and await service.plan_ahead.right_of_way.give(pod_info):
+        return []  # our nominations are what is in its way
+    if service.evicts_for_single_pods and cluster.holds.nodes_reserved_for(pod_info.pod.uid):
+        return []  # we are making room ourselves, and a second set of victims would die for nothing
+    if not service.cache.synced:
+        raise Unavailable(NOT_SYNCED)
+    if await service.reclaims_for(pod_info):
+        return []  # from borrowers, whatever their priority
+    await service.cache.read_through(each.node for each in offered if not cluster.nodes.get(each.node))
+    revising = (
+        still_of_use(engine, pod_info, offered)
+        if engine.switched_off
+        else revise(engine, pod_info, offered, may_add=not service.cache.stale)
+    )
+    kept = await in_slices(cluster, revising, VERB_SECONDS)
+    if kept and engine.teams and not engine.switched_off:
+        kept = [_only_the_best(engine, pod_info, kept)]
+    _remember(service, pod_info, kept)
+    return kept
 
 
 async def _for_a_gang(

@@ -8,12 +8,14 @@ from extender.actions.jobs.job_service import JobService
 from extender.actions.leadership import Leadership
 from extender.actions.nudger import Nudger
 from extender.actions.pacing import VERB_SECONDS, in_slices
+from extender.actions.plan_ahead.service import PlanAhead
 from extender.actions.preemption.shares import SharePreemptor
 from extender.cluster.arrays import Slots
 from extender.kube.cache import Cache
 from extender.model.parsing.documents import Json
 from extender.model.pod.info import PodInfo
 from extender.placement.engine import Engine
+from extender.server.bind_replies import BindReplies
 from extender.server.request_cache import RequestCache
 from extender.telemetry.metrics import Metrics
 
@@ -38,9 +40,11 @@ class Service:
     nudger: Nudger | None = None
     share_preemptor: SharePreemptor | None = None
     jobs: JobService | None = None  # None under --no-cluster
+    plan_ahead: PlanAhead | None = None
     decides: bool = False
     calls: int = 0
     request_cache: RequestCache = field(default_factory=RequestCache)
+    bind_replies: BindReplies = field(default_factory=BindReplies)
 
     @property
     def has_cluster(self) -> bool:

@@ -10,6 +10,7 @@ from extender import __version__
 
 VERBS = ("filter", "prioritize", "bind", "preempt")
 REQUEST_OUTCOMES = ("ok", "error", "invalid", "standby")
+NOMINATION_OUTCOMES = ("followed", "late", "declined", "withdrawn", "failed")
 JOB_SIZES = {1: "1", 4: "2-4", 8: "5-8", 64: "9-64", math.inf: "65+"}  # by the most GPUs
 
 _PREFIX = "kube_extender"
@@ -43,6 +44,11 @@ class Metrics:
         self.holds = new(Gauge, "holds", "Placements that the watch has not confirmed.", "state")
         self.shadow_decisions = new(
             Counter, "shadow_decisions", "Our choice against the real one.", "outcome"
+        )
+
+        self.nominations = new(Counter, "nominations", "Made by --plan-ahead, by how they ended.", "outcome")
+        self.plan_ahead_paused = new(
+            Gauge, "plan_ahead_paused", "1 while nominations are not being followed."
         )
 
         self.pending_pods = new(Gauge, "pending_pods", "Pods in the built-in scheduler's queues.", "queue")
@@ -117,6 +123,8 @@ class Metrics:
                 self.requests.labels(verb, outcome)
         for outcome in ("bound", "repeated", "refused", "failed"):
             self.binds.labels(outcome)
+        for outcome in NOMINATION_OUTCOMES:
+            self.nominations.labels(outcome)
         for outcome in ("agreed", "differed", "refused"):
             self.shadow_decisions.labels(outcome)
         for outcome in ("scheduled", "preempting", "unschedulable"):

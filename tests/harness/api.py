@@ -2,7 +2,9 @@
 
 import asyncio
 import contextlib
+import json
 import ssl
+import time
 
 import aiohttp
 import httpx
@@ -136,10 +138,21 @@ class Api:
         version = self.request("GET", path_of(kind), params={"limit": 1})["metadata"]["resourceVersion"]
         params |= {"watch": 1, "resourceVersion": version, "timeoutSeconds": seconds}
         headers = {"Accept": "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1"}
-        with self._http.stream(
-            "GET", path_of(kind), params=params, headers=headers, timeout=seconds
-        ) as reply:
-            yield reply.raise_for_status().iter_lines()
+        give_up_at = time.monotonic() + seconds
+
+        def lines():
+            line = None
+            while time.monotonic() < give_up_at:  # the API server hangs up on a watcher that falls behind
+                with self._http.stream(
+                    "GET", path_of(kind), params=params, headers=headers, timeout=seconds
+                ) as reply:
+                    for line in reply.raise_for_status().iter_lines():
+                        yield line
+                if line:
+                    params["resourceVersion"] = json.loads(line)["object"]["metadata"]["resourceVersion"]
+
+        with contextlib.closing(lines()) as changes:
+            yield changes
 
     def count(self, kind, namespace=None, **params):
         if params:

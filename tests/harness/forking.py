@@ -13,7 +13,7 @@ from tests.harness.process import Process
 
 _CONTEXT = multiprocessing.get_context("forkserver")
 # Each copy imports the parent's main script again, which is pytest's.
-_CONTEXT.set_forkserver_preload(["extender.cli.app", __name__, "pytest"])
+_CONTEXT.set_forkserver_preload(["extender.cli.app", "extender.cli.serve", __name__, "pytest"])
 
 
 class ForkedProcess(Process):

@@ -6,12 +6,14 @@ from itertools import islice
 
 from extender.actions.jobs.surroundings import Surroundings
 from extender.model.jobs import JobKey
+from extender.model.pod.record import Pod
 from extender.placement.cycle import Cycle
 from extender.placement.queueing.status import statuses
 from extender.placement.steps import Steps
 
 _MAX_JOBS = 200  # from the head of the line. Each costs a look at every node
 _SILENT_SECONDS = 3.0  # most jobs have started by then
+_UNTRIED_SECONDS = 60.0  # a burst has passed by then
 # The counts change with every pod that ends, so a job hears of them less and less often.
 _FIRST_GAP_SECONDS = 2.0
 _MAX_GAP_SECONDS = 600.0
@@ -34,7 +36,7 @@ class Announcer:
 
     def round(self) -> Steps[None]:
         around, cluster = self._around, self._around.engine.cluster
-        line = yield from around.waiting.line(around.waiting.is_ours)
+        line = yield from around.waiting.line(self._is_stuck)
         policy = around.engine.policy
         line = [
             j
@@ -57,3 +59,10 @@ class Announcer:
             if told:
                 self._told[job.owner] = told
             yield
+
+    def _is_stuck(self, pod: Pod) -> bool:
+        """A single pod that its scheduler has not come to yet waits for its turn, and not for room."""
+        around = self._around
+        waited = around.engine.cluster.wall_clock() - pod.since
+        is_overdue = waited >= min(_UNTRIED_SECONDS, around.engine.policy.queueing.hold_after)
+        return (pod.in_gang or pod.was_tried or is_overdue) and around.waiting.is_ours(pod)

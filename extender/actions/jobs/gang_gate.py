@@ -145,7 +145,8 @@ class GangGate:
         if names == [member.nominated_node]:  # it asks about the others if we refuse this one
             state.offers.add(member, offered)
         else:
-            slots, nominees = cluster.nodes.all_slots(), cluster.holds.nominated_against(member.pod)
+            slots, holds = cluster.nodes.all_slots(), cluster.holds
+            nominees = [*holds.nominated_against(member.pod), *holds.queued_against(member.pod)]
             expected = self.planner.unrestricted.filter(member, nominees, slots).passing
             if plan:  # kube-scheduler counts its own nominees and binds before we can see them
                 theirs = [*(pod.node for pod in plan.victims), *filter(None, map(plan.node_of, plan.passed))]

@@ -54,7 +54,7 @@ class JobService:
         self.room = RoomKeeper(around, self.gangs.planner.for_holding)
         self.gangs.on_expiry = self.room.holder.rest
         self._vacancies = Vacancies(around)
-        self._around = around
+        self.around = around
         self._writer = writer
         self._evictor = evictor
         self.claims = None
@@ -83,7 +83,7 @@ class JobService:
         kube-scheduler does this when it finds no victims itself, but not when an extender leaves it none.
         The pod would keep others off that node for ever, and its team would reclaim nothing for it.
         """
-        around, pod = self._around, pod_info.pod
+        around, pod = self.around, pod_info.pod
         is_stale = pod_info.nominated_node and not around.engine.cluster.holds.nodes_reserved_for(pod.uid)
         if is_stale and around.engine.policy.teams and around.reporter:
             around.start(_withdraw(around.reporter, pod))
@@ -100,17 +100,17 @@ class JobService:
                 tasks.create_task(_repeat(self.reclaimer.round, _RECLAIM_SECONDS))
             if self._writer:
                 tasks.create_task(self.room.store(self._writer))
-            if self._around.reporter:
-                tasks.create_task(self._around.reporter.run())
+            if self.around.reporter:
+                tasks.create_task(self.around.reporter.run())
             while True:
-                tasks.create_task(await self._around.errands.get())
+                tasks.create_task(await self.around.errands.get())
 
     async def tend_gangs(self) -> None:
         self._vacancies.round()
         await self.gangs.round()
 
     async def clear_remnants(self) -> None:
-        around, evictor, cluster = self._around, self._evictor, self._around.engine.cluster
+        around, evictor, cluster = self.around, self._evictor, self.around.engine.cluster
         if not (evictor and evictor.for_gangs and around.is_ready and around.engine.policy.gangs.enabled):
             return
         for job in await in_slices(
@@ -121,9 +121,9 @@ class JobService:
 
     async def report(self) -> None:
         self._metrics.sample()
-        await in_slices(self._around.engine.cluster, self._team_metrics.sample(self._metrics.waiting))
-        if self._around.is_ready:
-            await in_slices(self._around.engine.cluster, self._announcer.round())
+        await in_slices(self.around.engine.cluster, self._team_metrics.sample(self._metrics.waiting))
+        if self.around.is_ready:
+            await in_slices(self.around.engine.cluster, self._announcer.round())
 
 
 async def _withdraw(reporter: Reporter, pod: Pod) -> None:

@@ -34,7 +34,7 @@ class WaitMetrics:
         else:
             self._waiting.pop(uid, None)
 
-    def has_tried(self, uid: str) -> bool:
+    def knows_nomination(self, pod: Pod) -> bool:
         return False
 
     def left(self, uid: str) -> None:

@@ -65,7 +65,7 @@ class WaitingPods:
             self._parsed.pop(uid, None)
             self.version += 1
 
-    def has_tried(self, uid: str) -> bool:
+    def knows_nomination(self, pod: Pod) -> bool:
         return False
 
     def left(self, uid: str) -> None:

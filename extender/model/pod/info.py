@@ -54,10 +54,13 @@ class PodInfo:
     may_preempt: bool
     unevaluated: str | None  # something that the pod needs and that only kube-scheduler can arrange
     raw_annotations: Labels  # kept for plugins alone
-    nominated_node: str
     # What its resource claims come to. The cluster fills this in, and adds their cards to `pod` and `gpus`.
     need: Need = NO_NEED
     resolved_at: object = None
+
+    @property
+    def nominated_node(self) -> str:
+        return self.pod.nominated_node
 
     @property
     def template(self) -> Hashable:
@@ -153,7 +156,6 @@ def _read_within_limits(raw: Json, policy: Policy) -> PodInfo:
         may_preempt=spec.get("preemptionPolicy") != "Never",
         unevaluated=_unevaluated(spec),
         raw_annotations=metadata.get("annotations", {}) if policy.plugins else {},
-        nominated_node=raw.get("status", {}).get("nominatedNodeName", ""),
     )
     _check_limits(pod_info)
     if unknown := unknown_in_pod(spec) or unknown_operator(

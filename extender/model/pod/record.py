@@ -63,6 +63,8 @@ class Pod:
     deadline_seconds: int = 0  # activeDeadlineSeconds
     opts_out_until: float = 0  # of being evicted
     admitted_by_kueue: bool = False
+    nominated_node: str = ""  # before Kubernetes 1.35, a pod keeps it once it is bound
+    was_tried: bool = False  # a scheduler has failed to place it
 
     @property
     def full_name(self) -> str:
@@ -122,7 +124,8 @@ class Pod:
         """From a version that counts as this one."""
         self.resource_version, self.since = newer.resource_version, newer.since
         self.deadline_seconds, self.opts_out_until = newer.deadline_seconds, newer.opts_out_until
-        self.admitted_by_kueue = newer.admitted_by_kueue
+        self.admitted_by_kueue, self.nominated_node = newer.admitted_by_kueue, newer.nominated_node
+        self.was_tried = newer.was_tried
 
 
 _every_field = attrgetter(*(each.name for each in fields(Pod)))
@@ -170,7 +173,15 @@ def read_pod(raw: Json) -> Pod:
         deadline_seconds=min(max(spec.get("activeDeadlineSeconds", 0), 0), _MAX_SECONDS),
         opts_out_until=opts_out_until(annotations, since),
         admitted_by_kueue=is_admitted_by_kueue(metadata),
+        nominated_node=status.get("nominatedNodeName", ""),
+        was_tried=not spec.get("nodeName") and _has_failed(status),
     )
+
+
+def _has_failed(status: Json) -> bool:
+    """A pod that had scheduling gates keeps that reason until it is tried."""
+    conditions = status.get("conditions", ())
+    return any(c.get("type") == "PodScheduled" and c.get("reason") != "SchedulingGated" for c in conditions)
 
 
 def _started(status: Json) -> str | None:

@@ -6,8 +6,7 @@ from typing import Annotated
 import typer
 
 from extender.cli.options import SharedGpus, option
-from extender.install.certificates import CA_DAYS, LEAF_DAYS, write_certificates
-from extender.install.scheduler_config import CLIENT_MOUNT, SchedulerConfig
+from extender.model import defaults
 
 
 def certs(
@@ -20,9 +19,13 @@ def certs(
             variable="CERT_HOSTS",
         ),
     ] = None,
-    days: Annotated[int, option("--days", "Lifetime of the two leaves.", min=1, max=CA_DAYS)] = LEAF_DAYS,
+    days: Annotated[
+        int, option("--days", "Lifetime of the two leaves.", min=1, max=defaults.CA_DAYS)
+    ] = defaults.LEAF_DAYS,
 ) -> None:
     """Write certificates for mutual TLS. Run it again to renew them under the same CA."""
+    from extender.install.certificates import write_certificates
+
     write_certificates(out, host or (), days=days)
     typer.echo(f"{out / 'server'}: for the extender (--tls-cert, --tls-key, --client-ca)")
     typer.echo(f"{out / 'client'}: for kube-scheduler (scheduler-config --certs)")
@@ -33,14 +36,18 @@ def scheduler_config(
     url: Annotated[str, option("--url", "Where kube-scheduler reaches the extender.")],
     certs: Annotated[
         Path | None,
-        option("--certs", "The client directory, as kube-scheduler sees it.", show_default=str(CLIENT_MOUNT)),
+        option(
+            "--certs",
+            "The client directory, as kube-scheduler sees it.",
+            show_default=str(defaults.CLIENT_MOUNT),
+        ),
     ] = None,
     server_name: Annotated[
         str | None, option("--server-name", "The name to expect in the certificate, if not the URL's host.")
     ] = None,
     profile: Annotated[
         str, option("--profile", "The schedulerName that pods ask for.")
-    ] = SchedulerConfig.profile,
+    ] = defaults.DEFAULT_PROFILE,
     kubeconfig: Annotated[
         Path | None,
         option(
@@ -59,7 +66,7 @@ def scheduler_config(
     lease_namespace: Annotated[
         str,
         option("--lease-namespace", "The namespace of that Lease.", variable="SCHEDULER_LEASE_NAMESPACE"),
-    ] = SchedulerConfig.lease_namespace,
+    ] = defaults.LEASE_NAMESPACE,
     full_nodes: Annotated[bool, option("--full-nodes", "Send whole nodes instead of names.")] = False,
     shared_gpus: SharedGpus = False,
     no_bind: Annotated[bool, option("--no-bind", "Leave binding to kube-scheduler.")] = False,
@@ -68,21 +75,21 @@ def scheduler_config(
         list[str] | None, option("--gpu-resource", "A further resource that marks a GPU pod. Repeatable.")
     ] = None,
     ignorable: Annotated[bool, option("--ignorable", "Schedule without the extender when it fails.")] = False,
-    weight: Annotated[
-        int, option("--weight", "Weight of the extender's score.", min=1)
-    ] = SchedulerConfig.weight,
+    weight: Annotated[int, option("--weight", "Weight of the extender's score.", min=1)] = defaults.WEIGHT,
     percentage_of_nodes_to_score: Annotated[
         int, option("--percentage-of-nodes-to-score", "0 is kube-scheduler's own sample.", min=0, max=100)
-    ] = SchedulerConfig.percentage_of_nodes_to_score,
+    ] = defaults.PERCENTAGE_OF_NODES_TO_SCORE,
     min_candidate_nodes_percentage: Annotated[
         int,
         option("--min-candidate-nodes-percentage", "Share of nodes tried for preemption.", min=0, max=100),
-    ] = SchedulerConfig.min_candidate_nodes_percentage,
+    ] = defaults.MIN_CANDIDATE_NODES_PERCENTAGE,
     timeout_seconds: Annotated[
         int, option("--timeout-seconds", "How long kube-scheduler waits for each call.", min=1)
-    ] = SchedulerConfig.timeout_seconds,
+    ] = defaults.TIMEOUT_SECONDS,
 ) -> None:
     """Print a KubeSchedulerConfiguration with the recommended settings."""
+    from extender.install.scheduler_config import SchedulerConfig
+
     config = SchedulerConfig(
         url=url,
         certs=certs,

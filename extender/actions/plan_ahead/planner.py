@@ -1,0 +1,108 @@
+"""Gives the pods at the head of a queue their nodes, one after another, as the verbs would."""
+
+import logging
+import math
+import time
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+
+from extender.actions.pacing import SLICE_SECONDS
+from extender.actions.plan_ahead.scheduler_queue import QueuedPod
+from extender.cluster.transaction import Transaction
+from extender.model.pod.info import PodInfo
+from extender.model.pod.record import Pod
+from extender.model.pod.replicas import ReplicaReader
+from extender.placement.cycle import Cycle
+from extender.placement.engine import Engine
+from extender.placement.preemption.victim_policy import VictimPolicy
+from extender.placement.scoring.scores import has_opinion
+from extender.telemetry.logs import contained
+
+log = logging.getLogger(__name__)
+
+# Filter has the last word on a planned node. This only bounds how long a wrong nomination stays.
+RECHECK_SECONDS = 0.5
+
+
+@dataclass(slots=True)
+class Choice:
+    pod_info: PodInfo
+    made_at: float
+    checked_at: float
+
+
+class Planner:
+    def __init__(self, engine: Engine, may_plan: Callable[[PodInfo], bool]) -> None:
+        self.choices: dict[str, Choice] = {}  # by UID, in the order made. `holds.queued` has the nodes
+        self._engine = engine
+        self._cluster = engine.cluster
+        self._may_plan = may_plan
+        self._reader = ReplicaReader()
+
+    def drop(self, uid: str) -> Pod | None:
+        self.choices.pop(uid, None)
+        return self._cluster.holds.queued.pop(uid, None)
+
+    def is_due(self) -> bool:
+        oldest = min((each.checked_at for each in self.choices.values()), default=math.inf)
+        return self._cluster.clock() - oldest > RECHECK_SECONDS
+
+    def unplanned(self, head: list[QueuedPod]) -> list[QueuedPod]:
+        """A gang's plan has reserved the room of its members."""
+        holds = self._cluster.holds
+        is_open = (
+            not (e.fits_nowhere or e.pod.uid in holds.queued or e.pod.uid in holds.planned) for e in head
+        )
+        return [each for each, wanted in zip(head, is_open, strict=True) if wanted]
+
+    def extend(self, lines: Iterable[list[QueuedPod]]) -> bool:
+        """Plans for one slice of time. Whether that was too short."""
+        cluster, until = self._cluster, time.perf_counter() + SLICE_SECONDS
+        cluster.expire_expected()
+        cycle = Cycle(replace(self._engine, counts_expected=True))
+        with cluster.what_if() as what_if:
+            self._recheck(cycle, what_if, until)
+            for line in lines:
+                for queued in line:
+                    if time.perf_counter() > until:
+                        return True
+                    if not self._plan(cycle, what_if, queued):
+                        break  # a nomination for a later pod could take the room that this one needs
+        return False
+
+    def _recheck(self, cycle: Cycle, what_if: Transaction, until: float) -> None:
+        now = self._cluster.clock()
+        for uid, choice in list(self.choices.items()):
+            placed, pod_info = self._cluster.holds.queued[uid], choice.pod_info
+            if now - choice.checked_at > RECHECK_SECONDS and time.perf_counter() < until:
+                choice.checked_at, fits = now, None
+                with contained(log, "cannot check a pod's planned node", placed):
+                    fits = cycle.place_on(pod_info, placed.node, cycle.ahead_of([pod_info]))
+                if not fits:
+                    self.drop(uid)
+                    continue
+            what_if.add(placed)
+
+    def _plan(self, cycle: Cycle, what_if: Transaction, queued: QueuedPod) -> bool:
+        """Whether the pods behind it may be planned."""
+        with contained(log, "cannot plan ahead for a pod", queued.pod):
+            pod_info = self._reader.read(queued.raw, self._engine.policy)
+            state = cycle.engine.state(pod_info)
+            if queued.pod.nominated_node or not (self._may_plan(pod_info) and has_opinion(state)):
+                return False
+            verdict = cycle.filter(pod_info, cycle.ahead_of([pod_info]), state.slots)
+            if any(refusal.unevaluated for refusal, _ in verdict.refusals):
+                return False
+            if not verdict.passing.any():
+                victims = VictimPolicy(self._cluster, pod_info.pod.priority)
+                may_preempt = pod_info.may_preempt and victims.any_on(state.slots[verdict.resolvable()]).any()
+                queued.fits_nowhere = not may_preempt
+                return queued.fits_nowhere
+            node = cycle.engine.best_node(pod_info, state.slots[verdict.passing])
+            placed, now = cycle.engine.placed_on(pod_info, node, counts_expected=True), self._cluster.clock()
+            what_if.add(placed)
+            self._cluster.holds.queued[placed.uid] = placed
+            self.choices[placed.uid] = Choice(pod_info, now, now)
+            return True
+        queued.fits_nowhere = True  # so that the fault is logged once
+        return False
