@@ -16,7 +16,7 @@ from tests.harness import builders
 
 PROFILE = "kube-extender"
 SIZES = (1, 1, 1, 1, 2, 2, 4, 8)  # GPUs
-BURST_SECONDS = 600
+BURST_SECONDS = 180
 
 
 class Arm(NamedTuple):
@@ -94,7 +94,8 @@ def burst(plane, name, size, seed):
 
 def measure(nodes, args):
     """Every arm gets the same pods in a run, and no arm always goes first."""
-    bursts, size = defaultdict(list), min(args.pods, 2 * nodes)
+    # With more pods than nodes, kube-scheduler alone would leave no whole node for the last large ones.
+    bursts, size = defaultdict(list), min(args.pods, nodes)
     with bed.control_plane() as plane:
         plane.api.create_all(map(objects.plain_node, range(nodes)))
         for run in range(args.runs):
@@ -108,7 +109,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--nodes", type=int, nargs="+", default=[100, 1000, 5000])
     parser.add_argument("--arms", nargs="+", default=list(ARMS), choices=list(ARMS))
-    parser.add_argument("--pods", type=int, default=1000, help="at most two for each node")
+    parser.add_argument("--pods", type=int, default=1000, help="at most one for each node")
     parser.add_argument("--runs", type=int, default=3)
     args = parser.parse_args()
     header = ["nodes", "pods", "arm", "pods/s", "range", f"/ {args.arms[0]}", "nodes used", "followed"]
