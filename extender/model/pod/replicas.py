@@ -1,5 +1,6 @@
 """Pods come in bursts of replicas, which differ only in who they are. One parse serves them all."""
 
+from collections import deque
 from dataclasses import replace
 
 from extender.model.dra.pod_claims import read_claim_entries
@@ -9,28 +10,31 @@ from extender.model.pod.info import PodInfo, read_pod_info
 from extender.model.policy import Policy
 
 _IDENTITY = ("name", "uid", "resourceVersion", "creationTimestamp")
+_TEMPLATES = 8  # the pods of several jobs arrive mixed
 
 
 class ReplicaReader:
     def __init__(self) -> None:
-        self._last: tuple[object, Policy, PodInfo] | None = None
+        self._recent: deque[tuple[Policy, object, PodInfo]] = deque(maxlen=_TEMPLATES)
 
     def read(self, pod: Json, policy: Policy) -> PodInfo:
         """As `read_pod_info`, for a pod that has been through `conform`."""
         metadata, status = pod.get("metadata", {}), pod.get("status", {})
         # The claims that are made for each pod differ in their names.
-        template = template_of(pod), status | {"resourceClaimStatuses": None}
-        if self._last and self._last[1] is policy and self._last[0] == template and metadata.get("uid"):
-            like = self._last[2]
+        template = template_of(pod), status | {"resourceClaimStatuses": None, "nominatedNodeName": None}
+        alike = (read for by, known, read in self._recent if by is policy and known == template)
+        if metadata.get("uid") and (like := next(alike, None)):
             name, version = metadata.get("name", ""), metadata.get("resourceVersion", "")
             since = timestamp(metadata.get("creationTimestamp", ""))
             record = replace(like.pod, uid=metadata["uid"], name=name, resource_version=version, since=since)
+            record.nominated_node = status.get("nominatedNodeName", "")
             if claims := record.resource_claims:
                 record.resource_claims = claims._replace(entries=read_claim_entries(pod["spec"], status))
             return replace(like, pod=record)
         pod_info = read_pod_info(pod, policy)
         lacks_claims = "resourceClaims" in pod.get("spec", {}) and not pod_info.pod.resource_claims
-        self._last = None if is_personal(pod_info) or lacks_claims else (template, policy, pod_info)
+        if not (is_personal(pod_info) or lacks_claims):
+            self._recent.appendleft((policy, template, pod_info))
         return pod_info
 
 
