@@ -17,6 +17,14 @@ replicaCount: 2
 # advise: rank the nodes for kube-scheduler. decide: offer it only the winner, which is faster.
 mode: advise
 
+# Nominate nodes for queued pods, so that kube-scheduler need not search. See docs/plan-ahead.md.
+planAhead:
+  # true, false or auto. auto: if the chart's own scheduler is the only one, and its weight and extenders are
+  # the chart's. Grants the right to patch the status of any pod.
+  enabled: auto
+  # In a smaller cluster, kube-scheduler's search costs less than a nomination.
+  minNodes: 200
+
 # Keys of the policy file, such as `enforcement: shadow`. A change applies without a restart.
 # Gangs start whole unless `gangs: {enabled: false}`. Room is held for large jobs that have waited unless
 # `queueing: {holdAfter: never}`. Either grants the right to create Events, and held room that to patch nodes.
@@ -99,14 +107,15 @@ scheduler:
     tag: ""
     digest: ""
     pullPolicy: IfNotPresent
-  # docs/scheduler-config.md gives the gain and the cost of these six.
+  # docs/scheduler-config.md gives the gain and the cost of these seven.
   weight: 100
   percentageOfNodesToScore: 100
   minCandidateNodesPercentage: 100
   timeoutSeconds: 5
   fullNodes: false
   ignorable: false
-  # Merged over the KubeSchedulerConfiguration, such as {clientConnection: {qps: 200, burst: 400}}.
+  noBind: false
+  # Merged over the KubeSchedulerConfiguration, such as {clientConnection: {qps: 100, burst: 200}}.
   # A list replaces the chart's list.
   extraConfig: {}
   # Repeat here any --feature-gates for DRA that the cluster's own kube-scheduler has.

@@ -69,6 +69,7 @@ class ServeSettings:
     policy: Path | None = None
     decides: bool = False
     plans_ahead: bool = False
+    plan_ahead_min_nodes: int = 0
     tls: TlsSettings | None = None
     election: ElectionSettings | None = None
     scheduler: SchedulerOptions | None = None
@@ -156,7 +157,9 @@ async def _connect(settings: ServeSettings, service: Service, stack: contextlib.
     service.nudger = Nudger(service.engine, client, service.leadership, service.metrics)
     service.jobs = jobs = _job_service(settings, service, client, service.nudger)
     if settings.plans_ahead:
-        service.plan_ahead = PlanAhead(jobs.around, client, service.attempts, jobs.gangs.planner)
+        service.plan_ahead = PlanAhead(
+            jobs.around, client, service.attempts, jobs.gangs.planner, settings.plan_ahead_min_nodes
+        )
         stack.push_async_callback(service.plan_ahead.withdraw_all)
         loops.append(service.plan_ahead.run)
     service.binder = _binder(settings, service, client)

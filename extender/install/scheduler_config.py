@@ -22,6 +22,8 @@ GPU_RESOURCES = (
     "gpu.intel.com/xe",
 )
 
+# kube-scheduler's own 50 calls a second would cap its Events, its writes to claims and any binds of its own.
+_CLIENT_LIMITS: dict[str, Any] = {"qps": 300, "burst": 600}
 _NAME = re.compile(r"[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?")
 _EXTENDED_RESOURCE = re.compile(rf"{_NAME.pattern}/[A-Za-z0-9]([-\w.]{{0,61}}[A-Za-z0-9])?", re.ASCII)
 
@@ -97,13 +99,11 @@ class SchedulerConfig:
         }
         ignoring = {"name": "NodeResourcesFit", "args": {"ignoredResources": list(SHARE_RESOURCES)}}
         fit = [ignoring] if self.shared_gpus else []
-        connection = (
-            {"clientConnection": {"kubeconfig": str(self.kubeconfig.absolute())}} if self.kubeconfig else {}
-        )
+        kubeconfig = {"kubeconfig": str(self.kubeconfig.absolute())} if self.kubeconfig else {}
         return {
             "apiVersion": "kubescheduler.config.k8s.io/v1",
             "kind": "KubeSchedulerConfiguration",
-            **connection,
+            "clientConnection": kubeconfig | _CLIENT_LIMITS,
             "leaderElection": {
                 "leaderElect": True,
                 "resourceName": self.lease_name or self._usual_lease_name,

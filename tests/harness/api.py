@@ -194,6 +194,13 @@ class Api:
         """Each pod's node by pod name; None while it is unbound."""
         return {pod["metadata"]["name"]: pod["spec"].get("nodeName") for pod in self.list("Pod", **params)}
 
+    def nominations(self):
+        """The nominated node of each pod that has one, by name."""
+        nodes = {
+            each["metadata"]["name"]: each["status"].get("nominatedNodeName") for each in self.list("Pod")
+        }
+        return {name: node for name, node in nodes.items() if node}
+
     def refusal(self, name, namespace="default"):
         """Why the scheduler last failed to place the pod, or "" if it has not failed."""
         conditions = self.get("Pod", name, namespace)["status"].get("conditions", [])

@@ -42,6 +42,7 @@ class ClusterWithExtender:
         self.extender = Extender(
             log, certs, "--kubeconfig", self.proxy.kubeconfig, *flags, policy=policy, launcher=ForkedProcess
         )
+        self.scheduler = None
         self._plane = control_plane
         self._scheduling = ExitStack()
 
@@ -88,6 +89,7 @@ class ClusterWithExtender:
         """Run kube-scheduler with `config`, or else with what `scheduler-config FLAGS` prints."""
         process = self._plane.start_scheduler(self.config(*flags) if config is None else config)
         self._scheduling.callback(process.kill)
+        self.scheduler = process
 
     def start_stock_scheduler(self):
         self.start_scheduler(config={})

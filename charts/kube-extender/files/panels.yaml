@@ -20,6 +20,12 @@ panels:
     query: sum by (state) (kube_extender_holds{$ours})
     legend: "{{state}}"
     unit: short
+  - title: Share of nominations followed
+    query: >-
+      sum(rate(kube_extender_nominations_total{$ours,outcome="followed"}[15m]))
+      / sum(rate(kube_extender_nominations_total{$ours}[15m]))
+    legend: followed
+    unit: percentunit
   - title: Refused pods nudged
     query: sum(rate(kube_extender_nudges_total{$ours}[5m]))
     legend: nudges

@@ -3,6 +3,7 @@
 {{- $scheduler := .Values.scheduler -}}
 apiVersion: kubescheduler.config.k8s.io/v1
 kind: KubeSchedulerConfiguration
+clientConnection: {qps: 300, burst: 600}
 leaderElection:
   leaderElect: true
   resourceName: {{ include "kube-extender.fullname" . }}-scheduler
@@ -15,8 +16,8 @@ profiles:
         args:
           minCandidateNodesPercentage: {{ $scheduler.minCandidateNodesPercentage }}
       {{- if .Values.sharedGpus.enabled }}
-      {{- if $scheduler.ignorable }}
-      {{- fail "sharedGpus.enabled needs the extender's bind, so it excludes scheduler.ignorable" }}
+      {{- if or $scheduler.ignorable $scheduler.noBind }}
+      {{- fail "sharedGpus.enabled needs the extender's bind, so it excludes scheduler.ignorable and scheduler.noBind" }}
       {{- end }}
       - name: NodeResourcesFit
         args:
@@ -31,7 +32,9 @@ extenders:
     filterVerb: filter
     prioritizeVerb: prioritize
     preemptVerb: preempt
+    {{- if not $scheduler.noBind }}
     bindVerb: bind
+    {{- end }}
     weight: {{ int $scheduler.weight }}
     nodeCacheCapable: {{ not $scheduler.fullNodes }}
     ignorable: {{ $scheduler.ignorable }}
@@ -52,6 +55,17 @@ extenders:
 {{- end -}}
 {{- end -}}
 {{ toYaml $config }}
+{{- end }}
+
+{{/*
+Empty when it is off. A planned node is final, which would overrule a lower weight or a second extender,
+and only the preempt verb keeps a nomination from causing an eviction. So `auto` needs a configuration that it knows.
+*/}}
+{{- define "kube-extender.plansAhead" -}}
+{{- $scheduler := .Values.scheduler -}}
+{{- $wish := (.Values.planAhead).enabled | toString -}}
+{{- $isKnown := and $scheduler.enabled (not .Values.behindSchedulers) (not ($scheduler.extraConfig).extenders) -}}
+{{- if or (eq $wish "true") (and (eq $wish "auto") $isKnown (ge (int $scheduler.weight) 100)) }}true{{ end -}}
 {{- end }}
 
 {{/* Upstream publishes no image for a vendor's suffix: v1.33.5-eks-113cf36, v1.33.5+k3s1. */}}

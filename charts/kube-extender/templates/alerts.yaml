@@ -60,6 +60,17 @@ spec:
             summary: kube-scheduler is not calling the extender.
             description: Check the pods' schedulerName, the scheduler's log and the NetworkPolicy.
         {{- end }}
+        {{- if include "kube-extender.plansAhead" . }}
+        - alert: KubeExtenderPlanAheadPaused
+          # A pause ends with a new try, so a lasting cause shows as many pauses with short gaps.
+          expr: |
+            max(avg_over_time(kube_extender_plan_ahead_paused{ {{- $ours -}} }[30m])) > 0.5
+          for: 15m
+          labels: {severity: warning, {{ $release }}}
+          annotations:
+            summary: Nominations are not being followed, so bursts of pods are placed more slowly.
+            description: The log gives the cause after "stopped planning ahead".
+        {{- end }}
         - alert: KubeExtenderSlow
           # Bind waits for the API server, and other pods do not wait for bind.
           expr: |

@@ -29,6 +29,10 @@ spec:
             - --port=8443
             - --ops-port=8080
             - --mode={{ .Values.mode }}
+            {{- if include "kube-extender.plansAhead" . }}
+            - --plan-ahead
+            - --plan-ahead-min-nodes={{ int .Values.planAhead.minNodes }}
+            {{- end }}
             - --log-level={{ .Values.logLevel }}
             {{- include "kube-extender.placementArgs" . | nindent 12 }}
             - --tls-cert=/etc/extender-server/tls.crt

@@ -53,8 +53,8 @@ rules:
     resources: [events]
     verbs: [create]
   {{- end }}
-  {{- if (.Values.policy).teams }}
-  # To withdraw the nomination of a pod that another team's guarantee keeps from preempting.
+  {{- if or (include "kube-extender.plansAhead" .) (.Values.policy).teams }}
+  # To nominate queued pods, and to withdraw the nomination of one that another team's guarantee keeps from preempting.
   - apiGroups: [""]
     resources: [pods/status]
     verbs: [patch]

@@ -34,12 +34,18 @@ _SHUTDOWN_SECONDS = 2.0
 
 class PlanAhead:
     def __init__(
-        self, around: Surroundings, client: KubeClient, attempts: Attempts, gangs: GangPlanner
+        self,
+        around: Surroundings,
+        client: KubeClient,
+        attempts: Attempts,
+        gangs: GangPlanner,
+        min_nodes: int = 0,
     ) -> None:
         self._around = around
         self._cluster = around.engine.cluster
         self._attempts = attempts
         self._gangs = gangs
+        self._min_nodes = min_nodes
         self._intake = Intake(lambda pod: pod.scheduler in around.waiting.behind)
         self._planner = Planner(around.engine, self._may_plan)
         self._nominator = Nominator(client, self._cluster, around.leadership, around.start)
@@ -155,7 +161,9 @@ class PlanAhead:
     def _plans_for(self, scheduler: str) -> bool:
         around = self._around
         is_on = around.is_ready and not around.cache.stale and around.engine.policy.enforcement == "active"
-        return is_on and not (self._uptake_of(scheduler).is_paused or around.waiting.is_built_in(scheduler))
+        if not is_on or len(self._cluster.nodes.all_slots()) < self._min_nodes:
+            return False
+        return not (self._uptake_of(scheduler).is_paused or around.waiting.is_built_in(scheduler))
 
     def _may_plan(self, pod_info: PodInfo) -> bool:
         """With `managedResources`, a pod that asks for none of them is meant to be placed without us."""

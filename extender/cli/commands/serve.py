@@ -36,6 +36,9 @@ def serve(
         bool,
         option("--plan-ahead", "Nominate nodes for queued pods, so that kube-scheduler need not search."),
     ] = False,
+    plan_ahead_min_nodes: Annotated[
+        int, option("--plan-ahead-min-nodes", "Plan ahead only while there are so many nodes.", min=0)
+    ] = 0,
     tls_cert: Annotated[Path | None, option("--tls-cert", "The server's certificate.")] = None,
     tls_key: Annotated[Path | None, option("--tls-key", "Its key.")] = None,
     client_ca: Annotated[
@@ -110,6 +113,8 @@ def serve(
             raise InvalidInput(f"{flag} needs a live cluster")
     if shared_gpus and no_cluster:
         raise InvalidInput("--shared-gpus needs a cluster, since it counts the pods on each card")
+    if plan_ahead_min_nodes and not plan_ahead:
+        raise InvalidInput("--plan-ahead-min-nodes has no effect without --plan-ahead")
     causes = _causes(evict_for or ()) | ({"shares"} if preempt_shares else set())
     if "shares" in causes and not shared_gpus:
         raise InvalidInput(
@@ -131,6 +136,7 @@ def serve(
         policy=config,
         decides=mode == "decide",
         plans_ahead=plan_ahead,
+        plan_ahead_min_nodes=plan_ahead_min_nodes,
         tls=tls_settings(tls_cert, tls_key, client_ca, tuple(client_name or ()), insecure_http),
         election=election if leader_elect else None,
         scheduler=scheduler_options(scheduler_name, rescue_scheduler, rescue_lease, not no_preemption),

@@ -36,15 +36,17 @@ class Right(NamedTuple):
 
 def needed_rights(flag: Callable[[str], list[str]], policy: Policy, namespace: str) -> list[Right]:
     """Each once. One that any feature cannot do without is essential."""
-    rights = dict.fromkeys([*_for_placing(flag, namespace), *_for_jobs_and_evictions(flag, policy)])
+    rights = dict.fromkeys([*_for_placing(flag, namespace), *_for_waiting_pods(flag, policy)])
     return [right for right in rights if not (right.loss and right._replace(loss="") in rights)]
 
 
-def _for_jobs_and_evictions(flag: Callable[[str], list[str]], policy: Policy) -> Iterator[Right]:
+def _for_waiting_pods(flag: Callable[[str], list[str]], policy: Policy) -> Iterator[Right]:
     evicts = flag("--evict-for") or flag("--preempt-shares")
     holds_room = math.isfinite(policy.queueing.hold_after)
     if evicts:  # whoever evicts reserves the room first, on the node
         yield from (Right("create", "pods/eviction"), Right("patch", "nodes"))
+    if flag("--plan-ahead"):
+        yield Right("patch", "pods/status")
     if policy.teams:
         yield Right(
             "patch", "pods/status", loss="a pod that may no longer preempt stays nominated, and blocks room"

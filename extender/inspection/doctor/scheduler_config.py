@@ -106,6 +106,7 @@ class Setting(NamedTuple):
     pods_with_hard_rules: tuple[str, ...] = ()
     policy: Policy = Policy()
     behind_schedulers: tuple[str, ...] | None = None  # if the extender's flags are known
+    plans_ahead: bool = False
 
 
 def read_config(raw: bytes, source: object) -> Config:
@@ -129,6 +130,8 @@ def check_config(config: Config, setting: Setting) -> list[Finding]:
     ]
     if setting.shared_gpus:
         findings += _shares(config, entry)
+    if setting.plans_ahead:
+        findings += _nominations(config, entry)
     return findings or [Finding("ok", f"kube-scheduler is set to call {entry.url_prefix}")]
 
 
@@ -220,6 +223,16 @@ def _jobs(config: Config, entry: ExtenderEntry, setting: Setting) -> Iterator[Fi
             "its waiting jobs go unseen until kube-scheduler calls about one of its pods"
         )
         yield Finding("warning", text, "add it to the chart's behindSchedulers")
+
+
+def _nominations(config: Config, entry: ExtenderEntry) -> Iterator[Finding]:
+    off = "or turn --plan-ahead off"
+    if entry.preempt_verb != "preempt":
+        text = "preempt is never called, so a nomination of --plan-ahead can make another pod evict"
+        yield Finding("fault", text, f"set preemptVerb: preempt, {off}")
+    if len(config.extenders) > 1:
+        text = "--plan-ahead chooses a pod's node without the scores of the other extenders"
+        yield Finding("warning", text, f"accept that, {off}")
 
 
 def _shares(config: Config, entry: ExtenderEntry) -> Iterator[Finding]:

@@ -145,7 +145,9 @@ class _Visit:
             # A variable holds several names, with spaces between them.
             behind = " ".join(self._flag("--behind-scheduler")).split() or [self._given.default_profile]
             setting = setting._replace(
-                own_scheduler=self._release.pod_spec.get("schedulerName"), behind_schedulers=tuple(behind)
+                own_scheduler=self._release.pod_spec.get("schedulerName"),
+                behind_schedulers=tuple(behind),
+                plans_ahead=bool(self._flag("--plan-ahead")),
             )
         return check_config(self._config, setting)
 

@@ -17,6 +17,7 @@ healthy:
   binds_total{outcome="failed"}: 0+1x480
   certificate_expiry_timestamp_seconds{certificate="server"}: 2000000+0x480
   reload_failed{file="policy"}: 0+0x480
+  plan_ahead_paused{pod="a"}: 0+0x480
   rebalancer/leader{pod="c"}: 1+0x480
   rebalancer/rebalance_rounds_total{outcome="done"}: 0+0.1x480
   rebalancer/rebalance_rounds_total{outcome="failed"}: 0+0x480
@@ -85,6 +86,13 @@ cases:
     fires: KubeExtenderReloadFailed
     series:
       reload_failed{file="policy"}: 0+0x10 1+0x30
+  planning ahead is tried again and again, in vain:
+    fires: KubeExtenderPlanAheadPaused
+    series:
+      plan_ahead_paused{pod="a"}: 1+0x9 0 1+0x9 0 1+0x6 0 1+0x30
+  one pause in planning ahead:
+    series:
+      plan_ahead_paused{pod="a"}: 0+0x10 1+0x9 0+0x30
   every round fails:
     fires: KubeExtenderRebalanceFailing
     at: 90m

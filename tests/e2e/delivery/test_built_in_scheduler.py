@@ -44,7 +44,8 @@ def test_the_flags_and_the_right_to_delete_pods_follow_the_values(helm, built_in
 
     assert flags(objects) == expected.split()
     assert (("delete", "pods") in rights(objects)) == deletes
-    assert (("patch", "pods/status") in rights(objects)) == bool(expected)
+    alone = render(helm, built_in, planAhead={"enabled": False})
+    assert (("patch", "pods/status") in rights(alone)) == bool(expected)
 
 
 @pytest.mark.parametrize(

@@ -42,7 +42,7 @@ def flags(objects, name):
     ],
 )
 def test_a_right_is_granted_only_while_its_feature_is_on(helm, values, granted):
-    objects = helm.render(NO_KEYS | values)
+    objects = helm.render(NO_KEYS | {"planAhead": {"enabled": False}} | values)
 
     assert rights(objects) & {EVENTS, NODES, EVICTION, STATUS} == granted
     assert flags(objects, "--evict-for") == values.get("evictFor", [])

@@ -15,8 +15,8 @@ from tests.harness.paths import ROOT
 
 NAME = "scheduler-extender"
 NAMESPACE = "scheduler-lab"
-# Only the wait before room is held is shortened. The flags and rights are the defaults.
-VALUES = {"fullnameOverride": NAME, "policy": {"queueing": {"holdAfter": "1s"}}}
+# Room is held sooner, and two nodes are enough to plan ahead. The rest is the default.
+VALUES = {"fullnameOverride": NAME, "policy": {"queueing": {"holdAfter": "1s"}}, "planAhead": {"minNodes": 2}}
 SMALL_CARD_REFUSED = {"kube-extender.io/min-gpu-memory": "40Gi"}
 
 

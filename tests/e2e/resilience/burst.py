@@ -18,7 +18,8 @@ class CappedTrainers:
     Another workload needs the same members to go through `survive`.
     """
 
-    size = 500
+    def __init__(self, size=500):
+        self.size = size
 
     def objects(self):
         nodes = [gpu_node(f"gpu-{i}", gpus=16 if i % 5 else CAP) for i in range(self.size // CAP)]

@@ -1,0 +1,73 @@
+"""Our nominations make nobody evict, and keep no urgent pod waiting."""
+
+import pytest
+
+from tests.e2e.plan_ahead.support import LOW, POLITE, URGENT, trainers
+from tests.harness.builders import gpu_node, gpu_nodes, pod
+from tests.harness.waiting import wait_until
+
+
+def failures_of(cluster, name):
+    return cluster.api.list("Event", fieldSelector=f"involvedObject.name={name},reason=FailedScheduling")
+
+
+def test_a_pod_that_only_our_nominations_keep_off_a_node_gets_the_node_and_evicts_nobody(start):
+    cluster = start(*gpu_nodes(["free", "busy"]), pod("victim", gpus=8, node="busy", **LOW))
+    cluster.queue(*trainers(4, gpus=2, **POLITE))
+    assert set(cluster.wait_nominated(4).values()) == {"free"}
+
+    # A kube-scheduler that starts takes pods by name, so it comes to this one first.
+    cluster.queue(pod("a-latecomer", gpus=8))
+    cluster.start_scheduler()
+
+    assert cluster.api.wait_bound("a-latecomer") == "free"
+    assert failures_of(cluster, "a-latecomer"), "the nominations were never in its way"
+    assert cluster.living("victim")
+    cluster.wait_nominated(0)
+
+
+def test_a_pod_that_needs_victims_anyway_still_preempts(start):
+    cluster = start(gpu_node("small", gpus=4), gpu_node("busy"), pod("victim", gpus=8, node="busy", **LOW))
+    cluster.queue(*trainers(4, **POLITE))
+    cluster.wait_nominated(4)
+
+    cluster.queue(pod("a-latecomer", gpus=8))
+    cluster.start_scheduler()
+
+    assert cluster.api.wait_bound("a-latecomer") == "busy"
+    assert cluster.wait_whole("p", 4) == ["small"] * 4
+
+
+@pytest.mark.parametrize("gpus", [1, 8])
+def test_an_urgent_pod_takes_nominated_room_at_its_first_try(start, gpus):
+    cluster = start(*gpu_nodes(["a", "b", "busy"]), pod("victim", gpus=8, node="busy", **LOW))
+    cluster.queue(*trainers(16, **POLITE))
+    cluster.wait_nominated(16)
+
+    cluster.queue(pod("a-urgent", gpus=gpus, **URGENT))
+    cluster.start_scheduler()
+
+    assert cluster.api.wait_bound("a-urgent") in ("a", "b")
+    cluster.wait_whole("p", 16 - gpus)
+    cluster.wait_nominated(0)
+    assert (failures_of(cluster, "a-urgent"), cluster.living("victim")) == ([], {"victim"})
+
+
+def test_an_urgent_pod_in_the_middle_of_a_burst_goes_ahead_of_the_nominated_ones(start):
+    cluster = start(*gpu_nodes(f"gpu-{n}" for n in range(40)))
+    cluster.start_ready_scheduler()
+    with cluster.scheduler_held_up():
+        cluster.api.create_all(trainers(300))
+    wait_until(lambda: cluster.outcomes("followed") >= 20, "the burst to begin")
+
+    with cluster.scheduler_held_up():
+        asked_about = cluster.extender.metric("requests_total", verb="filter")
+        cluster.queue(pod("urgent", gpus=8, **URGENT))
+        assert asked_about < 250, "the burst was over"
+
+    cluster.api.wait_bound("urgent")
+    cluster.wait_whole("p", 300)
+    events = cluster.api.list("Event", fieldSelector="reason=Scheduled")
+    order = [each["involvedObject"]["name"] for each in sorted(events, key=lambda each: each["eventTime"])]
+    assert order.index("urgent") < asked_about + 40  # its watch takes a moment, and binds end out of order
+    assert failures_of(cluster, "urgent") == []
