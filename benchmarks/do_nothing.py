@@ -17,7 +17,7 @@ from tests.harness.extender import printed_scheduler_config, tls_context
 from tests.harness.process import LOOPBACK, Process, free_port
 
 
-def create_app(kubeconfig, keeps):
+def create_app(kubeconfig):
     config = json.loads(kubeconfig.read_text())
     cluster, user = config["clusters"][0]["cluster"], config["users"][0]["user"]
 
@@ -39,7 +39,7 @@ def create_app(kubeconfig, keeps):
 
     @app.post("/filter")
     async def filter_nodes(request: Request):
-        return reply({"NodeNames": orjson.loads(await request.body())["NodeNames"][:keeps]})
+        return reply({"NodeNames": orjson.loads(await request.body())["NodeNames"]})
 
     @app.post("/prioritize")
     async def prioritize(request: Request):
@@ -89,10 +89,9 @@ def main():
     parser.add_argument("port", type=int)
     parser.add_argument("certs", type=Path)
     parser.add_argument("kubeconfig", type=Path)
-    parser.add_argument("--keep", type=int, help="pass only the first N nodes")
     args = parser.parse_args()
     uvicorn.run(
-        create_app(args.kubeconfig, args.keep),
+        create_app(args.kubeconfig),
         host=LOOPBACK,
         port=args.port,
         loop="uvloop",

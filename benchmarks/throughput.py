@@ -11,8 +11,11 @@ from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
+import yaml
+
 from benchmarks import bed, objects
 from tests.harness import builders
+from tests.harness.paths import ROOT
 
 PROFILE = "kube-extender"
 SIZES = (1, 1, 1, 1, 2, 2, 4, 8)  # GPUs
@@ -24,10 +27,13 @@ class Arm(NamedTuple):
     config: tuple[str, ...] | None = ()  # those of `scheduler-config`; None for no kube-scheduler
 
 
+MIN_NODES = yaml.safe_load((ROOT / "charts/kube-extender/values.yaml").read_text())["planAhead"]["minNodes"]
+CHART = "--plan-ahead", f"--plan-ahead-min-nodes={MIN_NODES}"
 ARMS = {
     "stock": Arm(),
-    "chart": Arm(("--plan-ahead",)),
-    "no-bind": Arm(("--plan-ahead",), ("--no-bind",)),
+    "chart": Arm(CHART),
+    "no-bind": Arm(CHART, ("--no-bind",)),
+    "any-size": Arm(("--plan-ahead",)),
     "advise": Arm(()),
     "decide": Arm(("--mode", "decide")),
     "built-in": Arm(("--scheduler-name", PROFILE), None),
@@ -41,13 +47,13 @@ class Burst(NamedTuple):
 
 
 @contextlib.contextmanager
-def scheduling(plane, arm, **options):
+def scheduling(plane, arm):
     """Runs whatever places pods in this arm, and gives its processes by name once it has placed one."""
     config, processes = {"profiles": [{"schedulerName": PROFILE}]}, {}
     with contextlib.ExitStack() as stack:
         server = None
         if arm.serve is not None:
-            server = stack.enter_context(bed.extender(plane, *arm.serve, **options))
+            server = stack.enter_context(bed.extender(plane, *arm.serve))
             config, processes["extender"] = server.scheduler_config(*arm.config or ()), server.process
         if arm.config is not None:
             processes["kube-scheduler"] = plane.start_scheduler(config)
@@ -108,7 +114,9 @@ def measure(nodes, args):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--nodes", type=int, nargs="+", default=[100, 1000, 5000])
-    parser.add_argument("--arms", nargs="+", default=list(ARMS), choices=list(ARMS))
+    parser.add_argument(
+        "--arms", nargs="+", default=[name for name in ARMS if name != "any-size"], choices=list(ARMS)
+    )
     parser.add_argument("--pods", type=int, default=1000, help="at most one for each node")
     parser.add_argument("--runs", type=int, default=3)
     args = parser.parse_args()

@@ -19,8 +19,8 @@ mode: advise
 
 # Nominate nodes for queued pods, so that kube-scheduler need not search. See docs/plan-ahead.md.
 planAhead:
-  # true, false or auto. auto: if the chart's own scheduler is the only one, and its weight and extenders are
-  # the chart's. Grants the right to patch the status of any pod.
+  # true, false or auto. auto: if the chart's scheduler is the only one, is not version 1.32, and has the
+  # chart's weight and extenders. Grants the right to patch the status of any pod.
   enabled: auto
   # In a smaller cluster, kube-scheduler's search costs less than a nomination.
   minNodes: 200

@@ -5,7 +5,7 @@ import numpy as np
 from extender.cluster.arrays import Ints, zeros
 from extender.model.errors import InvalidInput
 from extender.model.parsing.documents import Json
-from extender.placement.scoring.scores import levels
+from extender.placement.scoring.scores import TOP_LEVEL, levels
 from extender.server.candidate_nodes import CandidateNodes
 from extender.server.service import NAMES_NEED_A_CLUSTER, Service
 from extender.server.wire import ExtenderArgs
@@ -22,6 +22,10 @@ async def prioritize_nodes(service: Service, args: ExtenderArgs) -> list[Json]:
         if candidates.by_name and not service.has_cluster:
             raise InvalidInput(NAMES_NEED_A_CLUSTER)
         service.attempts.record(pod_info)
+        # Other pods may have been planned since the filter call.
+        if service.plan_ahead and (node := service.plan_ahead.fit_in(pod_info, candidates.names)):
+            engine.expect(pod_info, node)
+            return [{"Host": node, "Score": TOP_LEVEL}]
         with candidates.seen_by(cluster):
             ready = service.cache.synced or not candidates.by_name
             totals = engine.score(pod_info, service.slots_of(candidates.names)) if ready else None

@@ -60,12 +60,14 @@ extenders:
 {{/*
 Empty when it is off. A planned node is final, which would overrule a lower weight or a second extender,
 and only the preempt verb keeps a nomination from causing an eviction. So `auto` needs a configuration that it knows.
+kube-scheduler 1.32 cannot be made to retry a pod that a nomination has turned away.
 */}}
 {{- define "kube-extender.plansAhead" -}}
 {{- $scheduler := .Values.scheduler -}}
 {{- $wish := (.Values.planAhead).enabled | toString -}}
 {{- $isKnown := and $scheduler.enabled (not .Values.behindSchedulers) (not ($scheduler.extraConfig).extenders) -}}
-{{- if or (eq $wish "true") (and (eq $wish "auto") $isKnown (ge (int $scheduler.weight) 100)) }}true{{ end -}}
+{{- $retries := not (hasPrefix "v1.32." (include "kube-extender.schedulerVersion" .)) -}}
+{{- if or (eq $wish "true") (and (eq $wish "auto") $isKnown $retries (ge (int $scheduler.weight) 100)) }}true{{ end -}}
 {{- end }}
 
 {{/* Upstream publishes no image for a vendor's suffix: v1.33.5-eks-113cf36, v1.33.5+k3s1. */}}

@@ -27,7 +27,8 @@ data:
 {{- $renewAfter := get $noted "kube-extender.io/renew-after" | int64 }}
 {{- $data := $old.data }}
 {{- if or (ne (get $noted "kube-extender.io/inputs") $inputs) (ge $now $renewAfter) }}
-{{- $leaf := genSignedCert $subject.commonName $subject.ipAddresses $subject.dnsNames $days $ca }}
+{{- /* kube-scheduler opens many connections in a burst, and an RSA key makes each handshake cost more. */}}
+{{- $leaf := genSignedCertWithKey $subject.commonName $subject.ipAddresses $subject.dnsNames $days $ca (genPrivateKey "ecdsa") }}
 {{- $data = dict "ca.crt" (b64enc $ca.Cert) "tls.crt" (b64enc $leaf.Cert) "tls.key" (b64enc $leaf.Key) }}
 {{- $renewAfter = add $now (div (mul $days 86400) 2) }}
 {{- end }}

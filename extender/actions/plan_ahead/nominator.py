@@ -54,6 +54,7 @@ class Nominator:
         start: Callable[[Coroutine[Any, Any, object]], None],
     ) -> None:
         self.sent: dict[str, Nomination] = {}  # by UID, with the stray ones
+        self.released: set[str] = set()  # nodes whose nominee has not come after all
         self.is_wanted: Callable[[Pod], bool] = lambda placed: False
         self.on_failure: Callable[[Pod, ApiError], None] = lambda pod, error: None
         self.on_withdrawal: Callable[[Pod], None] = lambda pod: None
@@ -100,7 +101,8 @@ class Nominator:
 
     def disown(self, pod: Pod) -> None:
         """kube-scheduler is about to preempt for the pod, and writes nothing if it picks the same node."""
-        self.sent.pop(pod.uid, None)
+        if self.sent.pop(pod.uid, None):
+            self.released.add(pod.nominated_node)
         self._withdrawn.pop(pod.uid, None)
         if self._cluster.holds.waits(pod.uid):
             self._foreign[pod.uid] = pod.nominated_node
@@ -110,6 +112,8 @@ class Nominator:
         self._refused.pop(uid, None)
         self._withdrawn.pop(uid, None)
         nomination, pod = self.sent.pop(uid, None), self._cluster.pods.get(uid)
+        if nomination and not (pod and pod.node == nomination.pod.node):
+            self.released.add(nomination.pod.node)
         if nomination and pod and pod.node and pod.nominated_node:
             nomination.not_before = self._cluster.clock()
             self._spent[uid] = nomination
@@ -191,6 +195,8 @@ class Nominator:
         else:
             if is_current():
                 del self.sent[pod.uid]
+                if was_ours or nomination.is_ours:
+                    self.released.add(pod.node)
                 if was_ours:
                     self._withdrawn[pod.uid] = pod, self._cluster.clock()
                 elif not nomination.is_ours:
@@ -205,7 +211,7 @@ class Nominator:
         pod = nomination.pod
         if not known:
             raw = await self._client.read(PODS, pod.name, pod.namespace)
-            if raw["metadata"]["uid"] != pod.uid or raw["status"].get("nominatedNodeName") != pod.node:
+            if raw["metadata"]["uid"] != pod.uid or _nominated_node(raw) != pod.node:
                 return False
             if not (nomination.is_ours or (_is_managed_by_us(raw) and not self._awaits_victims(pod, raw))):
                 return False
@@ -233,6 +239,10 @@ class Nominator:
             log.info(
                 "cannot withdraw a nomination", extra={"pod": nomination.pod.full_name, "error": str(error)}
             )
+
+
+def _nominated_node(raw: Json) -> object:
+    return raw.get("status", {}).get("nominatedNodeName")
 
 
 def _is_managed_by_us(raw: Json) -> bool:

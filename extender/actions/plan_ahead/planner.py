@@ -70,6 +70,19 @@ class Planner:
                         break  # a nomination for a later pod could take the room that this one needs
         return False
 
+    def fit_in(self, pod_info: PodInfo, names: list[str]) -> str | None:
+        """For a pod that kube-scheduler has come to unplanned: its best node if it is to upset no plan."""
+        cluster = self._cluster
+        if not ((planned := cluster.holds.queued_against(pod_info.pod)) and self._may_plan(pod_info)):
+            return None
+        cluster.drop_expected(pod_info.pod.uid)
+        cycle, slots = Cycle(replace(self._engine, counts_expected=True)), cluster.nodes.slots_of(names)
+        if not has_opinion(cycle.engine.state(pod_info, slots)):
+            return None
+        with cluster.what_if(beside=planned):
+            passing = slots[cycle.filter(pod_info, cycle.ahead_of([pod_info]), slots).passing]
+            return cycle.engine.best_node(pod_info, passing) if len(passing) else None
+
     def _recheck(self, cycle: Cycle, what_if: Transaction, until: float) -> None:
         now = self._cluster.clock()
         for uid, choice in list(self.choices.items()):

@@ -8,6 +8,8 @@ from itertools import islice
 from extender.actions.attempts import Attempts
 from extender.actions.jobs.gang_planner import GangPlanner
 from extender.actions.jobs.surroundings import Surroundings
+from extender.actions.pacing import in_slices
+from extender.actions.plan_ahead.failed_pods import FailedPods
 from extender.actions.plan_ahead.intake import Intake
 from extender.actions.plan_ahead.nominator import Nominator
 from extender.actions.plan_ahead.planner import Planner
@@ -29,6 +31,7 @@ _HELD_UP_SECONDS = 0.25
 # kube-scheduler clears or replaces the nomination of a pod that fails, so we keep out of its cycle.
 _CYCLE_SECONDS = 1.0
 _SPENT_SECONDS = 0.02  # between two removals of a spent nomination
+_WAKE_SECONDS = 0.5  # for our watch to show who has failed, and for kube-scheduler's to show the room
 _SHUTDOWN_SECONDS = 2.0
 
 
@@ -52,6 +55,7 @@ class PlanAhead:
         self._nominator.is_wanted, self._nominator.on_failure = self._is_wanted, self._failed
         self._nominator.on_withdrawal = lambda pod: self._count(pod, "withdrawn")
         self.right_of_way = RightOfWay(around.engine, self._planner, self._nominator, around.nudge)
+        self._failed_pods = FailedPods(around.engine, around.nudge)
         self._uptakes: dict[str, Uptake] = {}
         self._calls_for_all: set[str] = set()  # schedulers that also ask about pods with no GPU resource
         self._seats: dict[str, Pod] = {}  # of gangs that are starting
@@ -67,8 +71,10 @@ class PlanAhead:
         was_asked_about = bool(self._attempts.get(uid) or self._cluster.placed(uid))
         if self._intake.saw(pod, raw, was_asked_about):
             self._wake_if_short(pod.scheduler)
-        if self._term is not None and pod.scheduler in self._around.waiting.behind:
-            self._nominator.notice(pod)
+        if pod.scheduler in self._around.waiting.behind:
+            self._failed_pods.saw(pod, raw)
+            if self._term is not None:
+                self._nominator.notice(pod)
 
     def knows_nomination(self, pod: Pod) -> bool:
         return self._nominator.is_ours(pod)
@@ -77,9 +83,10 @@ class PlanAhead:
         self._intake.left(uid)
         self._planner.drop(uid)
         self._nominator.left(uid)
+        self._failed_pods.left(uid)
 
     def asked(self, pod_info: PodInfo, names: list[str]) -> str | None:
-        """kube-scheduler has come to the pod. Gives its planned node, if that is offered and still suits."""
+        """kube-scheduler has come to the pod. Gives its node, or None for the ordinary path."""
         pod = pod_info.pod
         if pod.scheduler not in self._around.waiting.behind:
             return None
@@ -101,7 +108,14 @@ class PlanAhead:
             followed = names == [sent.pod.node] and (suits or not planned)
             self._count(pod, "late" if not pod.nominated_node else "followed" if followed else "declined")
         self._wake_if_short(pod.scheduler)
-        return node if suits else None
+        if not suits:
+            return self.fit_in(pod_info, names)
+        # Only later plans need it to go exactly there. Otherwise kube-scheduler's scores may break a tie.
+        return node if len(names) == 1 or self._planner.choices else None
+
+    def fit_in(self, pod_info: PodInfo, names: list[str]) -> str | None:
+        is_ours = pod_info.pod.scheduler in self._around.waiting.behind
+        return self._planner.fit_in(pod_info, names) if is_ours and len(names) > 1 else None
 
     def preempts(self, pod_info: PodInfo) -> None:
         if self._nominator.is_ours(pod_info.pod):
@@ -110,6 +124,7 @@ class PlanAhead:
     async def run(self) -> None:
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(self._remove_spent())
+            tasks.create_task(self._wake_failed_pods())
             while True:
                 self._wake.clear()
                 if self.round():
@@ -206,6 +221,13 @@ class PlanAhead:
         self._count(pod, "failed")
         if isinstance(error, Forbidden):
             self._uptake_of(pod.scheduler).pause(f"the right to patch pods/status is missing: {error}")
+
+    async def _wake_failed_pods(self) -> None:
+        while True:
+            nodes, self._nominator.released = self._nominator.released, set()
+            await asyncio.sleep(_WAKE_SECONDS)
+            if nodes:
+                await in_slices(self._cluster, self._failed_pods.wake_for(nodes))
 
     async def _remove_spent(self) -> None:
         while True:

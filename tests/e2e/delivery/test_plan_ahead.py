@@ -15,6 +15,7 @@ CASES = {
     "the same, when asked for": (OWN_SCHEDULER | {"planAhead": {"enabled": True}}, 200),
     "a further scheduler": ({"behindSchedulers": ["other"]}, None),
     "stock scores are meant to count": ({"scheduler": {"weight": 10}}, None),
+    "kube-scheduler 1.32": ({"scheduler": {"image": {"tag": "v1.32.4"}}}, None),
     "other extenders": ({"scheduler": {"extraConfig": SECOND_EXTENDER}}, None),
 }
 

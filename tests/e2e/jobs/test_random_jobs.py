@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from tests.e2e.jobs.support import HOLD_SOON
+from tests.e2e.jobs.support import BEHIND, HOLD_SOON
 from tests.harness.builders import gang, gpu_nodes, pod
 
 NODES = "abcd"
@@ -22,10 +22,11 @@ SHAPES = [(1, 1)] * 6 + [
 TICK_SECONDS = 0.05
 
 
-@pytest.mark.parametrize("seed", [1, *(pytest.param(n, marks=pytest.mark.long) for n in range(2, 8))])
+@pytest.mark.parametrize("seed", [1, 2, *(pytest.param(n, marks=pytest.mark.long) for n in range(3, 9))])
 def test_every_job_that_fits_the_empty_cluster_starts_whole_in_the_end(start, seed):
     dice = random.Random(seed)
-    cluster = start(*gpu_nodes(NODES), *gang("impossible", 5), policy=HOLD_SOON)
+    flags = BEHIND if seed % 2 else (*BEHIND, "--plan-ahead")
+    cluster = start(*gpu_nodes(NODES), *gang("impossible", 5), flags=flags, policy=HOLD_SOON)
     shapes = {f"job{n}": dice.choice(SHAPES) for n in range(30)}
     pods = [
         each

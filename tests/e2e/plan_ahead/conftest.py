@@ -18,6 +18,8 @@ def _priority_classes(control_plane):
 @pytest.fixture
 def start(control_plane, certs, api):
     """Gives a cluster with these objects and an extender that plans ahead. No kube-scheduler runs yet."""
+    if control_plane.tools.version == "1.32":
+        pytest.skip("kube-scheduler 1.32 does not retry a pod that a nomination has turned away")
     with ExitStack() as made:
 
         def start(*objects, flags=FLAGS, policy=None):

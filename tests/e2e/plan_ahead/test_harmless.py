@@ -3,7 +3,9 @@
 import pytest
 
 from tests.e2e.plan_ahead.support import LOW, POLITE, URGENT, trainers
+from tests.harness.api import path_of
 from tests.harness.builders import gpu_node, gpu_nodes, pod
+from tests.harness.cluster import NUDGED
 from tests.harness.waiting import wait_until
 
 
@@ -24,6 +26,32 @@ def test_a_pod_that_only_our_nominations_keep_off_a_node_gets_the_node_and_evict
     assert failures_of(cluster, "a-latecomer"), "the nominations were never in its way"
     assert cluster.living("victim")
     cluster.wait_nominated(0)
+
+
+@pytest.mark.parametrize("ending", ["deleted", "bound elsewhere", "withdrawn"])
+def test_a_failed_pod_is_nudged_when_a_nomination_on_its_room_comes_to_nothing(start, ending):
+    failed = [pod("fits", gpus=8), pod("too-large", gpus=9)]
+    cluster = start(gpu_node("only"), gpu_node("other", unschedulable=True))
+    cluster.queue(pod("nominee", gpus=8))
+    cluster.wait_nominated(1)
+    cluster.queue(*failed)
+    unschedulable = {"conditions": [{"type": "PodScheduled", "status": "False", "reason": "Unschedulable"}]}
+    for name in ("too-large", "fits"):
+        cluster.api.patch("Pod", name, {"status": unschedulable}, subresource="status")
+
+    if ending == "deleted":
+        cluster.end("nominee")
+    elif ending == "withdrawn":
+        cluster.extender.write_policy({"enforcement": "shadow"})
+    else:
+        binding = {"metadata": {"name": "nominee"}, "target": {"name": "other"}}
+        cluster.api.request("POST", path_of("Pod", "default", "nominee", "binding"), json=binding)
+
+    def nudged():
+        pods = (each["metadata"] for each in cluster.api.list("Pod"))
+        return [each["name"] for each in pods if NUDGED in each.get("annotations", {})]
+
+    assert wait_until(nudged, "a nudge") == ["fits"]
 
 
 def test_a_pod_that_needs_victims_anyway_still_preempts(start):

@@ -25,8 +25,8 @@ def start(control_plane, certs, api, scheduler):
     """Gives a cluster with these objects and this policy, which reclaims, under each kind of scheduler."""
     with ExitStack() as made:
 
-        def start(policy, *objects):
-            flags = *SCHEDULERS[scheduler], "--evict-for", "teams"
+        def start(policy, *objects, more_flags=()):
+            flags = *SCHEDULERS[scheduler], "--evict-for", "teams", *more_flags
             cluster = made.enter_context(TeamsCluster(control_plane, certs, *flags, policy=policy))
             cluster.prepare().given(*objects)
             if scheduler == "kube-scheduler":

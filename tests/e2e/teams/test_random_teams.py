@@ -81,7 +81,7 @@ def test_at_rest_each_team_has_its_guarantee_and_nobody_was_evicted_in_vain(star
     policy = teams(
         *(team(name, guarantees[name], caps[name]) for name in caps), eviction={"maxPodsPerMinute": 1000}
     )
-    cluster = start(policy, *gpu_nodes(NODES, card="H100"))
+    cluster = start(policy, *gpu_nodes(NODES, card="H100"), more_flags=["--plan-ahead"] if seed % 2 else [])
     jobs = Jobs(cluster.api)
 
     with every_change(cluster.api) as changes:

@@ -108,6 +108,24 @@ def test_what_gangs_and_held_room_lack_is_a_warning_until_they_evict(release, ap
     assert "patch nodes" not in findings(evicting, "warning")
 
 
+@pytest.mark.parametrize("release", ["ahead"], indirect=True)
+def test_planning_ahead_needs_its_right_and_the_preempt_verb(release, api, doctor, saved):
+    where = release.namespace
+    release.install()
+    config = SchedulerConfig(url=f"https://{NAME}.{where}.svc:8443").document()
+    del config["extenders"][0]["preemptVerb"]
+    config["extenders"].append({"urlPrefix": "https://another"})
+
+    report = doctor("-n", where, "--scheduler-config", saved(config))
+    assert "a nomination of --plan-ahead can make another pod evict" in findings(report, "fault")
+    assert "without the scores of the other extenders" in findings(report, "warning")
+
+    rules = api.get("ClusterRole", f"{NAME}:{where}")["rules"]
+    kept = [rule for rule in rules if rule["resources"] != ["pods/status"]]
+    api.patch("ClusterRole", f"{NAME}:{where}", {"rules": kept})
+    wait_until(lambda: "may not patch pods/status" in findings(doctor("-n", where), "fault"), "the fault")
+
+
 @pytest.mark.parametrize("release", ["proxied"], indirect=True)
 def test_calls_are_read_from_each_running_pod(release, api, doctor, monkeypatch):
     release.install()

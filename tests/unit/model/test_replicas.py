@@ -1,4 +1,4 @@
-"""A pod that reuses the parse of the one before must come out as if it had been read alone."""
+"""A pod that reuses the parse of an earlier one must come out as if it had been read alone."""
 
 import dataclasses
 
@@ -19,6 +19,7 @@ CASES = {
     "own claim": lambda n: {"volumes": [{"name": "data", "persistentVolumeClaim": {"claimName": f"d-{n}"}}]},
     "relaxing rule": lambda n: annotations(spread=RELAXING),
     "other size": lambda n: {"cpu": n + 1},
+    "sizes in turn": lambda n: {"cpu": n % 2 + 1},
     "other labels": lambda n: {"labels": {"index": str(n)}},
     "other namespace": lambda n: {"namespace": f"team-{n}"},
 }
@@ -27,12 +28,13 @@ CASES = {
 @pytest.mark.parametrize("options", CASES.values(), ids=CASES)
 def test_each_replica_reads_as_it_would_alone(options):
     reader, policy = ReplicaReader(), Policy()
-    for n in range(3):
+    for n in range(6):
         raw = pod(f"web-{n}", gpus=1, **options(n))
         identity = {
             "uid": f"u{n}",
             "resourceVersion": str(n),
             "creationTimestamp": f"2026-01-0{n + 1}T00:00:00Z",
         }
+        raw["status"] = {"nominatedNodeName": f"node-{n}"} if n % 2 else {}
         raw = conform(raw | {"metadata": raw["metadata"] | identity}, object_schema.POD, "Pod")
         assert dataclasses.asdict(reader.read(raw, policy)) == dataclasses.asdict(read_pod_info(raw, policy))

@@ -1,0 +1,147 @@
+"""Which pods are planned and nominated, and what the verbs then answer."""
+
+import pytest
+
+from extender.kube.api import ApiError, NoAnswer
+from tests.harness.builders import HOSTNAME, annotations, gang, gpu_node, gpu_nodes, mounting, pod
+from tests.harness.in_process.plan_ahead import InProcessPlanAhead
+
+TRIED = {"conditions": [{"type": "PodScheduled", "status": "False", "reason": "Unschedulable"}]}
+
+
+def planning(*objects, **options):
+    return InProcessPlanAhead(*objects, **options).wait()
+
+
+def test_pods_are_planned_by_priority_and_then_by_arrival():
+    pods = pod("z-first", gpus=4), pod("a-second", gpus=4), pod("urgent", gpus=4, priority=10)
+
+    assert list(planning(gpu_node("a"), *pods).nominations()) == ["z-first", "urgent"]
+
+
+def test_the_first_pods_are_nominated_only_if_kube_scheduler_is_held_up():
+    extender = InProcessPlanAhead(gpu_node("a"), *(pod(name, gpus=1) for name in "pqrs"))
+
+    assert list(extender.wait(0.1).nominations()) == ["r", "s"]
+    assert list(extender.wait(1).nominations()) == ["p", "q", "r", "s"]
+
+
+def test_a_pod_that_has_failed_is_left_to_kube_scheduler():
+    assert planning(gpu_node("a"), pod("p", gpus=1) | {"status": TRIED}).queued() == {}
+
+
+UNPLANNABLE = {
+    "it may preempt": [pod("first", gpus=8)],
+    "its gang is not whole yet": gang("first", 3, gpus=1)[:2],
+    "it may not be ours to place": [pod("first")],
+    "its volume is not known": [pod("first", gpus=1, volumes=mounting("data"))],
+}
+
+
+@pytest.mark.parametrize("first", UNPLANNABLE.values(), ids=UNPLANNABLE)
+def test_nothing_is_nominated_behind_a_pod_whose_node_we_cannot_tell(first):
+    running = pod("low", gpus=1, node="a", priority=-1)
+
+    extender = planning(gpu_node("a"), running, pod("ahead", gpus=1), *first, pod("behind", gpus=1))
+
+    assert extender.nominations() == {"ahead": "a"}
+
+
+@pytest.mark.parametrize("options", [{"gpus": 9}, {"gpus": 1} | annotations(min_gpu_memory="lots")])
+def test_a_pod_that_can_go_nowhere_holds_up_no_other(options):
+    extender = planning(gpu_node("a"), pod("hopeless", **options), pod("behind", gpus=1))
+
+    assert extender.nominations() == {"behind": "a"}
+
+
+def test_pods_without_gpus_are_planned_once_kube_scheduler_has_asked_about_one():
+    extender = planning(gpu_node("a"), pod("first"), pod("second"))
+    assert extender.nominations() == {}
+
+    extender.offered("first")
+
+    assert extender.wait().nominations() == {"second": "a"}
+
+
+def test_filter_counts_how_each_nomination_ended():
+    extender = planning(*gpu_nodes("ab"), *(pod(name, gpus=1) for name in "pqr"))
+    (planned,) = set(extender.nominations().values())
+    (other,) = {"a", "b"} - {planned}
+
+    assert extender.offered("p", [planned]) == [planned]
+    assert extender.offered("q", [other]) == [other]
+    extender.filter(pod("r", gpus=1))  # its copy has no nomination yet
+
+    assert [extender.outcomes(each) for each in ("followed", "declined", "late")] == [1, 1, 1]
+
+
+def test_filter_refuses_a_nominated_node_that_no_longer_suits():
+    extender = planning(*gpu_nodes("ab"), pod("p", gpus=1, **annotations(gpu_models="A100")))
+    planned = extender.nominations()["p"]
+
+    extender.add(gpu_node(planned, card="T4"))
+
+    assert extender.offered("p", [planned]) == []
+    assert extender.outcomes("declined") == 1
+
+
+def test_a_lone_pod_that_kube_scheduler_reaches_first_takes_the_ordinary_path():
+    extender = InProcessPlanAhead(*gpu_nodes("ab"), pod("p", gpus=1)).wait(0.1)
+
+    assert extender.queued()
+    assert extender.offered("p") == ["a", "b"]
+
+
+@pytest.mark.parametrize("planned", "ab")
+def test_an_unplanned_pod_is_packed_with_the_planned_ones(planned):
+    extender = planning(*gpu_nodes("ab"), pod("p", gpus=1, nodeSelector={HOSTNAME: planned}))
+
+    assert extender.winner(pod("unseen", gpus=1)) == planned
+    assert extender.filter(pod("unseen", gpus=1)).passed == [planned]
+
+
+def test_our_nominations_keep_no_pod_off_a_node():
+    extender = planning(gpu_node("a"), pod("p", gpus=8), policy={"recheckStockRules": True})
+
+    assert extender.nominations() == {"p": "a"}
+    assert extender.filter(pod("unseen", gpus=8)).passed == ["a"]
+
+
+@pytest.mark.parametrize("lands", [True, False])
+def test_a_write_with_no_answer_leaves_nothing_behind(lands):
+    extender = InProcessPlanAhead(gpu_node("a"), pod("p", gpus=1))
+    extender.write_faults.append((NoAnswer("cut"), lands))
+    assert bool(extender.wait().nominations()) == lands
+
+    extender.add(gpu_node("a", unschedulable=True))
+
+    assert extender.wait().wait().nominations() == {}
+
+
+def test_a_withdrawal_that_fails_is_tried_again():
+    extender = planning(gpu_node("a"), pod("p", gpus=1))
+    extender.write_faults.append((ApiError("500"), False))
+
+    extender.add(gpu_node("a", unschedulable=True))
+
+    assert extender.wait().nominations() == {"p": "a"}
+    assert extender.wait(3).nominations() == {}
+
+
+def test_after_a_restart_only_our_own_nominations_are_withdrawn():
+    preempting = pod("preempting", gpus=1) | {"status": TRIED | {"nominatedNodeName": "a"}}
+    extender = planning(gpu_node("a"), pod("p", gpus=1), preempting)
+    extender.add(gpu_node("a", unschedulable=True))
+
+    extender.restart()
+
+    assert extender.wait().nominations() == {"preempting": "a"}
+
+
+def test_a_nomination_that_preemption_confirms_is_no_longer_ours():
+    extender = planning(gpu_node("a"), pod("p", gpus=8))
+    extender.add(pod("low", gpus=8, node="a", priority=-1))
+
+    assert extender.preempt(extender.api.objects["Pod", "p"], {"a": ["low"]}) == {"a": (["low"], 0)}
+
+    assert extender.wait().wait(5).nominations() == {"p": "a"}
