@@ -22,8 +22,8 @@ planAhead:
   # true, false or auto. auto: if the chart's scheduler is the only one, is not version 1.32, and has the
   # chart's weight and extenders. Grants the right to patch the status of any pod.
   enabled: auto
-  # In a smaller cluster, kube-scheduler's search costs less than a nomination.
-  minNodes: 200
+  # In a smaller cluster nodes are planned but not nominated, since a search costs less than the write.
+  minNodes: 300
 
 # Keys of the policy file, such as `enforcement: shadow`. A change applies without a restart.
 # Gangs start whole unless `gangs: {enabled: false}`. Room is held for large jobs that have waited unless

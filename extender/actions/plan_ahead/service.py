@@ -108,10 +108,7 @@ class PlanAhead:
             followed = names == [sent.pod.node] and (suits or not planned)
             self._count(pod, "late" if not pod.nominated_node else "followed" if followed else "declined")
         self._wake_if_short(pod.scheduler)
-        if not suits:
-            return self.fit_in(pod_info, names)
-        # Only later plans need it to go exactly there. Otherwise kube-scheduler's scores may break a tie.
-        return node if len(names) == 1 or self._planner.choices else None
+        return node if suits else self.fit_in(pod_info, names)
 
     def fit_in(self, pod_info: PodInfo, names: list[str]) -> str | None:
         is_ours = pod_info.pod.scheduler in self._around.waiting.behind
@@ -150,8 +147,9 @@ class PlanAhead:
         lines = list(filter(None, map(self._planner.unplanned, heads.values())))
         has_more = bool(lines or self._planner.is_due()) and self._planner.extend(lines)
         self._seats = {pod.uid: pod for pod in islice(self._gang_seats(), WINDOW)}
-        for placed in (*self._seats.values(), *self._worth_a_write(heads)):
-            self._nominator.nominate(placed)
+        if len(self._cluster.nodes.all_slots()) >= self._min_nodes:
+            for placed in (*self._seats.values(), *self._worth_a_write(heads)):
+                self._nominator.nominate(placed)
         self._nominator.withdraw_unwanted()
         busy = {pod.scheduler for pod in (*self._cluster.holds.queued.values(), *self._seats.values())}
         for name in self._around.waiting.behind:
@@ -176,9 +174,7 @@ class PlanAhead:
     def _plans_for(self, scheduler: str) -> bool:
         around = self._around
         is_on = around.is_ready and not around.cache.stale and around.engine.policy.enforcement == "active"
-        if not is_on or len(self._cluster.nodes.all_slots()) < self._min_nodes:
-            return False
-        return not (self._uptake_of(scheduler).is_paused or around.waiting.is_built_in(scheduler))
+        return is_on and not (self._uptake_of(scheduler).is_paused or around.waiting.is_built_in(scheduler))
 
     def _may_plan(self, pod_info: PodInfo) -> bool:
         """With `managedResources`, a pod that asks for none of them is meant to be placed without us."""

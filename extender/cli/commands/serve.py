@@ -37,7 +37,7 @@ def serve(
         option("--plan-ahead", "Nominate nodes for queued pods, so that kube-scheduler need not search."),
     ] = False,
     plan_ahead_min_nodes: Annotated[
-        int, option("--plan-ahead-min-nodes", "Plan ahead only while there are so many nodes.", min=0)
+        int, option("--plan-ahead-min-nodes", "With fewer nodes, plan but do not nominate.", min=0)
     ] = 0,
     tls_cert: Annotated[Path | None, option("--tls-cert", "The server's certificate.")] = None,
     tls_key: Annotated[Path | None, option("--tls-key", "Its key.")] = None,

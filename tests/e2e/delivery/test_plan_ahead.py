@@ -7,12 +7,12 @@ from tests.e2e.delivery.support import NO_KEYS, container_of, rights
 OWN_SCHEDULER = {"scheduler": {"enabled": False}, "behindSchedulers": ["default-scheduler"]}
 SECOND_EXTENDER = {"extenders": [{"urlPrefix": "https://a"}, {"urlPrefix": "https://b"}]}
 CASES = {
-    "defaults": ({}, 200),
+    "defaults": ({}, 300),
     "any size": ({"planAhead": {"minNodes": 0}}, 0),
     "off": ({"planAhead": {"enabled": False}}, None),
     "values kept from a release without it": ({"planAhead": None}, None),
     "a scheduler of one's own": (OWN_SCHEDULER, None),
-    "the same, when asked for": (OWN_SCHEDULER | {"planAhead": {"enabled": True}}, 200),
+    "the same, when asked for": (OWN_SCHEDULER | {"planAhead": {"enabled": True}}, 300),
     "a further scheduler": ({"behindSchedulers": ["other"]}, None),
     "stock scores are meant to count": ({"scheduler": {"weight": 10}}, None),
     "kube-scheduler 1.32": ({"scheduler": {"image": {"tag": "v1.32.4"}}}, None),

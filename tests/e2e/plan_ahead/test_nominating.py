@@ -145,7 +145,7 @@ def test_without_the_right_to_nominate_pods_take_the_ordinary_path(start):
     assert len(set(cluster.wait_whole("p", 8))) == 1
 
 
-def test_it_begins_when_the_cluster_has_grown_large_enough(start):
+def test_nominating_begins_when_the_cluster_has_grown_large_enough(start):
     cluster = start(*gpu_nodes("ab"), flags=(*FLAGS, "--plan-ahead-min-nodes=3"))
     cluster.queue(*trainers(4))
     time.sleep(SETTLE_SECONDS)

@@ -85,11 +85,11 @@ def test_filter_refuses_a_nominated_node_that_no_longer_suits():
     assert extender.outcomes("declined") == 1
 
 
-def test_a_lone_pod_that_kube_scheduler_reaches_first_takes_the_ordinary_path():
+def test_a_pod_that_kube_scheduler_reaches_before_its_nomination_gets_its_planned_node():
     extender = InProcessPlanAhead(*gpu_nodes("ab"), pod("p", gpus=1)).wait(0.1)
+    planned = extender.queued()["p"]
 
-    assert extender.queued()
-    assert extender.offered("p") == ["a", "b"]
+    assert (extender.nominations(), extender.offered("p")) == ({}, [planned])
 
 
 @pytest.mark.parametrize("planned", "ab")
