@@ -4,6 +4,10 @@ scheduler:
 
 behindSchedulers: [default-scheduler]
 
+# To place bursts faster, turn this on. docs/plan-ahead.md has its limits with --gpu-pods-only and --ignorable.
+planAhead:
+  enabled: false
+
 service:
   # A static pod has no cluster DNS. Choose a free address low in the Service range.
   clusterIP: 10.96.0.44
