@@ -59,7 +59,7 @@ def test_nor_does_the_help_of_a_command(command):
     assert f"kube-extender {command}" in run_lightly(command, "--help")
 
 
-@pytest.mark.parametrize(("words", "offered"), [("sna", "snapshot"), ("serve --plan", "--plan-ahead")])
+@pytest.mark.parametrize(("words", "offered"), [("sna", "snapshot"), ("serve --ops", "--ops-port")])
 def test_nor_does_shell_completion(words, offered):
     line = {"COMP_WORDS": f"kube-extender {words}", "COMP_CWORD": str(len(words.split()))}
     assert run_lightly(_KUBE_EXTENDER_COMPLETE="complete_bash", **line).split() == [offered]
