@@ -10,6 +10,7 @@ import contextlib
 import logging
 from collections.abc import Callable, Coroutine, Iterable
 from dataclasses import dataclass, replace
+from itertools import takewhile
 from typing import Any
 
 from extender.actions.leadership import Leadership
@@ -147,6 +148,9 @@ class Nominator:
 
     async def remove_one_spent(self) -> bool:
         """Whether there was one to remove."""
+        # Pods can end faster than their nominations are removed.
+        for uid in list(takewhile(lambda uid: uid not in self._cluster.pods, self._spent)):
+            del self._spent[uid]
         now, nomination = self._cluster.clock(), next(iter(self._spent.values()), None)
         is_quiet = now - self._sent_at > _QUIET_SECONDS
         if not nomination or now < nomination.not_before + (0 if is_quiet else _MAX_SPENT_SECONDS):

@@ -63,8 +63,7 @@ class PlanAhead:
         self._policy = around.engine.policy
         self._wake = asyncio.Event()
         self._cluster.pending.append(self)
-        paused = around.metrics.plan_ahead_paused
-        paused.set_function(lambda: any(each.is_paused for each in self._uptakes.values()))
+        around.metrics.plan_ahead_paused.set_function(self._is_paused)
 
     def saw(self, raw: Json) -> None:
         pod = self._cluster.pods[uid := str(PODS.key(raw["metadata"]))]
@@ -165,6 +164,7 @@ class PlanAhead:
             return
         self._term = term
         self._nominator.forget()
+        self._uptakes.clear()
         for uid in list(self._planner.choices):
             self._planner.drop(uid)
         for pod in self._cluster.pods.values() if term is not None else ():
@@ -203,6 +203,11 @@ class PlanAhead:
         planned, waiting = len(self._planner.choices), len(self._intake.queues[scheduler])
         if min(waiting, WINDOW) - planned >= min(_BATCH, planned // 2 + 1):
             self._wake.set()
+
+    def _is_paused(self) -> bool:
+        """A pause that has run out does not count while no pod is queued, however long that lasts."""
+        paused = ((name, each) for name, each in self._uptakes.items() if each.is_paused)
+        return any(self._intake.queues[name] or not each.may_resume for name, each in paused)
 
     def _uptake_of(self, scheduler: str) -> Uptake:
         if scheduler not in self._uptakes:

@@ -27,10 +27,15 @@ class Uptake:
     def is_paused(self) -> bool:
         return self._resumes_at is not None
 
+    @property
+    def may_resume(self) -> bool:
+        """At the next call."""
+        return self._resumes_at is not None and self._clock() >= self._resumes_at
+
     def heard(self) -> None:
         """It has asked about a pod. No pause ends without that."""
         self._heard_at = self._clock()
-        if self._resumes_at is not None and self._heard_at >= self._resumes_at:
+        if self.may_resume:
             self._resumes_at = None
             self.progressed()
             log.info("planning ahead again", extra=self._fields)

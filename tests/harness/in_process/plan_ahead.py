@@ -44,10 +44,11 @@ class InProcessPlanAhead(InProcessJobs):
         statuses = {name: raw.get("status", {}) for (kind, name), raw in self.api.objects.items()}
         return {name: node for name, each in statuses.items() if (node := each.get("nominatedNodeName"))}
 
+    def metric(self, name, **labels):
+        return self.service.metrics.registry.get_sample_value(f"kube_extender_{name}", labels)
+
     def outcomes(self, outcome):
-        return self.service.metrics.registry.get_sample_value(
-            "kube_extender_nominations_total", {"outcome": outcome}
-        )
+        return self.metric("nominations_total", outcome=outcome)
 
     # In place of the client.
 

@@ -1,8 +1,11 @@
 """Which pods are planned and nominated, and what the verbs then answer."""
 
+import asyncio
+
 import pytest
 
 from extender.kube.api import ApiError, NoAnswer
+from extender.model.policy import Policy
 from tests.harness.builders import HOSTNAME, annotations, gang, gpu_node, gpu_nodes, mounting, pod
 from tests.harness.in_process.plan_ahead import InProcessPlanAhead
 
@@ -145,3 +148,31 @@ def test_a_nomination_that_preemption_confirms_is_no_longer_ours():
     assert extender.preempt(extender.api.objects["Pod", "p"], {"a": ["low"]}) == {"a": (["low"], 0)}
 
     assert extender.wait().wait(5).nominations() == {"p": "a"}
+
+
+def test_a_pause_is_reported_only_while_it_slows_somebody():
+    extender = planning(gpu_node("a"), pod("p", gpus=1)).wait(30).wait()
+    assert (extender.nominations(), extender.metric("plan_ahead_paused")) == ({}, 1)
+
+    extender.end("p")
+
+    assert extender.metric("plan_ahead_paused") == 0
+
+
+def test_a_pod_that_only_waits_for_its_turn_gets_no_event_at_first():
+    extender = planning(gpu_node("a"), pod("untried", gpus=8), pod("tried", gpus=16) | {"status": TRIED})
+
+    asyncio.run(extender.wait(10).jobs.report())
+    assert extender.events == [("tried", "Waiting")]
+
+    asyncio.run(extender.wait(60).jobs.report())
+    assert ("untried", "Waiting") in extender.events
+
+
+def test_a_new_policy_voids_the_plan():
+    extender = planning(gpu_node("a"), gpu_node("b"), pod("busy", gpus=4, node="a"), pod("p", gpus=1))
+    assert extender.nominations() == {"p": "a"}
+
+    extender.service.engine.policy = Policy.model_validate({"gpu": {"defaultPolicy": "spread"}})
+
+    assert extender.wait().wait().nominations() == {"p": "b"}
