@@ -6,7 +6,16 @@ import pytest
 
 from extender.kube.api import ApiError, NoAnswer
 from extender.model.policy import Policy
-from tests.harness.builders import HOSTNAME, annotations, gang, gpu_node, gpu_nodes, mounting, pod
+from tests.harness.builders import (
+    HOSTNAME,
+    annotations,
+    gang,
+    gpu_node,
+    gpu_nodes,
+    mounting,
+    pod,
+    terminating,
+)
 from tests.harness.in_process.plan_ahead import InProcessPlanAhead
 
 TRIED = {"conditions": [{"type": "PodScheduled", "status": "False", "reason": "Unschedulable"}]}
@@ -176,3 +185,53 @@ def test_a_new_policy_voids_the_plan():
     extender.service.engine.policy = Policy.model_validate({"gpu": {"defaultPolicy": "spread"}})
 
     assert extender.wait().wait().nominations() == {"p": "b"}
+
+
+def test_a_pod_that_another_writer_has_nominated_is_not_planned():
+    assert (
+        planning(*gpu_nodes("ab"), pod("p", gpus=1) | {"status": {"nominatedNodeName": "b"}}).queued() == {}
+    )
+
+
+def test_a_pod_between_filter_and_bind_keeps_its_room_and_its_nomination():
+    extender = planning(gpu_node("a"), pod("p", gpus=8))
+    extender.offered("p", ["a"])
+
+    extender.add(pod("next", gpus=8))
+
+    assert extender.wait(2).wait(1).nominations() == {"p": "a"}
+
+
+def test_a_refused_nomination_is_left_to_kube_scheduler_for_a_moment():
+    extender = planning(*gpu_nodes("ab"), pod("p", gpus=1, **annotations(gpu_models="A100")))
+    planned = extender.nominations()["p"]
+    extender.add(gpu_node(planned, card="T4"))
+    extender.offered("p", [planned])
+
+    assert extender.wait(0.5).nominations() == {"p": planned}
+    assert extender.wait(2).nominations() == {}
+
+
+def test_a_former_leaders_nomination_stays_if_preemption_has_chosen_the_same_node():
+    extender = planning(gpu_node("a"), pod("p", gpus=8))
+    nominated = extender.api.objects["Pod", "p"]
+    extender.add(terminating(pod("low", gpus=8, node="a", priority=-1)))
+    extender.add(nominated | {"status": nominated["status"] | TRIED})
+
+    extender.restart()
+
+    assert extender.wait().wait().nominations() == {"p": "a"}
+
+
+def test_our_own_nomination_is_not_taken_for_one_from_preemption():
+    extender = planning(gpu_node("a"), pod("p", gpus=8))
+
+    assert (extender.nominations(), extender.cluster.holds.nominated) == ({"p": "a"}, {})
+
+
+def test_nothing_stays_nominated_while_the_cache_is_stale():
+    extender = planning(gpu_node("a"), pod("p", gpus=8))
+
+    extender.service.cache.stale = True
+
+    assert extender.wait().nominations() == {}
