@@ -145,12 +145,12 @@ class GangGate:
         if names == [member.nominated_node]:  # it asks about the others if we refuse this one
             state.offers.add(member, offered)
         else:
-            slots, holds = cluster.nodes.all_slots(), cluster.holds
-            nominees = [*holds.nominated_against(member.pod), *holds.queued_against(member.pod)]
+            slots, nominees = cluster.nodes.all_slots(), cluster.holds.nominated_against(member.pod)
             expected = self.planner.unrestricted.filter(member, nominees, slots).passing
+            unsure = self._around.nominated_nodes()
             if plan:  # kube-scheduler counts its own nominees and binds before we can see them
-                theirs = [*(pod.node for pod in plan.victims), *filter(None, map(plan.node_of, plan.passed))]
-                expected &= ~cluster.nodes.mask_of(cluster.nodes.slots_of(theirs))[slots]
+                unsure += [*(pod.node for pod in plan.victims), *filter(None, map(plan.node_of, plan.passed))]
+            expected &= ~cluster.nodes.mask_of(cluster.nodes.slots_of(unsure))[slots]
             state.offers.add_all(member, offered, slots[expected], len(cluster.jobs[member.pod.job].unbound))
         if state.offers.version != before:
             state.rests_until = 0

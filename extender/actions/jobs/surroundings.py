@@ -37,6 +37,7 @@ class Surroundings:
     nudge: Callable[[list[Pod]], None] = lambda pods: None
     # Where this is true of a job's members, nobody may be evicted for them by priority.
     reclaims_for: Callable[[Sequence[PodInfo]], Steps[bool]] = _never
+    nominated_nodes: Callable[[], list[str]] = list  # by --plan-ahead
     errands: asyncio.Queue[Coroutine[Any, Any, object]] = field(default_factory=asyncio.Queue)
 
     @property

@@ -94,6 +94,10 @@ class Nominator:
         """Those that kube-scheduler may still see."""
         return [pod for pod, _ in self._withdrawn.values()]
 
+    def nodes(self) -> list[str]:
+        """Those on which kube-scheduler may be keeping room because of us."""
+        return [pod.node for pod in (*(each.pod for each in self.sent.values()), *self.just_withdrawn())]
+
     def notice(self, pod: Pod) -> None:
         node, uid = pod.nominated_node, pod.uid
         if node and uid not in self.sent and self._foreign.get(uid) != node and not self.is_ours(pod):

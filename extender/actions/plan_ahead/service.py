@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import math
 from collections.abc import Iterator
 from itertools import islice
 
@@ -10,6 +11,7 @@ from extender.actions.jobs.gang_planner import GangPlanner
 from extender.actions.jobs.surroundings import Surroundings
 from extender.actions.pacing import in_slices
 from extender.actions.plan_ahead.failed_pods import FailedPods
+from extender.actions.plan_ahead.hard_spread import HardSpread
 from extender.actions.plan_ahead.intake import Intake
 from extender.actions.plan_ahead.nominator import Nominator
 from extender.actions.plan_ahead.planner import Planner
@@ -30,6 +32,8 @@ _LEAD = 2
 _HELD_UP_SECONDS = 0.25
 # kube-scheduler clears or replaces the nomination of a pod that fails, so we keep out of its cycle.
 _CYCLE_SECONDS = 1.0
+# Victims can be gone before our watch shows whom their room is for.
+_PREEMPTION_SECONDS = 2.0
 _SPENT_SECONDS = 0.02  # between two removals of a spent nomination
 _WAKE_SECONDS = 0.5  # for our watch to show who has failed, and for kube-scheduler's to show the room
 _SHUTDOWN_SECONDS = 2.0
@@ -56,6 +60,8 @@ class PlanAhead:
         self._nominator.on_withdrawal = lambda pod: self._count(pod, "withdrawn")
         self.right_of_way = RightOfWay(around.engine, self._planner, self._nominator, around.nudge)
         self._failed_pods = FailedPods(around.engine, around.nudge)
+        self._hard_spread = HardSpread()
+        self._preempted_at = -math.inf
         self._uptakes: dict[str, Uptake] = {}
         self._calls_for_all: set[str] = set()  # schedulers that also ask about pods with no GPU resource
         self._seats: dict[str, Pod] = {}  # of gangs that are starting
@@ -63,6 +69,7 @@ class PlanAhead:
         self._policy = around.engine.policy
         self._wake = asyncio.Event()
         self._cluster.pending.append(self)
+        around.nominated_nodes = self._nominator.nodes
         around.metrics.plan_ahead_paused.set_function(self._is_paused)
 
     def saw(self, raw: Json) -> None:
@@ -72,6 +79,7 @@ class PlanAhead:
             self._wake_if_short(pod.scheduler)
         if pod.scheduler in self._around.waiting.behind:
             self._failed_pods.saw(pod, raw)
+            self._hard_spread.saw(pod, raw, self._around.engine.policy)
             if self._term is not None:
                 self._nominator.notice(pod)
 
@@ -83,6 +91,7 @@ class PlanAhead:
         self._planner.drop(uid)
         self._nominator.left(uid)
         self._failed_pods.left(uid)
+        self._hard_spread.left(uid)
 
     def asked(self, pod_info: PodInfo, names: list[str]) -> str | None:
         """kube-scheduler has come to the pod. Gives its node, or None for the ordinary path."""
@@ -114,6 +123,7 @@ class PlanAhead:
         return self._planner.fit_in(pod_info, names) if is_ours and len(names) > 1 else None
 
     def preempts(self, pod_info: PodInfo) -> None:
+        self._preempted_at = self._cluster.clock()
         if self._nominator.is_ours(pod_info.pod):
             self._nominator.disown(pod_info.pod)
 
@@ -146,8 +156,8 @@ class PlanAhead:
         lines = list(filter(None, map(self._planner.unplanned, heads.values())))
         has_more = bool(lines or self._planner.is_due()) and self._planner.extend(lines)
         self._seats = {pod.uid: pod for pod in islice(self._gang_seats(), WINDOW)}
-        if len(self._cluster.nodes.all_slots()) >= self._min_nodes:
-            for placed in (*self._seats.values(), *self._worth_a_write(heads)):
+        if self._may_nominate():
+            for placed in filter(self._is_wanted, (*self._seats.values(), *self._worth_a_write(heads))):
                 self._nominator.nominate(placed)
         self._nominator.withdraw_unwanted()
         busy = {pod.scheduler for pod in (*self._cluster.holds.queued.values(), *self._seats.values())}
@@ -176,6 +186,10 @@ class PlanAhead:
         is_on = around.is_ready and not around.cache.stale and around.engine.policy.enforcement == "active"
         return is_on and not (self._uptake_of(scheduler).is_paused or around.waiting.is_built_in(scheduler))
 
+    def _may_nominate(self) -> bool:
+        is_preempting = self._cluster.clock() - self._preempted_at < _PREEMPTION_SECONDS
+        return not is_preempting and len(self._cluster.nodes.all_slots()) >= self._min_nodes
+
     def _may_plan(self, pod_info: PodInfo) -> bool:
         """With `managedResources`, a pod that asks for none of them is meant to be placed without us."""
         is_ours = _has_gpu_resource(pod_info) or pod_info.pod.scheduler in self._calls_for_all
@@ -197,7 +211,7 @@ class PlanAhead:
 
     def _is_wanted(self, placed: Pod) -> bool:
         planned = self._cluster.holds.queued.get(placed.uid) or self._seats.get(placed.uid)
-        return planned is not None and planned.node == placed.node
+        return planned is not None and planned.node == placed.node and not self._hard_spread.counts(placed)
 
     def _wake_if_short(self, scheduler: str) -> None:
         planned, waiting = len(self._planner.choices), len(self._intake.queues[scheduler])
@@ -216,7 +230,8 @@ class PlanAhead:
 
     def _count(self, pod: Pod, outcome: str) -> None:
         self._around.metrics.nominations.labels(outcome).inc()
-        self._uptake_of(pod.scheduler).record(followed=outcome == "followed")
+        if outcome != "withdrawn":  # which says nothing about kube-scheduler
+            self._uptake_of(pod.scheduler).record(followed=outcome == "followed")
 
     def _failed(self, pod: Pod, error: ApiError) -> None:
         self._count(pod, "failed")

@@ -4,7 +4,7 @@ import pytest
 
 from tests.e2e.plan_ahead.support import LOW, POLITE, URGENT, trainers
 from tests.harness.api import path_of
-from tests.harness.builders import gpu_node, gpu_nodes, pod
+from tests.harness.builders import filling, gang, gpu_node, gpu_nodes, pod, spread_constraint
 from tests.harness.cluster import NUDGED
 from tests.harness.waiting import wait_until
 
@@ -99,3 +99,20 @@ def test_an_urgent_pod_in_the_middle_of_a_burst_goes_ahead_of_the_nominated_ones
     order = [each["involvedObject"]["name"] for each in sorted(events, key=lambda each: each["eventTime"])]
     assert order.index("urgent") < asked_about + 40  # its watch takes a moment, and binds end out of order
     assert failures_of(cluster, "urgent") == []
+
+
+@pytest.mark.parametrize("as_gang", [False, True])
+def test_pods_with_a_hard_zone_spread_are_never_refused_and_evict_nobody(start, as_gang):
+    nodes = [gpu_node(f"gpu-{n}", zone=f"zone-{n % 3}") for n in range(9)]
+    cluster = start(*nodes, *filling(["gpu-6", "gpu-7", "gpu-8"], **LOW))
+    cluster.start_ready_scheduler()
+    spread = {"topologySpreadConstraints": [spread_constraint({"job-name": "p"})]}
+    pods = gang("p", 36, gpus=1, **spread) if as_gang else trainers(36, labels={"job-name": "p"}, **spread)
+
+    with cluster.scheduler_held_up():
+        cluster.queue(*pods, *([] if as_gang else [pod("unspread", gpus=1)]))
+        cluster.wait_nominated(0 if as_gang else 1)
+
+    cluster.wait_whole("p", 36)
+    assert (len(cluster.living("gpu")), cluster.extender.metric("nominations_total")) == (24, not as_gang)
+    assert as_gang or cluster.api.list("Event", fieldSelector="reason=FailedScheduling") == []

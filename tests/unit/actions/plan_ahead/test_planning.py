@@ -8,16 +8,19 @@ from extender.kube.api import ApiError, NoAnswer
 from extender.model.policy import Policy
 from tests.harness.builders import (
     HOSTNAME,
+    WEB,
     annotations,
     gang,
     gpu_node,
     gpu_nodes,
     mounting,
     pod,
+    spread_constraint,
     terminating,
 )
 from tests.harness.in_process.plan_ahead import InProcessPlanAhead
 
+SOFT = {"whenUnsatisfiable": "ScheduleAnyway"}
 TRIED = {"conditions": [{"type": "PodScheduled", "status": "False", "reason": "Unschedulable"}]}
 
 
@@ -235,3 +238,37 @@ def test_nothing_stays_nominated_while_the_cache_is_stale():
     extender.service.cache.stale = True
 
     assert extender.wait().nominations() == {}
+
+
+def test_a_pod_that_a_waiting_pods_hard_spread_counts_is_planned_but_not_nominated():
+    counted, other = pod("counted", gpus=1, labels=WEB), pod("other", gpus=1)
+    soft = pod("soft", gpus=1, topologySpreadConstraints=[spread_constraint(WEB) | SOFT])
+    extender = planning(gpu_node("a", zone="z"), counted, other, soft)
+    assert list(extender.nominations()) == ["counted", "other", "soft"]
+
+    extender.add(pod("hard", gpus=1, labels=WEB, topologySpreadConstraints=[spread_constraint(WEB)]))
+    assert (list(extender.wait().nominations()), len(extender.queued())) == (["other", "soft"], 4)
+
+    extender.end("hard")
+    assert "counted" in extender.wait().nominations()
+
+
+def test_room_is_not_nominated_just_after_its_pods_were_named_as_victims():
+    extender = planning(gpu_node("a"), pod("low", gpus=8, node="a", priority=-1))
+    extender.preempt(pod("unseen", gpus=8), {"a": ["low"]})
+    extender.end("low")
+
+    extender.add(pod("p", gpus=8))
+
+    assert extender.wait().nominations() == {}
+    assert extender.wait(4).nominations() == {"p": "a"}
+
+
+def test_a_gang_does_not_take_a_node_that_we_have_nominated_for_one_that_kube_scheduler_refuses():
+    running = pod("low", gpus=8, node="c", priority=-1)
+    extender = planning(*gpu_nodes("abc"), running, pod("p", gpus=1, nodeSelector={HOSTNAME: "b"}))
+    extender.add(*gang("g", 2))
+
+    extender.offered("g-0", ["a"])
+
+    assert sorted(extender.wait(0.1).planned().values()) == ["a", "b"]
