@@ -34,7 +34,9 @@ _HELD_UP_SECONDS = 0.25
 _CYCLE_SECONDS = 1.0
 # Victims can be gone before our watch shows whom their room is for.
 _PREEMPTION_SECONDS = 2.0
-_SPENT_SECONDS = 0.02  # between two removals of a spent nomination
+# Spent nominations are removed a few at a time, and at most 50 a second.
+_REMOVERS = 5
+_REMOVER_SECONDS = 0.1
 _WAKE_SECONDS = 0.5  # for our watch to show who has failed, and for kube-scheduler's to show the room
 _SHUTDOWN_SECONDS = 2.0
 
@@ -129,7 +131,8 @@ class PlanAhead:
 
     async def run(self) -> None:
         async with asyncio.TaskGroup() as tasks:
-            tasks.create_task(self._remove_spent())
+            for _ in range(_REMOVERS):
+                tasks.create_task(self._remove_spent())
             tasks.create_task(self._wake_failed_pods())
             while True:
                 self._wake.clear()
@@ -248,7 +251,7 @@ class PlanAhead:
     async def _remove_spent(self) -> None:
         while True:
             was_one = await self._nominator.remove_one_spent()
-            await asyncio.sleep(_SPENT_SECONDS if was_one else _ROUND_SECONDS)
+            await asyncio.sleep(_REMOVER_SECONDS if was_one else 1)
 
 
 def _has_gpu_resource(pod_info: PodInfo) -> bool:
