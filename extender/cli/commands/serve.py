@@ -5,12 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Literal
 
-from extender.cli.options import (
-    LiveKubeconfig,
-    SharedGpus,
-    WatchTimeout,
-    option,
-)
+from extender.cli.options import LiveKubeconfig, SharedGpus, WatchTimeout, option
 from extender.model import defaults
 from extender.model.defaults import DEFAULT_PROFILE
 from extender.model.errors import InvalidInput, excerpt

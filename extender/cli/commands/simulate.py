@@ -3,9 +3,7 @@
 from pathlib import Path
 from typing import Annotated
 
-from extender.cli.options import (
-    option,
-)
+from extender.cli.options import option
 from extender.model import defaults
 from extender.model.errors import InvalidInput
 
