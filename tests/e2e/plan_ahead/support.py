@@ -1,5 +1,6 @@
 """A cluster whose kube-scheduler can be held up, so that pods queue and are nominated."""
 
+import os
 import signal
 from contextlib import contextmanager
 
@@ -41,6 +42,8 @@ class PlanningCluster(JobsCluster):
     def scheduler_held_up(self):
         self.scheduler.signal(signal.SIGSTOP)
         try:
+            # On a busy machine its threads run on for a moment, and could take the first pod.
+            wait_until(lambda: os.waitpid(self.scheduler.pid, os.WUNTRACED | os.WNOHANG)[0], "it to stop")
             yield
         finally:
             self.scheduler.signal(signal.SIGCONT)
