@@ -50,16 +50,17 @@ class Planner:
     def unplanned(self, head: list[QueuedPod]) -> list[QueuedPod]:
         """A gang's plan has reserved the room of its members."""
         holds = self._cluster.holds
-        is_open = (
-            not (e.fits_nowhere or e.pod.uid in holds.queued or e.pod.uid in holds.planned) for e in head
-        )
-        return [each for each, wanted in zip(head, is_open, strict=True) if wanted]
+        return [
+            each
+            for each in head
+            if not (each.fits_nowhere or each.pod.uid in holds.queued or each.pod.uid in holds.planned)
+        ]
 
     def extend(self, lines: Iterable[list[QueuedPod]]) -> bool:
         """Plans for one slice of time. Whether that was too short."""
         cluster, until = self._cluster, time.perf_counter() + SLICE_SECONDS
         cluster.expire_expected()
-        cycle = Cycle(replace(self._engine, counts_expected=True))
+        cycle = self._cycle()
         with cluster.what_if() as what_if:
             self._recheck(cycle, what_if, until)
             for line in lines:
@@ -76,12 +77,16 @@ class Planner:
         if not ((planned := cluster.holds.queued_against(pod_info.pod)) and self._may_plan(pod_info)):
             return None
         cluster.drop_expected(pod_info.pod.uid)
-        cycle, slots = Cycle(replace(self._engine, counts_expected=True)), cluster.nodes.slots_of(names)
+        cycle, slots = self._cycle(), cluster.nodes.slots_of(names)
         if not has_opinion(cycle.engine.state(pod_info, slots)):
             return None
         with cluster.what_if(beside=planned):
             passing = slots[cycle.filter(pod_info, cycle.ahead_of([pod_info]), slots).passing]
             return cycle.engine.best_node(pod_info, passing) if len(passing) else None
+
+    def _cycle(self) -> Cycle:
+        """Made afresh, since a copy of the engine would keep a policy that has been replaced."""
+        return Cycle(replace(self._engine, counts_expected=True))
 
     def _recheck(self, cycle: Cycle, what_if: Transaction, until: float) -> None:
         now = self._cluster.clock()

@@ -15,7 +15,6 @@ from extender.cli.options import (
     namespace_and_name,
     option,
 )
-from extender.model.defaults import DEFAULT_PROFILE
 from extender.model.errors import InvalidInput, excerpt
 
 
@@ -100,7 +99,6 @@ def doctor(
         scheduler_config=scheduler_config,
         certs=certs,
         ops_url=ops_url,
-        default_profile=DEFAULT_PROFILE,
     )
     report(given, as_json)
 

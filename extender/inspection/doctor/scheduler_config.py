@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 from pydantic import ConfigDict, Field, field_validator
 
 from extender.inspection.doctor.findings import Finding
+from extender.model import defaults
 from extender.model.errors import InvalidInput, located
 from extender.model.gpu.shares import MEMORY
 from extender.model.parsing.documents import decode_text, parse_documents
@@ -18,7 +19,6 @@ from extender.placement.diagnostics import listed
 
 _API_VERSION = "kubescheduler.config.k8s.io/v1"
 _KIND = "KubeSchedulerConfiguration"
-_RECOMMENDED_WEIGHT = 100  # what `scheduler-config` prints
 # One of our ten levels is worth 10 x weight. Up to this, a single stock score can outvote a level.
 _OUTVOTED_WEIGHT = 10
 _REPRINT = "`kube-extender scheduler-config` prints a working one"
@@ -197,12 +197,12 @@ def _scores(config: Config, entry: ExtenderEntry) -> Iterator[Finding]:
         yield Finding(
             "fault", "prioritize is never called, so nothing is packed", "set prioritizeVerb: prioritize"
         )
-    elif entry.weight < _RECOMMENDED_WEIGHT:
+    elif entry.weight < defaults.WEIGHT:
         text = f"with weight {entry.weight}, kube-scheduler's own scores can outvote the packing"
         yield Finding(
             "fault" if entry.weight <= _OUTVOTED_WEIGHT else "warning",
             text,
-            f"set weight: {_RECOMMENDED_WEIGHT}",
+            f"set weight: {defaults.WEIGHT}",
         )
     if config.percentage_of_nodes_to_score != 100:
         text = "beyond 100 nodes the extender sees only a sample, which scatters pods"

@@ -20,6 +20,7 @@ from extender.kube.client import KubeClient
 from extender.kube.kinds import PODS, MirroredKind
 from extender.kube.read_once import connected, read_cluster
 from extender.kube.snapshot import Snapshot
+from extender.model.defaults import DEFAULT_PROFILE
 from extender.model.errors import InvalidInput
 from extender.model.parsing.documents import Json, decode_text, parse_documents, read_file
 from extender.model.parsing.validation import validated
@@ -42,7 +43,6 @@ class Given:
     scheduler_config: Path | None
     certs: Path | None
     ops_url: str | None
-    default_profile: str  # what `serve` takes without --behind-scheduler
 
 
 async def examine(given: Given) -> dict[str, list[Finding]]:
@@ -143,7 +143,7 @@ class _Visit:
         )
         if self._release:
             # A variable holds several names, with spaces between them.
-            behind = " ".join(self._flag("--behind-scheduler")).split() or [self._given.default_profile]
+            behind = " ".join(self._flag("--behind-scheduler")).split() or [DEFAULT_PROFILE]
             setting = setting._replace(
                 own_scheduler=self._release.pod_spec.get("schedulerName"),
                 behind_schedulers=tuple(behind),

@@ -9,6 +9,7 @@ from tests.harness.builders import pod
 from tests.harness.waiting import wait_until
 
 FLAGS = (*BEHIND, "--plan-ahead")
+SETTLE_SECONDS = 1.5  # several times what a nomination takes
 URGENT, LOW = {"priorityClassName": "ahead-urgent"}, {"priorityClassName": "ahead-low"}
 POLITE = {"priorityClassName": "ahead-polite"}  # the usual priority, but it never preempts
 

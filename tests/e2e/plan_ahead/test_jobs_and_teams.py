@@ -6,11 +6,9 @@ from collections import Counter
 import pytest
 
 from tests.e2e.jobs.support import HOLD_SOON
-from tests.e2e.plan_ahead.support import trainers
+from tests.e2e.plan_ahead.support import SETTLE_SECONDS, trainers
 from tests.harness.builders import gang, gpu_nodes, pod
 from tests.harness.dra_clusters import claimant, definitions, dra_nodes
-
-SETTLE_SECONDS = 1.5
 
 
 def test_members_are_nominated_only_once_their_whole_gang_has_room(start):

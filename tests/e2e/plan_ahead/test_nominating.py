@@ -7,12 +7,11 @@ import pytest
 
 from extender.actions.plan_ahead.scheduler_queue import WINDOW
 from tests.e2e.jobs.support import BEHIND
-from tests.e2e.plan_ahead.support import FLAGS, trainers
+from tests.e2e.plan_ahead.support import FLAGS, SETTLE_SECONDS, trainers
 from tests.harness.builders import HOSTNAME, REQUIRED, gpu_node, gpu_nodes, pod
 from tests.harness.waiting import wait_until
 
 NODES = [f"gpu-{n:02}" for n in range(50)]
-SETTLE_SECONDS = 1.5  # several times what a nomination takes
 
 
 def test_a_burst_follows_its_nominations_and_is_packed_as_without_them(start):
