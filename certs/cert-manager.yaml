@@ -36,6 +36,7 @@ spec:
     - kube-extender.kube-extender.svc.cluster.local
     - kube-extender.kube-extender
     - kube-extender
+    - kube-extender-webhook.kube-extender.svc
     - localhost
   ipAddresses: [127.0.0.1]
   usages: [digital signature, server auth]

@@ -22,6 +22,7 @@ kube-extender certs --out "$out" \
   --host "$service" \
   --host "$service.$namespace" \
   --host "$service.$namespace.svc" \
+  --host "$service-webhook.$namespace.svc" \
   --host "$service.$namespace.svc.cluster.local" >&2
 
 if [ -t 1 ]; then

@@ -34,6 +34,24 @@ policy: {}
 # with kubeadm. The extender plans for their waiting jobs before it is asked about them.
 behindSchedulers: []
 
+# Send GPU pods and the rest of their gangs to our scheduler, with no edit to a workload. See docs/webhook.md.
+webhook:
+  enabled: false
+  # Where it acts. Give one of these three. kube-system and the release's own pods are always left out.
+  namespaces: []
+  namespaceSelector: {}
+  allNamespaces: false
+  # Default: scheduler.name, or else builtInScheduler.name.
+  schedulerName: ""
+  # On a private GKE cluster, the control plane can reach only 10250 and 443 unless you open another.
+  port: 10250
+  # After this long the pod is created without us, and stays on the default scheduler.
+  timeoutSeconds: 3
+  # For tls.source existingSecret: the CA as PEM. Default: ca.crt of the Secret, which `helm template` cannot see.
+  caBundle: ""
+  # For the MutatingWebhookConfiguration, such as cert-manager.io/inject-ca-from in place of caBundle.
+  annotations: {}
+
 # Evict lower priorities for `gangs` (see docs/jobs.md), for the DRA devices of a pod's `claims`, or for `shares`
 # of a card (needs sharedGpus.enabled). With `teams`, evict borrowers so that a team gets its guarantee back
 # (see docs/teams.md). Grants the rights to evict any pod and to patch nodes.
@@ -224,6 +242,8 @@ monitoring:
     noCallsSeconds: 21600
     latencySeconds: 0.25
     certificateDays: 14
+    # Where your people read docs/runbook.md. Each alert links to its own entry there.
+    runbookUrl: docs/runbook.md
   # A ConfigMap for Grafana's dashboard sidecar.
   dashboard:
     enabled: false

@@ -12,6 +12,7 @@ from extender.cli.commands import install, rebalance, serve, simulate, tools
 from extender.model.errors import InvalidInput
 
 TOOLS = (tools.explain, tools.top, tools.doctor, tools.snapshot, tools.schedule, rebalance.rebalance)
+_GLOBAL_FLAGS = ("--kubeconfig", "--context", "--namespace", "-n")
 
 
 def version() -> None:
@@ -27,6 +28,7 @@ def program(*commands: Callable[..., None], summary: str, completes: bool = Fals
         add_completion=completes,
         pretty_exceptions_enable=False,
         rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"]},
     )
     for command in (*commands, version):
         group.command(short_help=command.__doc__)(command)
@@ -69,9 +71,23 @@ def main() -> None:
 
 def run(commands: typer.Typer, name: str) -> None:
     try:
-        commands(prog_name=name)
+        commands(_command_first(commands, sys.argv[1:]), prog_name=name)
     except InvalidInput as error:
         from extender.cli.terminal import printable
 
         typer.echo("\n".join(map(printable, f"{name}: {error}".split("\n"))), err=True)
         sys.exit(2)
+
+
+def _command_first(commands: typer.Typer, words: list[str]) -> list[str]:
+    """kubectl takes flags before the command too, as in `--context prod top`."""
+    names = {
+        each.callback.__name__.replace("_", "-") for each in commands.registered_commands if each.callback
+    }
+    for position, word in enumerate(words):
+        is_a_value = position and words[position - 1] in _GLOBAL_FLAGS
+        if word in names and not is_a_value:
+            return [word, *words[:position], *words[position + 1 :]]
+        if not (is_a_value or word.partition("=")[0] in (*_GLOBAL_FLAGS, "-A")):
+            break
+    return words

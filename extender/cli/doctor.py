@@ -6,18 +6,21 @@ from collections import Counter
 import typer
 from rich.text import Text
 
-from extender.cli.terminal import columns, plain, print_json, show
+from extender.cli.options import Format
+from extender.cli.progress import reading
+from extender.cli.terminal import columns, plain, print_data, show
 from extender.inspection.doctor.findings import Finding
-from extender.inspection.doctor.visit import Given, examine
+from extender.inspection.doctor.given import Given
+from extender.inspection.doctor.visit import examine
 
 _COLOURS = {"ok": "green", "warning": "yellow", "fault": "bold red", "unchecked": "dim"}
 
 
-def report(given: Given, as_json: bool) -> None:
-    checks = asyncio.run(examine(given))
+def report(given: Given, form: Format) -> None:
+    checks = asyncio.run(examine(given, reading))
     counts = Counter(finding.status for findings in checks.values() for finding in findings)
-    if as_json:
-        print_json({"checks": checks})
+    if form != "text":
+        print_data({"checks": checks}, form)
     else:
         summary = (
             f"{counts['fault']} fault(s), {counts['warning']} warning(s), {counts['unchecked']} unchecked"

@@ -1,84 +1,141 @@
 """The `explain` command."""
 
-from pathlib import Path
+from collections.abc import Iterable
+from typing import NamedTuple
 
-from extender.cli.explanation_view import render
-from extender.cli.manifests import read_manifests
-from extender.cli.options import Source
-from extender.cli.sources import Pending, look, offline_engine
-from extender.cli.terminal import print_json, show
+from extender.cli.explanation_view import render, render_causes, render_members
+from extender.cli.manifests import Manifests
+from extender.cli.options import Format, Source
+from extender.cli.sources import Look, look
+from extender.cli.terminal import print_data, show
 from extender.cluster.devices.updates import end_pod
-from extender.inspection import explanation
-from extender.inspection.explanation import Explanation
+from extender.inspection.causes import causes_of
+from extender.inspection.explanation import Explanation, explain
+from extender.inspection.subjects import Subject, find_subject, is_a_namespace, kind_named
+from extender.inspection.what_if.new_pods import NewPods
 from extender.kube.kinds import PODS, MirroredKind
 from extender.model.errors import InvalidInput, excerpt
 from extender.model.parsing.documents import Json
 from extender.model.pod.info import PodInfo, read_pod_info
-from extender.model.pod.record import CONTROLLER, namespace_of, read_pod, scheduler_of
+from extender.model.pod.record import CONTROLLER, scheduler_of
 from extender.placement.admission.gangs import gang_key
 from extender.placement.engine import Engine
 from extender.placement.queueing.line import owner_of
 from extender.placement.queueing.preview import hold_as_a_server_would, statuses_of
 
 
-def explain_pods(
-    source: Source, pod: str | None, files: list[Path] | None, namespace: str, best: int, as_json: bool
-) -> None:
-    if bool(pod) == bool(files):
-        raise InvalidInput("give either NAMESPACE/POD or -f FILE")
-    engine, named = offline_engine(source.config, source.shared_gpus), []
-    wanted = pod if not pod or "/" in pod else f"{namespace}/{pod}"
+class Wanted(NamedTuple):
+    words: list[str]  # NAME, NAMESPACE/POD, KIND/NAME, or KIND and NAME
+    namespace: str  # empty unless it was given
+    anywhere: bool
 
-    def find(kind: MirroredKind, raw: Json) -> None:
-        if kind is PODS and f"{namespace_of(raw['metadata'])}/{raw['metadata']['name']}" == wanted:
-            named.append(raw)
 
-    pending = look(engine.cluster, source, find).pending
-    if files:
-        workloads = _by_workload(engine, read_manifests(files, engine.cluster))
-    elif named and not read_pod(named[-1]).finished:
-        workloads = [_with_gang(engine, named[-1], pending)]
-    else:
-        raise InvalidInput(f"there is no pod {excerpt(wanted, 320)}, or it has finished")
-    waiting = pending.read(engine.policy, {scheduler_of(pods[0]) for pods in workloads})
+def explain_waiting(source: Source, namespace: str, form: Format) -> None:
+    engine, pending, *_ = look(source)
+    waiting = pending.read(engine.policy)
     hold_as_a_server_would(engine, waiting)
-    found = [_explain(engine, pods, best, None if files else waiting) for pods in workloads]
-    if as_json:
-        print_json({"pods": found})
+    causes = causes_of(engine, (each for each in waiting if namespace in ("", each.pod.namespace)))
+    if form == "text":
+        show(*render_causes(causes, namespace))
     else:
-        show(*[part for each in found for part in ("", *render(each))][1:])
+        print_data({"waiting": causes}, form)
 
 
-def _explain(engine: Engine, pods: list[Json], best: int, waiting: list[PodInfo] | None) -> Explanation:
-    """`waiting` are the cluster's waiting pods, if these pods exist."""
-    exists = waiting is not None
-    first, spec = pods[0], pods[0].get("spec", {})
-    bound_to = spec.get("nodeName") if exists else None
-    if bound_to:
-        end_pod(engine.cluster, read_pod(first).uid)
-        pods = [first | {"spec": spec | {"nodeName": ""}}]
-    members = [read_pod_info(raw, engine.policy) for raw in pods]
-    found = explanation.explain(engine, members, best)
-    found.bound_to = bound_to
-    if waiting and not bound_to:
-        line = statuses_of(engine, waiting)
-        found.job = next((status for job, status in line if job.owner == owner_of(members[0])), None)
-    if exists and not bound_to and found.fitting and not found.blocked:
-        found.notes.append("other waiting pods may get the room first; `schedule` places them all")
-        found.notes.append(f"if it stays Pending, check {scheduler_of(first)} and run `doctor`")
+def explain_manifests(source: Source, manifests: Manifests, best: int, form: Format) -> None:
+    seen = look(source, manifests=manifests)
+    engine = seen.engine
+    tried = {raw["metadata"]["uid"]: (made, raw) for made in seen.new_pods for raw in made.groups[0]}
+    schedulers = {scheduler_of(raw) for _, raw in tried.values()}
+    hold_as_a_server_would(engine, seen.pending.read(engine.policy, schedulers))
+    found = []
+    for members in _by_workload(read_pod_info(raw, engine.policy) for _, raw in tried.values()):
+        sources = {id(made): made for made, _ in (tried[each.pod.uid] for each in members)}
+        found.append(_as_admitted(explain(engine, members, best), members, list(sources.values())))
+    _print(found, form)
+
+
+def explain_named(source: Source, wanted: Wanted, best: int, form: Format) -> None:
+    name, same_name = wanted.words[-1].rpartition("/")[2], {}
+
+    def keep(kind: MirroredKind, raw: Json) -> None:
+        """The cluster keeps too little of a pod that runs to place it again."""
+        if kind is PODS and raw["metadata"]["name"] == name:
+            same_name[PODS.key(raw["metadata"])] = raw
+
+    seen = look(source, keep)
+    engine, subject = seen.engine, _subject(seen, wanted)
+    waiting = seen.pending.read(engine.policy, {pod.scheduler for pod in subject.pods})
+    hold_as_a_server_would(engine, waiting)
+    pod = subject.pods[0]
+    if subject.is_one_pod and (pod.node or pod.terminating):
+        _print([_placed_again(engine, same_name[pod.uid], best)], form)
+        return
+    uids = {each.uid for each in subject.pods}
+    members = [each for each in waiting if each.pod.uid in uids]
+    if subject.is_one_pod:
+        fellows = {each.uid for each in engine.cluster.jobs[gang_key(members[0])].waiting} - uids
+        members += [each for each in waiting if each.pod.uid in fellows]
+    found = [_explain_waiting(engine, each, waiting, best) for each in _by_workload(members)]
+    _print(found, form, None if subject.is_one_pod else subject)
+
+
+def _subject(seen: Look, wanted: Wanted) -> Subject:
+    cluster, words = seen.engine.cluster, "/".join(wanted.words).split("/")
+    if len(words) > 3 or not all(words):
+        raise InvalidInput(f"{excerpt(' '.join(wanted.words))} must be POD, NAMESPACE/POD or KIND/NAME")
+    *before, name = words
+    if len(before) == 2:  # the way to name a job where a namespace is called `job`
+        return find_subject(cluster, before[1], name, before[:1])
+    word = before[0] if before else ""
+    if word and len(wanted.words) == 1 and (is_a_namespace(cluster, word) or not kind_named(word)):
+        return find_subject(cluster, "", name, [word])
+    namespaces = [wanted.namespace] if wanted.namespace else [seen.namespace, "default"]
+    return find_subject(cluster, word, name, None if wanted.anywhere else namespaces)
+
+
+def _placed_again(engine: Engine, raw: Json, best: int) -> Explanation:
+    spec = raw.get("spec", {})
+    end_pod(engine.cluster, str(PODS.key(raw["metadata"])))
+    found = explain(engine, [read_pod_info(raw | {"spec": spec | {"nodeName": ""}}, engine.policy)], best)
+    found.bound_to = spec.get("nodeName")
     return found
 
 
-def _by_workload(engine: Engine, pods: list[Json]) -> list[list[Json]]:
-    workloads: dict[object, list[Json]] = {}
-    for raw in pods:
-        pod_info = read_pod_info(raw, engine.policy)
-        owner = pod_info.pod.namespace, pod_info.pod.labels.get(CONTROLLER, pod_info.pod.uid)
-        workloads.setdefault(gang_key(pod_info) or owner, []).append(raw)
+def _explain_waiting(
+    engine: Engine, members: list[PodInfo], waiting: list[PodInfo], best: int
+) -> Explanation:
+    found, line = explain(engine, members, best), statuses_of(engine, waiting)
+    found.job = next((status for job, status in line if job.owner == owner_of(members[0])), None)
+    if found.fitting and not found.blocked:
+        found.notes.append("other waiting pods may get the room first; `schedule` places them all")
+        found.notes.append(f"if it stays Pending, check {members[0].pod.scheduler} and run `doctor`")
+    return found
+
+
+def _as_admitted(found: Explanation, members: list[PodInfo], sources: list[NewPods]) -> Explanation:
+    for made in sources:
+        found.notes += [note for note in made.notes if note not in found.notes]
+        if len(made.groups) > 1:
+            found.notes.append(
+                f"this is the first of {len(made.groups):,} groups; `schedule` places them all"
+            )
+        if refusal := next(filter(None, (made.refusals.get(each.pod.uid) for each in members)), None):
+            found.blocked, found.node, found.victims, found.replicas_fitting = refusal, None, [], 0
+    return found
+
+
+def _by_workload(pods: Iterable[PodInfo]) -> list[list[PodInfo]]:
+    workloads: dict[object, list[PodInfo]] = {}
+    for each in pods:
+        owner = each.pod.namespace, each.pod.labels.get(CONTROLLER, each.pod.uid)
+        workloads.setdefault(gang_key(each) or owner, []).append(each)
     return list(workloads.values())
 
 
-def _with_gang(engine: Engine, pod: Json, pending: Pending) -> list[Json]:
-    pod_info = read_pod_info(pod, engine.policy)
-    others = (each.uid for each in engine.cluster.jobs[gang_key(pod_info)].waiting)
-    return [pod, *(pending.pods[uid] for uid in others if uid != pod_info.pod.uid)]
+def _print(found: list[Explanation], form: Format, job: Subject | None = None) -> None:
+    if form == "text":
+        sections = [*([render_members(job)] if job else []), *map(render, found)]
+        show(*[part for section in sections for part in ("", *section)][1:])
+        return
+    members = [{"pod": pod.full_name, "node": pod.node or None} for pod in job.pods] if job else []
+    print_data({"pods": found} | ({"job": job.name, "members": members} if job else {}), form)

@@ -7,7 +7,9 @@ from rich.table import Table
 from rich.text import Text
 
 from extender.cli.terminal import columns, plain
+from extender.inspection.causes import Cause
 from extender.inspection.explanation import Explanation, Group, Obstacle, Ranked
+from extender.inspection.subjects import Subject
 from extender.placement.diagnostics import listed
 
 
@@ -34,6 +36,26 @@ def render(found: Explanation) -> Iterator[RenderableType]:
         yield ""
     yield from (plain(f"Not evaluated: {each}", "yellow") for each in found.not_evaluated)
     yield from (plain(f"Note: {each}", "dim") for each in found.notes)
+
+
+def render_members(job: Subject) -> Iterator[RenderableType]:
+    placed = [pod.node for pod in job.pods if pod.node]
+    where = f", on {listed(sorted(placed))}" if placed else ""
+    rest = f" {waiting:,} wait." if (waiting := len(job.pods) - len(placed)) else ""
+    yield plain(f"{job.name}: {len(placed):,} of its {len(job.pods):,} pods are placed{where}.{rest}", "bold")
+
+
+def render_causes(causes: list[Cause], namespace: str) -> Iterator[RenderableType]:
+    if not causes:
+        yield plain(f"No pod waits in {namespace}." if namespace else "No pod waits.")
+        return
+    table = columns("PODS", "GPUS", "WAITING BECAUSE", right=[0, 1])
+    for each in causes:
+        lines = [plain(each.cause, "bold"), plain(listed(each.pods))]
+        lines += [plain(f"{each.example}: {each.detail}", "dim")] if each.detail else []
+        lines += [plain(f"fix: {each.fix}", "green")] if each.fix else []
+        table.add_row(f"{len(each.pods):,}", f"{each.gpus:,}", Text("\n").join(lines))
+    yield from (table, "", plain("For more on one of them: explain NAMESPACE/POD", "dim"))
 
 
 def _headline(found: Explanation) -> Text:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal, TypeAlias
 
 import typer
 
@@ -22,17 +22,51 @@ def namespace_and_name(flag: str, text: str) -> tuple[str, str]:
     return namespace, name
 
 
-LiveKubeconfig = Annotated[
-    Path | None, option("--kubeconfig", "The cluster. Default: in-cluster, then $KUBECONFIG.")
+def _contexts(ctx: typer.Context) -> list[str]:
+    """For shell completion, which must stay silent about a broken file."""
+    from extender.kube.kubeconfig import Kubeconfig, ambient_source
+
+    try:
+        return Kubeconfig(str(ctx.params.get("kubeconfig") or ambient_source())).context_names()
+    except (InvalidInput, OSError):
+        return []
+
+
+_KUBECONFIG_ORDER = "Default: in-cluster, then $KUBECONFIG or ~/.kube/config."
+LiveKubeconfig = Annotated[Path | None, option("--kubeconfig", f"The cluster. {_KUBECONFIG_ORDER}")]
+KubeContext = Annotated[
+    str,
+    option(
+        "--context", "The kubeconfig's context.", show_default="its current one", autocompletion=_contexts
+    ),
 ]
 WatchTimeout = Annotated[
     int, option("--watch-timeout", "Seconds after which each watch is renewed.", min=1, max=3600)
 ]
 SharedGpus = Annotated[bool, option("--shared-gpus", "Share cards on nodes that run HAMi's device plugin.")]
 SnapshotFile = Annotated[Path | None, option("--snapshot", "A saved cluster.")]
-Kubeconfig = Annotated[Path | None, option("--kubeconfig", "A live cluster, which is only read.")]
-PolicyFile = Annotated[Path | None, option("--config", "The policy file.")]
-AsJson = Annotated[bool, option("--json", "Print JSON.")]
+Kubeconfig = Annotated[
+    Path | None, option("--kubeconfig", f"A live cluster, which is only read. {_KUBECONFIG_ORDER}")
+]
+PolicyFile = Annotated[
+    Path | None, option("--config", "The policy file.", show_default="the installed release's")
+]
+ReleaseName = Annotated[str, option("--release", "The Helm release, if there are several: [NAMESPACE/]NAME.")]
+NoRelease = Annotated[bool, option("--no-release", "Take no policy or flag from an installed release.")]
+Files = Annotated[
+    list[Path] | None,
+    typer.Option("--filename", "-f", help="Workloads to try: a file, a folder, or - for stdin. Repeatable."),
+]
+Recursive = Annotated[bool, typer.Option("--recursive", "-R", help="Read the folders within a folder too.")]
+AllNamespaces = Annotated[bool, typer.Option("--all-namespaces", "-A", help="Look in every namespace.")]
+Format: TypeAlias = Literal["text", "json", "yaml"]
+Output = Annotated[Format, typer.Option("--output", "-o", help="How to print the answer.")]
+AsJson = Annotated[bool, option("--json", "The same as -o json.")]
+
+
+def format_of(output: Format, as_json: bool) -> Format:
+    """`-o` wins, since --json may come from its variable."""
+    return "json" if as_json and output == "text" else output
 
 
 @dataclass(frozen=True)
@@ -41,9 +75,16 @@ class Source:
 
     snapshot: Path | None
     kubeconfig: Path | None
+    context: str
     config: Path | None
     shared_gpus: bool
+    release: str = ""
+    no_release: bool = False
 
     def __post_init__(self) -> None:
-        if self.snapshot and self.kubeconfig:
-            raise InvalidInput("give only one of --kubeconfig and --snapshot")
+        if self.snapshot and (self.kubeconfig or self.context):
+            raise InvalidInput(
+                f"give only one of {'--kubeconfig' if self.kubeconfig else '--context'} and --snapshot"
+            )
+        if self.release and self.no_release:
+            raise InvalidInput("give only one of --release and --no-release")

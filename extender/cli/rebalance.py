@@ -6,9 +6,11 @@ from pathlib import Path
 
 import typer
 
+from extender.cli.options import Format
 from extender.cli.plan_view import move_fields, outcome_fields, show_outcome, show_plan
+from extender.cli.progress import reading
 from extender.cli.rebalancing import RebalanceSettings, Repetition, run_once, run_until_signalled
-from extender.cli.terminal import print_json, printable
+from extender.cli.terminal import print_data, warn
 from extender.kube.snapshot import Snapshot
 from extender.model.errors import InvalidInput, located
 from extender.model.parsing.times import seconds_in
@@ -27,20 +29,21 @@ def rebalance_repeatedly(settings: RebalanceSettings, every: Repetition) -> None
 
 
 def rebalance_once(
-    settings: RebalanceSettings, policy_file: Path, snapshot: Path | None, as_json: bool
+    settings: RebalanceSettings, policy_file: Path, snapshot: Path | None, form: Format
 ) -> None:
     for warning in settings.policy.warnings:
-        typer.echo(printable(f"warning: {policy_file}: {warning}"), err=True)
+        warn(f"{policy_file}: {warning}")
     configure_logging("warning")
-    show = _ignore if as_json else partial(show_plan, applies=settings.applies)
+    as_data = form != "text"
+    show = _ignore if as_data else partial(show_plan, applies=settings.applies)
     outcomes: list[MoveResult] = []
     if snapshot:
         show(plan := _plan_for(snapshot, settings))
     else:
-        plan, outcomes = asyncio.run(run_once(settings, show, _ignore if as_json else show_outcome))
-    if as_json:
+        plan, outcomes = asyncio.run(run_once(settings, show, _ignore if as_data else show_outcome))
+    if as_data:
         moves = map(outcome_fields, outcomes) if settings.applies else map(move_fields, plan.moves)
-        print_json({"moves": list(moves), "notes": plan.notes})
+        print_data({"moves": list(moves), "notes": plan.notes}, form)
     if any(outcome.result not in ("moved", "skipped") for outcome in outcomes):
         raise typer.Exit(1)
 
@@ -48,14 +51,15 @@ def rebalance_once(
 def _plan_for(snapshot: Path, settings: RebalanceSettings) -> Plan:
     engine = settings.engine
     census = Census(engine.cluster)
-    Snapshot(snapshot, engine.cluster, census.witness)
+    with reading(engine.cluster):
+        Snapshot(snapshot, engine.cluster, census.witness)
     scheduling = Scheduling(engine.policy, settings.schedulers, engine.cluster.catalog.claims.listed)
     with located(snapshot):
         return plan_round(census.survey(), settings.policy, scheduling)
 
 
 def _ignore(_: object) -> None:
-    """With --json, everything is printed at the end."""
+    """With -o json, everything is printed at the end."""
 
 
 def duration(flag: str, text: str) -> float:

@@ -16,6 +16,7 @@ from extender.actions.leadership import Alone, Leadership, LeaseHolder
 from extender.actions.waiting import comes_true
 from extender.cli.background import Loop, in_background, until_signalled
 from extender.cli.plan_view import move_fields, outcome_fields
+from extender.cli.progress import reading
 from extender.kube.api import ApiError
 from extender.kube.cache import LiveCache
 from extender.kube.kinds import BUDGETS, NODES, PODS
@@ -53,6 +54,7 @@ class Repetition(NamedTuple):
 class RebalanceSettings(RoundSettings):
     kubeconfig: Path | None
     watch_seconds: int
+    context: str = ""
 
 
 class _Live(NamedTuple):
@@ -65,8 +67,9 @@ async def run_once(
     settings: RebalanceSettings, show: Callable[[Plan], None], tell: Callable[[MoveResult], None]
 ) -> tuple[Plan, list[MoveResult]]:
     async with until_signalled(), _live(settings, Metrics(), None) as live:
-        if not await comes_true(lambda: live.cache.synced, _SYNC_SECONDS):
-            raise InvalidInput(f"could not read the cluster within {_SYNC_SECONDS} s")
+        with reading(settings.engine.cluster):
+            if not await comes_true(lambda: live.cache.synced, _SYNC_SECONDS):
+                raise InvalidInput(f"could not read the cluster within {_SYNC_SECONDS} s")
         try:
             return await live.rounds.run(show, tell)
         except ApiError as error:
@@ -105,7 +108,10 @@ async def run_until_signalled(settings: RebalanceSettings, every: Repetition) ->
 async def _live(
     settings: RebalanceSettings, metrics: Metrics, leased: Repetition | None
 ) -> AsyncIterator[_Live]:
-    async with connected(settings.kubeconfig, metrics) as client, contextlib.AsyncExitStack() as stack:
+    async with (
+        connected(settings.kubeconfig, metrics, settings.context) as client,
+        contextlib.AsyncExitStack() as stack,
+    ):
         await check_access(client, (NODES, PODS, BUDGETS))
         census = Census(cluster := settings.engine.cluster)
         cache = LiveCache(client, cluster, metrics, settings.watch_seconds, census.kinds())

@@ -10,11 +10,14 @@ import uvloop
 from extender import __version__
 from extender.cli.background import until_signalled
 from extender.cli.options import namespace_and_name
-from extender.cli.wiring import ServeSettings, running
-from extender.model.errors import InvalidInput
+from extender.cli.wiring import ServeSettings, WebhookSettings, running
+from extender.model.defaults import DEFAULT_PROFILE
+from extender.model.errors import InvalidInput, excerpt
+from extender.model.parsing.names import OBJECT_NAME
 from extender.scheduler.loop import SchedulerOptions
 from extender.scheduler.rescue import RescueSettings
 from extender.server.tls import TlsSettings
+from extender.server.webhook.routing import Route
 from extender.telemetry.logs import configure_logging
 
 log = logging.getLogger(__name__)
@@ -44,6 +47,19 @@ def scheduler_options(
     return SchedulerOptions(name, RescueSettings(rescued, namespace, lease_name), preempts)
 
 
+def webhook_settings(port: int | None, scheduler: str | None, built_in: str | None) -> WebhookSettings | None:
+    if port is None:
+        if scheduler:
+            raise InvalidInput("--webhook-scheduler has no effect without --webhook-port")
+        return None
+    # The API server would refuse every pod that we had given a name that is not valid.
+    if not OBJECT_NAME.fullmatch(name := scheduler or DEFAULT_PROFILE):
+        raise InvalidInput(
+            f"--webhook-scheduler {excerpt(name)} must be a schedulerName such as kube-extender"
+        )
+    return WebhookSettings(port, Route(name, places_claims=name != built_in))
+
+
 def tls_settings(
     certificate: Path | None, key: Path | None, client_ca: Path | None, names: tuple[str, ...], insecure: bool
 ) -> TlsSettings | None:
@@ -61,6 +77,7 @@ def tls_settings(
 async def _serve(settings: ServeSettings) -> None:
     async with until_signalled(), running(settings) as started:
         where = {"host": settings.host, "port": started.port, "ops_port": started.ops_port}
+        where |= {"webhook_port": started.webhook_port} if started.webhook_port else {}
         log.info("serving", extra={**where, "tls": bool(settings.tls), "version": __version__})
         try:
             await asyncio.Event().wait()

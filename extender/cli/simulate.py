@@ -2,9 +2,10 @@
 
 from pathlib import Path
 
+from extender.cli.options import Format
 from extender.cli.simulation_runs import progress_bar, writing
 from extender.cli.simulation_tables import print_report, print_waits
-from extender.cli.terminal import print_json
+from extender.cli.terminal import print_data
 from extender.model.errors import InvalidInput
 from extender.model.parsing.documents import Json
 from extender.model.policy import Policy
@@ -28,12 +29,12 @@ def read_policy(config: Path | None) -> Policy:
 
 
 def run_pods(
-    study: Study, churn_load: int | None, placements: Path | None, plot: Path | None, as_json: bool
+    study: Study, churn_load: int | None, placements: Path | None, plot: Path | None, form: Format
 ) -> None:
     report = {"workload": describe(study.workload), "seeds": list(study.seeds), "as_given": study.as_given}
     report |= _run_churn(study, churn_load) if churn_load else _run_fill(study, placements, plot)
-    if as_json:
-        print_json(report)
+    if form != "text":
+        print_data(report, form)
     else:
         print_report(study.caption, report)
 
@@ -81,7 +82,7 @@ def run_jobs(
     processes: int,
     placements: Path | None,
     plot: Path | None,
-    as_json: bool,
+    form: Format,
 ) -> None:
     with progress_bar() as progress:
         starts = study.run(names, processes, progress)
@@ -97,8 +98,8 @@ def run_jobs(
         "declared_durations": study.declares_durations,
         "policies": {name: summarize_waits(each) for name, each in starts.items()},
     }
-    if as_json:
-        print_json(report)
+    if form != "text":
+        print_data(report, form)
     else:
         print_waits(study.caption, report)
 

@@ -2,13 +2,15 @@
 
 import asyncio
 from collections.abc import Collection
-from pathlib import Path
 from typing import NamedTuple
 
+from extender.cli.installed import Settings, given_settings, with_installed
+from extender.cli.manifests import Manifests
 from extender.cli.options import Source
-from extender.cluster.state import Cluster
+from extender.cli.progress import reading
+from extender.inspection.what_if.new_pods import NewPods, dry_runs_of, new_pods
 from extender.kube.kinds import MirroredKind, Witness
-from extender.kube.read_once import read_cluster
+from extender.kube.read_once import connected, read_cluster
 from extender.kube.snapshot import Snapshot
 from extender.model.parsing.conforming import conform
 from extender.model.parsing.documents import Json
@@ -16,9 +18,7 @@ from extender.model.parsing.object_schema import POD
 from extender.model.pod.info import PodInfo, read_pod_info
 from extender.model.pod.record import Pod, read_pod, scheduler_of
 from extender.model.policy import Policy
-from extender.model.selectors import Selector
 from extender.placement.engine import Engine
-from extender.placement.plugin_host import load_policy
 
 
 class Pending:
@@ -42,20 +42,44 @@ class Pending:
 
 
 class Look(NamedTuple):
+    engine: Engine
     pending: Pending
     listed: list[MirroredKind]  # the kinds that are known to be complete
-
-
-def offline_engine(config: Path | None, shared_gpus: bool, pool: Selector = ()) -> Engine:
-    return Engine(
-        Cluster(pool, shared_gpus=shared_gpus), load_policy(config) if config else Policy(), offline=True
-    )
+    namespace: str  # of the kubeconfig's context
+    new_pods: list[NewPods]  # those of the manifests
 
 
 def look(
-    cluster: Cluster, source: Source, witness: Witness | None = None, finished_too: bool = False
+    source: Source,
+    witness: Witness | None = None,
+    manifests: Manifests | None = None,
+    finished_too: bool = False,
 ) -> Look:
-    cluster.pending.append(pending := Pending())
-    if source.snapshot:
-        return Look(pending, Snapshot(source.snapshot, cluster, witness).listed)
-    return Look(pending, asyncio.run(read_cluster(source.kubeconfig, cluster, witness, finished_too)))
+    settings = given_settings(source)
+    if not source.snapshot:
+        return asyncio.run(_look_live(source, settings, witness, manifests, finished_too))
+    engine = settings.engine()
+    engine.cluster.pending.append(pending := Pending())
+    workloads = manifests.workloads("default") if manifests else []
+    with reading(engine.cluster):
+        listed = Snapshot(source.snapshot, engine.cluster, witness).listed
+    if manifests:
+        manifests.add_objects(engine.cluster, "default")
+    return Look(engine, pending, listed, "default", list(new_pods(workloads, engine.cluster, {}, ())))
+
+
+async def _look_live(
+    source: Source, given: Settings, witness: Witness | None, manifests: Manifests | None, finished_too: bool
+) -> Look:
+    async with connected(source.kubeconfig, context=source.context) as client:
+        workloads = manifests.workloads(client.namespace) if manifests else []
+        settings = await with_installed(given, source, client)
+        engine = settings.engine()
+        engine.cluster.pending.append(pending := Pending())
+        with reading(engine.cluster):
+            listed = await read_cluster(client, engine.cluster, witness, finished_too)
+        dry_runs = await dry_runs_of(client, workloads)
+    if manifests:
+        manifests.add_objects(engine.cluster, client.namespace)
+    made = new_pods(workloads, engine.cluster, dry_runs, settings.schedulers)
+    return Look(engine, pending, listed, client.namespace, list(made))

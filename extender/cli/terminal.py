@@ -7,10 +7,13 @@ from collections.abc import Collection
 from dataclasses import fields
 from typing import Any
 
+import yaml
 from pydantic.alias_generators import to_camel
 from rich.console import Console, Group, RenderableType
 from rich.table import Table
 from rich.text import Text
+
+from extender.cli.options import Format
 
 
 def printable(text: str) -> str:
@@ -45,9 +48,18 @@ def columns(*headers: str, right: Collection[int] = ()) -> Table:
     return table
 
 
-def print_json(document: object, indent: int | None = 2) -> None:
+def warn(text: str, label: str = "warning") -> None:
+    print(printable(f"{label}: {text}"), file=sys.stderr)
+
+
+def print_data(document: object, form: Format, one_of_many: bool = False) -> None:
     """In ASCII, so that no control character reaches the terminal."""
-    print(json.dumps(document, indent=indent, default=_camel_case_fields), flush=True)
+    text = json.dumps(document, indent=None if one_of_many else 2, default=_camel_case_fields)
+    if form == "yaml":
+        text = yaml.dump(
+            json.loads(text), Dumper=yaml.CSafeDumper, sort_keys=False, explicit_start=one_of_many
+        )
+    print(text.rstrip("\n"), flush=True)
 
 
 def _camel_case_fields(record: Any) -> dict[str, object]:

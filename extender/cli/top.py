@@ -3,22 +3,22 @@
 import asyncio
 import contextlib
 import logging
-from collections.abc import Callable
-from pathlib import Path
+from typing import NamedTuple
 
 from rich.console import Group
 from rich.live import Live
 
 from extender.cli.gpu_map_view import render
-from extender.cli.options import Source
-from extender.cli.sources import Pending, look, offline_engine
+from extender.cli.installed import given_settings, with_installed
+from extender.cli.options import Format, Source
+from extender.cli.sources import Pending, look
 from extender.cli.teams_view import render_teams
-from extender.cli.terminal import console, plain, print_json, show
+from extender.cli.terminal import console, plain, print_data, show
 from extender.cli.waiting_jobs_view import render_jobs
 from extender.inspection.following import follow
 from extender.inspection.gpu_map import Appetite, Model, map_gpus
+from extender.kube.read_once import connected
 from extender.model.errors import InvalidInput
-from extender.model.parsing.quantity import amount_of
 from extender.placement.engine import Engine
 from extender.placement.queueing.preview import hold_as_a_server_would, statuses_of
 from extender.placement.queueing.status import JobStatus
@@ -28,49 +28,63 @@ from extender.placement.teams.standing import Standing, standings
 _STALE = "The API server has gone quiet: this may be out of date."
 
 
-def show_gpus(source: Source, watch: bool, every_node: bool, cpu: str, memory: str, as_json: bool) -> None:
-    engine = offline_engine(source.config, source.shared_gpus)
-    appetite = Appetite(amount_of("cpu", cpu), amount_of("memory", memory))
+class View(NamedTuple):
+    appetite: Appetite
+    every_row: bool
+    namespace: str  # of the waiting jobs; empty for all
+    form: Format
 
-    engine.cluster.pending.append(pending := Pending())
-
-    def survey() -> tuple[list[Model], list[Standing], list[JobStatus]]:
+    def survey(self, engine: Engine, pending: Pending) -> tuple[list[Model], list[Standing], list[JobStatus]]:
         waiting = pending.read(engine.policy)
         hold_as_a_server_would(engine, waiting)
         teams = complete(standings(engine, (each.pod for each in waiting)))
-        return map_gpus(engine, appetite), teams, [status for _, status in statuses_of(engine, waiting)]
+        jobs = [
+            status for job, status in statuses_of(engine, waiting) if self.namespace in ("", job.owner[0])
+        ]
+        return map_gpus(engine, self.appetite), teams, jobs
 
-    def frame(stale: bool) -> Group:
-        models, teams, jobs = survey()
+    def frame(self, engine: Engine, pending: Pending, stale: bool) -> Group:
+        models, teams, jobs = self.survey(engine, pending)
         warning = [plain(_STALE, "bold red")] if stale else []
         return Group(
             *warning,
-            *render(models, every_node, console().encoding),
-            *render_teams(teams, every_node),
-            *render_jobs(jobs, every_node),
+            *render(models, self.every_row, console().encoding),
+            *render_teams(teams, self.every_row),
+            *render_jobs(jobs, self.every_row),
         )
 
-    def print_frame(stale: bool) -> None:
-        if as_json:
-            models, teams, jobs = survey()
-            shown = {"stale": stale, "models": models, "waitingJobs": jobs}
-            print_json(shown | ({"teams": teams} if teams else {}), None if watch else 2)
-        else:
-            show(frame(stale), *[""] * watch)
+    def print(self, engine: Engine, pending: Pending, stale: bool = False, one_of_many: bool = False) -> None:
+        if self.form == "text":
+            show(self.frame(engine, pending, stale), *[""] * one_of_many)
+            return
+        models, teams, jobs = self.survey(engine, pending)
+        shown = {"stale": stale, "models": models, "waitingJobs": jobs}
+        print_data(shown | ({"teams": teams} if teams else {}), self.form, one_of_many)
 
+
+def show_gpus(source: Source, view: View, watch: bool) -> None:
     if not watch:
-        look(engine.cluster, source)
-        print_frame(stale=False)
+        engine, pending, *_ = look(source)
+        view.print(engine, pending)
     elif source.snapshot:
         raise InvalidInput("--watch needs a live cluster, not --snapshot")
-    elif as_json or not console().is_terminal:
-        _watch(engine, source.kubeconfig, print_frame)
     else:
+        with contextlib.suppress(KeyboardInterrupt):
+            asyncio.run(_watch(source, view))
+
+
+async def _watch(source: Source, view: View) -> None:
+    given = given_settings(source)
+    async with connected(source.kubeconfig, context=source.context) as client:
+        engine = (await with_installed(given, source, client)).engine()
+        engine.cluster.pending.append(pending := Pending())
+        logging.disable()  # retries would scribble over the map, which says so itself when it is stale
+        if view.form != "text" or not console().is_terminal:
+            await follow(client, engine.cluster, lambda stale: view.print(engine, pending, stale, True))
+            return
         with Live("Reading the cluster...", console=console(), screen=True, refresh_per_second=1) as live:
-            _watch(engine, source.kubeconfig, lambda stale: live.update(frame(stale), refresh=True))
-
-
-def _watch(engine: Engine, kubeconfig: Path | None, draw: Callable[[bool], None]) -> None:
-    logging.disable()  # retries would scribble over the map, which says so itself when it is stale
-    with contextlib.suppress(KeyboardInterrupt):
-        asyncio.run(follow(kubeconfig, engine.cluster, draw))
+            await follow(
+                client,
+                engine.cluster,
+                lambda stale: live.update(view.frame(engine, pending, stale), refresh=True),
+            )

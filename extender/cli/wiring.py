@@ -2,7 +2,7 @@
 
 import contextlib
 import uuid
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -48,6 +48,8 @@ from extender.server.ops import create_ops_app
 from extender.server.reloading import Reloader
 from extender.server.service import Service
 from extender.server.tls import ServerTls, TlsSettings
+from extender.server.webhook.app import WEBHOOK_LIMITS, create_webhook_app
+from extender.server.webhook.routing import Route
 from extender.telemetry.metrics import Metrics
 
 
@@ -58,9 +60,15 @@ class ElectionSettings(NamedTuple):
     pod_namespace: str
 
 
+class WebhookSettings(NamedTuple):
+    port: int
+    route: Route
+
+
 @dataclass(frozen=True)
 class ServeSettings:
     kubeconfig: Path | None = None
+    context: str = ""
     snapshot: Path | None = None
     no_cluster: bool = False
     host: str = defaults.HOST
@@ -71,6 +79,7 @@ class ServeSettings:
     plans_ahead: bool = False
     plan_ahead_min_nodes: int = 0
     tls: TlsSettings | None = None
+    webhook: WebhookSettings | None = None
     election: ElectionSettings | None = None
     scheduler: SchedulerOptions | None = None
     shared_gpus: bool = False
@@ -86,6 +95,7 @@ class Running(NamedTuple):
     service: Service
     port: int
     ops_port: int
+    webhook_port: int | None
 
 
 @contextlib.asynccontextmanager
@@ -99,9 +109,11 @@ async def running(settings: ServeSettings) -> AsyncIterator[Running]:
     service = Service(engine, FixedCache(), Attempts(engine.cluster.clock), Alone(), Metrics())
     service.decides = settings.decides
     tls = ServerTls(settings.tls, service.metrics) if settings.tls else None
+    # The API server has no certificate of ours to show.
+    open_tls = ServerTls(settings.tls, service.metrics, is_mutual=False) if settings.tls else None
     service.metrics.holds.labels("binding").set_function(lambda: len(engine.cluster.holds.assumed))
     service.metrics.holds.labels("guess").set_function(lambda: len(engine.cluster.holds.expected))
-    loops: list[Loop] = [reloader.run for reloader in _reloaders(settings, service, tls)]
+    loops: list[Loop] = [reloader.run for reloader in _reloaders(settings, service, (tls, open_tls))]
     loops.append(partial(tend_heap, lambda: service.calls))
     async with contextlib.AsyncExitStack() as stack:
         if settings.snapshot:
@@ -123,10 +135,16 @@ async def running(settings: ServeSettings) -> AsyncIterator[Running]:
         port = await stack.enter_async_context(
             listening(create_app(service, settings.max_body_mib), settings.host, settings.port, tls, limits)
         )
-        yield Running(service, port, ops_port)
+        webhook_port = None
+        if webhook := settings.webhook:
+            app = create_webhook_app(engine, webhook.route, service.metrics)
+            webhook_port = await stack.enter_async_context(
+                listening(app, settings.host, webhook.port, open_tls, WEBHOOK_LIMITS)
+            )
+        yield Running(service, port, ops_port, webhook_port)
 
 
-def _reloaders(settings: ServeSettings, service: Service, tls: ServerTls | None) -> list[Reloader]:
+def _reloaders(settings: ServeSettings, service: Service, ends: Sequence[ServerTls | None]) -> list[Reloader]:
     reloaders = []
     if path := settings.policy:
 
@@ -134,15 +152,21 @@ def _reloaders(settings: ServeSettings, service: Service, tls: ServerTls | None)
             service.engine.policy = load_policy(path)
 
         reloaders.append(Reloader("policy", [path], reload_policy, service.metrics))
-    if tls:
-        files = [tls.settings.certificate, tls.settings.key, tls.settings.client_ca]
-        reloaders.append(Reloader("tls", files, tls.load, service.metrics))
+    if tls := settings.tls:
+
+        def reload_tls() -> None:
+            for end in filter(None, ends):
+                end.load()
+
+        reloaders.append(
+            Reloader("tls", [tls.certificate, tls.key, tls.client_ca], reload_tls, service.metrics)
+        )
     return reloaders
 
 
 async def _connect(settings: ServeSettings, service: Service, stack: contextlib.AsyncExitStack) -> list[Loop]:
     engine, metrics = service.engine, service.metrics
-    client = await stack.enter_async_context(connected(settings.kubeconfig, metrics))
+    client = await stack.enter_async_context(connected(settings.kubeconfig, metrics, settings.context))
     kinds = FOR_SCHEDULING if settings.scheduler else FOR_VERBS
     service.cache = cache = LiveCache(client, engine.cluster, metrics, settings.watch_seconds, kinds)
     # Stopped last: hanging up ends the client, which must first release the Lease.

@@ -91,6 +91,8 @@ class Catalog:
         self.tracks_capacity = Store[bool]()  # by driver
         self.gang_sizes = {COSCHEDULING: Store[int](), VOLCANO: Store[int]()}
         self.priority_classes = Store[Json]()
+        self.runtime_classes = Store[Json]()
+        self.limit_ranges = Store[Json]()
         self.device_classes = Store[DeviceClass]()
         self.resource_slices = Store[Slice]()
         self.resource_claims = Store[ResourceClaim]()

@@ -2,32 +2,31 @@
 
 import asyncio
 from collections.abc import Callable
-from pathlib import Path
 
 from extender.cluster.state import Cluster
 from extender.kube.cache import LiveCache
 from extender.kube.catalog_kinds import POD_GROUPS
+from extender.kube.client import KubeClient
 from extender.kube.kinds import NODES, PODS
-from extender.kube.read_once import check_access, connected
+from extender.kube.read_once import check_access
 from extender.telemetry.metrics import Metrics
 
 _WATCH_SECONDS = 10
 _FRAME_SECONDS = 1.0
 
 
-async def follow(kubeconfig: Path | None, cluster: Cluster, draw: Callable[[bool], None]) -> None:
+async def follow(client: KubeClient, cluster: Cluster, draw: Callable[[bool], None]) -> None:
     """Calls `draw`, with whether the state is stale, after changes and at most once a second."""
-    async with connected(kubeconfig) as client:
-        await check_access(client, (NODES, PODS))
-        cache = LiveCache(client, cluster, Metrics(), _WATCH_SECONDS, (NODES, PODS, *POD_GROUPS))
-        feeding, drawn = asyncio.create_task(cache.run()), None
-        try:
-            while not feeding.done():
-                if cache.synced and drawn != (now := (cluster.revision, len(cluster.pods), cache.stale)):
-                    drawn = now
-                    draw(cache.stale)
-                await asyncio.wait([feeding], timeout=_FRAME_SECONDS if drawn else 0.05)
-            feeding.result()
-        finally:
-            feeding.cancel()
-            await asyncio.wait([feeding])
+    await check_access(client, (NODES, PODS))
+    cache = LiveCache(client, cluster, Metrics(), _WATCH_SECONDS, (NODES, PODS, *POD_GROUPS))
+    feeding, drawn = asyncio.create_task(cache.run()), None
+    try:
+        while not feeding.done():
+            if cache.synced and drawn != (now := (cluster.revision, len(cluster.pods), cache.stale)):
+                drawn = now
+                draw(cache.stale)
+            await asyncio.wait([feeding], timeout=_FRAME_SECONDS if drawn else 0.05)
+        feeding.result()
+    finally:
+        feeding.cancel()
+        await asyncio.wait([feeding])

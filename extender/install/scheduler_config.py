@@ -12,6 +12,7 @@ import yaml
 from extender.model import defaults
 from extender.model.errors import InvalidInput, excerpt
 from extender.model.gpu.shares import SHARE_RESOURCES
+from extender.model.parsing.names import EXTENDED_RESOURCE, OBJECT_NAME
 from extender.model.pod.record import DEFAULT_SCHEDULER
 
 GPU_RESOURCES = (
@@ -24,8 +25,6 @@ GPU_RESOURCES = (
 
 # kube-scheduler's own 50 calls a second would cap its Events, its writes to claims and any binds of its own.
 _CLIENT_LIMITS: dict[str, Any] = {"qps": 300, "burst": 600}
-_NAME = re.compile(r"[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?")
-_EXTENDED_RESOURCE = re.compile(rf"{_NAME.pattern}/[A-Za-z0-9]([-\w.]{{0,61}}[A-Za-z0-9])?", re.ASCII)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,7 +57,7 @@ class SchedulerConfig:
             "lease-namespace": self.lease_namespace,
         }
         for flag, name in names.items():
-            if name is not None and not _NAME.fullmatch(name):
+            if name is not None and not OBJECT_NAME.fullmatch(name):
                 raise InvalidInput(
                     f"--{flag} {excerpt(name)} must be lower-case letters, digits, '-' and '.'"
                 )
@@ -69,7 +68,7 @@ class SchedulerConfig:
         if self.extra_gpu_resources and not self.gpu_pods_only:
             raise InvalidInput("--gpu-resource has no effect without --gpu-pods-only")
         for resource in self.extra_gpu_resources:
-            if not _EXTENDED_RESOURCE.fullmatch(resource):
+            if not EXTENDED_RESOURCE.fullmatch(resource):
                 raise InvalidInput(
                     f"--gpu-resource {excerpt(resource)} must look like nvidia.com/mig-1g.10gb"
                 )

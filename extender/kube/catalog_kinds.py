@@ -144,6 +144,18 @@ PRIORITY_CLASSES = _stored(
     lambda catalog: catalog.priority_classes,
     lambda raw: raw,
 )
+RUNTIME_CLASSES = _stored(
+    Kind("RuntimeClass", "runtimeclasses", "node.k8s.io/v1", namespaced=False),
+    object_schema.RUNTIME_CLASS,
+    lambda catalog: catalog.runtime_classes,
+    lambda raw: raw,
+)
+LIMIT_RANGES = _stored(
+    Kind("LimitRange", "limitranges"),
+    object_schema.LIMIT_RANGE,
+    lambda catalog: catalog.limit_ranges,
+    lambda raw: raw,
+)
 DEVICE_CLASSES = _stored(
     Kind("DeviceClass", "deviceclasses", _DRA, namespaced=False),
     dra_schema.DEVICE_CLASS,
@@ -196,8 +208,10 @@ FOR_SCHEDULING = (
     CSI_NODES,
     CSI_DRIVERS,
 )
-# A manifest that has not been through the API server names its priority only by class.
-FOR_WHAT_IFS = (*FOR_SCHEDULING, PRIORITY_CLASSES)
+# A rebalancing policy may name a priority by its class.
+FOR_REBALANCING = (*FOR_SCHEDULING, PRIORITY_CLASSES)
+# A manifest has not been through admission, which reads the last three kinds.
+FOR_TOOLS = (*FOR_SCHEDULING, PRIORITY_CLASSES, RUNTIME_CLASSES, LIMIT_RANGES)
 
 
 def warn_of_unread_devices(cluster: Cluster) -> None:

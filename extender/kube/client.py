@@ -59,6 +59,7 @@ class KubeClient:
         self._session = Session(configuration, reload, metrics)
         self._turns = asyncio.Semaphore(MAX_CONCURRENT_CALLS)
         self._paused_until = 0.0
+        self.namespace = configuration.context.namespace or "default"
 
     async def close(self) -> None:
         await self._session.close()

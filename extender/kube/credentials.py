@@ -8,7 +8,7 @@ from typing import NamedTuple
 from kubernetes.aio.config import incluster_config
 
 from extender.kube.identity import Identity, identify
-from extender.kube.kubeconfig import Context, Kubeconfig
+from extender.kube.kubeconfig import Context, Kubeconfig, ambient_source
 from extender.kube.kubeconfig_format import ClusterEntry, UserEntry
 from extender.kube.kubectl_order import kubectl_order
 from extender.kube.proxies import proxy_for
@@ -26,7 +26,10 @@ class Configuration(NamedTuple):
 
 
 async def load_configuration(kubeconfig: Path | None, context_name: str = "") -> Configuration:
-    """The given file, else the pod's service account, else $KUBECONFIG. `kubectl_order` puts the pod last."""
+    """The given file, else the pod's service account, else $KUBECONFIG or ~/.kube/config.
+
+    `kubectl_order` puts the pod last, and a context's name leaves it out.
+    """
     try:
         context = _find_context(kubeconfig, context_name)
     except (OSError, RuntimeError) as error:  # a folder that we may not enter, or an unknown ~user
@@ -60,13 +63,13 @@ def _find_context(kubeconfig: Path | None, name: str) -> Context:
         return Kubeconfig(str(kubeconfig)).context(name)
     source = os.environ.get("KUBECONFIG", "")
     pod_host = os.environ.get(incluster_config.SERVICE_HOST_ENV_NAME)
-    if source and (kubectl_order.get() or not pod_host):
+    if (name or kubectl_order.get() or not pod_host) and (source := ambient_source()):
         files = Kubeconfig(source)
         if name or files.current_context or not pod_host:
             return files.context(name)
     elif source:
         log.warning("using the pod's service account and not $KUBECONFIG: give --kubeconfig to use a file")
-    if pod_host:
+    if pod_host and not name:
         return _service_account(pod_host)
     raise InvalidInput("no cluster to read: give --kubeconfig or --snapshot, or set $KUBECONFIG")
 

@@ -28,6 +28,10 @@ class Kind:
     group_version: str = "v1"
     namespaced: bool = True
 
+    @property
+    def api_group(self) -> str:
+        return self.group_version.rpartition("/")[0]
+
 
 @dataclass(frozen=True, kw_only=True)
 class MirroredKind(Kind):

@@ -17,6 +17,7 @@ class Context(NamedTuple):
     name: str
     cluster: ClusterEntry
     user: UserEntry
+    namespace: str = ""
 
 
 class _File(Section):
@@ -26,6 +27,14 @@ class _File(Section):
     clusters: tuple[dict[Any, Any], ...] = ()
     contexts: tuple[dict[Any, Any], ...] = ()
     users: tuple[dict[Any, Any], ...] = ()
+
+
+def ambient_source() -> str:
+    """What kubectl reads when it is given no file. Empty if there is none."""
+    if listed := os.environ.get("KUBECONFIG"):
+        return listed
+    usual = Path.home() / ".kube" / "config"
+    return str(usual) if usual.exists() else ""
 
 
 class Kubeconfig:
@@ -42,6 +51,9 @@ class Kubeconfig:
                     self._files[path] = validated(_File, documents[0])
         self.current_context = next(filter(None, (file.current_context for file in self._files.values())), "")
 
+    def context_names(self) -> list[str]:
+        return sorted({str(entry.get("name")) for file in self._files.values() for entry in file.contexts})
+
     def context(self, name: str = "") -> Context:
         """The current context, unless another is named."""
         if not self._files:
@@ -54,8 +66,8 @@ class Kubeconfig:
         cluster = self._entry("cluster", names.cluster, ClusterEntry)
         # Plain HTTP needs no user, so there the name may lead nowhere.
         if names.user and (cluster.uses_tls or self._find("user", names.user)):
-            return Context(name, cluster, self._entry("user", names.user, UserEntry))
-        return Context(name, cluster, UserEntry(origin=cluster.origin))
+            return Context(name, cluster, self._entry("user", names.user, UserEntry), names.namespace)
+        return Context(name, cluster, UserEntry(origin=cluster.origin), names.namespace)
 
     def _entry(self, kind: str, name: str, model: type[_Entry]) -> _Entry:
         if not (found := self._find(kind, name)):

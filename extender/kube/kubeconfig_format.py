@@ -164,3 +164,4 @@ class UserEntry(FileSection):
 class ContextEntry(Section):
     cluster: str
     user: str = ""
+    namespace: str = ""

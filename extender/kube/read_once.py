@@ -8,7 +8,7 @@ from pathlib import Path
 
 from extender.cluster.state import Cluster
 from extender.kube.api import ApiError, Forbidden, NotFound
-from extender.kube.catalog_kinds import FOR_WHAT_IFS, warn_of_unread_devices
+from extender.kube.catalog_kinds import FOR_TOOLS, warn_of_unread_devices
 from extender.kube.client import KubeClient, path_of
 from extender.kube.credentials import load_configuration
 from extender.kube.informer import Informer
@@ -19,8 +19,10 @@ from extender.telemetry.metrics import Metrics
 
 
 @asynccontextmanager
-async def connected(kubeconfig: Path | None, metrics: Metrics | None = None) -> AsyncIterator[KubeClient]:
-    configuration = await load_configuration(kubeconfig)
+async def connected(
+    kubeconfig: Path | None, metrics: Metrics | None = None, context: str = ""
+) -> AsyncIterator[KubeClient]:
+    configuration = await load_configuration(kubeconfig, context)
     # `kubectl config use-context` must not change who a running command is.
     reload = partial(load_configuration, kubeconfig, configuration.context.name)
     client = KubeClient(configuration, reload, metrics or Metrics())
@@ -40,20 +42,19 @@ async def check_access(client: KubeClient, kinds: Iterable[MirroredKind]) -> Non
 
 
 async def read_cluster(
-    kubeconfig: Path | None, cluster: Cluster, witness: Witness | None = None, finished_too: bool = False
+    client: KubeClient, cluster: Cluster, witness: Witness | None = None, finished_too: bool = False
 ) -> list[MirroredKind]:
     """Returns the kinds that could be listed."""
     listed, metrics = [], Metrics()
-    async with connected(kubeconfig) as client:
-        for kind in FOR_WHAT_IFS:
-            shown = replace(kind, put=partial(_show_and_put, witness, kind)) if witness else kind
-            shown = replace(shown, field_selector="") if finished_too else shown
-            try:
-                await Informer(client, shown, cluster, metrics, watch_seconds=1).list_all()
-                listed.append(kind)
-            except ApiError as error:
-                if not (kind.optional and isinstance(error, NotFound | Forbidden)):
-                    raise InvalidInput(f"cannot list {kind.plural}: {error}") from None
+    for kind in FOR_TOOLS:
+        shown = replace(kind, put=partial(_show_and_put, witness, kind)) if witness else kind
+        shown = replace(shown, field_selector="") if finished_too else shown
+        try:
+            await Informer(client, shown, cluster, metrics, watch_seconds=1).list_all()
+            listed.append(kind)
+        except ApiError as error:
+            if not (kind.optional and isinstance(error, NotFound | Forbidden)):
+                raise InvalidInput(f"cannot list {kind.plural}: {error}") from None
     cluster.knows_pods = True
     warn_of_unread_devices(cluster)
     return listed

@@ -4,7 +4,7 @@ from extender.kube.api import ApiError
 from extender.kube.client import KubeClient, path_of
 from extender.kube.kinds import Kind
 
-_SCALABLE = {
+SCALABLE = {
     name: Kind(name, f"{name.lower()}s", group_version)
     for name, group_version in (
         ("ReplicaSet", "apps/v1"),
@@ -17,10 +17,10 @@ _SCALABLE = {
 async def desired_replicas(client: KubeClient, namespace: str, controller: str) -> int | None:
     """`controller` is Kind/name. None for any other kind, or if the API server does not say."""
     kind, _, name = controller.partition("/")
-    if kind not in _SCALABLE:
+    if kind not in SCALABLE:
         return None
     try:
-        scale = await client.get(path_of(_SCALABLE[kind], namespace, name) + "/scale")
+        scale = await client.get(path_of(SCALABLE[kind], namespace, name) + "/scale")
     except ApiError:
         return None
     return int(scale.get("spec", {}).get("replicas", 0))

@@ -1,12 +1,12 @@
 """A snapshot file in place of an API server. Writes change memory only."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, TypeAlias
 
 from extender.cluster.state import Cluster
 from extender.kube.api import Binding, Conflict, NotFound
-from extender.kube.catalog_kinds import FOR_WHAT_IFS, warn_of_unread_devices
+from extender.kube.catalog_kinds import FOR_TOOLS, warn_of_unread_devices
 from extender.kube.kinds import NODES, PODS, Kind, MirroredKind, Witness, log_set_aside
 from extender.model.errors import InvalidInput, excerpt, located
 from extender.model.gpu.shares import LOCK
@@ -14,6 +14,7 @@ from extender.model.parsing.conforming import conform
 from extender.model.parsing.documents import Json, read_documents
 from extender.model.parsing.limits import OverLimit
 from extender.model.parsing.object_schema import NAMED
+from extender.model.parsing.objects import field_of, may_be_of_group, objects_in
 from extender.model.pod.record import namespace_of, read_pod
 
 MAX_SNAPSHOT_MIB = 2048  # 150,000 pods, the most that Kubernetes supports, at 14 KiB each
@@ -59,7 +60,10 @@ class Snapshot:
 
 
 def load_objects(
-    cluster: Cluster, objects: Iterable[tuple[str, Json]], witness: Witness | None = None
+    cluster: Cluster,
+    objects: Iterable[tuple[str, Json]],
+    witness: Witness | None = None,
+    default_namespace: str = "default",
 ) -> dict[_Key, Json]:
     loaded: dict[_Key, Json] = {}
     for name, sent in objects:
@@ -68,12 +72,14 @@ def load_objects(
         metadata = conform(sent, NAMED, kind.name).get("metadata", {})
         if not metadata.get("name"):
             raise InvalidInput(f"a {kind.name} has no metadata.name")
-        namespace = namespace_of(metadata) if kind.namespaced else ""
+        namespace = (metadata.get("namespace") or default_namespace) if kind.namespaced else ""
         key = kind.name, namespace, metadata["name"]
         if earlier := loaded.get(key):  # two outputs were joined; the later one is the newer
             kind.drop(cluster, kind.key(earlier["metadata"]))
         try:
             loaded[key] = conform(sent, kind.schema, kind.name)
+            if kind.namespaced and namespace != namespace_of(metadata):
+                loaded[key]["metadata"]["namespace"] = namespace
             kept = _put(cluster, kind, loaded[key])
         except InvalidInput as error:
             raise InvalidInput(f"{kind.name} {excerpt(metadata['name'])}: {error}") from None
@@ -99,45 +105,13 @@ def listing_name(kind: Kind) -> str:
 
 def _listed_in(documents: list[Any]) -> list[MirroredKind]:
     """`snapshot` names the kinds that it read, since having no claims differs from not knowing them."""
-    lists = [names for document in documents if isinstance(names := _field(document, "listed"), list)]
-    return [kind for kind in FOR_WHAT_IFS if any(listing_name(kind) in names for names in lists)]
-
-
-def objects_in(documents: list[Any]) -> Iterator[tuple[str, Json]]:
-    """Each object with its kind in lower case, out of any lists."""
-    for document in documents:
-        items, implied_kind = document if isinstance(document, list) else [document], ""
-        if (kind := _kind_of(document)).endswith("list"):
-            # The API server's own lists, such as PodList, name the kind only once.
-            items, implied_kind = _field(document, "items") or [], kind.removesuffix("list")
-        for item in items if isinstance(items, list) else [items]:
-            name = _kind_of(item) or implied_kind
-            if not name or not isinstance(item, dict):
-                raise InvalidInput("expected Kubernetes objects, each with a kind, as `-o yaml` prints them")
-            yield name, item
+    lists = [names for document in documents if isinstance(names := field_of(document, "listed"), list)]
+    return [kind for kind in FOR_TOOLS if any(listing_name(kind) in names for names in lists)]
 
 
 def known_kind(name: str, sent: Json) -> MirroredKind | None:
-    """Custom resources reuse names such as Service and PodGroup, so a stated API group has to match."""
-    group = str(_field(sent, "apiversion") or "").strip().rpartition("/")[0].lower()
-    kinds = (kind for kind in FOR_WHAT_IFS if kind.name.lower() == name)
-    return next(
-        (kind for kind in kinds if group in ("", "core", kind.group_version.rpartition("/")[0])), None
-    )
-
-
-def _kind_of(document: Any) -> str:
-    """In lower case. Other kinds are skipped, so a garbled one must not pass for one of those."""
-    kind = str(_field(document, "kind") or "").strip()
-    if kind and not (kind.isascii() and kind.isalnum()):
-        raise InvalidInput(f"{excerpt(kind)} is not a kind such as Node or Pod")
-    return kind.lower()
-
-
-def _field(document: Any, name: str) -> Any:
-    if not isinstance(document, dict):
-        return None
-    return next((value for key, value in document.items() if str(key).lower() == name), None)
+    kinds = (kind for kind in FOR_TOOLS if kind.name.lower() == name)
+    return next((kind for kind in kinds if may_be_of_group(sent, kind.api_group)), None)
 
 
 def _merge(target: Json, changes: Json) -> None:

@@ -7,12 +7,14 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
-from extender.model.errors import InvalidInput, located
+from extender.model.errors import located
 from extender.model.gpu.requests import MEMORY_ALIAS
 from extender.model.parsing.documents import read_documents
 from extender.model.parsing.fields import Count, Percent, Seconds
+from extender.model.parsing.objects import Part
 from extender.model.parsing.times import seconds_in
 from extender.model.parsing.validation import MAX_PROBLEMS_SHOWN, Settings, validated
+from extender.model.parsing.wrappers import Sought, find_one
 from extender.model.pod.spread_rules import SpreadDefault
 from extender.model.teams import MAX_TEAMS, KueueSettings, Team, conflicts
 
@@ -119,7 +121,20 @@ class Policy(Settings):
 def read_policy(path: Path) -> Policy:
     documents = read_documents(path, MAX_POLICY_MIB, as_typed=True)
     with located(path):
-        # An editor empties a file before it writes, and that moment must not reset a running policy.
-        if len(documents) != 1:
-            raise InvalidInput(f"expected one document of kind Policy, found {len(documents)}")
-        return validated(Policy, documents[0])
+        return policy_in(documents)
+
+
+def policy_in(documents: list[Any]) -> Policy:
+    """An editor empties a file before it writes. That is an error, so a running policy is not reset."""
+    only = Part(documents[0]) if len(documents) == 1 else None
+    if only and not (only.at("kind").value or _in_values(only)):
+        return validated(Policy, only.value)
+    return validated(Policy, find_one(documents, Sought("Policy", "kube-extender.io", _in_values)))
+
+
+def _in_values(values: Part) -> list[Any]:
+    """The chart's, perhaps as part of a larger one. In a ConfigMap, a policy may also lack its `kind`."""
+    keys = {each.alias for each in Policy.model_fields.values()}
+    if isinstance(values.value, dict) and values.value and keys.issuperset(values.value):
+        return [values.value]
+    return [each.value for path in ("policy", "kube-extender.policy") for each in values.each(path)]

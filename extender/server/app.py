@@ -5,7 +5,6 @@ import time
 from collections.abc import Awaitable, Callable, Coroutine
 from typing import Any, NamedTuple
 
-import orjson
 from fastapi import FastAPI, Request, Response
 from fastapi.openapi.utils import get_openapi
 from fastapi.routing import APIRoute
@@ -17,9 +16,10 @@ from starlette.requests import ClientDisconnect
 from extender import __version__
 from extender.model.defaults import MAX_BODY_MIB
 from extender.model.errors import InvalidInput
-from extender.model.parsing.documents import MAX_DEPTH, MIB, Json
+from extender.model.parsing.documents import MIB, Json
 from extender.server import wire
 from extender.server.binding import bind_pod
+from extender.server.bodies import JsonReply, TooLarge, read_body
 from extender.server.filtering import filter_nodes
 from extender.server.preempting import preempt_pods
 from extender.server.prioritizing import prioritize_nodes
@@ -48,34 +48,11 @@ _VERBS = (
 )
 
 
-class JsonReply(Response):
-    media_type = "application/json"
-
-    def render(self, content: Any) -> bytes:
-        try:
-            return orjson.dumps(content)
-        except orjson.JSONEncodeError:
-            # A Node's managedFields can nest deeper than orjson writes. One such node must not fail the call.
-            return orjson.dumps(_cut_off(content, MAX_DEPTH))
-
-
-def _cut_off(value: Any, depth: int) -> Any:
-    if isinstance(value, dict):
-        return {key: _cut_off(each, depth - 1) for key, each in value.items()} if depth else None
-    if isinstance(value, list):
-        return [_cut_off(each, depth - 1) for each in value] if depth else None
-    return value
-
-
 class _RawRoute(APIRoute):
     """Hands the request straight to the endpoint. FastAPI's own decoding would halve throughput."""
 
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         return self.endpoint
-
-
-class _TooLarge(Exception):
-    pass
 
 
 def create_app(service: Service, max_body_mib: int = MAX_BODY_MIB) -> FastAPI:
@@ -129,13 +106,13 @@ def _endpoint(service: Service, verb: _Verb, max_body_mib: int) -> Callable[[Req
 
 async def _answer(service: Service, verb: _Verb, request: Request, max_body_mib: int) -> tuple[str, Response]:
     try:
-        body = await _read_body(request, max_body_mib * MIB)
+        body = await read_body(request, max_body_mib * MIB)
         if not service.leadership.active:
             # Only a failed status makes kube-scheduler reconnect, and so reach the leader.
             return "standby", JsonReply({"Error": "this replica is a standby"}, 503, _CLOSE)
         reply = await verb.answer(service, service.request_cache.parse(verb.request, body))
         return "error" if isinstance(reply, dict) and reply.get("Error") else "ok", JsonReply(reply)
-    except _TooLarge:
+    except TooLarge:
         message = f"the body is larger than --max-body-mib, {max_body_mib} MiB"
         return "invalid", JsonReply({"Error": message}, 413, _CLOSE)
     except ClientDisconnect:  # not logged: each connection closed in a flood would add a line
@@ -150,18 +127,6 @@ async def _answer(service: Service, verb: _Verb, request: Request, max_body_mib:
         message = f"kube-extender failed with {type(error).__name__}; its log has the details"
         # kube-scheduler shows the text only of a 200, and only these two replies have a field for it.
         return "error", JsonReply({"Error": message}, 200 if verb.name in ("filter", "bind") else 503)
-
-
-async def _read_body(request: Request, limit: int) -> bytes:
-    if int(request.headers.get("content-length", 0)) > limit:
-        raise _TooLarge
-    chunks, size = [], 0
-    async for chunk in request.stream():
-        size += len(chunk)
-        if size > limit:
-            raise _TooLarge
-        chunks.append(chunk)
-    return b"".join(chunks)
 
 
 async def _no_such_verb(request: Request, error: HTTPException) -> Response:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 MAX_HEAD_BYTES = 16 * 1024
 MAX_HEADERS = 100
 
-_PORTS = 2  # the verbs' port and the ops port
+_PORTS = 3  # for the verbs, for probes and metrics, and for the webhook
 # Kept for connections to the API server, files being reloaded, and sockets that are about to close.
 _OTHER_FILES = 256
 

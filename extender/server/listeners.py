@@ -1,4 +1,4 @@
-"""The two ports, on one event loop."""
+"""The ports, on one event loop."""
 
 import asyncio
 import contextlib
@@ -72,7 +72,7 @@ class _Server(uvicorn.Server):
             except OSError as error:  # such as no file descriptor left
                 self._pause(str(error))
                 return
-            names = self._tls.settings.client_names if self._tls else ()
+            names = self._tls.client_names if self._tls else ()
             self._roster.admit(connection := Connection(self, peer, self._roster, names))
             self._handshakes.add(task := self._loop.create_task(self._set_up(connection, peer)))
             task.add_done_callback(self._handshakes.discard)

@@ -6,7 +6,7 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
 from extender.actions.leadership import Leadership
 from extender.kube.cache import Cache
-from extender.server.app import JsonReply
+from extender.server.bodies import JsonReply
 from extender.telemetry.metrics import Metrics
 
 

@@ -1,4 +1,4 @@
-"""Mutual TLS whose files can be replaced while connections are open."""
+"""TLS whose files can be replaced while connections are open."""
 
 import ssl
 from dataclasses import dataclass
@@ -25,16 +25,18 @@ class TlsSettings:
 
 
 class ServerTls:
-    def __init__(self, settings: TlsSettings, metrics: Metrics) -> None:
+    def __init__(self, settings: TlsSettings, metrics: Metrics, is_mutual: bool = True) -> None:
         self.settings = settings
+        self.client_names = settings.client_names if is_mutual else ()
+        self._is_mutual = is_mutual
         self._metrics = metrics
         self._current: ssl.SSLContext | None = None
         # The listener keeps this context for life, and each handshake switches to the current one.
-        self.listening = _new_context()
+        self.listening = _new_context(is_mutual)
         self.listening.sni_callback = self._switch
 
     def load(self) -> None:
-        settings, context = self.settings, _new_context()
+        settings, context = self.settings, _new_context(self._is_mutual)
         leaf, authorities = _certificates(settings.certificate)[0], _certificates(settings.client_ca)
         if leaf.not_valid_after_utc < datetime.now(UTC):
             raise InvalidInput(f"{settings.certificate}: expired on {leaf.not_valid_after_utc:%Y-%m-%d}")
@@ -56,10 +58,10 @@ class ServerTls:
         connection.context = self._current
 
 
-def _new_context() -> ssl.SSLContext:
+def _new_context(is_mutual: bool) -> ssl.SSLContext:
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.minimum_version = ssl.TLSVersion.TLSv1_2
-    context.verify_mode = ssl.CERT_REQUIRED
+    context.verify_mode = ssl.CERT_REQUIRED if is_mutual else ssl.CERT_NONE
     # A resumed session would skip the check against a new CA, and kube-scheduler never resumes.
     context.options |= ssl.OP_NO_TICKET
     context.num_tickets = 0

@@ -7,13 +7,14 @@ from statistics import median_low
 from extender.cluster.devices.updates import end_pod
 from extender.cluster.state import Cluster
 from extender.kube.catalog_kinds import warn_of_unread_devices
-from extender.kube.snapshot import MAX_SNAPSHOT_MIB, load_objects, objects_in
+from extender.kube.snapshot import MAX_SNAPSHOT_MIB, load_objects
 from extender.model.errors import InvalidInput, excerpt, located
 from extender.model.gpu.card_labels import card_labels
 from extender.model.gpu.sources import card_of
 from extender.model.gpu.vendors import vendor_of
 from extender.model.nodes import Node
 from extender.model.parsing.documents import MIB, Json, read_documents
+from extender.model.parsing.objects import objects_in
 from extender.model.pod.info import PodInfo, read_pod_info
 from extender.model.pod.record import Pod, belongs_to_its_node, read_pod
 from extender.model.policy import Policy

@@ -46,6 +46,10 @@ class Metrics:
             Counter, "shadow_decisions", "Our choice against the real one.", "outcome"
         )
 
+        self.webhook_reviews = new(
+            Counter, "webhook_reviews", "Objects that the webhook was shown.", "outcome"
+        )
+
         self.nominations = new(Counter, "nominations", "Made by --plan-ahead, by how they ended.", "outcome")
         self.plan_ahead_paused = new(
             Gauge, "plan_ahead_paused", "1 while nominations are not being followed."
@@ -121,18 +125,17 @@ class Metrics:
             self.request_duration.labels(verb)
             for outcome in REQUEST_OUTCOMES:
                 self.requests.labels(verb, outcome)
-        for outcome in ("bound", "repeated", "refused", "failed"):
-            self.binds.labels(outcome)
-        for outcome in NOMINATION_OUTCOMES:
-            self.nominations.labels(outcome)
-        for outcome in ("agreed", "differed", "refused"):
-            self.shadow_decisions.labels(outcome)
-        for outcome in ("scheduled", "preempting", "unschedulable"):
-            self.schedule_attempts.labels(outcome)
-        for outcome in ("done", "failed"):
-            self.rebalance_rounds.labels(outcome)
-        for size in JOB_SIZES.values():
-            self.waiting_jobs.labels(size)
-            self.job_wait.labels(size)
-        for file in ("tls", "policy"):
-            self.reload_failed.labels(file)
+        label_values = (
+            (self.binds, ("bound", "repeated", "refused", "failed")),
+            (self.webhook_reviews, ("routed", "left", "failed")),
+            (self.nominations, NOMINATION_OUTCOMES),
+            (self.shadow_decisions, ("agreed", "differed", "refused")),
+            (self.schedule_attempts, ("scheduled", "preempting", "unschedulable")),
+            (self.rebalance_rounds, ("done", "failed")),
+            (self.waiting_jobs, tuple(JOB_SIZES.values())),
+            (self.job_wait, tuple(JOB_SIZES.values())),
+            (self.reload_failed, ("tls", "policy")),
+        )
+        for metric, values in label_values:
+            for value in values:
+                metric.labels(value)

@@ -172,6 +172,20 @@ def priority_class(name, value):
     }
 
 
+def runtime_class(name, **fields):
+    return {
+        "apiVersion": "node.k8s.io/v1",
+        "kind": "RuntimeClass",
+        "metadata": {"name": name},
+        "handler": name,
+    } | fields
+
+
+def limit_range(namespace, **bounds):
+    metadata, spec = {"name": "bounds", "namespace": namespace}, {"limits": [{"type": "Container", **bounds}]}
+    return {"apiVersion": "v1", "kind": "LimitRange", "metadata": metadata, "spec": spec}
+
+
 # Parts of a pod's spec.
 
 

@@ -1,4 +1,4 @@
-"""The bytes that editors and shells make of a text."""
+"""The bytes that editors and shells make of a text, and the objects in which people keep Helm values."""
 
 SAVED = {
     "BOM": lambda text: text.encode("utf-8-sig"),
@@ -11,3 +11,23 @@ SAVED = {
     "blank lines around": lambda text: f"\n\n{text}\n\n".encode(),
     "Ctrl-Z": lambda text: text.encode() + b"\x1a",
 }
+
+
+def flux_release(values):
+    metadata = {"name": "tool", "namespace": "flux-system"}
+    return {
+        "apiVersion": "helm.toolkit.fluxcd.io/v2",
+        "kind": "HelmRelease",
+        "metadata": metadata,
+        "spec": {"values": values},
+    }
+
+
+def argo_application(**helm):
+    sources = [{"ref": "values"}, {"chart": "tool", "helm": helm}]
+    return {
+        "apiVersion": "argoproj.io/v1alpha1",
+        "kind": "Application",
+        "metadata": {},
+        "spec": {"sources": sources},
+    }

@@ -9,8 +9,9 @@ from extender.cli.sources import Pending
 from extender.cluster.state import Cluster
 from extender.inspection.explanation import explain
 from extender.inspection.gpu_map import Appetite, map_gpus
-from extender.kube.snapshot import load_objects, objects_in
+from extender.kube.snapshot import load_objects
 from extender.model.node_annotations.reservations import ARRIVALS, RESERVATIONS, await_replacement, reserve
+from extender.model.parsing.objects import objects_in
 from extender.model.pod.info import read_pod_info
 from extender.model.pod.record import read_pod
 from extender.model.policy import Policy

@@ -81,6 +81,7 @@ spec:
       args:
         - rebalance
         - --policy=/etc/rebalancer-policy/policy.yaml
+        - --no-release
         {{- include "kube-extender.placementArgs" . | nindent 8 }}
         {{- range include "kube-extender.steeredSchedulers" . | fromYamlArray }}
         - --steered-scheduler={{ . }}

@@ -13,7 +13,9 @@
 {{- define "kube-extender.serverNames" -}}
 {{- $service := include "kube-extender.fullname" . -}}
 {{- $host := include "kube-extender.host" . -}}
-{{- $usual := list $host (printf "%s.cluster.local" $host) (trimSuffix ".svc" $host) $service "localhost" "127.0.0.1" -}}
+{{- /* Even while the webhook is off, so that the replicas already have this name when it is turned on. */ -}}
+{{- $webhook := printf "%s-webhook.%s.svc" $service .Release.Namespace -}}
+{{- $usual := list $host (printf "%s.cluster.local" $host) (trimSuffix ".svc" $host) $service $webhook "localhost" "127.0.0.1" -}}
 {{- $names := dict "dnsNames" list "ipAddresses" list -}}
 {{- range append (concat $usual .Values.tls.extraHosts) .Values.service.clusterIP | compact | uniq -}}
 {{- $kind := regexMatch "^[0-9.]+$|:" . | ternary "ipAddresses" "dnsNames" -}}

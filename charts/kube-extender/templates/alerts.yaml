@@ -2,6 +2,7 @@
 {{- $limits := .Values.monitoring.prometheusRule }}
 {{- $ours := include "kube-extender.seriesSelector" . }}
 {{- $release := printf "namespace: %q, release: %q" .Release.Namespace .Release.Name }}
+{{- $runbook := $limits.runbookUrl | default "docs/runbook.md" }}
 {{- $quiet := int $limits.noCallsSeconds }}
 apiVersion: monitoring.coreos.com/v1
 kind: PrometheusRule
@@ -23,6 +24,7 @@ spec:
           annotations:
             summary: No replica leads, so pods that need the extender stay Pending.
             description: Check that the pods run, are scraped and can renew their Lease.
+            runbook_url: {{ print $runbook "#kubeextendernoleader" | quote }}
         - alert: KubeExtenderCacheStale
           expr: |
             kube_extender_cache_stale{ {{- $ours -}} } == 1
@@ -32,6 +34,7 @@ spec:
           annotations:
             summary: A replica's view of the cluster is out of date.
             description: Its log says why it cannot list or watch.
+            runbook_url: {{ print $runbook "#kubeextendercachestale" | quote }}
         - alert: KubeExtenderKindStale
           expr: |
             max by (kind) (kube_extender_cache_kind_stale{ {{- $ours -}} }) == 1
@@ -40,6 +43,7 @@ spec:
           annotations:
             summary: One kind of object cannot be read, so the pods that need it stay Pending.
             description: The log says why. Check the extender's rights, and any conversion webhook.
+            runbook_url: {{ print $runbook "#kubeextenderkindstale" | quote }}
         - alert: KubeExtenderObjectSetAside
           expr: |
             max by (kind) (kube_extender_cache_set_aside_objects{ {{- $ours -}} }) > 0
@@ -48,6 +52,7 @@ spec:
           annotations:
             summary: An object is too large or cannot be read, so its node may be getting no pods.
             description: The log names the object and the cause.
+            runbook_url: {{ print $runbook "#kubeextenderobjectsetaside" | quote }}
         {{- if or .Values.scheduler.enabled (not .Values.builtInScheduler.enabled) }}
         - alert: KubeExtenderNoCalls
           # Looking back over former pods keeps a restart in a quiet hour from firing this.
@@ -59,6 +64,7 @@ spec:
           annotations:
             summary: kube-scheduler is not calling the extender.
             description: Check the pods' schedulerName, the scheduler's log and the NetworkPolicy.
+            runbook_url: {{ print $runbook "#kubeextendernocalls" | quote }}
         {{- end }}
         {{- if include "kube-extender.plansAhead" . }}
         - alert: KubeExtenderPlanAheadPaused
@@ -70,6 +76,7 @@ spec:
           annotations:
             summary: Nominations are not being followed, so bursts of pods are placed more slowly.
             description: The log gives the cause after "stopped planning ahead".
+            runbook_url: {{ print $runbook "#kubeextenderplanaheadpaused" | quote }}
         {{- end }}
         - alert: KubeExtenderSlow
           # Bind waits for the API server, and other pods do not wait for bind.
@@ -82,6 +89,7 @@ spec:
           annotations:
             summary: Slow answers are holding up every pod in the scheduler's queue.
             description: Check for CPU throttling, and that the scheduler sends names rather than whole nodes.
+            runbook_url: {{ print $runbook "#kubeextenderslow" | quote }}
         - alert: KubeExtenderBindErrors
           # A refused bind is a lost race, which kube-scheduler retries.
           expr: |
@@ -92,6 +100,7 @@ spec:
           annotations:
             summary: More than 5% of binds fail.
             description: The events of the Pending pods carry the API server's answer.
+            runbook_url: {{ print $runbook "#kubeextenderbinderrors" | quote }}
         - alert: KubeExtenderCertificateExpiring
           expr: |
             min by (certificate) (kube_extender_certificate_expiry_timestamp_seconds{ {{- $ours -}} }) - time()
@@ -101,6 +110,7 @@ spec:
           annotations:
             summary: A certificate expires soon, and scheduling stops when it does.
             description: Renew the server and client certificates together.
+            runbook_url: {{ print $runbook "#kubeextendercertificateexpiring" | quote }}
         - alert: KubeExtenderReloadFailed
           expr: |
             max by (file) (kube_extender_reload_failed{ {{- $ours -}} }) == 1
@@ -109,6 +119,7 @@ spec:
           annotations:
             summary: A new policy or certificate was refused, and the old one is still in use.
             description: The log names the fault. Mend it before a pod restarts, as that pod would not start.
+            runbook_url: {{ print $runbook "#kubeextenderreloadfailed" | quote }}
         {{- if eq (include "kube-extender.rebalancerKind" .) "Deployment" }}
         {{- $its := include "kube-extender.rebalancerSeriesSelector" . }}
         {{- $window := add (include "kube-extender.rebalancerIntervalSeconds" .) 1800 }}
@@ -127,5 +138,6 @@ spec:
           annotations:
             summary: The rebalancer's rounds or moves keep failing, or it is not running.
             description: Its log gives the cause of each failure, and names any fault in its policy.
+            runbook_url: {{ print $runbook "#kubeextenderrebalancefailing" | quote }}
         {{- end }}
 {{- end }}

@@ -1,6 +1,7 @@
 {{- $name := include "kube-extender.fullname" . }}
 {{- $extender := list $ "extender" }}
 {{- $builtIn := include "kube-extender.builtInScheduler" . | fromYaml }}
+{{- $webhook := include "kube-extender.webhook" . | fromYaml }}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -28,6 +29,10 @@ spec:
             - {{ printf "--host=%s" .Values.listenAddress | quote }}
             - --port=8443
             - --ops-port=8080
+            {{- if $webhook }}
+            - --webhook-port={{ $webhook.port }}
+            - --webhook-scheduler={{ include "kube-extender.webhookScheduler" . }}
+            {{- end }}
             - --mode={{ .Values.mode }}
             {{- if include "kube-extender.plansAhead" . }}
             - --plan-ahead
@@ -85,6 +90,9 @@ spec:
           ports:
             - {name: verbs, containerPort: 8443}
             - {name: ops, containerPort: 8080}
+            {{- if $webhook }}
+            - {name: webhook, containerPort: {{ $webhook.port }}}
+            {{- end }}
           {{- include "kube-extender.probes" . | nindent 10 }}
           resources:
             {{- toYaml .Values.resources | nindent 12 }}

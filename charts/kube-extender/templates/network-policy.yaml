@@ -22,4 +22,9 @@ spec:
         {{- toYaml . | nindent 8 }}
       {{- end }}
     {{- include "kube-extender.scraperIngress" . | nindent 4 }}
+    {{- with include "kube-extender.webhook" . | fromYaml }}
+    # From anywhere, for the same reason.
+    - ports:
+        - {port: {{ .port }}, protocol: TCP}
+    {{- end }}
 {{- end }}

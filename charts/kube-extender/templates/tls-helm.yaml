@@ -44,4 +44,8 @@ type: kubernetes.io/tls
 data:
   {{- toYaml $data | nindent 2 }}
 {{- end }}
+{{- if include "kube-extender.webhook" . }}
+---
+{{ include "kube-extender.webhookConfiguration" (list $ $ca.Cert) }}
+{{- end }}
 {{- end }}

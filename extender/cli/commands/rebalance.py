@@ -5,12 +5,17 @@ from typing import Annotated
 
 from extender.cli.options import (
     AsJson,
+    KubeContext,
     LiveKubeconfig,
+    NoRelease,
+    Output,
     PolicyFile,
+    ReleaseName,
     SharedGpus,
     SnapshotFile,
     Source,
     WatchTimeout,
+    format_of,
     option,
 )
 from extender.model import defaults
@@ -19,12 +24,15 @@ from extender.model.errors import InvalidInput, located
 
 
 def rebalance(
-    policy_file: Annotated[Path, option("--policy", "A DeschedulerPolicy, its ConfigMap or Helm values.")],
+    policy_file: Annotated[Path, option("--policy", "A DeschedulerPolicy, or an object that holds one.")],
     apply: Annotated[bool, option("--apply", "Evict. Without it, the plan is only printed.")] = False,
     snapshot: SnapshotFile = None,
     kubeconfig: LiveKubeconfig = None,
+    context: KubeContext = "",
     config: PolicyFile = None,
     shared_gpus: SharedGpus = False,
+    release: ReleaseName = "",
+    no_release: NoRelease = False,
     node_selector: Annotated[str, option("--node-selector", "The extender's own, if it has one.")] = "",
     steered_scheduler: Annotated[
         list[str] | None,
@@ -61,41 +69,48 @@ def rebalance(
     ] = 30,
     pod_namespace: Annotated[str, option("--pod-namespace", "The namespace of the Lease.")] = "default",
     watch_timeout: WatchTimeout = defaults.WATCH_SECONDS,
+    output: Output = "text",
     as_json: AsJson = False,
 ) -> None:
     """Plan moves that a DeschedulerPolicy calls for, and with --apply make them."""
+    from extender.cli.installed import given_settings, settings_of
     from extender.cli.rebalance import duration, rebalance_once, rebalance_repeatedly
     from extender.cli.rebalancing import RebalanceSettings, Repetition
-    from extender.cli.sources import offline_engine
     from extender.model.selectors import selector_from_text
     from extender.placement.profiles import OurSchedulers
     from extender.rebalance.execution.mover import Pace
     from extender.rebalance.policy.loading import read_rebalance_policy
 
-    source = Source(snapshot, kubeconfig, config, shared_gpus)
+    source = Source(snapshot, kubeconfig, context, config, shared_gpus, release, no_release)
     if snapshot and (apply or interval is not None):
         raise InvalidInput(f"{'--apply' if apply else '--interval'} needs a live cluster")
     if deletion_costs and not apply:
         raise InvalidInput("--deletion-costs writes to pods, so it needs --apply")
     with located("--node-selector"):
         pool = selector_from_text(node_selector)
+    policy = read_rebalance_policy(policy_file)
+    pace = Pace(
+        parallel_moves,
+        duration("--ready-timeout", ready_timeout),
+        duration("--remember", remember),
+        duration("--acknowledge-timeout", acknowledge_timeout),
+    )
+    # A release's policy is read once, which would leave a long-running rebalancer with an old one.
+    judging = settings_of(source) if interval is None else given_settings(source)
+    steered = steered_scheduler or judging.schedulers or (DEFAULT_PROFILE,)
     settings = RebalanceSettings(
-        policy=read_rebalance_policy(policy_file),
-        engine=offline_engine(config, shared_gpus, pool),
+        policy=policy,
+        engine=judging._replace(pool=pool or judging.pool).engine(),
         kubeconfig=kubeconfig,
-        schedulers=OurSchedulers(tuple(steered_scheduler or (DEFAULT_PROFILE,)), gpu_pods_only),
-        pace=Pace(
-            parallel_moves,
-            duration("--ready-timeout", ready_timeout),
-            duration("--remember", remember),
-            duration("--acknowledge-timeout", acknowledge_timeout),
-        ),
+        context=context,
+        schedulers=OurSchedulers(tuple(steered), gpu_pods_only),
+        pace=pace,
         applies=apply,
         sets_deletion_costs=deletion_costs,
         watch_seconds=watch_timeout,
     )
     if interval is None:
-        rebalance_once(settings, policy_file, source.snapshot, as_json)
+        rebalance_once(settings, policy_file, source.snapshot, format_of(output, as_json))
         return
     seconds = duration("--interval", interval)
     every = Repetition(seconds, policy_file, config, host, ops_port, pod_namespace, lease_name, lease_seconds)

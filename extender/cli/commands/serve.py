@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Literal
 
-from extender.cli.options import LiveKubeconfig, SharedGpus, WatchTimeout, option
+from extender.cli.options import KubeContext, LiveKubeconfig, SharedGpus, WatchTimeout, option
 from extender.model import defaults
 from extender.model.defaults import DEFAULT_PROFILE
 from extender.model.errors import InvalidInput, excerpt
@@ -16,13 +16,23 @@ _PORT = {"min": 0, "max": 65535}
 
 def serve(
     kubeconfig: LiveKubeconfig = None,
+    context: KubeContext = "",
     snapshot: Annotated[
         Path | None, option("--snapshot", "A saved cluster. Binds change memory only.")
     ] = None,
     no_cluster: Annotated[bool, option("--no-cluster", "Use only the objects in each request.")] = False,
-    host: Annotated[str, option("--host", "The address of both ports; :: is every address.")] = defaults.HOST,
+    host: Annotated[str, option("--host", "The address of each port; :: is every address.")] = defaults.HOST,
     port: Annotated[int, option("--port", "For the verbs.", **_PORT)] = defaults.PORT,
     ops_port: Annotated[int, option("--ops-port", "For probes and metrics.", **_PORT)] = defaults.OPS_PORT,
+    webhook_port: Annotated[
+        int | None, option("--webhook-port", "Also serve the admission webhook, on this port.", **_PORT)
+    ] = None,
+    webhook_scheduler: Annotated[
+        str | None,
+        option(
+            "--webhook-scheduler", "The schedulerName that it gives GPU pods.", show_default=DEFAULT_PROFILE
+        ),
+    ] = None,
     config: Annotated[Path | None, option("--config", "The policy file; reloaded when it changes.")] = None,
     mode: Annotated[
         Literal["advise", "decide"], option("--mode", "decide: filter returns only the winning node.")
@@ -96,6 +106,7 @@ def serve(
     if sum(map(bool, (kubeconfig, snapshot, no_cluster))) > 1:
         raise InvalidInput("give only one of --kubeconfig, --snapshot and --no-cluster")
     live = {
+        "--context": context,
         "--leader-elect": leader_elect,
         "--plan-ahead": plan_ahead,
         "--preempt-shares": preempt_shares,
@@ -116,13 +127,14 @@ def serve(
             f"{'--preempt-shares' if preempt_shares else '--evict-for shares'} needs --shared-gpus"
         )
 
-    from extender.cli.serve import scheduler_options, serve_until_signalled, tls_settings
+    from extender.cli.serve import scheduler_options, serve_until_signalled, tls_settings, webhook_settings
     from extender.cli.wiring import ElectionSettings, ServeSettings
     from extender.model.selectors import selector_from_text
 
     election = ElectionSettings(lease_name, lease_seconds, pod_name or socket.gethostname(), pod_namespace)
     settings = ServeSettings(
         kubeconfig=kubeconfig,
+        context=context,
         snapshot=snapshot,
         no_cluster=no_cluster,
         host=host,
@@ -133,6 +145,7 @@ def serve(
         plans_ahead=plan_ahead,
         plan_ahead_min_nodes=plan_ahead_min_nodes,
         tls=tls_settings(tls_cert, tls_key, client_ca, tuple(client_name or ()), insecure_http),
+        webhook=webhook_settings(webhook_port, webhook_scheduler, scheduler_name),
         election=election if leader_elect else None,
         scheduler=scheduler_options(scheduler_name, rescue_scheduler, rescue_lease, not no_preemption),
         shared_gpus=shared_gpus,

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated
 
-from extender.cli.options import option
+from extender.cli.options import AsJson, Output, format_of, option
 from extender.model import defaults
 from extender.model.errors import InvalidInput
 
@@ -58,7 +58,8 @@ def simulate(
     processes: Annotated[
         int | None, option("--processes", "How many runs at once.", min=1, show_default="one per core")
     ] = None,
-    as_json: Annotated[bool, option("--json", "Print JSON.")] = False,
+    output: Output = "text",
+    as_json: AsJson = False,
 ) -> None:
     """Replay a workload through kube-extender and other policies. With no input, a generated one."""
     if as_given and seeds not in (None, 1):
@@ -82,12 +83,16 @@ def simulate(
     policy, processes = work.read_policy(config), processes or cores()
     if jobs:
         study, too_large = work.job_study(jobs, gpu_nodes, policy, declared_durations)
-        work.run_jobs(study, too_large, names, processes, placements, plot, as_json)
+        work.run_jobs(study, too_large, names, processes, placements, plot, format_of(output, as_json))
         return
     workload = work.read_workload(nodes, pods, snapshot, generated, policy)
     workload = workload.in_whole_cards() if whole_cards else workload
     orders = range(first_seed, first_seed + (1 if as_given else seeds or defaults.SEEDS))
     churn_load = (load or defaults.LOAD) if churn else None
     work.run_pods(
-        Study(workload, names, orders, policy, as_given, processes), churn_load, placements, plot, as_json
+        Study(workload, names, orders, policy, as_given, processes),
+        churn_load,
+        placements,
+        plot,
+        format_of(output, as_json),
     )

@@ -1,43 +1,77 @@
 """The commands that look at a cluster and change nothing."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from extender.cli.options import (
+    AllNamespaces,
     AsJson,
+    Files,
     Kubeconfig,
+    KubeContext,
+    NoRelease,
+    Output,
     PolicyFile,
+    Recursive,
+    ReleaseName,
     SharedGpus,
     SnapshotFile,
     Source,
+    format_of,
     namespace_and_name,
     option,
 )
-from extender.model.errors import InvalidInput, excerpt
+from extender.model.errors import InvalidInput, excerpt, located
+
+
+def _namespace(text: str) -> Any:
+    return typer.Option("--namespace", "-n", help=text, show_default=False)
 
 
 def explain(
+    ctx: typer.Context,
     pod: Annotated[
-        str | None, typer.Argument(metavar="NAMESPACE/POD", help="Or give -f.", show_default=False)
+        str | None,
+        typer.Argument(
+            metavar="[NAME]",
+            help="POD, NAMESPACE/POD, pod/NAME or job/NAME. With none and no -f: all that wait.",
+            show_default=False,
+        ),
     ] = None,
-    files: Annotated[
-        list[Path] | None,
-        typer.Option("--filename", "-f", help="Pods or workloads, as a what-if. Repeatable."),
-    ] = None,
-    namespace: Annotated[str, typer.Option("--namespace", "-n", help="Of a POD named alone.")] = "default",
+    name_after_kind: Annotated[str | None, typer.Argument(hidden=True, metavar="")] = None,
+    files: Files = None,
+    recursive: Recursive = False,
+    namespace: Annotated[str, _namespace("Of NAME or of the files. Default: the context's.")] = "default",
+    all_namespaces: AllNamespaces = False,
     best: Annotated[int, typer.Option("--best", min=1, help="How many nodes' scores to show.")] = 3,
     snapshot: SnapshotFile = None,
     kubeconfig: Kubeconfig = None,
+    context: KubeContext = "",
     config: PolicyFile = None,
     shared_gpus: SharedGpus = False,
+    release: ReleaseName = "",
+    no_release: NoRelease = False,
+    output: Output = "text",
     as_json: AsJson = False,
 ) -> None:
-    """Say why a pod is Pending, or where it would go and why."""
-    from extender.cli.explain import explain_pods
+    """Say why pods or jobs are Pending, or where they would go and why."""
+    from extender.cli.explain import Wanted, explain_manifests, explain_named, explain_waiting
+    from extender.cli.manifests import Manifests
 
-    explain_pods(Source(snapshot, kubeconfig, config, shared_gpus), pod, files, namespace, best, as_json)
+    source = Source(snapshot, kubeconfig, context, config, shared_gpus, release, no_release)
+    form, origin = format_of(output, as_json), ctx.get_parameter_source("namespace")
+    chosen = "" if all_namespaces or (origin and origin.name == "DEFAULT") else namespace
+    if pod and files:
+        raise InvalidInput("give either NAMESPACE/POD or -f FILE")
+    if files:
+        explain_manifests(source, Manifests(files, recursive, chosen), best, form)
+    elif pod is not None:
+        words = [pod, name_after_kind] if name_after_kind else [pod]
+        explain_named(source, Wanted(words, chosen, all_namespaces), best, form)
+    else:
+        explain_waiting(source, chosen, form)
 
 
 def top(
@@ -47,21 +81,32 @@ def top(
     ] = False,
     cpu: Annotated[str, typer.Option("--cpu-per-gpu", help="An idle card with less is stranded.")] = "1",
     memory: Annotated[str, typer.Option("--memory-per-gpu", help="The same, for memory.")] = "1Gi",
+    namespace: Annotated[str, _namespace("List only its waiting jobs. Default: all.")] = "",
+    all_namespaces: AllNamespaces = False,
     snapshot: SnapshotFile = None,
     kubeconfig: Kubeconfig = None,
+    context: KubeContext = "",
     config: PolicyFile = None,
     shared_gpus: SharedGpus = False,
+    release: ReleaseName = "",
+    no_release: NoRelease = False,
+    output: Output = "text",
     as_json: AsJson = False,
 ) -> None:
     """Show used, free and stranded GPUs by model and node, each team's GPUs, and the jobs that wait."""
-    from extender.cli.top import show_gpus
+    from extender.cli.top import View, show_gpus
+    from extender.inspection.gpu_map import Appetite
+    from extender.model.parsing.quantity import amount_of
 
-    show_gpus(Source(snapshot, kubeconfig, config, shared_gpus), watch, every_node, cpu, memory, as_json)
+    source = Source(snapshot, kubeconfig, context, config, shared_gpus, release, no_release)
+    appetite = Appetite(amount_of("cpu", cpu), amount_of("memory", memory))
+    view = View(appetite, every_node, "" if all_namespaces else namespace, format_of(output, as_json))
+    show_gpus(source, view, watch)
 
 
 def doctor(
-    namespace: Annotated[str, typer.Option("--namespace", "-n", help="Of the release. Default: any.")] = "",
-    release: Annotated[str, option("--release", "The Helm release, if there are several.")] = "",
+    namespace: Annotated[str, _namespace("Of the release. Default: any.")] = "",
+    all_namespaces: AllNamespaces = False,
     service_account: Annotated[
         str | None, option("--service-account", "The extender's, as NAMESPACE/NAME.")
     ] = None,
@@ -74,16 +119,19 @@ def doctor(
     ] = None,
     snapshot: SnapshotFile = None,
     kubeconfig: Kubeconfig = None,
+    context: KubeContext = "",
     config: PolicyFile = None,
     shared_gpus: SharedGpus = False,
+    release: ReleaseName = "",
+    output: Output = "text",
     as_json: AsJson = False,
 ) -> None:
     """Check an installation and say how to mend it. Exits with 1 on a fault."""
     from extender.cli.doctor import report
-    from extender.inspection.doctor.visit import Given
+    from extender.inspection.doctor.given import Given
     from extender.placement.plugin_host import load_policy
 
-    source = Source(snapshot, kubeconfig, config, shared_gpus)
+    source = Source(snapshot, kubeconfig, context, config, shared_gpus, release)
     if service_account:
         namespace_and_name("--service-account", service_account)
     if ops_url and not ops_url.startswith(("http://", "https://")):
@@ -91,47 +139,85 @@ def doctor(
     given = Given(
         snapshot=source.snapshot,
         kubeconfig=source.kubeconfig,
+        context=source.context,
         policy=load_policy(config) if config else None,
         shared_gpus=shared_gpus,
-        namespace=namespace,
+        namespace="" if all_namespaces else namespace,
         release=release,
         service_account=service_account,
         scheduler_config=scheduler_config,
         certs=certs,
         ops_url=ops_url,
     )
-    report(given, as_json)
+    report(given, format_of(output, as_json))
 
 
 def snapshot(
-    out: Annotated[Path | None, typer.Option("--out", "-o", help="Default: standard output.")] = None,
+    out: Annotated[
+        str | None,
+        typer.Option(
+            "--out", "--output", "-o", metavar="FILE|json|yaml", help="Default: YAML on standard output."
+        ),
+    ] = None,
     keep: Annotated[
         list[str] | None, typer.Option("--keep-annotation", help="One that a plugin reads. Repeatable.")
     ] = None,
+    all_namespaces: Annotated[
+        bool, typer.Option("--all-namespaces", "-A", help="It always saves all.")
+    ] = False,
     snapshot: SnapshotFile = None,
     kubeconfig: Kubeconfig = None,
+    context: KubeContext = "",
     config: PolicyFile = None,
     shared_gpus: SharedGpus = False,
+    release: ReleaseName = "",
+    no_release: NoRelease = False,
     as_json: AsJson = False,
 ) -> None:
     """Save what decisions depend on: no environment values, commands or unrelated annotations."""
     from extender.cli.snapshot import save_snapshot
 
-    save_snapshot(Source(snapshot, kubeconfig, config, shared_gpus), out, keep, as_json)
+    source = Source(snapshot, kubeconfig, context, config, shared_gpus, release, no_release)
+    file = Path(out) if out and out not in ("json", "yaml") else None
+    save_snapshot(source, file, keep, out == "json" or (as_json and out != "yaml"))
 
 
 def schedule(
-    files: Annotated[
-        list[Path] | None,
-        typer.Option("--filename", "-f", help="Pods or workloads. Repeatable. Default: the Pending pods."),
+    files: Files = None,
+    recursive: Recursive = False,
+    drain: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--drain", metavar="NODE", help="What if it were drained? Repeatable, or split by commas."
+        ),
     ] = None,
+    drain_selector: Annotated[
+        str | None, typer.Option("--drain-selector", help="Drain the nodes that match, such as pool=old.")
+    ] = None,
+    namespace: Annotated[str, _namespace("Of the files. Without -f, list only its pods.")] = "",
+    all_namespaces: AllNamespaces = False,
     snapshot: SnapshotFile = None,
     kubeconfig: Kubeconfig = None,
+    context: KubeContext = "",
     config: PolicyFile = None,
     shared_gpus: SharedGpus = False,
+    release: ReleaseName = "",
+    no_release: NoRelease = False,
+    output: Output = "text",
     as_json: AsJson = False,
 ) -> None:
-    """Print where each pod would go, changing nothing."""
+    """Print where the Pending pods, some workloads or a drained node's pods would go, changing nothing."""
+    from extender.cli.manifests import Manifests
     from extender.cli.schedule import print_placements
+    from extender.inspection.what_if.drain import Drain
+    from extender.model.selectors import selector_from_text
 
-    print_placements(Source(snapshot, kubeconfig, config, shared_gpus), files, as_json)
+    source = Source(snapshot, kubeconfig, context, config, shared_gpus, release, no_release)
+    namespace = "" if all_namespaces else namespace
+    # `kubectl get nodes -o name` prints node/NAME, one to a line.
+    names = [word.removeprefix("node/") for each in drain or () for word in each.replace(",", " ").split()]
+    with located("--drain-selector"):
+        selector = selector_from_text(drain_selector or "") or None
+    draining = Drain(names, selector) if drain or drain_selector is not None else None
+    manifests = Manifests(files, recursive, namespace) if files else None
+    print_placements(source, manifests, draining, namespace, format_of(output, as_json))

@@ -9,7 +9,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from prometheus_client.samples import Sample
 
 from extender.inspection.doctor.findings import Finding, Unchecked
-from extender.inspection.doctor.release import Release
+from extender.inspection.release import Component
 from extender.kube.api import ApiError
 from extender.kube.client import path_of
 from extender.kube.kinds import PODS
@@ -23,6 +23,7 @@ _TROUBLES: dict[str, tuple[Literal["fault", "warning"], str]] = {
         "fault",
         "the extender cannot watch {}, so the pods that need them wait",
     ),
+    "kube_extender_reload_failed": ("fault", "the extender has refused a new policy or certificate"),
     "kube_extender_cache_set_aside_objects": ("warning", "the extender has set aside some {}"),
 }
 _SECONDS = 5  # a healthy ops port answers in milliseconds
@@ -45,15 +46,16 @@ def check_url(url: str) -> list[Finding]:
     return _findings([page])
 
 
-async def check_pods(release: Release) -> list[Finding]:
-    if not (names := await release.running_pods()):
-        mend = f"see `kubectl describe -n {release.namespace} deployment/{release.name}`"
+async def check_replicas(extender: Component) -> list[Finding]:
+    running = (pod for pod in await extender.pods() if pod.get("status", {}).get("phase") == "Running")
+    if not (names := [pod["metadata"]["name"] for pod in running]):
+        mend = f"see `kubectl describe -n {extender.namespace} deployment/{extender.name}`"
         return [Finding("fault", "no call can arrive: no pod of the extender is running", mend)]
-    pages, errors, port = [], [], (release.flag("--ops-port") or ["8080"])[-1]
+    pages, errors, port = [], [], extender.last("--ops-port", "8080")
     for name in names:
         try:
-            path = f"{path_of(PODS, release.namespace, name)}:{port}/proxy/metrics"
-            pages.append(await release.client.read_text(path, _SECONDS))
+            path = f"{path_of(PODS, extender.namespace, name)}:{port}/proxy/metrics"
+            pages.append(await extender.client.read_text(path, _SECONDS))
         except ApiError as error:
             errors.append(error)
     if not pages:

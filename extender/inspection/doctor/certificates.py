@@ -55,6 +55,17 @@ def check_certificates(
     return findings or [Finding("ok", f"server and client trust each other until {until:%Y-%m-%d}")]
 
 
+def why_untrusted(served: bytes, authorities: bytes, host: str) -> str | None:
+    """For a client that has these CAs and dials this host."""
+    try:
+        chain, trusted = map(x509.load_pem_x509_certificates, (served, authorities))
+    except ValueError:
+        return "the server's certificate or the caBundle is not PEM"
+    if not any(_issued(each, ca) for each in chain for ca in trusted):
+        return "the caBundle does not hold the CA of the server's certificate"
+    return None if _covers(chain[0], host) else f"the server's certificate does not cover {host}"
+
+
 def _dates(what: str, certificate: x509.Certificate, now: datetime) -> Iterator[Finding]:
     start, end = certificate.not_valid_before_utc, certificate.not_valid_after_utc
     if now < start:
@@ -66,13 +77,7 @@ def _dates(what: str, certificate: x509.Certificate, now: datetime) -> Iterator[
 
 
 def _names(chains: Mapping[str, list[x509.Certificate]], expected: Expected) -> Iterator[Finding]:
-    hosts = {
-        str(name.value).lower()
-        for extension in chains["server"][0].extensions
-        if isinstance(extension.value, x509.SubjectAlternativeName)
-        for name in extension.value
-    }
-    if (host := expected.host) and not {host.lower(), "*." + host.lower().partition(".")[2]} & hosts:
+    if (host := expected.host) and not _covers(chains["server"][0], host):
         mend = f"add it with `certs --host {host}` or the chart's tls.extraHosts"
         yield Finding(
             "fault", f"the server's certificate does not cover {host}, which kube-scheduler dials", mend
@@ -84,6 +89,16 @@ def _names(chains: Mapping[str, list[x509.Certificate]], expected: Expected) -> 
         if not set(names) & set(expected.client_names):
             text = f"the extender does not admit the client's name, {', '.join(names) or 'which is empty'}"
             yield Finding("fault", text, "add it to the chart's tls.clientNames")
+
+
+def _covers(certificate: x509.Certificate, host: str) -> bool:
+    hosts = {
+        str(name.value).lower()
+        for extension in certificate.extensions
+        if isinstance(extension.value, x509.SubjectAlternativeName)
+        for name in extension.value
+    }
+    return not hosts.isdisjoint((host.lower(), "*." + host.lower().partition(".")[2]))
 
 
 def _issued(certificate: x509.Certificate, issuer: x509.Certificate) -> bool:

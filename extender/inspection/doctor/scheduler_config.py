@@ -5,96 +5,19 @@ from collections.abc import Iterator
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
-from pydantic import ConfigDict, Field, field_validator
-
 from extender.inspection.doctor.findings import Finding
+from extender.inspection.doctor.scheduler_file.config import Config, ExtenderEntry
+from extender.inspection.doctor.scheduler_file.surroundings import Surroundings, files_named, refusals
+from extender.inspection.doctor.stock_checks import check_stock_checks
 from extender.model import defaults
-from extender.model.errors import InvalidInput, located
 from extender.model.gpu.shares import MEMORY
-from extender.model.parsing.documents import decode_text, parse_documents
-from extender.model.parsing.validation import Settings, validated
 from extender.model.pod.record import DEFAULT_SCHEDULER
 from extender.model.policy import Policy
 from extender.placement.diagnostics import listed
 
-_API_VERSION = "kubescheduler.config.k8s.io/v1"
-_KIND = "KubeSchedulerConfiguration"
 # One of our ten levels is worth 10 x weight. Up to this, a single stock score can outvote a level.
 _OUTVOTED_WEIGHT = 10
 _REPRINT = "`kube-extender scheduler-config` prints a working one"
-
-
-class _Part(Settings):
-    model_config = ConfigDict(extra="ignore")  # most of the file is kube-scheduler's business
-
-
-class _Tls(_Part):
-    insecure: bool = False
-    server_name: str = ""
-    ca_file: str = ""
-    ca_data: str = ""
-    cert_file: str = ""
-    cert_data: str = ""
-
-
-class _Resource(_Part):
-    name: str
-    ignored_by_scheduler: bool = False
-
-
-class ExtenderEntry(_Part):
-    url_prefix: str
-    filter_verb: str = ""
-    prioritize_verb: str = ""
-    preempt_verb: str = ""
-    bind_verb: str = ""
-    weight: int = 0
-    node_cache_capable: bool = False
-    ignorable: bool = False
-    enable_https: bool = Field(default=False, alias="enableHTTPS")
-    tls_config: _Tls = _Tls()
-    managed_resources: tuple[_Resource, ...] = ()
-
-    @field_validator("url_prefix")
-    @classmethod
-    def _has_host(cls, url: str) -> str:
-        if not urlsplit(url).hostname:
-            raise ValueError("must be a URL such as https://host:8443")
-        return url
-
-    @property
-    def host(self) -> str:
-        return self.tls_config.server_name or urlsplit(self.url_prefix).hostname or ""
-
-
-class _Arguments(_Part):
-    ignored_resources: tuple[str, ...] = ()
-
-
-class _Plugin(_Part):
-    args: _Arguments = _Arguments()
-
-
-class _Profile(_Part):
-    scheduler_name: str = DEFAULT_SCHEDULER
-    plugin_config: tuple[_Plugin, ...] = ()
-
-
-class Config(_Part):
-    api_version: str = ""
-    percentage_of_nodes_to_score: int = 0
-    profiles: tuple[_Profile, ...] = ()
-    extenders: tuple[ExtenderEntry, ...] = ()
-
-    @property
-    def scheduler_names(self) -> list[str]:
-        """An extender applies to every profile."""
-        return [each.scheduler_name for each in self.profiles] or [DEFAULT_SCHEDULER]
-
-    def entry(self, service: str) -> ExtenderEntry | None:
-        """Ours: the only extender, or the one whose host is named after the Service."""
-        named = [each for each in self.extenders if each.host.partition(".")[0] == service]
-        return next(iter(self.extenders if len(self.extenders) == 1 else named), None)
 
 
 class Setting(NamedTuple):
@@ -107,23 +30,22 @@ class Setting(NamedTuple):
     policy: Policy = Policy()
     behind_schedulers: tuple[str, ...] | None = None  # if the extender's flags are known
     plans_ahead: bool = False
+    surroundings: Surroundings = Surroundings()
 
 
-def read_config(raw: bytes, source: object) -> Config:
-    with located(source):
-        documents = parse_documents(decode_text(raw))
-        found = [each for each in documents if isinstance(each, dict) and each.get("kind") == _KIND]
-        if len(found) != 1:
-            raise InvalidInput(f"expected one document of kind {_KIND}, found {len(found)}")
-        return validated(Config, found[0])
+def not_loaded(why: object) -> Finding:
+    return Finding("fault", f"kube-scheduler would not start on this file: {why}", _REPRINT)
 
 
 def check_config(config: Config, setting: Setting) -> list[Finding]:
+    if refused := list(refusals(config, setting.surroundings)):
+        return list(map(not_loaded, refused))
     if not (entry := config.entry(setting.service)):
         return [Finding("fault", f"no entry under `extenders` leads to {setting.service}", _REPRINT)]
     findings = [
         *_calls(config, entry),
         *_tls(entry),
+        *check_stock_checks(config, setting.policy),
         *_outages(config, entry, setting),
         *_scores(config, entry),
         *_jobs(config, entry, setting),
@@ -132,12 +54,21 @@ def check_config(config: Config, setting: Setting) -> list[Finding]:
         findings += _shares(config, entry)
     if setting.plans_ahead:
         findings += _nominations(config, entry)
-    return findings or [Finding("ok", f"kube-scheduler is set to call {entry.url_prefix}")]
+    unseen = setting.surroundings.files is None and files_named(config)
+    caveat = ", if it finds the files that it names" if unseen else ""
+    return findings or [Finding("ok", f"kube-scheduler is set to call {entry.url_prefix}{caveat}")]
 
 
 def _calls(config: Config, entry: ExtenderEntry) -> Iterator[Finding]:
-    if config.api_version != _API_VERSION:
-        yield Finding("fault", f"kube-scheduler reads only apiVersion {_API_VERSION}", _REPRINT)
+    if config.takes_the_stock_lease:
+        text = "unless a flag says otherwise, it shares the Lease of the cluster's own scheduler"
+        yield Finding("warning", text, "give leaderElection a resourceName of its own")
+    if urlsplit(entry.url_prefix).path.strip("/"):
+        text = f"the verbs are at the root, so calls to {entry.url_prefix} need a proxy that drops its path"
+        yield Finding("warning", text, "end urlPrefix with the port")
+    for verb, path in (("bind", entry.bind_verb), ("preempt", entry.preempt_verb)):
+        if path not in ("", verb):
+            yield Finding("fault", f"every call to /{path} fails", f"set {verb}Verb: {verb}")
     if entry.filter_verb != "filter":
         yield Finding("fault", "filter is never called, so no rule applies", "set filterVerb: filter")
     if entry.bind_verb != "bind":
@@ -163,7 +94,7 @@ def _tls(entry: ExtenderEntry) -> Iterator[Finding]:
             f"no CA is in use, so kube-scheduler {effect}",
             "set tlsConfig.caFile, without `insecure`",
         )
-    if not (tls.cert_file or tls.cert_data):
+    if not ((tls.cert_file or tls.cert_data) and (tls.key_file or tls.key_data)):
         yield Finding(
             "fault", "no client certificate, so every call is refused", "set tlsConfig.certFile and keyFile"
         )
@@ -204,7 +135,8 @@ def _scores(config: Config, entry: ExtenderEntry) -> Iterator[Finding]:
             text,
             f"set weight: {defaults.WEIGHT}",
         )
-    if config.percentage_of_nodes_to_score != 100:
+    stated = (each.percentage_of_nodes_to_score for each in config.profiles)
+    if any((config.percentage_of_nodes_to_score if each is None else each) != 100 for each in stated):
         text = "beyond 100 nodes the extender sees only a sample, which scatters pods"
         yield Finding("warning", text, "set percentageOfNodesToScore: 100")
 
@@ -236,12 +168,8 @@ def _nominations(config: Config, entry: ExtenderEntry) -> Iterator[Finding]:
 
 
 def _shares(config: Config, entry: ExtenderEntry) -> Iterator[Finding]:
-    ignored = [each.name for each in entry.managed_resources if each.ignored_by_scheduler]
-    ignored += [
-        name for each in config.profiles for p in each.plugin_config for name in p.args.ignored_resources
-    ]
     mend = "use what `scheduler-config --shared-gpus` prints"
-    if MEMORY not in ignored:
+    if all({MEMORY, "nvidia.com/*"}.isdisjoint(config.ignored_by(each)) for each in config.profiles):
         yield Finding("fault", f"kube-scheduler looks for {MEMORY} on nodes, and refuses every share", mend)
     if entry.ignorable or entry.bind_verb != "bind":
         yield Finding("fault", "shared GPUs need every bind to go through the extender", mend)

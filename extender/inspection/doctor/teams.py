@@ -10,7 +10,7 @@ import numpy as np
 from extender.cluster.teams.membership import Models, Quota
 from extender.cluster.teams.usage import TeamUsage
 from extender.inspection.doctor.findings import Finding
-from extender.inspection.doctor.scheduler_config import ExtenderEntry
+from extender.inspection.doctor.scheduler_file.config import ExtenderEntry
 from extender.model.gpu.model_names import is_model
 from extender.model.gpu.parts import CARD, gpus_text
 from extender.model.gpu.shares import CARDS

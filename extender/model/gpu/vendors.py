@@ -1,6 +1,7 @@
 """GPU vendor conventions, as data: which resources are GPUs, and which labels describe their cards."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
@@ -65,6 +66,7 @@ VENDORS = (
         memory=(MemoryLabel("gpu.intel.com/memory.max", 1, "gpu.intel.com/device.count"),),
     ),
 )
+VENDOR_DOMAINS = frozenset(each.resources.partition("/")[0].replace("\\", "") for each in VENDORS)
 
 
 @lru_cache(maxsize=1024)  # a cluster has few resources, but pods can invent names
@@ -72,3 +74,7 @@ def vendor_of(resource: str, extra_resources: tuple[str, ...] = ()) -> Vendor | 
     """None when the resource is not a GPU. Resources that the policy adds are read with NVIDIA's labels."""
     known = next((vendor for vendor in VENDORS if re.fullmatch(vendor.resources, resource)), None)
     return known or (NVIDIA if resource in extra_resources else None)
+
+
+def gpus_in(demand: Mapping[str, int], extra_resources: tuple[str, ...]) -> dict[str, int]:
+    return {name: count for name, count in demand.items() if count and vendor_of(name, extra_resources)}

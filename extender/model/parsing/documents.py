@@ -2,7 +2,9 @@
 
 import json
 import re
+import sys
 from collections.abc import Hashable
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -14,6 +16,7 @@ from extender.model.errors import InvalidInput, excerpt, located
 
 Json: TypeAlias = dict[str, Any]
 
+STANDARD_INPUT = Path("-")
 MIB = 2**20
 MAX_DEPTH = 100  # deeper than any field that we read, and safe to recurse into
 MAX_ALIASED_VALUES = 1_000_000  # ample for real anchors, and it stops an alias bomb
@@ -33,8 +36,8 @@ def decode_text(raw: bytes) -> str:
 
 def read_file(path: Path, max_mib: int) -> bytes:
     try:
-        with path.open("rb") as file:
-            too_large = path.stat().st_size > max_mib * MIB
+        with nullcontext(sys.stdin.buffer) if path == STANDARD_INPUT else path.open("rb") as file:
+            too_large = path != STANDARD_INPUT and path.stat().st_size > max_mib * MIB
             raw = b"" if too_large else file.read(max_mib * MIB + 1)  # a pipe has no size
     except OSError as error:
         raise InvalidInput(f"{path}: {error.strerror}") from None
@@ -64,9 +67,18 @@ def parse_documents(text: str, as_typed: bool = False, max_aliased: int = MAX_AL
             pass  # YAML's flow style starts alike, and its errors give the line as well.
     if "\xa0" in text:  # text copied from a web page has no-break spaces in indents and after keys
         text = _BEFORE_VALUE.sub(lambda start: start[0].replace("\xa0", " "), text)
+    return _parse_yaml(text, _TextLoader if as_typed else _Loader, max_aliased)
+
+
+def parse_as_go(text: str) -> list[Any]:
+    """As Kubernetes' programs read their own files: JSON as YAML, `n` as false, and `1e3` as a number."""
+    return _parse_yaml(text, _GoLoader, MAX_ALIASED_VALUES)
+
+
+def _parse_yaml(text: str, loader: "type[_Loader]", max_aliased: int) -> list[Any]:
     try:
         _check_yaml_size(text, max_aliased)
-        documents = yaml.load_all(text, _TextLoader if as_typed else _Loader)
+        documents = yaml.load_all(text, loader)
         return [document for document in documents if document is not None]
     except yaml.MarkedYAMLError as error:
         line = f"line {error.problem_mark.line + 1}: " if error.problem_mark else ""
@@ -128,6 +140,10 @@ class _TextLoader(_Loader):
     pass
 
 
+class _GoLoader(_Loader):
+    bool_values = _Loader.bool_values | {"y": True, "n": False}
+
+
 def _as_text(_loader: _Loader, node: yaml.Node) -> Any:
     return node.value
 
@@ -137,3 +153,6 @@ for _tag in ("timestamp", "value"):
     _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", _as_text)
 for _tag in ("bool", "int", "float"):
     _TextLoader.add_constructor(f"tag:yaml.org,2002:{_tag}", _as_text)
+_GoLoader.add_implicit_resolver("tag:yaml.org,2002:bool", re.compile(r"[yYnN]$"), "yYnN")
+_GO_FLOAT = re.compile(r"[-+]?(\.\d+|\d+(\.\d*)?)([eE][-+]?\d{1,2})?$", re.ASCII)
+_GoLoader.add_implicit_resolver("tag:yaml.org,2002:float", _GO_FLOAT, "-+.0123456789")

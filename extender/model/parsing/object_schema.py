@@ -89,32 +89,34 @@ _SPREAD_CONSTRAINT = record(
     nodeTaintsPolicy=text,
 )
 
+POD_SPEC = record(
+    nodeName=text,
+    schedulerName=text,
+    schedulingGates=list_of(record(name=text)),
+    priority=integer,
+    priorityClassName=text,
+    preemptionPolicy=text,
+    runtimeClassName=text,
+    hostNetwork=flag,
+    hostUsers=flag,
+    terminationGracePeriodSeconds=size,
+    activeDeadlineSeconds=size,
+    volumes=list_of(_POD_VOLUME),
+    containers=_CONTAINERS,
+    initContainers=_CONTAINERS,
+    overhead=text_map,
+    resources=_RESOURCES,
+    resourceClaims=list_of(record(name=text, resourceClaimName=text, resourceClaimTemplateName=text)),
+    nodeSelector=text_map,
+    affinity=_AFFINITY,
+    tolerations=TOLERATIONS,
+    topologySpreadConstraints=list_of(_SPREAD_CONSTRAINT),
+    workloadRef=record(name=text, podGroup=text, podGroupReplicaKey=text),
+    schedulingGroup=record(podGroupName=text),
+)
 POD = record(
     metadata=METADATA,
-    spec=record(
-        nodeName=text,
-        schedulerName=text,
-        schedulingGates=list_of(record(name=text)),
-        priority=integer,
-        priorityClassName=text,
-        preemptionPolicy=text,
-        hostNetwork=flag,
-        hostUsers=flag,
-        terminationGracePeriodSeconds=size,
-        activeDeadlineSeconds=size,
-        volumes=list_of(_POD_VOLUME),
-        containers=_CONTAINERS,
-        initContainers=_CONTAINERS,
-        overhead=text_map,
-        resources=_RESOURCES,
-        resourceClaims=list_of(record(name=text, resourceClaimName=text, resourceClaimTemplateName=text)),
-        nodeSelector=text_map,
-        affinity=_AFFINITY,
-        tolerations=TOLERATIONS,
-        topologySpreadConstraints=list_of(_SPREAD_CONSTRAINT),
-        workloadRef=record(name=text, podGroup=text, podGroupReplicaKey=text),
-        schedulingGroup=record(podGroupName=text),
-    ),
+    spec=POD_SPEC,
     status=record(
         phase=text,
         nominatedNodeName=text,
@@ -183,9 +185,11 @@ CSI_NODE = record(
 CSI_DRIVER = record(metadata=METADATA, spec=record(storageCapacity=flag))
 POD_GROUP = record(metadata=METADATA, spec=record(minMember=integer))
 PRIORITY_CLASS = record(metadata=METADATA, value=integer, preemptionPolicy=text, globalDefault=flag)
-_COUNTS = {"replicas": integer, "parallelism": integer, "completions": integer}
-WORKLOAD = record(
-    metadata=METADATA, spec=record(template=POD, volumeClaimTemplates=list_of(record()), **_COUNTS)
+RUNTIME_CLASS = record(
+    metadata=METADATA,
+    overhead=record(podFixed=text_map),
+    scheduling=record(nodeSelector=text_map, tolerations=TOLERATIONS),
 )
-CRON_JOB = record(metadata=METADATA, spec=record(jobTemplate=WORKLOAD))
+_BOUNDS = dict.fromkeys(("default", "defaultRequest", "min", "max"), text_map)
+LIMIT_RANGE = record(metadata=METADATA, spec=record(limits=list_of(record(type=text, **_BOUNDS))))
 NAMED = record(metadata=record(name=text, namespace=text))

@@ -144,3 +144,4 @@ _READERS: dict[str, tuple[str, Callable[[str], Any]]] = {
     "job-size": ("job_size", _pod_count),
     "gang-size": ("gang_size", _pod_count),
 }
+KEYS = tuple(PREFIX + name for name in _READERS)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from extender.model.dra.needs import NO_NEED, Need
 from extender.model.errors import InvalidInput
 from extender.model.gpu.shares import CARDS, SHARE_RESOURCES, ShareRequest, read_share_request
-from extender.model.gpu.vendors import vendor_of
+from extender.model.gpu.vendors import gpus_in
 from extender.model.jobs import GANG_SIZE, Gang, in_native_group, is_pinned_by_kueue, read_job
 from extender.model.parsing import limits
 from extender.model.parsing.documents import Json
@@ -124,7 +124,7 @@ def _read_within_limits(raw: Json, policy: Policy) -> PodInfo:
     node_affinity = spec.get("affinity", {}).get("nodeAffinity", {})
     required = node_affinity.get(REQUIRED)
     job, pinned = read_job(metadata, spec), is_pinned_by_kueue(metadata, spec)
-    gpus = {name: n for name, n in pod.demand.items() if n and vendor_of(name, policy.gpu.resources)}
+    gpus = gpus_in(pod.demand, policy.gpu.resources)
     pod_info = PodInfo(
         pod=pod,
         gpus=gpus,

@@ -1,15 +1,15 @@
-"""A `descheduler/v1alpha2` DeschedulerPolicy: bare, in its ConfigMap, or in its chart's values."""
+"""A `descheduler/v1alpha2` DeschedulerPolicy, with each plugin's arguments checked."""
 
 import difflib
-import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from extender.kube.snapshot import objects_in
-from extender.model.errors import InvalidInput, excerpt
-from extender.model.parsing.documents import parse_documents, read_documents
+from extender.model.errors import InvalidInput, excerpt, located
+from extender.model.parsing.documents import Json, read_documents
+from extender.model.parsing.objects import Part, field_of
 from extender.model.parsing.validation import validated
+from extender.model.parsing.wrappers import Sought, find_one
 from extender.model.policy import MAX_POLICY_MIB
 from extender.rebalance.policy.arguments import PluginArgs, stray_namespaces
 from extender.rebalance.policy.file_format import KIND, VERSION, Document, ProfileEntry, unknown_keys
@@ -38,8 +38,6 @@ _KNOWN: tuple[type[PluginArgs], ...] = (
 )
 PLUGINS = {plugin.__name__: plugin for plugin in _KNOWN}
 _MAX_PROBLEMS_SHOWN = 20
-# A ConfigMap's other keys may hold anything, such as prose that mentions the kind.
-_STATES_THE_KIND = re.compile(rf"kind\W+{KIND}", re.IGNORECASE)
 
 
 class Enabled(NamedTuple):
@@ -64,38 +62,25 @@ class RebalancePolicy(NamedTuple):
 
 def read_rebalance_policy(path: Path) -> RebalancePolicy:
     documents = read_documents(path, MAX_POLICY_MIB, as_typed=True)
-    try:
-        found = list(_policies_in(documents))
-        if len(found) != 1:
-            raise InvalidInput(
-                f"expected one {KIND}, bare, in a ConfigMap or in Helm values; found {len(found)}"
-            )
-        return _Reader(validated(Document, found[0])).policy()
-    except InvalidInput as error:
-        raise InvalidInput(f"{path}: {error}") from None
+    with located(path):
+        if (
+            len(documents) == 1
+            and field_of(documents[0], "profiles") is not None
+            and "kind" not in documents[0]
+        ):
+            raise InvalidInput(f"kind: is required, and must be {KIND}")
+        return _Reader(
+            validated(Document, find_one(documents, Sought(KIND, "descheduler", _in_values)))
+        ).policy()
 
 
-def _policies_in(documents: list[Any]) -> Iterator[Any]:
-    if len(documents) == 1 and isinstance(only := documents[0], dict):
-        if isinstance(policy := only.get("deschedulerPolicy"), dict):  # the chart adds the two missing keys
-            yield {"apiVersion": only.get("deschedulerPolicyAPIVersion", VERSION), "kind": KIND} | policy
-            return
-        if "kind" not in only:
-            raise InvalidInput(f"kind: is required, and must be {KIND} or ConfigMap")
-    for kind, raw in objects_in(documents):
-        if kind == KIND.lower():
-            yield raw
-        elif kind == "configmap" and isinstance(raw.get("data"), dict):
-            for key, text in raw["data"].items():
-                if isinstance(text, str) and _STATES_THE_KIND.search(text):
-                    yield from _embedded(key, text)
-
-
-def _embedded(key: object, text: str) -> list[Any]:
-    try:
-        return parse_documents(text.replace("\ufeff", ""), as_typed=True)
-    except InvalidInput as error:
-        raise InvalidInput(f"ConfigMap key {excerpt(key)}: {error}") from None
+def _in_values(values: Part) -> Iterator[Json]:
+    """The descheduler's chart or ours, perhaps as part of a larger one. Each adds the two missing keys."""
+    for chart in (values, *values.each("*")):
+        version = chart.at("deschedulerPolicyAPIVersion").value or VERSION
+        for body in (chart.at("deschedulerPolicy").value, chart.at("rebalancer.policy").value):
+            if isinstance(body, dict):
+                yield {"apiVersion": version, "kind": KIND} | body
 
 
 def _listed(problems: list[str]) -> str:

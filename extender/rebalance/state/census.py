@@ -6,7 +6,7 @@ from typing import TypeAlias
 
 from extender.cluster.catalog import Catalog
 from extender.cluster.state import Cluster
-from extender.kube.catalog_kinds import FOR_WHAT_IFS
+from extender.kube.catalog_kinds import FOR_REBALANCING
 from extender.kube.kinds import NODES, PODS, MirroredKind
 from extender.kube.usage import Usage
 from extender.model.budgets import Budget
@@ -54,7 +54,7 @@ class Census:
         pods = replace(
             PODS, put=self._put_pod, drop=self._drop_pod, keys=lambda _: self.residents, field_selector=""
         )
-        return tuple(nodes if kind is NODES else pods if kind is PODS else kind for kind in FOR_WHAT_IFS)
+        return tuple(nodes if kind is NODES else pods if kind is PODS else kind for kind in FOR_REBALANCING)
 
     def witness(self, kind: MirroredKind, conformed: Json) -> None:
         """For a snapshot."""

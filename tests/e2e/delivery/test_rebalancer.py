@@ -3,7 +3,7 @@
 import pytest
 import yaml
 
-from extender.kube.catalog_kinds import FOR_WHAT_IFS
+from extender.kube.catalog_kinds import FOR_REBALANCING
 from extender.rebalance.policy.loading import read_rebalance_policy
 from tests.e2e.delivery.support import DRA_READING, NO_JOBS, container_of, picked, write_files
 from tests.harness.process import Failed
@@ -24,7 +24,7 @@ UNSEEN = {"policy": {}, "existingConfigMap": "ours", "tokenSecret": "monitoring/
 
 READING = {
     (verb, kind.group_version.rpartition("/")[0], kind.plural)
-    for kind in FOR_WHAT_IFS
+    for kind in FOR_REBALANCING
     for verb in ("list", "watch")
 } | {(verb, "resource.k8s.io", resource) for verb, resource in DRA_READING}
 MOVING = {

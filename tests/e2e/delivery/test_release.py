@@ -7,7 +7,7 @@ import textwrap
 import pytest
 import yaml
 
-from extender.inspection.doctor.release import find_release
+from extender.inspection.release import find_release
 from extender.kube.read_once import connected
 from tests.e2e.delivery.support import NO_KEYS, Release, container_of, files_of, write_files
 from tests.harness.api import path_of
@@ -156,4 +156,4 @@ def test_the_rebalancer_may_read_one_secret_and_doctor_still_finds_the_extender(
     wait_until(lambda: may_read("kube-system", "token"), "the binding to take effect")
     assert not may_read("kube-system", "other")
     assert not may_read(release.namespace, "token")
-    assert asyncio.run(found()).name == NAME
+    assert asyncio.run(found()).extender.name == NAME

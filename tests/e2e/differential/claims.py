@@ -4,8 +4,8 @@ import json
 import re
 
 from extender.model.pod.info import read_pod_info
-from extender.model.pod.manifests import pods_of
 from extender.model.policy import Policy
+from extender.model.workloads.pods import new_pod
 from extender.placement import rules
 from extender.placement.engine import Engine
 from tests.e2e.differential.random_claims import claim_cluster
@@ -71,9 +71,7 @@ def _count(tally, label, generated, played):
         name = case.pod["metadata"]["name"]
         theirs = FITS if played.fits[name] else DOES_NOT_FIT
         # As a manifest, a pod has no claims yet for its templates.
-        stored, manifest = (
-            _verdict(engine, pod, case.node.name) for pod in (pods[name], next(pods_of("pod", case.pod)))
-        )
+        stored, manifest = (_verdict(engine, pod, case.node.name) for pod in (pods[name], new_pod(case.pod)))
         tally.cases += 1
         if {stored[0], manifest[0]} - {theirs, NOT_EVALUATED}:
             tally.disagreements.append(

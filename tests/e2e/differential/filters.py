@@ -8,8 +8,8 @@ import re
 from functools import partial
 
 from extender.model.pod.info import read_pod_info
-from extender.model.pod.manifests import pods_of
 from extender.model.policy import Policy
+from extender.model.workloads.pods import new_pod
 from extender.placement import rules
 from extender.placement.cycle_state import CycleState
 from extender.placement.engine import Engine
@@ -93,7 +93,7 @@ def compare(upstream, seeds):
             if differing := ours.symmetric_difference(attempt.feasible):
                 views = {node: reasons[node] or "passes" for node in sorted(differing)}
                 tally.disagreements.append(f"filter seed {seed}: ours {views}, theirs {attempt.outcome}")
-            elif _passing(engine, next(pods_of("pod", attempt.manifest))) != ours:
+            elif _passing(engine, new_pod(attempt.manifest)) != ours:
                 tally.disagreements.append(f"filter seed {seed}, only as a manifest: {attempt.outcome}")
     return tally
 

@@ -9,9 +9,10 @@ import httpx
 import uvloop
 from prometheus_client.parser import text_string_to_metric_families
 
+from extender.cli.installed import Settings
 from extender.cli.plan_view import outcome_fields
 from extender.cli.rebalancing import RebalanceSettings, Repetition, run_once, run_until_signalled
-from extender.cli.sources import offline_engine
+from extender.model.policy import Policy
 from extender.placement.profiles import OurSchedulers
 from extender.rebalance.execution.mover import Pace
 from extender.rebalance.policy.loading import read_rebalance_policy
@@ -139,7 +140,7 @@ class Rebalancer:
     def _settings(self, policy, watch_seconds=30, **pace):
         return RebalanceSettings(
             policy=read_rebalance_policy(self._file(policy)),
-            engine=offline_engine(None, shared_gpus=False),
+            engine=Settings(Policy()).engine(),
             schedulers=OurSchedulers((STEERED,)),
             pace=_PACE._replace(**pace),
             applies=True,

@@ -9,9 +9,9 @@ from extender.cli.app import app
 from tests.harness.process import clean_environment
 
 
-def invoke(*words):
+def invoke(*words, stdin=None):
     assert {"--snapshot", "--kubeconfig"} & set(words), "never use an ambient cluster"
-    return CliRunner().invoke(app, [str(word) for word in words], catch_exceptions=False)
+    return CliRunner().invoke(app, [str(word) for word in words], input=stdin, catch_exceptions=False)
 
 
 def scheduler_config_text(*flags):

@@ -1,7 +1,7 @@
 """The placement engine with shared GPUs on, over a cache that the test fills directly."""
 
 from extender.cluster.state import Cluster
-from extender.kube.catalog_kinds import FOR_DEVICES, FOR_WHAT_IFS
+from extender.kube.catalog_kinds import FOR_DEVICES, FOR_TOOLS
 from extender.model.pod.info import read_pod_info
 from extender.model.policy import Policy
 from extender.placement import rules
@@ -9,7 +9,7 @@ from extender.placement.engine import Engine
 from tests.harness.builders import with_uid
 from tests.harness.share_builders import ALLOCATED
 
-_KINDS = {kind.name: kind for kind in FOR_WHAT_IFS}
+_KINDS = {kind.name: kind for kind in FOR_TOOLS}
 
 
 def put(cluster, raw):

@@ -4,7 +4,8 @@ from collections import Counter
 from dataclasses import replace
 
 from extender.cluster.state import Cluster
-from extender.kube.snapshot import load_objects, objects_in
+from extender.kube.snapshot import load_objects
+from extender.model.parsing.objects import objects_in
 from extender.model.policy import Policy
 from extender.placement.profiles import OurSchedulers
 from extender.rebalance.planning.planner import Scheduling, plan_round

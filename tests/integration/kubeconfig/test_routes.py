@@ -16,7 +16,7 @@ from extender.kube.api import ApiError, NoAnswer, TooManyRequests
 from extender.kube.client import finished_lines
 from extender.kube.kinds import NODES, PODS
 from extender.kube.proxies import proxy_for
-from extender.kube.read_once import check_access, read_cluster
+from extender.kube.read_once import check_access, connected, read_cluster
 from extender.model.errors import InvalidInput
 from tests.harness.process import LOOPBACK, free_port
 from tests.integration.kubeconfig.support import CERTIFICATE, NODE, TOKEN, read_node, with_client
@@ -136,7 +136,12 @@ def test_a_redirect_is_followed_only_on_the_same_server(server, plain):
 
 def test_a_throttled_list_is_retried(plain):
     plain.objects["nodes"], plain.next_replies = [NODE], [THROTTLED] * 2
-    assert NODES in asyncio.run(read_cluster(plain.config(), Cluster()))
+
+    async def listed():
+        async with connected(plain.config()) as client:
+            return await read_cluster(client, Cluster())
+
+    assert NODES in asyncio.run(listed())
     assert len(plain.lists_of("nodes")) == 3
 
     plain.next_replies = [THROTTLED]

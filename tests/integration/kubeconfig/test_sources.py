@@ -1,12 +1,15 @@
-"""Which cluster a command reaches from inside a pod."""
+"""Which cluster a command reaches, inside a pod and outside."""
 
 import contextvars
 import sys
 
 import pytest
+import yaml
 from kubernetes.aio.config import incluster_config
 
 from extender.cli import kubectl
+from extender.model.errors import InvalidInput
+from tests.harness.in_process.cli import invoke
 from tests.harness.process import LOOPBACK
 from tests.integration.kubeconfig.support import NODE, TOKEN, edit, read_node
 
@@ -75,3 +78,41 @@ def test_the_flag_wins_over_the_pod(server, pod_cluster):
 def test_a_broken_entry_that_is_not_used_does_no_harm(server):
     broken = {"name": "old", "user": {"auth-provider": {"name": "gcp"}}}
     assert read_node(edit(server.config(TOKEN), lambda file: file["users"].insert(0, broken))) == NODE
+
+
+def two_contexts(server, other):
+    """The current context leads to `other`, and `lab` to `server`."""
+
+    def add_lab(file):
+        lab = yaml.safe_load(server.config(TOKEN, authority(server)).read_text())
+        for section in ("clusters", "users"):
+            file[section].append(lab[section][0] | {"name": "lab"})
+        file["contexts"].append({"name": "lab", "context": {"cluster": "lab", "user": "lab"}})
+
+    return edit(other.config(TOKEN, authority(other)), add_lab)
+
+
+def authority(server):
+    return {"certificate-authority": str(server.folder / "ca" / "tls.crt")}
+
+
+@pytest.mark.parametrize("command", ["top", "explain", "schedule", "snapshot", "doctor"])
+def test_context_chooses_the_cluster(server, other, command):
+    kubeconfig = two_contexts(server, other)
+
+    invoke(command, "--kubeconfig", kubeconfig, "--context", "lab")
+
+    assert server.seen
+    assert other.seen == []
+    with pytest.raises(InvalidInput, match="there is no context 'absent'"):
+        invoke(command, "--kubeconfig", kubeconfig, "--context", "absent")
+
+
+def test_outside_a_pod_the_usual_file_is_read(server, monkeypatch, tmp_path):
+    (tmp_path / ".kube").mkdir()
+    server.config(TOKEN, authority(server)).rename(tmp_path / ".kube" / "config")
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("KUBECONFIG", "")
+    monkeypatch.delenv("KUBERNETES_SERVICE_HOST", raising=False)
+
+    assert read_node(None) == NODE

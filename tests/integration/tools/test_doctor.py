@@ -4,6 +4,7 @@ import shutil
 from datetime import UTC, datetime, timedelta
 
 import pytest
+import yaml
 
 from extender.inspection.doctor.certificates import FILES, Expected, check_certificates
 from extender.install.certificates import write_certificates
@@ -62,6 +63,10 @@ def test_a_recommended_configuration_passes(cluster, saved, settings):
         (config(percentage_of_nodes_to_score=0), "warning", "sample"),
         (config({"filterVerb": None}), "fault", "filter is never called"),
         (config({"preemptVerb": None}), "warning", "evicted for a gang that cannot start"),
+        (config({"bindVerb": "binding"}), "fault", "every call to /binding fails"),
+        (config({"weight": "high"}), "fault", "would not start on this file: extenders.0.weight"),
+        (config({"urlPrefix": "x"}), "fault", "URL"),
+        (config() | {"leaderElection": {}}, "warning", "shares the Lease"),
         (config() | {"extenders": None}, "fault", "no entry"),
         (config() | {"apiVersion": "kubescheduler.config.k8s.io/v1beta3"}, "fault", "apiVersion"),
     ],
@@ -87,17 +92,87 @@ def test_shares_must_be_ignored_by_kube_scheduler(cluster, saved, ignored):
     ) != ignored
 
 
+def test_a_file_that_holds_no_configuration_is_an_error(cluster, saved):
+    with pytest.raises(InvalidInput, match="found 0"):
+        invoke("doctor", "--snapshot", cluster, "--scheduler-config", saved(node("a")))
+
+
+def test_the_configuration_is_found_in_its_config_map(cluster, saved):
+    wrapped = {"kind": "ConfigMap", "metadata": {}, "data": {"config.yaml": yaml.safe_dump(config(weight=1))}}
+    report = answer("doctor", "--snapshot", cluster, "--scheduler-config", saved([node("a"), wrapped]))
+    assert "weight 1," in findings(report, "fault")
+
+
+def with_profile(**parts):
+    return config() | {"profiles": [{"schedulerName": "kube-extender"} | parts]}
+
+
+def fit(**args):
+    return with_profile(pluginConfig=[{"name": "NodeResourcesFit", "args": args}])
+
+
+def disabling(point, name):
+    return with_profile(plugins={point: {"disabled": [{"name": name}]}})
+
+
+def beside(other):
+    return config() | {"extenders": [*config()["extenders"], {"urlPrefix": "http://disks.example"} | other]}
+
+
+IGNORED_GPU = {"managedResources": [{"name": GPU, "ignoredByScheduler": True}]}
+
+
 @pytest.mark.parametrize(
-    ("document", "message"),
+    ("document", "text", "is_rechecked"),
     [
-        (node("a"), "found 0"),
-        (config({"weight": "high"}), "extenders.0.weight"),
-        (config({"urlPrefix": "x"}), "URL"),
+        (config(IGNORED_GPU), "ignores nvidia.com/gpu, so nobody counts", True),
+        (beside(IGNORED_GPU), "ignores nvidia.com/gpu,", True),
+        (fit(ignoredResources=["amd.com/gpu"]), "ignores amd.com/gpu,", True),
+        (fit(ignoredResourceGroups=["nvidia.com"]), "ignores nvidia.com/*,", True),
+        (disabling("filter", "PodTopologySpread"), "disables PodTopologySpread", True),
+        (disabling("multiPoint", "NodeResourcesFit"), "disables NodeResourcesFit", False),
+        (disabling("filter", "*"), "nobody checks taints", False),
+        (disabling("preBind", "DynamicResources"), "nobody checks resource claims", False),
     ],
+    ids=lambda value: value if isinstance(value, str) else "",
 )
-def test_an_unreadable_configuration_names_its_fault(cluster, saved, document, message):
-    with pytest.raises(InvalidInput, match=message):
-        invoke("doctor", "--snapshot", cluster, "--scheduler-config", saved(document))
+def test_switching_off_a_stock_check_is_a_fault_unless_we_repeat_it(
+    cluster, saved, document, text, is_rechecked
+):
+    def faults(policy):
+        flags = "--scheduler-config", saved(document), "--config", saved(policy)
+        return findings(answer("doctor", "--snapshot", cluster, *flags), "fault")
+
+    assert text in faults({"enforcement": "active"})
+    assert (faults({"recheckStockRules": True}) == "") == is_rechecked
+    assert text in faults({"recheckStockRules": True, "enforcement": "shadow"})
+
+
+@pytest.mark.parametrize(
+    "document",
+    [disabling("score", "*"), fit(ignoredResources=["example.com/disk"]), beside({"filterVerb": "filter"})],
+)
+def test_a_harmless_change_is_no_fault(cluster, saved, document):
+    assert invoke("doctor", "--snapshot", cluster, "--scheduler-config", saved(document)).exit_code == 0
+
+
+def test_an_extender_that_ignores_a_resource_brings_back_those_of_shares(cluster, saved):
+    document = config(
+        {"managedResources": [{"name": "a.example/b", "ignoredByScheduler": True}]}, shared_gpus=True
+    )
+    report = answer("doctor", "--snapshot", cluster, "--shared-gpus", "--scheduler-config", saved(document))
+    assert "refuses every share" in findings(report, "fault")
+
+
+def test_gpu_pods_of_another_scheduler_are_named(saved):
+    pods = [pod("ours", gpus=1, schedulerName="kube-extender"), pod("theirs", gpus=1, node="a"), pod("cpu")]
+    report = answer(
+        "doctor", "--snapshot", saved(gpu_node("a"), *pods), "--scheduler-config", saved(config())
+    )
+    assert (
+        findings(report, "warning")
+        == "1 GPU pod(s) bypass the extender, through default-scheduler: default/theirs"
+    )
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ import pytest
 from extender.actions.annotation_writer import AnnotationWriter
 from extender.actions.reserver import Reserver
 from extender.actions.steerer import Steerer
-from extender.cli.sources import offline_engine
+from extender.cli.installed import Settings
 from extender.kube.api import Conflict
 from extender.kube.kinds import NODES
 from extender.model.node_annotations.departures import DEPARTURES, Departure
@@ -16,6 +16,7 @@ from extender.model.node_annotations.record_list import expiry
 from extender.model.node_annotations.reservations import RESERVATIONS, reserve
 from extender.model.pod.info import read_pod_info
 from extender.model.pod.record import read_pod
+from extender.model.policy import Policy
 from tests.harness.builders import node, owned, pod
 
 TRAIN = read_pod(pod("train", gpus=8))
@@ -25,7 +26,7 @@ class Nodes:
     """An API server with three nodes. The cache follows it unless it `lags`."""
 
     def __init__(self):
-        self.engine = offline_engine(None, shared_gpus=False)
+        self.engine = Settings(Policy()).engine()
         self.cluster = self.engine.cluster
         self.cluster.wall_clock = lambda: 100
         self.cluster.set_pod(TRAIN)

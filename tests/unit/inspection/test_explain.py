@@ -206,7 +206,8 @@ def test_a_what_if_explains_the_first_replica_that_does_not_fit(saved):
     [
         (["ml/p"], "no pod 'ml/p'"),
         (["p", "-n", "ml"], "no pod 'ml/p'"),
-        ([], "either"),
+        (["a/b/c/d"], "must be POD"),
+        (["frob", "p"], "not a kind"),
         (["p", "-f", "x"], "either"),
     ],
 )

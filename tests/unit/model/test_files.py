@@ -11,7 +11,7 @@ from extender.model.errors import InvalidInput
 from extender.model.parsing.documents import decode_text
 from extender.model.policy import read_policy
 from tests.harness.builders import GPU, disruption_budget, gpu_node, pod, priority_class
-from tests.unit.saving import SAVED
+from tests.unit.saving import SAVED, argo_application, flux_release
 
 POLICY = "# Caf\xe9\napiVersion: kube-extender.io/v1\nkind: Policy\ngpu:\n  defaultPolicy: spread\n"
 NODE, POD, BUDGET = gpu_node("n"), pod("p", gpus=2, node="n"), disruption_budget("b", {"app": "a"})
@@ -99,12 +99,33 @@ def test_a_policy_key_left_empty_takes_its_default(saved):
     assert read_policy(saved("kind: Policy\ngpu:\n")).gpu.default_policy == "pack"
 
 
+SPREADING = {"gpu": {"defaultPolicy": "spread"}}
+KYVERNO = {"apiVersion": "kyverno.io/v1", "kind": "Policy", "metadata": {"name": "other"}}
+
+
+@pytest.mark.parametrize(
+    "documents",
+    [
+        [{"kind": "ConfigMap", "metadata": {}, "data": {"policy.yaml": POLICY}}],
+        [KYVERNO, {"kind": "ConfigMap", "metadata": {}, "data": {"p": json.dumps(SPREADING), "x": "a: ["}}],
+        [{"replicaCount": 2, "policy": SPREADING, "rebalancer": {"policy": {"profiles": []}}}],
+        [{"kube-extender": {"policy": SPREADING}}],
+        [flux_release({"policy": SPREADING})],
+        [argo_application(valuesObject={"policy": SPREADING})],
+    ],
+    ids=["ConfigMap", "among manifests", "values", "a larger chart's values", "Flux", "Argo CD"],
+)
+def test_the_policy_is_found_in_the_object_that_holds_it(saved, documents):
+    assert read_policy(saved(yaml.safe_dump_all(documents))).gpu.default_policy == "spread"
+
+
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
         ("", "found 0"),
         (POLICY + "---\n" + POLICY, "found 2"),
-        ("kind: ConfigMap", "kind: Input should be 'Policy'"),
+        ("kind: ConfigMap", "found 0"),
+        ("kind: policy", "kind: Input should be 'Policy'"),
         ("recheck: true\ngpu: {resources: a}", "gpu.resources: must be a list; recheck: unknown key"),
         ("gpu: {}\ngpu: {}", "line 2: the key 'gpu' appears twice"),
         ("gpu:\n\tresources: []", "line 2.*not tabs"),

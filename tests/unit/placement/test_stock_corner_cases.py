@@ -7,8 +7,8 @@ from extender.model.parsing.conforming import conform
 from extender.model.pod.demand import SCORED_CPU, SCORED_MEMORY
 from extender.model.pod.footprint import REQUIRED
 from extender.model.pod.info import read_pod_info
-from extender.model.pod.manifests import pods_of
 from extender.model.pod.record import read_pod
+from extender.model.workloads.pods import new_pod
 from extender.placement import rules
 from extender.placement.cycle_state import CycleState
 from extender.placement.scoring import resource_scores
@@ -167,6 +167,6 @@ def test_a_single_pod_claim_is_free_again_once_its_users_node_is_gone(users_node
 )
 def test_a_manifests_affinity_takes_in_its_label_keys(field, passing):
     term = {"topologyKey": HOSTNAME, "labelSelector": {}, field: ["rev"]}
-    (new,) = pods_of("pod", pod("new", labels={"rev": "2"}, affinity={"podAntiAffinity": {REQUIRED: [term]}}))
+    new = new_pod(pod("new", labels={"rev": "2"}, affinity={"podAntiAffinity": {REQUIRED: [term]}}))
     placed = pod("old", node="a", labels={"rev": "1"}), pod("twin", node="b", labels={"rev": "2"})
     assert verdict_on(new, *placed).passing.tolist() == passing

@@ -3,7 +3,8 @@
 import pytest
 
 from extender.cluster.state import Cluster
-from extender.kube.snapshot import load_objects, objects_in
+from extender.kube.snapshot import load_objects
+from extender.model.parsing.objects import objects_in
 from extender.model.pod.footprint import REQUIRED
 from extender.model.policy import Policy
 from extender.placement.engine import Engine

@@ -1,8 +1,9 @@
 """What an alert can see of a rebalancer that has not moved anything yet."""
 
 from extender.actions.leadership import Alone
-from extender.cli.sources import offline_engine
+from extender.cli.installed import Settings
 from extender.kube.cache import FixedCache
+from extender.model.policy import Policy
 from extender.rebalance.execution.mover import Pace
 from extender.rebalance.rounds import Rounds, RoundSettings
 from extender.telemetry.metrics import Metrics
@@ -10,7 +11,7 @@ from extender.telemetry.metrics import Metrics
 
 def test_each_result_of_each_plugin_starts_at_zero_so_that_a_first_failure_is_an_increase():
     metrics = Metrics()
-    settings = RoundSettings(None, offline_engine(None, False), None, Pace(1, 1, 1, 1), True, False)
+    settings = RoundSettings(None, Settings(Policy()).engine(), None, Pace(1, 1, 1, 1), True, False)
 
     Rounds(settings, None, None, FixedCache(), Alone(), metrics)
 

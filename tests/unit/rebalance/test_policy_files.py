@@ -1,5 +1,6 @@
 """Reading a DeschedulerPolicy: where it may be, what its keys default to, and what is refused."""
 
+import base64
 import json
 import textwrap
 
@@ -9,7 +10,7 @@ import yaml
 from extender.model.errors import InvalidInput
 from extender.rebalance.policy.loading import PLUGINS
 from tests.harness.rebalance_policies import load_policy, policy_document, profile
-from tests.unit.saving import SAVED
+from tests.unit.saving import SAVED, argo_application, flux_release
 
 BARE = """\
 # Propriété de l'équipe
@@ -81,6 +82,19 @@ FORMS = {
     "made from a Windows file": FETCHED | {"data": {"p": "\ufeff" + BARE.replace("\n", "\r\n")}},
     "JSON inside": FETCHED | {"data": {"p": json.dumps(yaml.safe_load(BARE))}},
     "Helm values": yaml.safe_dump({"kind": "CronJob", "deschedulerPolicy": CHART_POLICY}),
+    "Flux HelmRelease": flux_release({"deschedulerPolicy": CHART_POLICY}),
+    "Argo CD values as text": argo_application(values=yaml.safe_dump({"deschedulerPolicy": CHART_POLICY})),
+    "Argo CD valuesObject": argo_application(valuesObject={"rebalancer": {"policy": CHART_POLICY}}),
+    "a larger chart's values": {"descheduler": {"deschedulerPolicy": CHART_POLICY}},
+    "k3s HelmChart": {
+        "kind": "HelmChart",
+        "spec": {"valuesContent": f"deschedulerPolicy: {json.dumps(CHART_POLICY)}"},
+    },
+    "Secret": {
+        "kind": "Secret",
+        "metadata": {},
+        "data": {"p": base64.b64encode(BARE.encode()).decode(), "x": "?"},
+    },
     "Helm values without a kind": yaml.safe_dump({"deschedulerPolicy": CHART_POLICY}),
 }
 
@@ -103,7 +117,7 @@ def test_however_it_was_saved(way):
         (OTHER, "found 0"),
         (f"{BARE}---\n{CONFIG_MAP}", "found 2"),
         ("profiles: []", "kind: is required"),
-        ("just words", "expected Kubernetes objects"),
+        ("just words", "found 0"),
         (
             BARE.replace("v1alpha2", "v1alpha1"),
             "profiles in place of strategies; found 'descheduler/v1alpha1'",

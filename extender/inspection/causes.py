@@ -1,0 +1,66 @@
+"""Every pod that waits, grouped by why."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from extender.inspection.explanation import explain
+from extender.model.pod.info import PodInfo
+from extender.placement.admission.gangs import quorum
+from extender.placement.admission.phase import admit
+from extender.placement.engine import Engine
+from extender.placement.queueing.line import WaitingJob, line_of
+
+
+@dataclass
+class Cause:
+    cause: str
+    example: str  # the first of its pods in line, of which `detail` and `fix` speak
+    detail: str | None
+    fix: str | None
+    pods: list[str]
+    gpus: int = 0
+
+
+def causes_of(engine: Engine, waiting: Iterable[PodInfo]) -> list[Cause]:
+    """The one that keeps the most GPUs waiting comes first."""
+    by_workload: dict[object, Cause] = {}
+    causes: dict[str, Cause] = {}
+    for job in line_of(engine.cluster, waiting):
+        first = job.first
+        # Replicas wait for the same reason, and there may be thousands.
+        is_replica = first.pod.workload[1] and not first.gang
+        alike = (first.pod.workload, first.kind, first.pod.gates) if is_replica else job
+        if alike not in by_workload:
+            found = _cause_of(engine, job)
+            by_workload[alike] = causes.setdefault(found.cause, found)
+        by_workload[alike].pods += [each.pod.full_name for each in job.members]
+        by_workload[alike].gpus += job.gpus
+    return sorted(causes.values(), key=lambda each: (-each.gpus, -len(each.pods)))
+
+
+def _cause_of(engine: Engine, job: WaitingJob) -> Cause:
+    pod = job.first.pod
+    if pod.gates:
+        fix = "whatever set the gate, such as Kueue, has to remove it"
+        return Cause(f"Scheduling gate {', '.join(pod.gates)}", pod.full_name, None, fix, [])
+    if obstacle := quorum(engine.cluster, job.first, len(job.members)).obstacle:
+        return Cause("The rest of its gang is missing", pod.full_name, obstacle, None, [])
+    if obstacle := admit(engine, job.members).obstacle:
+        return Cause("The whole gang would pass its team's cap", pod.full_name, obstacle, None, [])
+    found = explain(engine, job.members, best=1)
+    if found.victims:
+        return Cause("Other pods have to be evicted first", found.pod, f"on {found.node}", None, [])
+    if found.node:
+        fix = f"if it stays Pending, check {pod.scheduler} and run `doctor`"
+        return Cause(f"It fits, but {pod.scheduler} has not placed it", found.pod, None, fix, [])
+    if not found.nearest_miss:
+        return Cause(found.blocked or "No node fits", found.pod, None, None, [])
+    nearest = found.nearest_miss[0]
+    fitting = f"{found.replicas_fitting} of its {found.replicas} pods fit; " if found.replicas > 1 else ""
+    return Cause(
+        nearest.reason,
+        found.pod,
+        f"{fitting}{nearest.node}: {nearest.detail or nearest.reason}",
+        nearest.fix,
+        [],
+    )

@@ -1,0 +1,1 @@
+"""A KubeSchedulerConfiguration, read as strictly as kube-scheduler reads it."""

@@ -1,0 +1,1 @@
+"""Pods that do not exist yet: those of a manifest, and the replacements after a drain."""

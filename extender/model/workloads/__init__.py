@@ -1,0 +1,1 @@
+"""The objects from which controllers make pods."""

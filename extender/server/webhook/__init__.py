@@ -1,0 +1,1 @@
+"""The admission webhook, which sends GPU pods to our scheduler and warns of mistaken annotations."""

@@ -1,0 +1,56 @@
+"""What `kubectl apply` is told about annotations that would not do what their author meant."""
+
+import difflib
+from collections.abc import Iterator
+from itertools import islice
+
+from extender.model.errors import InvalidInput, excerpt
+from extender.model.parsing.documents import Json
+from extender.model.pod.annotations import KEYS, PREFIX, read_annotations
+from extender.model.pod.info import read_pod_info
+from extender.model.policy import Policy
+from extender.model.selectors import Labels
+
+_MAX_KEYS = 64  # of one map; each is compared with ours while the verbs wait
+_LIKE_OUR_PREFIX = 0.85  # as kube_extender.io or kube-extender, and unlike any other project's
+
+
+def advice_on_pod(raw: Json, policy: Policy) -> Iterator[str]:
+    metadata = raw.get("metadata", {})
+    annotations = metadata.get("annotations", {})
+    faults = list(_faults_in(annotations, policy))
+    # Some values are wrong only beside the rest of the pod.
+    if not faults and (fault := read_pod_info(raw, policy).bad_annotation):
+        faults.append(fault)
+    yield from (f"{fault}. kube-extender will keep the pod Pending" for fault in faults)
+    for key in islice(annotations, _MAX_KEYS):
+        prefix, _, name = key.partition("/")
+        if not key.startswith(PREFIX) and PREFIX + name in KEYS and _is_like_ours(prefix):
+            yield f"annotation {excerpt(key)} has no effect; did you mean {PREFIX}{name}?"
+    for key in KEYS:
+        if key in metadata.get("labels", {}) and key not in annotations:
+            yield f"{key} has no effect as a label; make it an annotation"
+
+
+def advice_on_workload(annotations: Labels, templates: list[Json], policy: Policy) -> Iterator[str]:
+    for key in KEYS:
+        if key in annotations and all(
+            key not in each["metadata"].get("annotations", {}) for each in templates
+        ):
+            yield f"annotation {key} has no effect on the workload itself; put it in the pod template"
+    for template in templates:
+        yield from advice_on_pod(template, policy)
+
+
+def _faults_in(annotations: Labels, policy: Policy) -> Iterator[str]:
+    """Each by itself, so that one apply shows them all."""
+    ours = (key for key in annotations if key.startswith(PREFIX) or key in policy.gpu.memory_annotations)
+    for key in islice(ours, _MAX_KEYS):
+        try:
+            read_annotations({key: annotations[key]}, policy.gpu)
+        except InvalidInput as error:
+            yield str(error)
+
+
+def _is_like_ours(prefix: str) -> bool:
+    return difflib.SequenceMatcher(None, prefix[:64].lower(), PREFIX[:-1]).ratio() >= _LIKE_OUR_PREFIX
