@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import os
 from pathlib import Path
 
 import typer
@@ -32,6 +33,14 @@ def serve_until_signalled(settings: ServeSettings, log_level: str) -> None:
     except Exception:  # not survived: it is logged as JSON like every other line, and the process ends
         log.exception("stopped by a fault")
         raise typer.Exit(1) from None
+
+
+def require_a_named_cluster() -> None:
+    """A server binds pods and edits nodes, so it must not find someone's ~/.kube/config by accident."""
+    if not (os.environ.get("KUBECONFIG") or os.environ.get("KUBERNETES_SERVICE_HOST")):
+        raise InvalidInput(
+            "no cluster to read: give --kubeconfig, --context or --snapshot, or set $KUBECONFIG"
+        )
 
 
 def scheduler_options(

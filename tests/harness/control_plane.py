@@ -79,7 +79,7 @@ class ControlPlane:
     def new_path(self, stem, suffix=""):
         return self.directory / f"{stem}-{next(self._serial)}{suffix}"
 
-    def write_kubeconfig(self, *, server=None, token=None):
+    def write_kubeconfig(self, *, server=None, token=None, **context):
         """Return the path of a new kubeconfig, by default for the admin and straight to the API server."""
         cluster = {"server": server or self.url, "certificate-authority": str(self.ca_file)}
         config = {
@@ -87,7 +87,7 @@ class ControlPlane:
             "kind": "Config",
             "clusters": [{"name": "test", "cluster": cluster}],
             "users": [{"name": "test", "user": {"token": token or self._token}}],
-            "contexts": [{"name": "test", "context": {"cluster": "test", "user": "test"}}],
+            "contexts": [{"name": "test", "context": {"cluster": "test", "user": "test", **context}}],
             "current-context": "test",
         }
         path = self.new_path("kubeconfig", ".json")

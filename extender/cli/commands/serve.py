@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Literal
 
-from extender.cli.options import KubeContext, LiveKubeconfig, SharedGpus, WatchTimeout, option
+from extender.cli.options import KubeContext, SharedGpus, WatchTimeout, option
 from extender.model import defaults
 from extender.model.defaults import DEFAULT_PROFILE
 from extender.model.errors import InvalidInput, excerpt
@@ -15,7 +15,9 @@ _PORT = {"min": 0, "max": 65535}
 
 
 def serve(
-    kubeconfig: LiveKubeconfig = None,
+    kubeconfig: Annotated[
+        Path | None, option("--kubeconfig", "The cluster. Default: in-cluster, then $KUBECONFIG.")
+    ] = None,
     context: KubeContext = "",
     snapshot: Annotated[
         Path | None, option("--snapshot", "A saved cluster. Binds change memory only.")
@@ -127,7 +129,13 @@ def serve(
             f"{'--preempt-shares' if preempt_shares else '--evict-for shares'} needs --shared-gpus"
         )
 
-    from extender.cli.serve import scheduler_options, serve_until_signalled, tls_settings, webhook_settings
+    from extender.cli.serve import (
+        require_a_named_cluster,
+        scheduler_options,
+        serve_until_signalled,
+        tls_settings,
+        webhook_settings,
+    )
     from extender.cli.wiring import ElectionSettings, ServeSettings
     from extender.model.selectors import selector_from_text
 
@@ -158,6 +166,8 @@ def serve(
         watch_seconds=watch_timeout,
         bind_seconds=bind_timeout,
     )
+    if not (kubeconfig or context or snapshot or no_cluster):
+        require_a_named_cluster()
     serve_until_signalled(settings, log_level)
 
 

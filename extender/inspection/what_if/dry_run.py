@@ -1,5 +1,6 @@
 """Asks a live API server what it would make of a pod. It runs every admission step, and stores nothing."""
 
+import re
 from typing import NamedTuple
 
 import orjson
@@ -11,6 +12,8 @@ from extender.model.parsing import object_schema
 from extender.model.parsing.conforming import conform
 from extender.model.parsing.documents import Json
 from extender.model.workloads.templates import Template, Workload
+
+_MADE_UP_NAME = re.compile(r'(pods|Pod) "dry-run-\w*" is (forbidden: )?')
 
 
 class DryRun(NamedTuple):
@@ -34,7 +37,8 @@ async def dry_run(client: KubeClient, namespace: str, metadata: Json, spec: Json
     try:
         created = await client.call("POST", f"{path_of(PODS, namespace)}?dryRun=All", body)
     except ApiError as error:
-        return DryRun(refusal=str(error)) if _is_a_verdict(error) else DryRun(failure=str(error))
+        cause = _MADE_UP_NAME.sub("", str(error))
+        return DryRun(refusal=cause) if _is_a_verdict(error) else DryRun(failure=cause)
     return DryRun(conform(created, object_schema.POD, "Pod"))
 
 
@@ -52,7 +56,10 @@ async def dry_run_template(client: KubeClient, workload: Workload, template: Tem
 
 
 def _is_a_verdict(error: ApiError) -> bool:
-    """Not a right that the caller lacks, nor an object that may be created along with the pod."""
+    """Not a right that the caller lacks, nor an object that may be created along with the pod.
+
+    Nor an invalid pod, which may lack only what its controller adds.
+    """
     message = str(error)
     if " denied " in message:  # by a webhook or a policy, which may choose any status
         return True

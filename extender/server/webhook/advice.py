@@ -22,7 +22,7 @@ def advice_on_pod(raw: Json, policy: Policy) -> Iterator[str]:
     # Some values are wrong only beside the rest of the pod.
     if not faults and (fault := read_pod_info(raw, policy).bad_annotation):
         faults.append(fault)
-    yield from (f"{fault}. kube-extender will keep the pod Pending" for fault in faults)
+    yield from (f"kube-extender would keep the pod Pending: {fault}" for fault in faults)
     for key in islice(annotations, _MAX_KEYS):
         prefix, _, name = key.partition("/")
         if not key.startswith(PREFIX) and PREFIX + name in KEYS and _is_like_ours(prefix):

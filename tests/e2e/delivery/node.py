@@ -93,7 +93,7 @@ class ProcessKubelet:
     def __init__(self, plane, namespace):
         self._plane = plane
         self._api = plane.api
-        self._namespace = namespace
+        self.namespace = namespace
         self.pods = {}
         self._logs = []
         self.extender_url = None
@@ -119,16 +119,16 @@ class ProcessKubelet:
         else:
             kind, name = "ConfigMap", volume["configMap"]["name"]
         return write_files(
-            self._plane.new_path("volume"), files_of(self._api.get(kind, name, self._namespace))
+            self._plane.new_path("volume"), files_of(self._api.get(kind, name, self.namespace))
         )
 
     def _sync(self):
-        for pod in self._api.list("Pod", self._namespace, fieldSelector="spec.nodeName!="):
+        for pod in self._api.list("Pod", self.namespace, fieldSelector="spec.nodeName!="):
             name = pod["metadata"]["name"]
             if "deletionTimestamp" in pod["metadata"]:
                 if name in self.pods:
                     self.pods.pop(name).process.stop()
-                self._api.delete("Pod", name, self._namespace)
+                self._api.delete("Pod", name, self.namespace)
             elif name not in self.pods:
                 self.pods[name] = self._start(pod)
                 self._logs.append(self.pods[name].process.log)
@@ -136,7 +136,7 @@ class ProcessKubelet:
                 process = self.pods[name].process
                 assert process.running, f"{name} ended:\n{tail(process.log)}"
                 if pod["status"]["phase"] == "Pending" and self.pods[name].passes_all():
-                    self._api.mark_ready(name, self._namespace)
+                    self._api.mark_ready(name, self.namespace)
 
     def _start(self, pod):
         spec = pod["spec"]
@@ -144,7 +144,7 @@ class ProcessKubelet:
         mounts = {
             mount["mountPath"]: volumes[mount["name"]] for mount in spec["containers"][0]["volumeMounts"]
         }
-        token = self._api.token_for(spec["serviceAccountName"], self._namespace)
+        token = self._api.token_for(spec["serviceAccountName"], self.namespace)
         return RunningPod(
             self._plane, pod, mounts, self._plane.write_kubeconfig(token=token), self.extender_url
         )
@@ -156,12 +156,16 @@ class ServiceProxy(socketserver.ThreadingTCPServer):
     daemon_threads = True
     request_queue_size = 64
 
-    def __init__(self, api, kubelet, service):
+    def __init__(self, api, kubelet, name):
         super().__init__((LOOPBACK, 0), None)
-        self.url = f"https://{LOOPBACK}:{self.server_address[1]}"
+        self.port = self.server_address[1]
+        self.url = f"https://{LOOPBACK}:{self.port}"
         self._api = api
         self._kubelet = kubelet
-        self._service = service
+        self._name = name
+
+    def take_the_api_servers_calls(self):
+        lead_to_loopback(self._api, self._name, self._kubelet.namespace)
 
     def __enter__(self):
         threading.Thread(target=self.serve_forever, daemon=True).start()
@@ -172,10 +176,12 @@ class ServiceProxy(socketserver.ThreadingTCPServer):
         self.server_close()
 
     def finish_request(self, request, client_address):
-        pods = (self._kubelet.pods.get(name) for name in selected(self._api, self._service))
+        service = self._api.get("Service", self._name, self._kubelet.namespace)
+        names = selected(self._api, service, fieldSelector="status.phase=Running")
+        pods = (self._kubelet.pods.get(name) for name in names)
         if not (pod := next(filter(None, pods), None)):
             return
-        address = (LOOPBACK, pod.port(self._service["spec"]["ports"][0]["targetPort"]))
+        address = (LOOPBACK, pod.port(service["spec"]["ports"][0]["targetPort"]))
         with contextlib.suppress(OSError), socket.create_connection(address) as backend:
             other = {request: backend, backend: request}
             while readable := select.select(list(other), [], [], 120)[0]:
@@ -184,14 +190,19 @@ class ServiceProxy(socketserver.ThreadingTCPServer):
                 other[readable[0]].sendall(data)
 
 
+def lead_to_loopback(api, service, namespace):
+    """The API server would dial the cluster address. It still expects the Service's name and port."""
+    api.patch("Service", service, {"spec": {"type": "ExternalName", "externalName": LOOPBACK}}, namespace)
+
+
 def bind(api, pod, node):
     metadata = pod["metadata"]
     binding = {"metadata": {"name": metadata["name"]}, "target": {"name": node}}
     api.request("POST", path_of("Pod", metadata["namespace"], metadata["name"], "binding"), json=binding)
 
 
-def selected(api, service):
+def selected(api, service, **params):
     """The names of the pods that a Service's selector matches."""
     selector = ",".join(f"{key}={value}" for key, value in service["spec"]["selector"].items())
-    pods = api.list("Pod", service["metadata"]["namespace"], labelSelector=selector)
+    pods = api.list("Pod", service["metadata"]["namespace"], labelSelector=selector, **params)
     return [pod["metadata"]["name"] for pod in pods]

@@ -12,6 +12,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from tests.e2e.delivery.support import program
 from tests.harness import builders as build
 from tests.harness.extender import Extender
+from tests.harness.paths import ROOT
 from tests.harness.process import run
 
 CASES = yaml.safe_load(Path(__file__).with_name("alerts.yaml").read_text())
@@ -124,3 +125,11 @@ def test_a_running_extender_serves_each_series_that_is_named(
             assert any(wanted.items() <= labels.items() and grouped <= labels.keys() for labels in served), (
                 query
             )
+
+
+def test_each_alert_links_to_its_own_entry_in_the_runbook(alerts):
+    entries = re.findall(r"(?m)^## (\w+)", (ROOT / "docs/runbook.md").read_text())
+
+    assert [each["annotations"]["runbook_url"] for each in alerts] == [
+        f"docs/runbook.md#{name.lower()}" for name in entries
+    ]

@@ -5,6 +5,7 @@ import sys
 
 import pytest
 
+from extender import __version__
 from tests.e2e.delivery.support import program
 from tests.harness.paths import ROOT
 from tests.harness.process import run
@@ -30,7 +31,7 @@ def offline(wheelhouse):
 
 @pytest.fixture(scope="module")
 def venv(tmp_path_factory):
-    """Both tests share it, so only the first pays for installing and compiling the dependencies."""
+    """The tests share it, so only the first pays for installing and compiling the dependencies."""
     directory = tmp_path_factory.mktemp("venv")
     run(sys.executable, "-m", "venv", "--without-pip", directory)
     yield directory
@@ -55,6 +56,16 @@ def test_the_demo_runs_from_a_wheel(repository, venv, offline, tmp_path):
     (wheel,) = tmp_path.glob("*.whl")
 
     assert shows_every_verb(demo_after_installing(wheel, venv, offline))
+
+
+def test_pip_install_in_a_checkout_gives_the_kubectl_plugin_and_its_completion(
+    repository, venv, offline, tools
+):
+    assert shows_every_verb(demo_after_installing(repository, venv, offline))
+    kubectl, found = tools.path("kubectl"), {"PATH": str(venv / "bin"), "HOME": str(venv)}
+
+    assert run(kubectl, "extender", "version", env=found).strip() == __version__
+    assert run(kubectl, "__complete", "extender", "sna", env=found).split() == ["snapshot", ":0"]
 
 
 def test_the_demo_runs_from_a_git_url(repository, venv, offline):

@@ -1,83 +1,31 @@
 """The chart installed on the real control plane, with its pods run as processes."""
 
-from dataclasses import dataclass
-
 import pytest
 import yaml
 
 from extender.model.node_annotations.held_room import HELD_ROOM
-from tests.e2e.delivery.node import ProcessKubelet, ServiceProxy, redirected, selected
-from tests.e2e.delivery.support import Release
+from tests.e2e.delivery.installation import running_chart
+from tests.e2e.delivery.node import redirected
 from tests.harness import builders as build
 from tests.harness import dra_builders as dra
-from tests.harness.api import Api
 from tests.harness.paths import ROOT
 
 NAME = "scheduler-extender"
 NAMESPACE = "scheduler-lab"
 # Room is held sooner, and two nodes are enough to plan ahead. The rest is the default.
 VALUES = {"fullnameOverride": NAME, "policy": {"queueing": {"holdAfter": "1s"}}, "planAhead": {"minNodes": 2}}
-SMALL_CARD_REFUSED = {"kube-extender.io/min-gpu-memory": "40Gi"}
-
-
-@dataclass
-class Installation:
-    api: Api
-    release: Release
-    kubelet: ProcessKubelet
-
-    def replicas(self):
-        return set(selected(self.api, self.release.get("Service", f"{NAME}-metrics")))
-
-    def leaders(self):
-        return selected(self.api, self.release.get("Service", NAME))
-
-    def rolled_out(self, name):
-        deployment = self.release.get("Deployment", name)
-        counts = {deployment["status"].get(key) for key in ("replicas", "updatedReplicas", "readyReplicas")}
-        current = deployment["status"].get("observedGeneration") == deployment["metadata"]["generation"]
-        return current and counts == {2}
-
-    def settle(self):
-        def settled():
-            deployments = self.rolled_out(NAME) and self.rolled_out(f"{NAME}-scheduler")
-            return deployments and len(self.replicas()) == 2 and len(self.leaders()) == 1
-
-        self.kubelet.until(settled, "both Deployments to be ready, with one leader")
-
-    def submit(self, name, scheduler="kube-extender"):
-        """A pod that the stock scheduler would put on the roomier node with the small cards."""
-        self.api.create(
-            build.pod(name, gpus=1, cpu=1, annotations=SMALL_CARD_REFUSED, schedulerName=scheduler)
-        )
-
-    def node_of(self, name):
-        return self.kubelet.until(
-            lambda: self.api.get("Pod", name)["spec"].get("nodeName"),
-            lambda: f"{name} to be bound: {self.api.refusal(name)}",
-        )
 
 
 @pytest.fixture(scope="module")
 def installed(helm, control_plane):
-    api = control_plane.api
-    api.create_all([build.gpu_node("small-cards", card="T4", cpu=256), build.gpu_node("large-cards", cpu=16)])
-    stock = [control_plane.start_controller_manager(), control_plane.start_scheduler()]
-    try:
-        with (
-            Release(helm, control_plane, "lab", NAMESPACE) as release,
-            ProcessKubelet(control_plane, NAMESPACE) as kubelet,
-        ):
-            release.install(VALUES)
-            with ServiceProxy(api, kubelet, release.get("Service", NAME)) as proxy:
-                kubelet.extender_url = proxy.url
-                installation = Installation(api, release, kubelet)
-                installation.settle()
-                yield installation
-    finally:
-        for process in stock:
-            process.kill()
-        control_plane.reset()
+    nodes = [build.gpu_node("small-cards", card="T4", cpu=256), build.gpu_node("large-cards", cpu=16)]
+    with (
+        running_chart(control_plane, nodes, NAME, NAMESPACE) as installation,
+        installation.as_release(helm, "lab") as release,
+    ):
+        release.install(VALUES)
+        installation.settle()
+        yield installation
 
 
 def test_the_rendered_pods_pass_their_probes_and_schedule_a_pod_with_their_own_rights(installed):

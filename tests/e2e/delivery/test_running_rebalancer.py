@@ -86,7 +86,8 @@ def installed(helm, control_plane, api, controller_manager):
     ):
         installed = InstalledRebalancer(control_plane, release, kubelet)
         release.install(values())
-        with ServiceProxy(api, kubelet, service := release.get("Service", NAME)) as proxy:
+        service = release.get("Service", NAME)
+        with ServiceProxy(api, kubelet, NAME) as proxy:
             kubelet.extender_url = proxy.url
             installed.until(lambda: selected(api, service), "the extender to lead")
             yield installed

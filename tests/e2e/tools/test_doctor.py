@@ -9,6 +9,7 @@ from tests.harness.builders import gpu_node, pod
 from tests.harness.doctor import findings
 from tests.harness.extender import Extender
 from tests.harness.in_process.cli import answer, invoke
+from tests.harness.process import LOOPBACK
 from tests.harness.waiting import wait_until
 
 NAME = "kube-extender"
@@ -24,6 +25,26 @@ def release(request, tools, control_plane, api, tmp_path):
     api.create(gpu_node("a"))
     with Release(Helm(tools.path("helm"), tmp_path), control_plane, NAME, request.param) as release:
         yield release
+
+
+def test_a_cluster_with_no_installation_is_a_fault(control_plane, api, doctor):
+    api.create(gpu_node("a"))
+
+    assert findings(doctor(), "fault") == "kube-extender is not installed in this cluster"
+    assert invoke("doctor", "--kubeconfig", control_plane.kubeconfig).exit_code == 1
+
+
+def test_a_scheduler_of_your_own_must_hold_its_lease(control_plane, api, doctor, saved):
+    api.create(gpu_node("a"))
+    config = SchedulerConfig(url=f"http://{LOOPBACK}:1", profile="own").document()
+    flags = "--scheduler-config", saved(config)
+    assert findings(doctor(*flags), "fault").endswith("nobody renews the Lease kube-system/own-scheduler")
+
+    scheduler = control_plane.start_scheduler(config, kubeconfig=control_plane.kubeconfig)
+    try:
+        wait_until(lambda: "kube-scheduler leads" in findings(doctor(*flags), "ok"), "it to lead")
+    finally:
+        scheduler.kill()
 
 
 def test_an_extender_that_kube_scheduler_never_calls_is_found_out(control_plane, api, certs, doctor):
@@ -51,7 +72,8 @@ def test_the_chart_passes_until_parts_of_it_are_broken(release, control_plane, a
     where = release.namespace
     release.install({"sharedGpus": {"enabled": True, "preemption": True}})
     report = doctor("-n", where)
-    assert findings(report, "fault") == "no call can arrive: no pod of the extender is running"
+    down = [name for name, found in report["checks"].items() if found[0]["status"] == "fault"]
+    assert down == ["scheduler", "service", "calls"]
     assert findings(report, "warning") == findings(report, "unchecked") == ""
 
     rules = api.get("ClusterRole", f"{NAME}:{where}")["rules"]
@@ -64,8 +86,8 @@ def test_the_chart_passes_until_parts_of_it_are_broken(release, control_plane, a
     api.patch("ConfigMap", f"{NAME}-scheduler", {"data": {"config.yaml": text}}, where)
     api.delete("ConfigMap", f"{NAME}-policy", where)
     report = doctor("-n", where)
-    assert "the policy was not read" in findings(report, "unchecked")
     faults = findings(report, "fault")
+    assert "a new pod of the extender would not start" in faults
     assert f"{where}/{NAME} may not create pods/binding\n" in faults
     assert f'"{NAME}-client-tls" not found' in faults
     assert "weight 2," in faults
@@ -74,7 +96,7 @@ def test_the_chart_passes_until_parts_of_it_are_broken(release, control_plane, a
     limited = control_plane.write_kubeconfig(token=api.token_for(NAME, where))
     report = answer("doctor", "--kubeconfig", limited, "--service-account", f"{where}/{NAME}")
     assert findings(report, "fault") == ""
-    assert len(findings(report, "unchecked").splitlines()) == 4
+    assert len(findings(report, "unchecked").splitlines()) == 5
 
 
 @pytest.mark.parametrize("release", ["jobs"], indirect=True)
@@ -104,7 +126,7 @@ def test_what_gangs_and_held_room_lack_is_a_warning_until_they_evict(release, ap
     template["spec"]["containers"][0]["args"].append("--evict-for=gangs")
     api.patch("Deployment", NAME, {"spec": {"template": template}}, where)
     evicting = report()
-    assert "may not create pods/eviction, patch nodes\n" in findings(evicting, "fault")
+    assert "may not create pods/eviction, patch nodes, create events\n" in findings(evicting, "fault")
     assert "patch nodes" not in findings(evicting, "warning")
 
 

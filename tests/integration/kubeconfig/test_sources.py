@@ -6,8 +6,10 @@ import sys
 import pytest
 import yaml
 from kubernetes.aio.config import incluster_config
+from typer.testing import CliRunner
 
 from extender.cli import kubectl
+from extender.cli.app import app
 from extender.model.errors import InvalidInput
 from tests.harness.in_process.cli import invoke
 from tests.harness.process import LOOPBACK
@@ -108,7 +110,7 @@ def test_context_chooses_the_cluster(server, other, command):
         invoke(command, "--kubeconfig", kubeconfig, "--context", "absent")
 
 
-def test_outside_a_pod_the_usual_file_is_read(server, monkeypatch, tmp_path):
+def test_outside_a_pod_the_usual_file_is_read_but_not_by_a_server(server, monkeypatch, tmp_path):
     (tmp_path / ".kube").mkdir()
     server.config(TOKEN, authority(server)).rename(tmp_path / ".kube" / "config")
     monkeypatch.setenv("HOME", str(tmp_path))
@@ -116,3 +118,7 @@ def test_outside_a_pod_the_usual_file_is_read(server, monkeypatch, tmp_path):
     monkeypatch.delenv("KUBERNETES_SERVICE_HOST", raising=False)
 
     assert read_node(None) == NODE
+    with pytest.raises(InvalidInput, match="no cluster to read"):
+        CliRunner().invoke(
+            app, ["serve", "--insecure-http", "--port=0", "--ops-port=0"], catch_exceptions=False
+        )

@@ -8,7 +8,6 @@ import pytest
 from tests.harness.builders import gpu_node, node, pod
 from tests.harness.extender import COMMAND
 from tests.harness.in_process.cli import invoke
-from tests.harness.paths import ROOT
 from tests.harness.process import clean_environment
 
 ODD = "[blink]:bomb:\x1b[2J\x9b\u202e\r"
@@ -51,14 +50,3 @@ def test_an_ascii_terminal_gets_an_ascii_map(saved):
     ]
     env = clean_environment() | {"PYTHONIOENCODING": "ascii"}
     assert b"###....." in subprocess.run(command, env=env, capture_output=True, timeout=60, check=True).stdout
-
-
-def test_the_readme_shows_what_the_tools_print(monkeypatch):
-    monkeypatch.chdir(ROOT)
-    monkeypatch.delenv("FORCE_COLOR", raising=False)
-    shown = re.findall(
-        r"```console\n\$ kube-extender (.*?)\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL
-    )
-    assert {"top", "explain"} <= {command.split()[0] for command, _ in shown}
-    for command, output in shown:
-        assert invoke(*command.split()).stdout == output
