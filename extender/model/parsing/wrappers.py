@@ -44,16 +44,16 @@ def find_one(documents: list[Any], sought: Sought) -> Any:
 
 def _within(documents: Any, sought: Sought, depth: int) -> Iterator[Any]:
     for document in documents if depth and isinstance(documents, list) else ():
-        kind = str(field_of(document, "kind") or "").strip()
-        if kind.lower() == sought.kind.lower():
+        kind = str(field_of(document, "kind") or "").strip().lower()
+        if kind == sought.kind.lower():
             # Several projects have a kind named Policy. A lone one gets an error that names its apiVersion.
             if len(documents) == 1 or may_be_of_group(document, sought.api_group):
                 yield document
-        elif kind.endswith("List") or isinstance(document, list):
+        elif kind.endswith("list") or isinstance(document, list):
             yield from _within(field_of(document, "items") or document, sought, depth - 1)
-        elif kind in _WRAPPERS:
-            for part in (each for path in _WRAPPERS[kind] for each in Part(document).each(path)):
-                yield from _within(_unwrapped(kind, part, sought), sought, depth - 1)
+        elif wrapper := next((name for name in _WRAPPERS if name.lower() == kind), None):
+            for part in (each for path in _WRAPPERS[wrapper] for each in Part(document).each(path)):
+                yield from _within(_unwrapped(wrapper, part, sought), sought, depth - 1)
         elif isinstance(document, dict) and "metadata" not in document:  # values may have a `kind` too
             yield from sought.in_values(Part(document))
 
