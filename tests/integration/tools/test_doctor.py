@@ -66,6 +66,7 @@ def test_a_recommended_configuration_passes(cluster, saved, settings):
         (config({"bindVerb": "binding"}), "fault", "every call to /binding fails"),
         (config({"weight": "high"}), "fault", "would not start on this file: extenders.0.weight"),
         (config({"urlPrefix": "x"}), "fault", "URL"),
+        (config() | {"leaderElection": {"retryPeriod": "9s"}}, "fault", "1.2 times retryPeriod"),
         (config() | {"leaderElection": {}}, "warning", "shares the Lease"),
         (config() | {"extenders": None}, "fault", "no entry"),
         (config() | {"apiVersion": "kubescheduler.config.k8s.io/v1beta3"}, "fault", "apiVersion"),

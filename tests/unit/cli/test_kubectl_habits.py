@@ -16,6 +16,7 @@ from tests.harness.builders import gang, gpu_nodes, in_gang, namespace, owned, p
 from tests.harness.in_process.cli import answer, invoke
 from tests.harness.paths import ROOT
 from tests.harness.process import clean_environment
+from tests.harness.team_builders import team, teams
 from tests.harness.waiting import wait_until
 
 
@@ -205,3 +206,13 @@ def test_a_long_read_shows_progress_and_a_short_one_nothing(monkeypatch, capsys,
     assert "Reading the cluster: 0 nodes, 0 pods" in first
     assert ("\x1b" in first) == is_terminal
     assert capsys.readouterr().out == ""
+
+
+def test_unlike_pods_of_one_controller_and_a_gang_over_its_cap_each_have_their_cause(saved):
+    unlike = [owned(pod(f"web-{gpus}", gpus=gpus), "web") for gpus in (1, 9)]
+    cluster = saved(*gpu_nodes("ab", card="H100"), *unlike, *gang("train", 2, namespace="ml"))
+
+    found = answer("explain", "--snapshot", cluster, "--config", saved(teams(team("ml", cap=8))))["waiting"]
+
+    assert [each["pods"][0] for each in found] == ["ml/train-0", "default/web-9", "default/web-1"]
+    assert found[0]["cause"] == "The whole gang would pass its team's cap"

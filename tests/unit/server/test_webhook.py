@@ -112,6 +112,16 @@ def test_a_claim_counts_only_for_a_gpu_even_where_none_is_published_yet():
     assert (claiming("gpu.amd.com"), claiming("nic.example.com")) == (True, False)
 
 
+def test_a_claim_is_taken_for_a_gpu_where_devices_cannot_be_read():
+    assert Webhook().routes(dra.claiming(pod("p"), claim="any"))
+
+
+def test_a_job_that_is_no_gang_draws_no_cpu_pod_after_it():
+    worker = pod("worker", gpus=1, labels={"job-name": "train"}, schedulerName="ours")
+
+    assert not Webhook(worker).routes(pod("launcher", labels={"job-name": "train"}))
+
+
 def test_claims_are_kept_from_the_built_in_scheduler():
     webhook = Webhook(*DEVICES, route=Route("ours", places_claims=False))
 

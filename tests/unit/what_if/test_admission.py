@@ -123,3 +123,17 @@ def test_a_snapshot_keeps_what_admission_reads(saved, nodes_of):
         "p": None,
         "q": "a",
     }
+
+
+@pytest.mark.parametrize(
+    ("bounds", "resources"),
+    [({"defaultRequest": {"cpu": "1"}}, {"limits": {"cpu": "3"}}), ({"min": {"cpu": "3"}}, {})],
+    ids=["its own limit", "the minimum"],
+)
+def test_a_missing_request_is_what_the_api_server_would_make_it(nodes_of, bounds, resources):
+    workload = deployment("web", 2, containers=[{"resources": resources}])
+
+    assert nodes_of([node("a", cpu=4), limit_range("default", **bounds)], workload) == {
+        "web-0": "a",
+        "web-1": None,
+    }

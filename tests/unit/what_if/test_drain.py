@@ -6,6 +6,7 @@ from extender.model.errors import InvalidInput
 from tests.harness import dra_builders as dra
 from tests.harness.builders import app_budget, gang, gpu_node, gpu_nodes, node, owned, pod, replicas
 from tests.harness.in_process.cli import invoke
+from tests.harness.share_builders import shared_node, tenant
 
 
 def job(name, nodes, **options):
@@ -103,3 +104,18 @@ def test_the_text_names_budgets_and_broken_jobs(saved):
 def test_a_drain_of_nothing_is_refused(schedule, flags, cause):
     with pytest.raises(InvalidInput, match=cause):
         schedule(gpu_nodes("a"), flags=flags)
+
+
+def test_a_share_is_given_cards_afresh(nodes_of):
+    pods = [owned(tenant(f"web-{n}", "a-0", 8000), "web") for n in range(2)]
+    cluster = [shared_node("a"), shared_node("b"), tenant("other", "b-0", 8000), *pods]
+
+    assert nodes_of(cluster, flags=("--drain", "a", "--shared-gpus")) == {"web-0": "b", "web-1": None}
+
+
+def test_the_drain_uses_up_a_budget_before_any_replacement_preempts(schedule):
+    low = [*replicas("web", "ab", gpus=4), pod("spare", gpus=4, node="c", priority=1)]
+    nodes = [gpu_node("a"), gpu_node("b", gpus=4), gpu_node("c", gpus=4)]
+    cluster = [*nodes, *low, app_budget("web", 1), *replicas("urgent", "a", gpus=4, priority=9)]
+
+    assert schedule(cluster, flags=("--drain", "a"))["pods"][0]["victims"] == ["default/spare"]
