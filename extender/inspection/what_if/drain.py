@@ -8,7 +8,6 @@ from extender.cluster.devices.updates import end_pod
 from extender.cluster.state import Cluster
 from extender.kube.kinds import NODES, PODS, MirroredKind
 from extender.model.errors import InvalidInput, excerpt
-from extender.model.gpu import shares
 from extender.model.gpu.vendors import gpus_in
 from extender.model.jobs import JobKey, short_name
 from extender.model.parsing import object_schema
@@ -18,8 +17,6 @@ from extender.model.pod.record import CONTROLLER, Pod, belongs_to_its_node
 from extender.model.selectors import Selector, matches
 from extender.model.workloads.pods import new_pod
 from extender.placement.engine import Engine
-
-_CHOSEN_CARDS = (shares.ALLOCATED, shares.NODE, shares.PHASE)
 
 
 @dataclass
@@ -115,12 +112,7 @@ class Drain:
 
 
 def _replacement(raw: Json) -> Json:
-    metadata = raw["metadata"]
-    annotations = {
-        key: value for key, value in metadata.get("annotations", {}).items() if key not in _CHOSEN_CARDS
-    }
-    spec = {key: value for key, value in raw["spec"].items() if key != "nodeName"}
-    return new_pod({"metadata": metadata | {"annotations": annotations}, "spec": spec})
+    return new_pod(raw | {"spec": {key: value for key, value in raw["spec"].items() if key != "nodeName"}})
 
 
 def _tight_budgets(cluster: Cluster, leaving: Iterable[Pod]) -> Iterator[TightBudget]:
