@@ -1,3 +1,3 @@
 """A GPU-aware, topology-aware Kubernetes scheduler extender."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"

@@ -20,6 +20,20 @@ def version() -> None:
     typer.echo(__version__)
 
 
+def _print_version(asked: bool) -> None:
+    if asked:
+        version()
+        raise typer.Exit
+
+
+def _root(
+    show_version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
+
+
 def program(*commands: Callable[..., None], summary: str, completes: bool = False) -> typer.Typer:
     # Plain help: rich's tables cut long flags short, and show a switch as if it took a value.
     group = typer.Typer(
@@ -32,6 +46,7 @@ def program(*commands: Callable[..., None], summary: str, completes: bool = Fals
     )
     for command in (*commands, version):
         group.command(short_help=command.__doc__)(command)
+    group.callback()(_root)
     return group
 
 
@@ -45,21 +60,6 @@ app = program(
     summary="A GPU-aware, topology-aware Kubernetes scheduler extender.",
     completes=True,
 )
-
-
-def _print_version(asked: bool) -> None:
-    if asked:
-        version()
-        raise typer.Exit
-
-
-@app.callback()
-def _root(
-    show_version: Annotated[
-        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
-    ] = False,
-) -> None:
-    pass
 
 
 def main() -> None:

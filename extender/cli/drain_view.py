@@ -14,6 +14,12 @@ def render_drain(drained: Drained) -> Iterator[RenderableType]:
     yield plain(f"Draining {listed(drained.nodes)}: {counts}.", "bold")
     if drained.lost:
         yield plain(f"No controller would make these again: {listed(drained.lost)}", "red")
+    if drained.unevictable:
+        yield plain(
+            f"Several budgets select these, so they cannot be evicted: {listed(drained.unevictable)}", "red"
+        )
+    if drained.local_data:
+        yield plain(f"These need --delete-emptydir-data: {listed(drained.local_data)}", "yellow")
     for each in drained.budgets:
         effect = "waits for each replacement" if each.allowed else "cannot go on until it allows one"
         text = f"Budget {each.budget} allows {each.allowed} of these {each.evicted} eviction(s) now"

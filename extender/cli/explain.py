@@ -34,7 +34,7 @@ def explain_waiting(source: Source, namespace: str, form: Format) -> None:
     engine, pending, *_ = look(source)
     waiting = pending.read(engine.policy)
     hold_as_a_server_would(engine, waiting)
-    causes = causes_of(engine, (each for each in waiting if namespace in ("", each.pod.namespace)))
+    causes = causes_of(engine, pending, (each for each in waiting if namespace in ("", each.pod.namespace)))
     if form == "text":
         show(*render_causes(causes, namespace))
     else:
@@ -75,7 +75,7 @@ def explain_named(source: Source, wanted: Wanted, best: int, form: Format) -> No
     if subject.is_one_pod:
         fellows = {each.uid for each in engine.cluster.jobs[gang_key(members[0])].waiting} - uids
         members += [each for each in waiting if each.pod.uid in fellows]
-    found = [_explain_waiting(engine, each, waiting, best) for each in _by_workload(members)]
+    found = [_explain_waiting(seen, each, waiting, best) for each in _by_workload(members)]
     _print(found, form, None if subject.is_one_pod else subject)
 
 
@@ -101,12 +101,12 @@ def _placed_again(engine: Engine, raw: Json, best: int) -> Explanation:
     return found
 
 
-def _explain_waiting(
-    engine: Engine, members: list[PodInfo], waiting: list[PodInfo], best: int
-) -> Explanation:
-    found, line = explain(engine, members, best), statuses_of(engine, waiting)
+def _explain_waiting(seen: Look, members: list[PodInfo], waiting: list[PodInfo], best: int) -> Explanation:
+    found, line = explain(seen.engine, members, best), statuses_of(seen.engine, waiting)
     found.job = next((status for job, status in line if job.owner == owner_of(members[0])), None)
-    if found.fitting and not found.blocked:
+    if error := seen.pending.error_of(members[0].pod):
+        found.notes.append(f"{members[0].pod.scheduler}'s last try ended in an error: {error}")
+    elif found.fitting and not found.blocked:
         found.notes.append("other waiting pods may get the room first; `schedule` places them all")
         found.notes.append(f"if it stays Pending, check {members[0].pod.scheduler} and run `doctor`")
     return found

@@ -52,7 +52,8 @@ def render_causes(causes: list[Cause], namespace: str) -> Iterator[RenderableTyp
     table = columns("PODS", "GPUS", "WAITING BECAUSE", right=[0, 1])
     for each in causes:
         lines = [plain(each.cause, "bold"), plain(listed(each.pods))]
-        lines += [plain(f"{each.example}: {each.detail}", "dim")] if each.detail else []
+        example = f"{each.example}: " if len(each.pods) > 1 else ""
+        lines += [plain(example + each.detail, "dim")] if each.detail else []
         lines += [plain(f"fix: {each.fix}", "green")] if each.fix else []
         table.add_row(f"{len(each.pods):,}", f"{each.gpus:,}", Text("\n").join(lines))
     yield from (table, "", plain("For more on one of them: explain NAMESPACE/POD", "dim"))

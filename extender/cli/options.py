@@ -55,7 +55,12 @@ ReleaseName = Annotated[str, option("--release", "The Helm release, if there are
 NoRelease = Annotated[bool, option("--no-release", "Take no policy or flag from an installed release.")]
 Files = Annotated[
     list[Path] | None,
-    typer.Option("--filename", "-f", help="Workloads to try: a file, a folder, or - for stdin. Repeatable."),
+    typer.Option(
+        "--filename",
+        "-f",
+        metavar="PATH",
+        help="Workloads to try: a file, a folder, or - for stdin. Repeatable.",
+    ),
 ]
 Recursive = Annotated[bool, typer.Option("--recursive", "-R", help="Read the folders within a folder too.")]
 AllNamespaces = Annotated[bool, typer.Option("--all-namespaces", "-A", help="Look in every namespace.")]

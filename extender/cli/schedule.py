@@ -38,6 +38,8 @@ def print_placements(
     typer.echo(_as_text(shown, origins))
     if drained:
         show("", *render_drain(drained))
+    if hidden := len(outcomes) - len(shown):
+        notes.append(f"{hidden:,} pod(s) of other namespaces are not shown")
     if table := list(render_teams(teams, every_row=True)):
         show("", "Afterwards:", *table[1:])
     if any(each.reclaims for each in outcomes):
@@ -66,7 +68,12 @@ def _notes(seen: Look) -> list[str]:
     for made in seen.new_pods:
         for note in made.notes:
             about.setdefault(note, []).append(made.workload.title)
-    return [f"{listed(titles)}: {note}" for note, titles in about.items()]
+    notes = [f"{listed(titles)}: {note}" for note, titles in about.items()]
+    if (enforcement := seen.engine.policy.enforcement) != "active":
+        notes.append(
+            f"this is the answer for enforcement: active. With {enforcement}, only stock rules apply"
+        )
+    return notes
 
 
 def _as_json(outcome: Outcome, origin: str | None) -> Json:

@@ -1,44 +1,20 @@
 """The cluster of a command that looks once and changes nothing."""
 
 import asyncio
-from collections.abc import Collection
 from typing import NamedTuple
 
 from extender.cli.installed import Settings, given_settings, with_installed
 from extender.cli.manifests import Manifests
 from extender.cli.options import Source
 from extender.cli.progress import reading
+from extender.cli.terminal import warn
+from extender.inspection.pending import Pending
+from extender.inspection.release import why_pool_is_empty
 from extender.inspection.what_if.new_pods import NewPods, dry_runs_of, new_pods
 from extender.kube.kinds import MirroredKind, Witness
 from extender.kube.read_once import connected, read_cluster
 from extender.kube.snapshot import Snapshot
-from extender.model.parsing.conforming import conform
-from extender.model.parsing.documents import Json
-from extender.model.parsing.object_schema import POD
-from extender.model.pod.info import PodInfo, read_pod_info
-from extender.model.pod.record import Pod, read_pod, scheduler_of
-from extender.model.policy import Policy
 from extender.placement.engine import Engine
-
-
-class Pending:
-    def __init__(self) -> None:
-        self.pods: dict[str, Json] = {}
-
-    def saw(self, raw: Json) -> None:
-        if "deletionTimestamp" not in raw["metadata"]:
-            self.pods[read_pod(raw).uid] = raw
-
-    def read(self, policy: Policy, schedulers: Collection[str] | None = None) -> list[PodInfo]:
-        """Those of these schedulers or of any."""
-        pods = (raw for raw in self.pods.values() if schedulers is None or scheduler_of(raw) in schedulers)
-        return [read_pod_info(conform(raw, POD, "Pod"), policy) for raw in pods]
-
-    def left(self, uid: str) -> None:
-        self.pods.pop(uid, None)
-
-    def knows_nomination(self, pod: Pod) -> bool:
-        return False
 
 
 class Look(NamedTuple):
@@ -78,6 +54,8 @@ async def _look_live(
         engine.cluster.pending.append(pending := Pending())
         with reading(engine.cluster):
             listed = await read_cluster(client, engine.cluster, witness, finished_too)
+        if why := why_pool_is_empty(engine.cluster.nodes):
+            warn(why)
         dry_runs = await dry_runs_of(client, workloads)
     if manifests:
         manifests.add_objects(engine.cluster, client.namespace)

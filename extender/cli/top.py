@@ -11,12 +11,13 @@ from rich.live import Live
 from extender.cli.gpu_map_view import render
 from extender.cli.installed import given_settings, with_installed
 from extender.cli.options import Format, Source
-from extender.cli.sources import Pending, look
+from extender.cli.sources import look
 from extender.cli.teams_view import render_teams
 from extender.cli.terminal import console, plain, print_data, show
 from extender.cli.waiting_jobs_view import render_jobs
 from extender.inspection.following import follow
 from extender.inspection.gpu_map import Appetite, Model, map_gpus
+from extender.inspection.pending import Pending
 from extender.kube.read_once import connected
 from extender.model.errors import InvalidInput
 from extender.placement.engine import Engine

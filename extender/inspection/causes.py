@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from extender.inspection.explanation import explain
+from extender.inspection.pending import Pending
 from extender.model.pod.info import PodInfo
 from extender.placement.admission.gangs import quorum
 from extender.placement.admission.phase import admit
@@ -21,7 +22,7 @@ class Cause:
     gpus: int = 0
 
 
-def causes_of(engine: Engine, waiting: Iterable[PodInfo]) -> list[Cause]:
+def causes_of(engine: Engine, pending: Pending, waiting: Iterable[PodInfo]) -> list[Cause]:
     """The one that keeps the most GPUs waiting comes first."""
     by_workload: dict[object, Cause] = {}
     causes: dict[str, Cause] = {}
@@ -31,18 +32,20 @@ def causes_of(engine: Engine, waiting: Iterable[PodInfo]) -> list[Cause]:
         is_replica = first.pod.workload[1] and not first.gang
         alike = (first.pod.workload, first.kind, first.pod.gates) if is_replica else job
         if alike not in by_workload:
-            found = _cause_of(engine, job)
+            found = _cause_of(engine, pending, job)
             by_workload[alike] = causes.setdefault(found.cause, found)
         by_workload[alike].pods += [each.pod.full_name for each in job.members]
         by_workload[alike].gpus += job.gpus
     return sorted(causes.values(), key=lambda each: (-each.gpus, -len(each.pods)))
 
 
-def _cause_of(engine: Engine, job: WaitingJob) -> Cause:
+def _cause_of(engine: Engine, pending: Pending, job: WaitingJob) -> Cause:
     pod = job.first.pod
     if pod.gates:
         fix = "whatever set the gate, such as Kueue, has to remove it"
         return Cause(f"Scheduling gate {', '.join(pod.gates)}", pod.full_name, None, fix, [])
+    if error := pending.error_of(pod):
+        return Cause(f"The last try of {pod.scheduler} ended in an error", pod.full_name, error, None, [])
     if obstacle := quorum(engine.cluster, job.first, len(job.members)).obstacle:
         return Cause("The rest of its gang is missing", pod.full_name, obstacle, None, [])
     if obstacle := admit(engine, job.members).obstacle:

@@ -115,6 +115,8 @@ def explain(engine: Engine, members: Sequence[PodInfo], best: int) -> Explanatio
     if ahead:
         found.notes.append(f"room is kept for {len(ahead)} nominated pod(s) of equal or higher priority")
     found.notes += _absent_domains(cluster.nodes, subject)
+    if not found.fitting and (outside := int(cluster.nodes.present.sum()) - len(slots)):
+        found.notes.append(f"{outside:,} node(s) are outside the release's nodePool, so it cannot go there")
     if found.fitting and not found.best:
         found.notes.append("the extender gives this pod no scores, so kube-scheduler chooses alone")
     if engine.policy.enforcement != "active":

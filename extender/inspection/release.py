@@ -4,6 +4,7 @@ import base64
 from dataclasses import dataclass
 from itertools import pairwise
 
+from extender.cluster.nodes import NodeTable
 from extender.kube.api import NotFound
 from extender.kube.client import KubeClient
 from extender.kube.kinds import PODS, Kind
@@ -142,7 +143,8 @@ async def find_release(client: KubeClient, namespace: str = "", name: str = "") 
     ]
     found = [each for each in serving if name in ("", each[1])]
     if name and not found:
-        raise InvalidInput("no release of the chart was found; check --namespace and --release")
+        hint = "".join(f"; there is {where}/{which}" for where, which in serving)
+        raise InvalidInput(f"no release of the chart was found; check --namespace and --release{hint}")
     if len(found) > 1:
         choices = "; ".join(f"--release {where}/{which}" for where, which in found)
         raise SeveralReleases(f"there are several releases; choose one: {choices}")
@@ -150,3 +152,9 @@ async def find_release(client: KubeClient, namespace: str = "", name: str = "") 
         return None
     others = ["/".join(each) for each in serving if each != found[0]]
     return Release(found[0][1], by_role[*found[0], "extender"], by_role.get((*found[0], "scheduler")), others)
+
+
+def why_pool_is_empty(nodes: NodeTable) -> str | None:
+    if nodes.pool and not len(nodes.all_slots()):
+        return f"the release's nodePool matches none of the {sum(1 for _ in nodes):,} nodes"
+    return None

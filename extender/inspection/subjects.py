@@ -31,7 +31,7 @@ def find_subject(cluster: Cluster, word: str, name: str, namespaces: Iterable[st
     """`word` is a kind, or empty. The namespaces are tried in order; with None, all of them at once."""
     if not (kind := kind_named(word or "pod")):
         raise InvalidInput(f"{excerpt(word)} is not a kind such as pod or job")
-    matching = list(filter(_membership(kind, name), cluster.pods.values()))
+    matching = list(filter(membership(kind, name), cluster.pods.values()))
     found = sorted({pod.namespace for pod in matching})
     if namespaces is None and len(found) > 1:
         raise InvalidInput(f"{excerpt(name, 253)} is in several namespaces; choose with -n: {listed(found)}")
@@ -58,7 +58,7 @@ def kind_named(word: str) -> WorkloadKind | None:
     return next((kind for kind in WORKLOAD_KINDS if name in (kind.name.lower(), kind.plural)), None)
 
 
-def _membership(kind: WorkloadKind, name: str) -> Callable[[Pod], object]:
+def membership(kind: WorkloadKind, name: str) -> Callable[[Pod], object]:
     if kind is POD:
         return lambda pod: pod.name == name
     if kind.name == "Job":  # any job, whichever controller or label makes it one

@@ -23,6 +23,12 @@ KINDS = {
     "Job": ("batch/v1", "jobs", True),
     "Lease": ("coordination.k8s.io/v1", "leases", True),
     "LimitRange": ("v1", "limitranges", True),
+    "ValidatingAdmissionPolicy": ("admissionregistration.k8s.io/v1", "validatingadmissionpolicies", False),
+    "ValidatingAdmissionPolicyBinding": (
+        "admissionregistration.k8s.io/v1",
+        "validatingadmissionpolicybindings",
+        False,
+    ),
     "MutatingWebhookConfiguration": (
         "admissionregistration.k8s.io/v1",
         "mutatingwebhookconfigurations",

@@ -5,10 +5,10 @@ import random
 
 import pytest
 
-from extender.cli.sources import Pending
 from extender.cluster.state import Cluster
 from extender.inspection.explanation import explain
 from extender.inspection.gpu_map import Appetite, map_gpus
+from extender.inspection.pending import Pending
 from extender.kube.snapshot import load_objects
 from extender.model.node_annotations.reservations import ARRIVALS, RESERVATIONS, await_replacement, reserve
 from extender.model.parsing.objects import objects_in

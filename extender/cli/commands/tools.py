@@ -35,12 +35,12 @@ def explain(
     pod: Annotated[
         str | None,
         typer.Argument(
-            metavar="[NAME]",
+            metavar="NAME | KIND",
             help="POD, NAMESPACE/POD, pod/NAME or job/NAME. With none and no -f: all that wait.",
             show_default=False,
         ),
     ] = None,
-    name_after_kind: Annotated[str | None, typer.Argument(hidden=True, metavar="")] = None,
+    name_after_kind: Annotated[str | None, typer.Argument(hidden=True, metavar="NAME")] = None,
     files: Files = None,
     recursive: Recursive = False,
     namespace: Annotated[str, _namespace("Of NAME or of the files. Default: the context's.")] = "default",
@@ -67,7 +67,7 @@ def explain(
         raise InvalidInput("give either NAMESPACE/POD or -f FILE")
     if files:
         explain_manifests(source, Manifests(files, recursive, chosen), best, form)
-    elif pod is not None:
+    elif pod is not None and (pod != "pods" or name_after_kind):
         words = [pod, name_after_kind] if name_after_kind else [pod]
         explain_named(source, Wanted(words, chosen, all_namespaces), best, form)
     else:

@@ -11,12 +11,14 @@ from extender.inspection.doctor.scheduler_file.surroundings import Surroundings,
 from extender.inspection.doctor.stock_checks import check_stock_checks
 from extender.model import defaults
 from extender.model.gpu.shares import MEMORY
+from extender.model.gpu.vendors import gpus_in
 from extender.model.pod.record import DEFAULT_SCHEDULER
 from extender.model.policy import Policy
 from extender.placement.diagnostics import listed
 
 # One of our ten levels is worth 10 x weight. Up to this, a single stock score can outvote a level.
 _OUTVOTED_WEIGHT = 10
+_SHORTEST_TIMEOUT = 1
 _REPRINT = "`kube-extender scheduler-config` prints a working one"
 
 
@@ -34,16 +36,23 @@ class Setting(NamedTuple):
 
 
 def not_loaded(why: object) -> Finding:
-    return Finding("fault", f"kube-scheduler would not start on this file: {why}", _REPRINT)
+    return Finding("fault", f"kube-scheduler cannot work with this file: {why}", _REPRINT)
 
 
 def check_config(config: Config, setting: Setting) -> list[Finding]:
     if refused := list(refusals(config, setting.surroundings)):
         return list(map(not_loaded, refused))
     if not (entry := config.entry(setting.service)):
-        return [Finding("fault", f"no entry under `extenders` leads to {setting.service}", _REPRINT)]
+        return [
+            Finding(
+                "fault",
+                f"no entry under `extenders` leads to {setting.service}, by its host or its verbs",
+                _REPRINT,
+            )
+        ]
     findings = [
         *_calls(config, entry),
+        *_reach(entry, setting.policy),
         *_tls(entry),
         *check_stock_checks(config, setting.policy),
         *_outages(config, entry, setting),
@@ -76,6 +85,16 @@ def _calls(config: Config, entry: ExtenderEntry) -> Iterator[Finding]:
     if not entry.node_cache_capable:
         text = "nodeCacheCapable is false: calls carry whole nodes, and stock scores see every node as empty"
         yield Finding("warning", text, "set nodeCacheCapable: true")
+
+
+def _reach(entry: ExtenderEntry, policy: Policy) -> Iterator[Finding]:
+    if 0 < entry.http_timeout < _SHORTEST_TIMEOUT:
+        text = "httpTimeout is under a second, so binds and large calls can time out"
+        yield Finding("fault", text, "leave it out, or set 5s or more")
+    names = [each.name for each in entry.managed_resources]
+    if names and not gpus_in(dict.fromkeys(names, 1), policy.gpu.resources):
+        text = f"only pods that ask for {listed(names)} reach the extender, and that is no GPU resource"
+        yield Finding("fault", text, "check the spelling in managedResources")
 
 
 def _tls(entry: ExtenderEntry) -> Iterator[Finding]:

@@ -10,7 +10,7 @@ from extender.inspection.doctor.certificates import FILES, Expected, check_certi
 from extender.inspection.doctor.findings import Finding, Unchecked
 from extender.inspection.doctor.given import Given
 from extender.inspection.doctor.gpu_labels import check_gpu_labels
-from extender.inspection.doctor.pods import check_pods
+from extender.inspection.doctor.pods import check_errors, check_pods
 from extender.inspection.doctor.scheduler_config import Setting, check_config, not_loaded
 from extender.inspection.doctor.scheduler_file.config import ExtenderEntry
 from extender.inspection.doctor.scheduler_file.sources import (
@@ -21,7 +21,8 @@ from extender.inspection.doctor.scheduler_file.sources import (
 )
 from extender.inspection.doctor.teams import Installation, check_teams
 from extender.inspection.doctor.webhook import check_webhook
-from extender.inspection.release import Release, find_release
+from extender.inspection.pending import Pending
+from extender.inspection.release import Release, find_release, why_pool_is_empty
 from extender.kube.api import ApiError, NotFound
 from extender.kube.client import KubeClient
 from extender.kube.kinds import PODS, MirroredKind
@@ -86,6 +87,7 @@ class _Visit:
         self._installation: list[Finding] = []
         self._with_hard_rules: list[str] = []
         self._file = SchedulerFile(None)
+        self._pending = Pending()
 
     async def find_release(self, client: KubeClient) -> None:
         self._client, given = client, self._given
@@ -126,6 +128,7 @@ class _Visit:
         return [Finding("ok", f"release {release}")]
 
     async def read_cluster(self) -> None:
+        self.engine.cluster.pending.append(self._pending)
         if self._client:
             await read_cluster(self._client, self.engine.cluster, self._index_hard_rules)
         elif self._given.snapshot:
@@ -221,11 +224,15 @@ class _Visit:
         return []
 
     async def gpu_labels(self) -> list[Finding]:
+        if why := why_pool_is_empty(self.engine.cluster.nodes):
+            return [Finding("fault", f"{why}, so no pod can be placed", "mend nodePool, or label the nodes")]
         return check_gpu_labels(self.engine)
 
     async def pods(self) -> list[Finding]:
-        ours = self._schedulers
-        return check_pods(self.engine, ours, is_live=bool(self._client)) if ours else []
+        if not (ours := self._schedulers):
+            return []
+        errors = check_errors(self.engine.cluster, self._pending, ours)
+        return [*errors, *check_pods(self.engine, ours, is_live=bool(self._client))]
 
     async def teams(self) -> list[Finding]:
         installed = Installation(self._schedulers or None, self._entry)

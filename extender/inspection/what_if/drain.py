@@ -43,6 +43,8 @@ class Drained:
     lost: list[str]  # pods that nothing would make again
     budgets: list[TightBudget]
     broken_jobs: list[BrokenJob]
+    unevictable: list[str]  # under several budgets, which the eviction API refuses
+    local_data: list[str]  # with an emptyDir
 
 
 class Drain:
@@ -58,6 +60,8 @@ class Drain:
         self.evicted: dict[str, Pod] = {}  # by the UID of the replacement
         self._lost: list[Pod] = []
         self._budgets: list[TightBudget] = []
+        self._unevictable: list[str] = []
+        self._local_data: list[str] = []
 
     def witness(self, kind: MirroredKind, raw: Json) -> None:
         """A snapshot may list a pod before its node."""
@@ -83,6 +87,10 @@ class Drain:
                 self._jobs[pod.job].append(pod)
         leaving = [pod for pod in running if pod.node in self._chosen and not belongs_to_its_node(pod)]
         self._budgets = list(_tight_budgets(cluster, leaving))
+        self._unevictable = sorted(
+            pod.full_name for pod in leaving if len(cluster.budgets.selecting(pod)) > 1
+        )
+        self._local_data = sorted(pod.full_name for pod in leaving if _has_empty_dir(self._raw[pod.uid]))
         cluster.budgets.spend(leaving)
         for node in nodes:
             cluster.set_node(replace(node, unschedulable=True))
@@ -108,11 +116,24 @@ class Drain:
                 broken.append(BrokenJob(f"{namespace}/{short_name(name)}", *counts, gpus))
         lost_names = sorted(pod.full_name for pod in self._lost)
         waiting = len(self.evicted) - len(replaced)
-        return Drained(self._nodes, len(replaced), waiting, lost_names, self._budgets, broken)
+        return Drained(
+            self._nodes,
+            len(replaced),
+            waiting,
+            lost_names,
+            self._budgets,
+            broken,
+            self._unevictable,
+            self._local_data,
+        )
 
 
 def _replacement(raw: Json) -> Json:
     return new_pod(raw | {"spec": {key: value for key, value in raw["spec"].items() if key != "nodeName"}})
+
+
+def _has_empty_dir(raw: Json) -> bool:
+    return any("emptyDir" in volume for volume in raw["spec"].get("volumes", ()))
 
 
 def _tight_budgets(cluster: Cluster, leaving: Iterable[Pod]) -> Iterator[TightBudget]:

@@ -14,15 +14,23 @@ from extender.model.parsing.documents import Json
 from extender.model.workloads.templates import Template, Workload
 
 _MADE_UP_NAME = re.compile(r'(pods|Pod) "dry-run-\w*" is (forbidden: )?')
+# Not "Required value" or "Not found", as of an image or a volume, which a controller may add.
+_WRONG_FIELD = re.compile(
+    r"\.resources\.|: (Invalid|Unsupported|Duplicate) value|: Forbidden|cannot unmarshal"
+)
+_UNKNOWN_FIELDS = "strict decoding error: "
 
 
 class DryRun(NamedTuple):
     pod: Json | None = None
     refusal: str | None = None  # which the real pod would meet too
     failure: str | None = None  # why there is no answer
+    unknown_fields: str | None = None  # which kubectl would refuse, and the answer leaves out
 
 
-async def dry_run(client: KubeClient, namespace: str, metadata: Json, spec: Json) -> DryRun:
+async def dry_run(
+    client: KubeClient, namespace: str, metadata: Json, spec: Json, strict: bool = True
+) -> DryRun:
     # With no name, it cannot collide with a pod that runs.
     body = {
         "apiVersion": "v1",
@@ -35,8 +43,11 @@ async def dry_run(client: KubeClient, namespace: str, metadata: Json, spec: Json
     except TypeError as error:  # such as a YAML key that is a number
         return DryRun(failure=f"the pod cannot be written as JSON: {error}")
     try:
-        created = await client.call("POST", f"{path_of(PODS, namespace)}?dryRun=All", body)
+        query = f"dryRun=All&fieldValidation={'Strict' if strict else 'Ignore'}"
+        created = await client.call("POST", f"{path_of(PODS, namespace)}?{query}", body)
     except ApiError as error:
+        if strict and (unknown := str(error).partition(_UNKNOWN_FIELDS)[2]):
+            return (await dry_run(client, namespace, metadata, spec, False))._replace(unknown_fields=unknown)
         cause = _MADE_UP_NAME.sub("", str(error))
         return DryRun(refusal=cause) if _is_a_verdict(error) else DryRun(failure=cause)
     return DryRun(conform(created, object_schema.POD, "Pod"))
@@ -52,16 +63,15 @@ async def dry_run_template(client: KubeClient, workload: Workload, template: Tem
     if not answer.pod:
         return answer
     admitted = {key: answer.pod["metadata"].get(key, {}) for key in sent}
-    return DryRun({"metadata": ours | admitted, "spec": answer.pod["spec"]})
+    return answer._replace(pod={"metadata": ours | admitted, "spec": answer.pod["spec"]})
 
 
 def _is_a_verdict(error: ApiError) -> bool:
-    """Not a right that the caller lacks, nor an object that may be created along with the pod.
-
-    Nor an invalid pod, which may lack only what its controller adds.
-    """
+    """Not a right that the caller lacks, nor an object that may be created along with the pod."""
     message = str(error)
     if " denied " in message:  # by a webhook or a policy, which may choose any status
+        return True
+    if _WRONG_FIELD.search(message):
         return True
     is_about_the_pod = isinstance(error, Forbidden) and 'pods "' in message
     return is_about_the_pod and not message.endswith(("not found", "was found"))

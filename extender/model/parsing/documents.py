@@ -27,6 +27,8 @@ _BEFORE_VALUE = re.compile(r"^[ \xa0-]*(?:\w[\w./-]*:[ \xa0]*)?", re.MULTILINE)
 
 def decode_text(raw: bytes) -> str:
     """UTF-8, UTF-16 or UTF-32, with or without a byte order mark, or else Windows-1252."""
+    if not raw:  # the library would log that it could not be decoded
+        return ""
     text = UnicodeDammit(raw, user_encodings=[json.detect_encoding(raw), "cp1252"]).unicode_markup or ""
     if "\0" in text:
         raise InvalidInput("the text has a NUL character: it is binary, or not valid utf-16")

@@ -69,7 +69,7 @@ _CONTAINER_STATUSES = list_of(
         state=_CONTAINER_STATE,
     )
 )
-_CONDITIONS = list_of(record(type=text, status=text, reason=text, lastTransitionTime=text))
+_CONDITIONS = list_of(record(type=text, status=text, reason=text, message=text, lastTransitionTime=text))
 _POD_VOLUME = record(
     name=text,
     persistentVolumeClaim=record(claimName=text),

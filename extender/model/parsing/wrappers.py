@@ -1,6 +1,7 @@
 """Finds a configuration inside the object in which people keep it, such as a ConfigMap or a HelmRelease."""
 
 import base64
+import logging
 import re
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
@@ -9,6 +10,8 @@ from typing import Any, NamedTuple
 from extender.model.errors import InvalidInput, excerpt
 from extender.model.parsing.documents import decode_text, parse_documents
 from extender.model.parsing.objects import Part, field_of, may_be_of_group
+
+log = logging.getLogger(__name__)
 
 # Where each kind keeps files or Helm values, as text or as a map.
 _WRAPPERS = {
@@ -22,6 +25,16 @@ _WRAPPERS = {
     ),
     "HelmChart": ("spec.valuesContent",),  # k3s and RKE2
     "HelmChartConfig": ("spec.valuesContent",),
+}
+# Values that are kept elsewhere, or in the form of `--set`.
+_UNREAD = {
+    "HelmRelease": ("spec.valuesFrom",),
+    "Application": tuple(
+        f"spec.{source}.helm.{values}"
+        for source in ("source", "sources.*")
+        for values in ("parameters", "valueFiles")
+    ),
+    "HelmChart": ("spec.set", "spec.valuesSecrets"),
 }
 _MAX_WRAPPINGS = 4  # a list of ConfigMaps that hold a HelmRelease is three
 
@@ -52,6 +65,8 @@ def _within(documents: Any, sought: Sought, depth: int) -> Iterator[Any]:
         elif kind.endswith("list") or isinstance(document, list):
             yield from _within(field_of(document, "items") or document, sought, depth - 1)
         elif wrapper := next((name for name in _WRAPPERS if name.lower() == kind), None):
+            for part in (each for path in _UNREAD.get(wrapper, ()) for each in Part(document).each(path)):
+                log.warning("%s: %s is not read, and may change the %s", wrapper, part.path[1:], sought.kind)
             for part in (each for path in _WRAPPERS[wrapper] for each in Part(document).each(path)):
                 yield from _within(_unwrapped(wrapper, part, sought), sought, depth - 1)
         elif isinstance(document, dict) and "metadata" not in document:  # values may have a `kind` too

@@ -43,6 +43,11 @@ def _volcano_minimum(spec: Part) -> int:
     return _number(spec, "minAvailable", 0) or sum(of_tasks)
 
 
+def _kubeflow_minimum(spec: Part) -> int:
+    elastic = _number(spec, "elasticPolicy.minReplicas", 0)
+    return _number(spec, "runPolicy.schedulingPolicy.minAvailable", 0) or elastic
+
+
 class Role(NamedTuple):
     """One sort of pod, such as a job's workers.
 
@@ -69,6 +74,7 @@ class WorkloadKind(NamedTuple):
     size_key: str = ""
     minimum: Callable[[Part], int] = lambda spec: 0  # if fewer than all of its pods are enough
     groups: Callable[[Part], int] = _one  # how many gangs it makes
+    scheduler_at: str = ""  # where it names the scheduler of those templates that name none
 
     @property
     def plural(self) -> str:
@@ -92,7 +98,7 @@ def _kubeflow(name: str, specs: str) -> WorkloadKind:
         (Role(f"spec.{specs}.*", labels=labels),),
         job_labels=(f"{_KUBEFLOW}/job-name",),
         is_gang=True,
-        minimum=lambda spec: _number(spec, "runPolicy.schedulingPolicy.minAvailable", 0),
+        minimum=_kubeflow_minimum,
     )
 
 
@@ -183,6 +189,7 @@ WORKLOAD_KINDS = (
         is_gang=True,
         size_key=GANG_SIZE,  # stands for the PodGroup that its controller makes
         minimum=_volcano_minimum,
+        scheduler_at="spec.schedulerName",
     ),
 )
 

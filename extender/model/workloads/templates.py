@@ -76,7 +76,16 @@ def _templates(workload: Workload, root: Part) -> Iterator[Template]:
                 path = f"{part.path}.{role.templates[-1]}".partition(".")[2]
                 raise InvalidInput(f"{root.path} {excerpt(workload.name)} has no {path}")
             name = part.read(role.name_at, text, "") if role.name_at else part.key.lower()
-            yield _template(workload, template, role, name, role.replicas(part))
+            made = _template(workload, template, role, name, role.replicas(part))
+            yield (
+                _with_scheduler(made, root.read(at, text, "")) if (at := workload.kind.scheduler_at) else made
+            )
+
+
+def _with_scheduler(template: Template, name: str) -> Template:
+    default = {"schedulerName": name} if name else {}
+    pod = template.pod | {"spec": default | template.pod["spec"]}
+    return template._replace(pod=pod, written=default | template.written)
 
 
 def _template(workload: Workload, part: Part, role: Role, role_name: str, count: int) -> Template:

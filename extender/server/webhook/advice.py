@@ -10,6 +10,7 @@ from extender.model.pod.annotations import KEYS, PREFIX, read_annotations
 from extender.model.pod.info import read_pod_info
 from extender.model.policy import Policy
 from extender.model.selectors import Labels
+from extender.server.webhook.routing import OPT_OUT
 
 _MAX_KEYS = 64  # of one map; each is compared with ours while the verbs wait
 _LIKE_OUR_PREFIX = 0.85  # as kube_extender.io or kube-extender, and unlike any other project's
@@ -18,6 +19,8 @@ _LIKE_OUR_PREFIX = 0.85  # as kube_extender.io or kube-extender, and unlike any 
 def advice_on_pod(raw: Json, policy: Policy) -> Iterator[str]:
     metadata = raw.get("metadata", {})
     annotations = metadata.get("annotations", {})
+    if OPT_OUT[0] in annotations:
+        yield f"{OPT_OUT[0]} has no effect as an annotation; make it a label"
     faults = list(_faults_in(annotations, policy))
     # Some values are wrong only beside the rest of the pod.
     if not faults and (fault := read_pod_info(raw, policy).bad_annotation):
@@ -32,12 +35,11 @@ def advice_on_pod(raw: Json, policy: Policy) -> Iterator[str]:
             yield f"{key} has no effect as a label; make it an annotation"
 
 
-def advice_on_workload(annotations: Labels, templates: list[Json], policy: Policy) -> Iterator[str]:
-    for key in KEYS:
-        if key in annotations and all(
-            key not in each["metadata"].get("annotations", {}) for each in templates
-        ):
-            yield f"annotation {key} has no effect on the workload itself; put it in the pod template"
+def advice_on_workload(metadata: Json, templates: list[Json], policy: Policy) -> Iterator[str]:
+    for sort, key in (("label", OPT_OUT[0]), *(("annotation", key) for key in KEYS)):
+        own, *of_pods = (each.get(f"{sort}s", {}) for each in (metadata, *(t["metadata"] for t in templates)))
+        if key in own and all(key not in each for each in of_pods):
+            yield f"{sort} {key} has no effect on the workload itself; put it in the pod template"
     for template in templates:
         yield from advice_on_pod(template, policy)
 

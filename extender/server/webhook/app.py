@@ -10,7 +10,7 @@ from starlette.requests import ClientDisconnect
 
 from extender.model.errors import InvalidInput
 from extender.model.parsing import object_schema
-from extender.model.parsing.conforming import conform, flag, record, text, text_map
+from extender.model.parsing.conforming import conform, flag, record, text
 from extender.model.parsing.documents import MIB, Json
 from extender.model.parsing.objects import Part
 from extender.model.workloads.kinds import POD, workload_kind
@@ -75,7 +75,9 @@ def _verdict(engine: Engine, route: Route, request: Json, sent: Part) -> Json:
             verdict = {"patchType": "JSONPatch", "patch": base64.b64encode(orjson.dumps(patch)).decode()}
     elif kind:
         templates = [each.pod for each in islice(stated_templates(kind, sent.value), _MAX_TEMPLATES)]
-        advice = advice_on_workload(sent.read("metadata.annotations", text_map, {}), templates, engine.policy)
+        advice = advice_on_workload(
+            sent.read("metadata", object_schema.METADATA, {}), templates, engine.policy
+        )
     else:
         return {}
     warnings = list(dict.fromkeys(advice))[:_MAX_WARNINGS]

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import signal
+import time
 
 import pytest
 
@@ -195,6 +196,48 @@ def test_pods_that_bypass_us_or_wait_for_nobody(installed, doctor):
     )
     for name in ("stray", "lost"):
         installed.api.delete("Pod", name)
+
+
+def test_binds_that_admission_denies(installed, doctor):
+    api, group = installed.api, "admissionregistration.k8s.io/v1"
+    rule = {"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["pods/binding"]}
+    specs = {
+        "ValidatingAdmissionPolicy": {
+            "matchConstraints": {"resourceRules": [rule]},
+            "validations": [{"expression": "false", "message": "no binds today"}],
+        },
+        "ValidatingAdmissionPolicyBinding": {"policyName": "deny", "validationActions": ["Deny"]},
+    }
+    for kind, spec in specs.items():
+        api.create({"apiVersion": group, "kind": kind, "metadata": {"name": "deny"}, "spec": spec})
+    time.sleep(2)  # the API server compiles its policies once a second
+    installed.submit("denied")
+
+    installed.kubelet.until(lambda: "no binds today" in doctor(), doctor, timeout=30)
+    for words in ((), ("denied",)):
+        found = answer("explain", *words, "--kubeconfig", installed.plane.kubeconfig)
+        assert "no binds today" in json.dumps(found)
+    api.delete("Pod", "denied")
+    for kind in specs:
+        api.delete(kind, "deny")
+
+
+def test_a_node_pool_that_matches_no_node(installed, doctor):
+    with contextlib.ExitStack() as stack:
+        for name in "ab":
+            installed.api.patch("Node", name, {"metadata": {"labels": {"pool": "oars"}}})
+            stack.callback(installed.api.patch, "Node", name, {"metadata": {"labels": {"pool": "ours"}}})
+        assert "nodePool matches none of the 3 nodes" in doctor()
+
+
+def test_a_webhook_for_a_misspelt_namespace(installed, doctor):
+    def edit(webhooks):
+        expressions = webhooks[0]["namespaceSelector"]["matchExpressions"]
+        next(each for each in expressions if each["operator"] == "In")["values"].append("reserch")
+        return webhooks
+
+    with changed(installed, "MutatingWebhookConfiguration", f"{NAME}.{WHERE}", "webhooks", edit):
+        assert doctor("warning") == "the webhook is set for namespaces that do not exist: reserch"
 
 
 def test_a_scheduler_that_does_not_lead_and_then_does_not_run(installed, doctor):

@@ -89,6 +89,41 @@ def test_what_only_the_api_server_knows_is_a_refusal(api, namespace, schedule):
     assert nodes([refused, fine]) == [None, "a"]
 
 
+@pytest.mark.parametrize(
+    ("spec", "cause"),
+    [
+        (
+            {"containers": [build.container() | {"resources": {"requests": {"nvidia.com/gpu": "1"}}}]},
+            "Limit must be set",
+        ),
+        (
+            {"containers": [build.container() | {"resources": {"limits": {"nvidia.com/gpu": "0.5"}}}]},
+            "an integer",
+        ),
+        ({"restartPolicy": "Sometimes"}, "Unsupported value"),
+        ({"runtimeClassName": "absent"}, "not found"),
+        ({"priorityClassName": "absent"}, "no PriorityClass"),
+    ],
+)
+def test_a_pod_that_could_not_be_created_goes_nowhere(api, schedule, spec, cause):
+    api.create(build.gpu_node("a"))
+
+    (found,), _ = schedule(build.pod("p", **spec))
+
+    assert found["node"] is None
+    assert found["reason"].startswith("the API server would refuse it")
+    assert cause in found["reason"]
+
+
+def test_a_misspelt_field_is_named_and_a_missing_image_is_no_obstacle(api, schedule):
+    api.create(build.gpu_node("a"))
+
+    pods, notes = schedule(build.pod("typo", nodeSelectr={"a": "b"}), build.pod("bare", containers=[{}]))
+
+    assert nodes(pods) == ["a", "a"]
+    assert 'unknown field "spec.nodeSelectr"' in notes
+
+
 def test_objects_that_come_with_the_pods_are_no_reason_to_refuse_them(api, schedule):
     api.create_all([build.node("a", cpu=1), build.pod("low", cpu=1, node="a")])
     database = build.deployment("db", 1, cpu=None) | {"kind": "StatefulSet"}

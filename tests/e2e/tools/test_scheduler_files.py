@@ -31,7 +31,7 @@ def would_start(path, version):
     except InvalidInput:
         return False
     found = check_config(config, Setting(surroundings=surroundings)) if config else []
-    return bool(config) and not any("would not start" in each.text for each in found)
+    return bool(config) and not any("cannot work with" in each.text for each in found)
 
 
 def test_a_file_with_every_setting_loads_and_is_approved(tools, working, tmp_path, saved):

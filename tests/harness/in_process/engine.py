@@ -26,8 +26,8 @@ def drop(cluster, raw):
 
 
 class InProcessEngine:
-    def __init__(self, *objects):
-        self.cluster = Cluster(shared_gpus=True)
+    def __init__(self, *objects, pool=()):
+        self.cluster = Cluster(pool, shared_gpus=True)
         self.cluster.knows_pods = True
         self.engine = Engine(self.cluster, Policy(), offline=True)
         self.add(*objects)

@@ -9,7 +9,7 @@ from extender.cluster.state import Cluster
 from extender.kube.snapshot import Snapshot
 from extender.model.errors import InvalidInput
 from extender.model.parsing.documents import decode_text
-from extender.model.policy import read_policy
+from extender.model.policy import policy_in, read_policy
 from tests.harness.builders import GPU, disruption_budget, gpu_node, pod, priority_class
 from tests.unit.saving import SAVED, argo_application, flux_release
 
@@ -158,3 +158,10 @@ def test_a_bad_policy_names_the_file_and_the_cause(saved, text, cause):
 def test_a_bad_snapshot_names_the_file_and_the_cause(saved, text, cause):
     with pytest.raises(InvalidInput, match=f"saved: .*{cause}"):
         load(saved(text))
+
+
+def test_values_that_a_wrapper_keeps_elsewhere_get_a_warning(caplog):
+    spec = {"values": {"policy": {"enforcement": "shadow"}}, "valuesFrom": [{"name": "more"}]}
+
+    assert policy_in([{"kind": "HelmRelease", "spec": spec}]).enforcement == "shadow"
+    assert "spec.valuesFrom is not read" in caplog.text

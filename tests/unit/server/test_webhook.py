@@ -8,12 +8,24 @@ import httpx
 import pytest
 
 from extender.model.policy import Policy
+from extender.model.selectors import selector_from_text
 from extender.server.webhook.app import MAX_REVIEW_MIB, create_webhook_app
 from extender.server.webhook.routing import Route
 from extender.telemetry.metrics import Metrics
 from tests.harness import dra_builders as dra
 from tests.harness import workloads
-from tests.harness.builders import annotations, container, deployment, gang, in_gang, node, owned, pod
+from tests.harness.builders import (
+    annotations,
+    container,
+    deployment,
+    gang,
+    gpu_node,
+    in_gang,
+    node,
+    owned,
+    pod,
+    with_metadata,
+)
 from tests.harness.in_process.engine import InProcessEngine
 
 PATCH = [{"op": "add", "path": "/spec/schedulerName", "value": "ours"}]
@@ -21,8 +33,8 @@ DEVICES = [node("a"), dra.device_class(), dra.nvidia_slice("a", cards=1), dra.cl
 
 
 class Webhook:
-    def __init__(self, *objects, policy=None, route=None):
-        self.metrics, engine = Metrics(), InProcessEngine(*objects).engine
+    def __init__(self, *objects, policy=None, route=None, **options):
+        self.metrics, engine = Metrics(), InProcessEngine(*objects, **options).engine
         engine.policy = Policy.model_validate(policy or {})
         self._app = create_webhook_app(engine, route or Route("ours"), self.metrics)
 
@@ -185,3 +197,26 @@ def test_whatever_it_cannot_read_is_let_through_and_counted(monkeypatch):
 )
 def test_what_is_no_review_is_refused(content, status):
     assert Webhook().post(content).status_code == status
+
+
+def test_a_pod_that_only_suits_nodes_outside_the_pool_is_left_alone():
+    ours, theirs = gpu_node("a", labels={"pool": "ours"}), gpu_node("b", labels={"pool": "theirs"})
+    tainted = ours | {"spec": {"taints": [{"key": "reserved", "effect": "NoSchedule"}]}}
+
+    def routes(*nodes, **spec):
+        return Webhook(*nodes, pool=selector_from_text("pool=ours")).routes(pod("p", gpus=1, **spec))
+
+    assert routes(ours, theirs)
+    assert not routes(ours, theirs, nodeSelector={"pool": "theirs"})
+    assert not routes(tainted, theirs)
+    assert routes(node("cpus-while-the-pool-is-scaled-to-zero"))
+
+
+def test_an_opt_out_in_the_wrong_place_gets_a_warning():
+    opt_out = {"kube-extender.io/webhook": "ignore"}
+
+    on_workload = Webhook().review(with_metadata(deployment("web", 1), labels=opt_out))["warnings"]
+    as_annotation = Webhook().review(with_metadata(pod("p"), annotations=opt_out))["warnings"]
+
+    assert on_workload[0].endswith("put it in the pod template")
+    assert as_annotation[0].endswith("make it a label")

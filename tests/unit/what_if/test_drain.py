@@ -4,7 +4,17 @@ import pytest
 
 from extender.model.errors import InvalidInput
 from tests.harness import dra_builders as dra
-from tests.harness.builders import app_budget, gang, gpu_node, gpu_nodes, node, owned, pod, replicas
+from tests.harness.builders import (
+    app_budget,
+    gang,
+    gpu_node,
+    gpu_nodes,
+    node,
+    owned,
+    pod,
+    replicas,
+    with_metadata,
+)
 from tests.harness.in_process.cli import invoke
 from tests.harness.share_builders import shared_node, tenant
 
@@ -31,7 +41,21 @@ def test_it_says_which_pods_move_wait_stay_or_are_lost(schedule):
         "lost": ["default/bare"],
         "budgets": [],
         "brokenJobs": [],
+        "unevictable": [],
+        "localData": [],
     }
+
+
+def test_it_names_the_pods_on_which_kubectl_drain_would_stop(schedule):
+    scratch = replicas("cache", "a", volumes=[{"name": "tmp", "emptyDir": {}}])
+    budgets = [with_metadata(app_budget("web", 5), name=name) for name in ("one", "two")]
+
+    found = schedule([*gpu_nodes("ab"), *replicas("web", "a"), *scratch, *budgets], flags=("--drain", "a"))
+
+    assert (found["drain"]["unevictable"], found["drain"]["localData"]) == (
+        ["default/web-0"],
+        ["default/cache-0"],
+    )
 
 
 @pytest.mark.parametrize(("spare", "replaced"), [("d", 0), ("de", 2)])

@@ -6,7 +6,7 @@ import pytest
 
 from extender.model.errors import InvalidInput
 from tests.harness import workloads as make
-from tests.harness.builders import deployment, gpu_nodes, pod
+from tests.harness.builders import deployment, gpu_nodes, node, pod, replicas
 from tests.harness.in_process.cli import answer, invoke
 
 GANGS = {
@@ -122,3 +122,21 @@ def test_a_ray_job_on_an_existing_cluster_makes_no_pods(nodes_of):
 def test_a_fault_is_named_with_its_path(schedule, workload, cause):
     with pytest.raises(InvalidInput, match=cause):
         schedule(gpu_nodes("a"), workload)
+
+
+def test_an_elastic_job_starts_with_as_many_as_fit(nodes_of):
+    worker = {"replicas": 3, "template": {"spec": pod("p", gpus=8)["spec"]}}
+    spec = {"elasticPolicy": {"minReplicas": 2}, "pytorchReplicaSpecs": {"Worker": worker}}
+    job = {"apiVersion": "kubeflow.org/v1", "kind": "PyTorchJob", "metadata": {"name": "j"}, "spec": spec}
+
+    assert set(nodes_of(gpu_nodes("ab"), job).values()) == {"a", "b", None}
+    assert set(nodes_of(gpu_nodes("a"), job).values()) == {None}
+
+
+def test_a_note_says_that_the_workload_runs_already_or_that_nothing_is_enforced(schedule, saved):
+    cluster = [node("a"), *replicas("web", "aa")]
+    passing = "--config", saved({"kind": "Policy", "enforcement": "passThrough"})
+
+    assert "it has 2 pod(s) already" in schedule(cluster, deployment("web", 2))["notes"][0]
+    assert "pod(s) already" not in schedule(cluster, deployment("other", 2))["notes"][0]
+    assert "With passThrough" in schedule(cluster, pod("p"), flags=passing)["notes"][-1]

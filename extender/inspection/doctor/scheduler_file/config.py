@@ -193,9 +193,14 @@ class Config(Strict):
         return self.leader_election.lease == _STOCK_LEASE and DEFAULT_SCHEDULER not in self.scheduler_names
 
     def entry(self, service: str) -> ExtenderEntry | None:
-        """Ours: the only extender, or the one whose host is named after the Service."""
+        """Ours: the only extender, the one whose host is named after the Service, or one with our verbs."""
         named = [each for each in self.extenders if each.host.partition(".")[0] == service]
-        return next(iter(self.extenders if len(self.extenders) == 1 else named), None)
+        alike = [
+            each
+            for each in self.extenders
+            if (each.filter_verb, each.prioritize_verb, each.bind_verb) == ("filter", "prioritize", "bind")
+        ]
+        return next(iter(self.extenders if len(self.extenders) == 1 else named or alike), None)
 
     def ignored_by(self, profile: Profile) -> list[str]:
         """Resources, and groups such as `nvidia.com/*`. The extenders' list replaces the plugin's."""
