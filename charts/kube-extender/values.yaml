@@ -242,6 +242,10 @@ monitoring:
     noCallsSeconds: 21600
     latencySeconds: 0.25
     certificateDays: 14
+    # A job that has waited this long is starving.
+    starvingSeconds: 21600
+    # Of one model's GPUs, for two hours.
+    strandedPercent: 10
     # Where your people read docs/runbook.md. Each alert links to its own entry there.
     runbookUrl: docs/runbook.md
   # A ConfigMap for Grafana's dashboard sidecar.

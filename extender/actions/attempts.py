@@ -7,6 +7,7 @@ from typing import TypeAlias
 
 from extender.cluster.chosen_victims import VICTIM_LAG_SECONDS
 from extender.model.pod.info import PodInfo
+from extender.model.pod.rationale import Rationale
 
 MAX_ATTEMPTS = 10_000  # a pod that is deleted before its bind is never forgotten, so there is a bound
 # A preempt reply can name every node, so few are kept.
@@ -21,6 +22,7 @@ class Attempt:
     # kube-scheduler clears a pod's nomination when we answer with an Error.
     nominated_node: str = ""
     shadow_choice: str | None = None
+    why: Rationale | None = None  # as far as the verbs have come with it
 
 
 class Attempts:

@@ -16,7 +16,9 @@ from extender.model.defaults import BIND_SECONDS
 from extender.model.errors import InvalidInput
 from extender.model.gpu import shares
 from extender.model.pod.info import PodInfo, read_pod_info
+from extender.model.pod.rationale import Rationale
 from extender.model.pod.record import Pod
+from extender.placement.decision import Placement
 from extender.placement.devices.card_choice import cards_still_fit
 from extender.placement.engine import Engine
 from extender.telemetry.metrics import Metrics
@@ -46,6 +48,7 @@ class _Progress:
     # Set for the built-in scheduler, which has filtered and held the pod already.
     assumed: PodInfo | None = None
     may_write: Callable[[], bool] = lambda: True
+    why: Rationale | None = None
 
 
 @dataclass
@@ -68,12 +71,13 @@ class Binder:
 
     async def bind(self, target: Binding) -> None:
         """Safe to repeat: the same pod on the same node is a success."""
-        await self._bind_within(self.seconds, _Progress(target))
+        attempt = self.attempts.get(target.uid)
+        await self._bind_within(self.seconds, _Progress(target, why=attempt.why if attempt else None))
 
-    async def bind_assumed(self, pod_info: PodInfo, node: str, may_write: Callable[[], bool]) -> None:
-        pod = pod_info.pod
-        target = Binding(pod.namespace, pod.name, pod.uid, node)
-        progress = _Progress(target, assumed=pod_info, may_write=may_write)
+    async def bind_assumed(self, placement: Placement, may_write: Callable[[], bool]) -> None:
+        pod = placement.pod_info.pod
+        target = Binding(pod.namespace, pod.name, pod.uid, placement.node)
+        progress = _Progress(target, assumed=placement.pod_info, may_write=may_write, why=placement.rationale)
         await self._bind_within(_ASSUMED_BIND_SECONDS, progress)
 
     async def _bind_within(self, seconds: float, progress: _Progress) -> None:
@@ -241,7 +245,9 @@ class Binder:
             check()
             progress.unsettled_version = version
 
-        annotations = await self._lock_cards(pod_info.pod, progress, check)
+        annotations = await self._lock_cards(pod_info.pod, progress, check) or {}
+        if progress.why:
+            annotations |= progress.why.on(progress.target.node).as_annotation()
         binding = progress.target._replace(resource_version=version, annotations=annotations)
         try:
             await self.api.bind(binding, before_sending)

@@ -8,9 +8,8 @@ from extender.cli.manifests import Manifests
 from extender.cli.options import Format, Source
 from extender.cli.sources import Look, look
 from extender.cli.terminal import print_data, show
-from extender.cluster.devices.updates import end_pod
 from extender.inspection.causes import causes_of
-from extender.inspection.explanation import Explanation, explain
+from extender.inspection.explanation import Explanation, explain, explain_placed
 from extender.inspection.subjects import Subject, find_subject, is_a_namespace, kind_named
 from extender.inspection.what_if.new_pods import NewPods
 from extender.kube.kinds import PODS, MirroredKind
@@ -68,7 +67,7 @@ def explain_named(source: Source, wanted: Wanted, best: int, form: Format) -> No
     hold_as_a_server_would(engine, waiting)
     pod = subject.pods[0]
     if subject.is_one_pod and (pod.node or pod.terminating):
-        _print([_placed_again(engine, same_name[pod.uid], best)], form)
+        _print([explain_placed(engine, same_name[pod.uid], best)], form)
         return
     uids = {each.uid for each in subject.pods}
     members = [each for each in waiting if each.pod.uid in uids]
@@ -91,14 +90,6 @@ def _subject(seen: Look, wanted: Wanted) -> Subject:
         return find_subject(cluster, "", name, [word])
     namespaces = [wanted.namespace] if wanted.namespace else [seen.namespace, "default"]
     return find_subject(cluster, word, name, None if wanted.anywhere else namespaces)
-
-
-def _placed_again(engine: Engine, raw: Json, best: int) -> Explanation:
-    spec = raw.get("spec", {})
-    end_pod(engine.cluster, str(PODS.key(raw["metadata"])))
-    found = explain(engine, [read_pod_info(raw | {"spec": spec | {"nodeName": ""}}, engine.policy)], best)
-    found.bound_to = spec.get("nodeName")
-    return found
 
 
 def _explain_waiting(seen: Look, members: list[PodInfo], waiting: list[PodInfo], best: int) -> Explanation:

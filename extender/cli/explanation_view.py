@@ -8,13 +8,18 @@ from rich.text import Text
 
 from extender.cli.terminal import columns, plain
 from extender.inspection.causes import Cause
+from extender.inspection.decisions import sentences
 from extender.inspection.explanation import Explanation, Group, Obstacle, Ranked
 from extender.inspection.subjects import Subject
 from extender.placement.diagnostics import listed
 
 
 def render(found: Explanation) -> Iterator[RenderableType]:
-    if found.bound_to:
+    if found.decision:
+        yield plain(f"{found.pod} is on {found.bound_to}. When it was placed:")
+        yield from (plain(f"  {each}") for each in sentences(found.decision))
+        yield from ("", plain("If it were placed again now:"))
+    elif found.bound_to:
         yield plain(f"{found.pod} is on {found.bound_to}. If it were placed again now:")
     if found.replicas > 1:
         rest = " The first that does not:" if 0 < found.replicas_fitting < found.replicas else ""

@@ -8,9 +8,9 @@ from rich.table import Table
 from rich.text import Text
 
 from extender.cli.terminal import columns, plain
-from extender.inspection.gpu_map import Model, NodeCards
 from extender.model.gpu.card_labels import Cut
 from extender.model.parsing.quantity import amount_text
+from extender.placement.survey.gpu_map import Model, NodeCards
 
 _STATES = ("used", "partly used", "free", "stranded", "held")
 _COLOURS = ("blue", "cyan", "green", "red", "yellow")

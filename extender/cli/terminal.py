@@ -7,6 +7,7 @@ from collections.abc import Collection
 from dataclasses import fields
 from typing import Any
 
+import msgspec
 import yaml
 from pydantic.alias_generators import to_camel
 from rich.console import Console, Group, RenderableType
@@ -62,5 +63,7 @@ def print_data(document: object, form: Format, one_of_many: bool = False) -> Non
     print(text.rstrip("\n"), flush=True)
 
 
-def _camel_case_fields(record: Any) -> dict[str, object]:
+def _camel_case_fields(record: Any) -> object:
+    if isinstance(record, msgspec.Struct):
+        return msgspec.to_builtins(record)
     return {to_camel(field.name): getattr(record, field.name) for field in fields(record)}

@@ -16,7 +16,6 @@ from extender.cli.teams_view import render_teams
 from extender.cli.terminal import console, plain, print_data, show
 from extender.cli.waiting_jobs_view import render_jobs
 from extender.inspection.following import follow
-from extender.inspection.gpu_map import Appetite, Model, map_gpus
 from extender.inspection.pending import Pending
 from extender.kube.read_once import connected
 from extender.model.errors import InvalidInput
@@ -24,6 +23,7 @@ from extender.placement.engine import Engine
 from extender.placement.queueing.preview import hold_as_a_server_would, statuses_of
 from extender.placement.queueing.status import JobStatus
 from extender.placement.steps import complete
+from extender.placement.survey.gpu_map import Appetite, Model, map_gpus
 from extender.placement.teams.standing import Standing, standings
 
 _STALE = "The API server has gone quiet: this may be out of date."

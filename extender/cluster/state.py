@@ -66,6 +66,7 @@ class Cluster:
         self.knows_pods = False  # False until a whole list of pods has been applied
         self.on_pool_joined: Callable[[str], None] = lambda name: None
         self.on_member_lost: Callable[[Pod], None] = lambda pod: None  # of a gang, and it did not succeed
+        self.on_preempted: Callable[[Pod], None] = lambda pod: None  # a scheduler has marked it as a victim
         self.joining: set[str] = set()  # nodes new to the pool, whose pods are still being listed
         self.departed_outsiders: deque[str] = deque(maxlen=_MAX_DEPARTED)  # their pods may outlive them
         self.pending: list[PendingPods] = []

@@ -8,7 +8,11 @@ import numpy as np
 from extender.cluster.arrays import Mask, Slots
 from extender.cluster.nodes import NodeTable
 from extender.model.gpu.parts import gpus_text
-from extender.model.pod.info import PodInfo
+from extender.model.parsing.documents import Json
+from extender.model.pod.info import PodInfo, read_pod_info
+from extender.model.pod.rationale import Rationale, read_rationale
+from extender.model.pod.record import read_pod
+from extender.model.workloads.pods import new_pod
 from extender.placement import rules
 from extender.placement.admission.phase import admit
 from extender.placement.cycle import Cycle
@@ -66,6 +70,7 @@ class Explanation:
     victims: list[str] = field(default_factory=list)
     reclaims: bool = False  # the victims are borrowers, whatever their priority
     bound_to: str | None = None
+    decision: Rationale | None = None  # as recorded when it was bound
     replicas: int = 1
     replicas_fitting: int = 0
     blocked: str | None = None  # by something other than the nodes
@@ -121,6 +126,17 @@ def explain(engine: Engine, members: Sequence[PodInfo], best: int) -> Explanatio
         found.notes.append("the extender gives this pod no scores, so kube-scheduler chooses alone")
     if engine.policy.enforcement != "active":
         found.notes.append(f"enforcement is {engine.policy.enforcement}, so only the stock rules take effect")
+    return found
+
+
+def explain_placed(engine: Engine, raw: Json, best: int) -> Explanation:
+    """For a pod that has its node: why it went there, and what would happen if it were placed again."""
+    spec = raw.get("spec", {})
+    again = read_pod_info(new_pod(raw | {"spec": spec | {"nodeName": ""}}), engine.policy)
+    with engine.cluster.what_if(without=[read_pod(raw).uid]):
+        found = explain(engine, [again], best)
+    found.bound_to = spec.get("nodeName")
+    found.decision = read_rationale(raw["metadata"].get("annotations", {}), found.bound_to or "")
     return found
 
 

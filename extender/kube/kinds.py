@@ -86,6 +86,8 @@ def _put_pod(cluster: Cluster, raw: Json) -> bool:
     if cluster.nodes.is_outside_pool(raw.get("spec", {}).get("nodeName", "")):
         return cluster.remove_pod(_pod_key(raw["metadata"]))
     pod = read_pod(raw)
+    if pod.is_preempted and known and known.node and not known.is_preempted:
+        cluster.on_preempted(known)
     changed = cluster.set_pod(pod)
     if cluster.shared_gpus and pod.shares and not pod.node and cluster.pods.get(pod.uid) is pod:
         # HAMi's own scheduler writes a pod's cards before it binds.

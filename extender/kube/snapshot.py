@@ -9,7 +9,7 @@ from extender.kube.api import Binding, Conflict, NotFound
 from extender.kube.catalog_kinds import FOR_TOOLS, warn_of_unread_devices
 from extender.kube.kinds import NODES, PODS, Kind, MirroredKind, Witness, log_set_aside
 from extender.model.errors import InvalidInput, excerpt, located
-from extender.model.gpu.shares import LOCK
+from extender.model.gpu.shares import ALLOCATED, LOCK
 from extender.model.parsing.conforming import conform
 from extender.model.parsing.documents import Json, read_documents
 from extender.model.parsing.limits import OverLimit
@@ -50,7 +50,7 @@ class Snapshot:
         raw.setdefault("spec", {})["nodeName"] = binding.node
         _merge(raw, {"metadata": {"annotations": dict(binding.annotations or {})}})
         self._cluster.set_pod(read_pod(raw))
-        if binding.annotations:  # no device plugin will come to release the node's lock
+        if ALLOCATED in (binding.annotations or {}):  # no device plugin will come to release the node's lock
             await self.patch(NODES, binding.node, "", {"metadata": {"annotations": {LOCK: None}}})
 
     async def patch(self, kind: Kind, name: str, namespace: str, changes: Json) -> Json:

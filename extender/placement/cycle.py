@@ -17,6 +17,7 @@ from extender.placement.hosts import possible_hosts
 from extender.placement.preemption.eviction_search import cheapest_eviction
 from extender.placement.preemption.gang_victims import GangVictims
 from extender.placement.preemption.victim_policy import LOWEST_PRIORITY, VictimPolicy
+from extender.placement.reasons import with_verdict
 from extender.placement.room_search import RoomSearch
 from extender.placement.rule import Rule
 from extender.placement.seats import by_template, count_seats, in_placing_order
@@ -179,7 +180,8 @@ class Cycle:
         slots = nodes.all_slots()
         verdict = self.filter(pod_info, ahead, slots)
         if len(feasible := self._sample(slots[verdict.passing], len(slots))):
-            return Placement(pod_info, self.engine.best_node(pod_info, feasible))
+            why = with_verdict(self.engine.choose(pod_info, feasible), verdict)
+            return Placement(pod_info, why.node, why=why)
         if not preempts:
             return None
         with self._cluster.what_if(beside=ahead):
@@ -190,7 +192,7 @@ class Cycle:
         return found and Placement(pod_info, *found)
 
     def _with_cards(self, placement: Placement, ahead: list[Pod]) -> Placement:
-        pod_info, node, victims, _ = placement
+        pod_info, node, victims, *_ = placement
         if not self.engine.needs_cards(pod_info, node):
             return placement
         with self._cluster.what_if(without=[pod.uid for pod in victims], beside=ahead):

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from extender.model.gpu.shares import Shares
 from extender.model.pod.info import PodInfo
+from extender.model.pod.rationale import Rationale, rationale
 from extender.model.pod.record import Pod
 
 
@@ -13,10 +14,16 @@ class Placement(NamedTuple):
     node: str
     victims: Sequence[Pod] = ()  # the pod has to wait until these are gone
     shares: Shares | None = None
+    why: Rationale | None = None  # of a node that was chosen among others
 
     @property
     def pod(self) -> Pod:
         return self.pod_info.pod.on(self.node, self.shares)
+
+    @property
+    def rationale(self) -> Rationale:
+        why = self.why or rationale(self.node, "reserved")
+        return why.but(gang=True) if self.pod_info.gang else why
 
 
 class Decision(NamedTuple):

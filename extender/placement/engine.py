@@ -1,13 +1,15 @@
 """The one way into rules and scores, so that no two callers can disagree."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from extender.cluster.arrays import Floats, Slots
 from extender.cluster.state import Cluster
 from extender.cluster.teams.usage import TeamUsage
 from extender.model.gpu.shares import CARDS
 from extender.model.pod.info import PodInfo, read_pod_info
+from extender.model.pod.rationale import Rationale
 from extender.model.pod.record import Pod
 from extender.model.policy import Policy
 from extender.placement import profiles, rules
@@ -16,11 +18,17 @@ from extender.placement.devices.card_choice import choose_cards
 from extender.placement.devices.card_fit import sharing_nodes
 from extender.placement.devices.claim_fit import lacks_devices
 from extender.placement.filters.promised_room import reservations
+from extender.placement.reasons import by_score
 from extender.placement.rule import Refusal, Rule
 from extender.placement.rules import Verdict
 from extender.placement.scoring import scores
 
 _NO_POD = read_pod_info({}, Policy())
+
+
+class Ranking(NamedTuple):
+    totals: Floats
+    why: Rationale
 
 
 @dataclass
@@ -94,11 +102,20 @@ class Engine:
 
     def best_node(self, pod_info: PodInfo, slots: Slots) -> str:
         """Of nodes that have passed every rule, when there is no kube-scheduler to leave the choice to."""
-        best = 0
-        if len(slots) > 1:
-            state = CycleState(self.cluster, self.policy, pod_info, slots, counts_expected=True)
-            best = int(scores.total(scores.score_parts(state, state.everywhere()), len(slots)).argmax())
-        return self.cluster.nodes.names[int(slots[best])]
+        return self.choose(pod_info, slots).node
+
+    def choose(self, pod_info: PodInfo, slots: Slots) -> Rationale:
+        """`best_node`, with why."""
+        state = CycleState(self.cluster, self.policy, pod_info, slots, counts_expected=True)
+        parts = scores.score_parts(state, state.everywhere()) if len(slots) > 1 else []
+        names = self.cluster.nodes.names
+        return by_score(parts, scores.total(parts, len(slots)), lambda row: names[slots[row]])
+
+    def rank(self, pod_info: PodInfo, slots: Slots, name_of: Callable[[int], str]) -> Ranking | None:
+        """`score`, with why its best node is best."""
+        if not (parts := self.score_parts(pod_info, slots)):
+            return None
+        return Ranking(totals := scores.total(parts, len(slots)), by_score(parts, totals, name_of))
 
     def placed_on(self, pod_info: PodInfo, node: str, counts_expected: bool = False) -> Pod:
         """The pod as it would count on that node, with its cards if the node shares them."""

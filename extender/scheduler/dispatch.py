@@ -83,7 +83,7 @@ class Dispatch:
         counted = assignment.placement.shares is None
         self.binds_under_way += counted
         try:
-            await self.binder.bind_assumed(pod_info, node, may_write)
+            await self.binder.bind_assumed(assignment.placement._replace(pod_info=pod_info), may_write)
         except BindFailed as error:
             # The rest of its gang is bound and idle, so keep this member's room.
             self.failed(assignment.entry, str(error), node if pod_info.gang else "")

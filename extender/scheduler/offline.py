@@ -42,7 +42,7 @@ def schedule_offline(engine: Engine, pods: list[Json], pending: Iterable[PodInfo
             for refused, reason in plan.refused:
                 outcomes[refused.pod.uid] = Outcome(refused.pod, None, [], reason)
             for placement in plan.placements:
-                placed, node, victims, _ = placement
+                placed, node, victims, *_ = placement
                 cluster.budgets.spend(victims)
                 for victim in victims:
                     end_pod(cluster, victim.uid)

@@ -5,10 +5,12 @@ import numpy as np
 from extender.actions.attempts import Attempt
 from extender.actions.jobs.job_service import JobService
 from extender.actions.preemption.preemptor import waiting_for_victims
-from extender.cluster.arrays import Slots
+from extender.cluster.arrays import Ints, Slots
 from extender.kube.cache import NOT_SYNCED
 from extender.model.parsing.documents import Json
+from extender.model.pod.rationale import Rationale, rationale
 from extender.placement.preemption.victim_policy import VictimPolicy
+from extender.placement.reasons import with_verdict
 from extender.placement.rules import Verdict
 from extender.server import shadow
 from extender.server.candidate_nodes import CandidateNodes
@@ -22,6 +24,7 @@ _MAX_REASON_LENGTH = 1024
 async def filter_nodes(service: Service, args: ExtenderArgs) -> Json:
     engine, candidates = service.engine.for_verbs, CandidateNodes(args)
     attempt = service.attempts.record(service.read_pod(args.pod))
+    attempt.why = None
     if engine.switched_off:
         shadow.observe_filter(service, attempt, candidates)
     if not engine.concerns(attempt.pod_info):
@@ -65,6 +68,7 @@ async def _for_a_gang(
         return _reply(error=NOT_SYNCED)
     if not (answer := await jobs.gangs.filter(pod_info, names, service.slots_of(names))):
         return None
+    attempt.why = answer.why
     reply = _reply(candidates.reply_with([names.index(answer.node)] if answer.node else []))
     if not answer.node:
         reply["FailedAndUnresolvableNodes"] = dict.fromkeys(names, answer.reason[:_MAX_REASON_LENGTH])
@@ -85,9 +89,8 @@ def _filter(service: Service, attempt: Attempt, candidates: CandidateNodes, slot
         if node := _node_awaiting_victims(service, attempt, candidates, verdict):
             # A refusal would make kube-scheduler preempt again; an Error only makes it retry.
             return _reply(error=waiting_for_victims(node).message)
-    if len(kept) > 1 and not engine.switched_off and service.decides and candidates.by_name:
-        totals = engine.score(pod_info, slots[kept])
-        kept = kept if totals is None else kept[[totals.argmax()]]
+    if len(kept) and not engine.switched_off:
+        kept, attempt.why = _narrowed(service, attempt, candidates, slots, verdict)
     if len(kept) == 1:  # prioritize will not be called
         engine.expect(pod_info, candidates.names[kept[0]])
     if service.nudger is not None:
@@ -100,6 +103,20 @@ def _filter(service: Service, attempt: Attempt, candidates: CandidateNodes, slot
         failures = reply["FailedNodes" if refusal.resolvable else "FailedAndUnresolvableNodes"]
         failures.update(dict.fromkeys(names, refusal.reason[:_MAX_REASON_LENGTH]))
     return reply
+
+
+def _narrowed(
+    service: Service, attempt: Attempt, candidates: CandidateNodes, slots: Slots, verdict: Verdict
+) -> tuple[Ints, Rationale]:
+    """The rows to offer, which under `decide` is the winner's alone, and what is known so far of why."""
+    engine, names, kept = service.engine, candidates.names, np.flatnonzero(verdict.passing)
+    if names == [attempt.pod_info.nominated_node]:  # kube-scheduler tries that node before all others
+        return kept, rationale(names[0], "reserved")
+    why = rationale(names[kept[0]], "only") if len(kept) == 1 else rationale("", "kube-scheduler")
+    decides = len(kept) > 1 and service.decides and candidates.by_name
+    if decides and (ranking := engine.rank(attempt.pod_info, slots[kept], lambda row: names[kept[row]])):
+        kept, why = kept[[ranking.totals.argmax()]], ranking.why
+    return kept, with_verdict(why, verdict, len(engine.cluster.nodes.all_slots()) - len(slots))
 
 
 def _node_awaiting_victims(

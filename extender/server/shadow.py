@@ -6,6 +6,8 @@ import numpy as np
 
 from extender.actions.attempts import Attempt
 from extender.kube.api import Binding
+from extender.model.pod.rationale import rationale
+from extender.placement.reasons import with_verdict
 from extender.server.candidate_nodes import CandidateNodes
 from extender.server.service import Service
 
@@ -22,8 +24,9 @@ def observe_filter(service: Service, attempt: Attempt, candidates: CandidateNode
         slots = engine.cluster.nodes.slots_of(candidates.names)
         verdict = engine.filter(pod_info, slots)
         kept = np.flatnonzero(verdict.passing)
-        totals = engine.score(pod_info, slots[kept])
-    attempt.shadow_choice = "" if totals is None else candidates.names[kept[totals.argmax()]]
+        ranking = engine.rank(pod_info, slots[kept], lambda row: candidates.names[kept[row]])
+    attempt.shadow_choice = ranking.why.node if ranking else ""
+    attempt.why = with_verdict(ranking.why.but(how="shadow") if ranking else rationale("", "shadow"), verdict)
     fields = {
         "pod": pod_info.pod.full_name,
         "would_choose": attempt.shadow_choice or None,

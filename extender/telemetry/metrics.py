@@ -1,4 +1,4 @@
-"""Every metric. Label values come from fixed sets or from the policy, never from the cluster or a caller."""
+"""Every metric. Label values come from fixed sets, the policy, or a bounded number of GPU models."""
 
 import math
 from typing import Any, TypeVar
@@ -17,6 +17,14 @@ _PREFIX = "kube_extender"
 # From a cached answer up to the 5 s after which kube-scheduler gives up.
 _SECONDS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5)
 _WAITS = (1, 10, 60, 600, 3600, 4 * 3600, 12 * 3600, 24 * 3600, 72 * 3600)
+_FLEET_GPUS = {
+    "installed": "GPUs in all.",
+    "allocated": "GPUs that pods have, wholly or in part.",
+    "free": "GPUs that a pod could get now.",
+    "stranded": "GPUs that are idle, and that no pod could get.",
+    "held": "GPUs that are idle, and kept for a waiting job.",
+    "largest_fit": "The most GPUs that one pod could get now.",
+}
 _TEAM_GPUS = {
     "used": "GPUs that a team's pods have.",
     "guaranteed": "GPUs that the policy guarantees a team.",
@@ -69,8 +77,18 @@ class Metrics:
         self.job_wait = new(
             Histogram, "job_wait_seconds", "From creation to the last bind.", "size", buckets=_WAITS
         )
+        self.waiting_gpus = new(
+            Gauge, "gpu_waiting", "GPUs that waiting jobs ask for, by the job's size.", "size"
+        )
+        self.longest_wait = new(Gauge, "gpu_longest_wait_seconds", "Of the jobs that wait now.", "size")
         self.held_idle = new(Counter, "gpu_held_idle_seconds", "Free GPUs that were held for a waiting job.")
         self.gang_plans_dropped = new(Counter, "gang_plans_dropped", "Plans given up before all were bound.")
+
+        self.fleet_gpus = {
+            state: new(Gauge, f"gpu_{state}", description, "model")
+            for state, description in _FLEET_GPUS.items()
+        }
+        self.evictions = new(Counter, "gpu_evictions", "GPU pods that were evicted.", "cause")
 
         self.team_gpus = {
             state: new(Gauge, f"gpu_team_{state}", description, "team", "model")
@@ -133,6 +151,9 @@ class Metrics:
             (self.schedule_attempts, ("scheduled", "preempting", "unschedulable")),
             (self.rebalance_rounds, ("done", "failed")),
             (self.waiting_jobs, tuple(JOB_SIZES.values())),
+            (self.waiting_gpus, tuple(JOB_SIZES.values())),
+            (self.longest_wait, tuple(JOB_SIZES.values())),
+            (self.evictions, ("priority", "gangs", "claims", "shares", "teams", "incomplete-gang")),
             (self.job_wait, tuple(JOB_SIZES.values())),
             (self.reload_failed, ("tls", "policy")),
         )

@@ -7,7 +7,6 @@ import pytest
 
 from extender.cluster.state import Cluster
 from extender.inspection.explanation import explain
-from extender.inspection.gpu_map import Appetite, map_gpus
 from extender.inspection.pending import Pending
 from extender.kube.snapshot import load_objects
 from extender.model.node_annotations.reservations import ARRIVALS, RESERVATIONS, await_replacement, reserve
@@ -18,6 +17,7 @@ from extender.model.policy import Policy
 from extender.placement import profiles
 from extender.placement.cycle import Cycle
 from extender.placement.engine import Engine
+from extender.placement.survey.gpu_map import Appetite, map_gpus
 from extender.rebalance.planning.destinations import Destinations
 from extender.rebalance.planning.draft import Draft
 from extender.rebalance.state.census import Census

@@ -1,5 +1,49 @@
 # The dashboard, three panels to a row. $ours stands for the label matchers of the release.
 panels:
+  - title: Share of GPUs allocated
+    query: >-
+      sum by (model) (kube_extender_gpu_allocated{$ours})
+      / sum by (model) (kube_extender_gpu_installed{$ours})
+    legend: "{{model}}"
+    unit: percentunit
+  - title: Free GPUs
+    query: sum by (model) (kube_extender_gpu_free{$ours})
+    legend: "{{model}}"
+    unit: short
+  - title: Largest pod that fits, in GPUs
+    query: max by (model) (kube_extender_gpu_largest_fit{$ours})
+    legend: "{{model}}"
+    unit: short
+  - title: Stranded GPUs
+    query: sum by (model) (kube_extender_gpu_stranded{$ours})
+    legend: "{{model}}"
+    unit: short
+  - title: Idle GPUs held for waiting jobs
+    query: sum by (model) (kube_extender_gpu_held{$ours})
+    legend: "{{model}}"
+    unit: short
+  - title: GPU pods evicted, per hour
+    query: sum by (cause) (increase(kube_extender_gpu_evictions_total{$ours}[1h]))
+    legend: "{{cause}}"
+    unit: short
+  - title: Waiting jobs, by GPUs
+    query: sum by (size) (kube_extender_waiting_jobs{$ours})
+    legend: "{{size}}"
+    unit: short
+  - title: GPUs that waiting jobs ask for, by job size
+    query: sum by (size) (kube_extender_gpu_waiting{$ours})
+    legend: "{{size}}"
+    unit: short
+  - title: Longest wait so far, by GPUs
+    query: max by (size) (kube_extender_gpu_longest_wait_seconds{$ours})
+    legend: "{{size}}"
+    unit: s
+  - title: Mean time to start in the last hour, by GPUs
+    query: >-
+      sum by (size) (rate(kube_extender_job_wait_seconds_sum{$ours}[1h]))
+      / sum by (size) (rate(kube_extender_job_wait_seconds_count{$ours}[1h]))
+    legend: "{{size}}"
+    unit: s
   - title: Calls
     query: sum by (verb, outcome) (rate(kube_extender_requests_total{$ours}[5m]))
     legend: "{{verb}} {{outcome}}"
@@ -30,20 +74,6 @@ panels:
     query: sum(rate(kube_extender_nudges_total{$ours}[5m]))
     legend: nudges
     unit: ops
-  - title: Waiting jobs, by GPUs
-    query: sum by (size) (kube_extender_waiting_jobs{$ours})
-    legend: "{{size}}"
-    unit: short
-  - title: Mean wait of the jobs that started in the last hour, by GPUs
-    query: >-
-      sum by (size) (rate(kube_extender_job_wait_seconds_sum{$ours}[1h]))
-      / sum by (size) (rate(kube_extender_job_wait_seconds_count{$ours}[1h]))
-    legend: "{{size}}"
-    unit: s
-  - title: Idle GPUs held for waiting jobs
-    query: sum(rate(kube_extender_gpu_held_idle_seconds_total{$ours}[5m]))
-    legend: GPUs
-    unit: short
   - title: Gang plans dropped, per hour
     query: sum(increase(kube_extender_gang_plans_dropped_total{$ours}[1h]))
     legend: plans

@@ -78,6 +78,28 @@ spec:
             description: The log gives the cause after "stopped planning ahead".
             runbook_url: {{ print $runbook "#kubeextenderplanaheadpaused" | quote }}
         {{- end }}
+        - alert: KubeExtenderJobStarving
+          expr: |
+            max by (size) (kube_extender_gpu_longest_wait_seconds{ {{- $ours -}} })
+              > {{ $limits.starvingSeconds | default 21600 | int }}
+          for: 5m
+          labels: {severity: warning, {{ $release }}}
+          annotations:
+            summary: A job has waited too long for its GPUs.
+            description: Run `kubectl extender explain` to see which, and what would let it start.
+            runbook_url: {{ print $runbook "#kubeextenderjobstarving" | quote }}
+        - alert: KubeExtenderGpusStranded
+          # Looking back over a few minutes keeps a change of leader from starting the wait again.
+          expr: |
+            max by (model) (max_over_time(kube_extender_gpu_stranded{ {{- $ours -}} }[5m]))
+              / max by (model) (max_over_time(kube_extender_gpu_installed{ {{- $ours -}} }[5m]))
+              > {{ $limits.strandedPercent | default 10 }} / 100
+          for: 2h
+          labels: {severity: warning, {{ $release }}}
+          annotations:
+            summary: Many GPUs of one model have been idle and unusable for hours.
+            description: Run `kubectl extender top` to see the nodes, and what strands their GPUs.
+            runbook_url: {{ print $runbook "#kubeextendergpusstranded" | quote }}
         - alert: KubeExtenderSlow
           # Bind waits for the API server, and other pods do not wait for bind.
           expr: |

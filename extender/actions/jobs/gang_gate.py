@@ -16,6 +16,7 @@ from extender.actions.waiting import comes_true
 from extender.cluster.arrays import Slots
 from extender.model.jobs import JobKey
 from extender.model.pod.info import PodInfo
+from extender.model.pod.rationale import Rationale
 from extender.model.pod.record import Pod
 from extender.placement.admission.gangs import quorum
 from extender.placement.queueing.line import owner_of
@@ -35,6 +36,7 @@ _UNSEEN = "the pod is not in the extender's view of the cluster, so its gang can
 class Answer(NamedTuple):
     node: str | None
     reason: str = ""
+    why: Rationale | None = None
 
 
 class GangGate:
@@ -65,7 +67,8 @@ class GangGate:
         else:
             state.refused[member.pod.uid] = member.pod
         reason = state.reason if member.pod.uid in self._cluster.pods else _UNSEEN
-        return Answer(node, reason.removesuffix("."))  # kube-scheduler adds its own
+        why = state.plan.rationale_of(member.pod.uid) if state.plan and node else None
+        return Answer(node, reason.removesuffix("."), why)  # kube-scheduler adds its own full stop
 
     async def preempt(self, member: PodInfo, candidates: list[str]) -> list[Pod] | None:
         """The victims, all on one node. There are none unless the whole gang is sure to fit."""
@@ -172,9 +175,9 @@ class GangGate:
             ):
                 if not len(feasible := offered[cycle.filter(member, ahead, offered).passing]):
                     return None
-                node = cycle.engine.best_node(member, feasible)
+                node = (why := cycle.engine.choose(member, feasible)).node
                 if seat := cycle.place_on(member, node, ahead):
-                    plan.move(seat)
+                    plan.move(seat._replace(why=why.but(fitting=len(feasible))))
         plan.passed.add(uid)
         return node
 

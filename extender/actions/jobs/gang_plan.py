@@ -11,6 +11,7 @@ from dataclasses import replace
 from extender.actions.jobs.offers import is_opaque, likeness
 from extender.cluster.state import Cluster
 from extender.model.pod.info import PodInfo
+from extender.model.pod.rationale import Rationale
 from extender.model.pod.record import Pod
 from extender.placement.decision import Placement
 from extender.placement.seats import still_fit
@@ -66,6 +67,9 @@ class GangPlan:
 
     def node_of(self, uid: str) -> str | None:
         return self._seats[uid].node if uid in self._seats else None
+
+    def rationale_of(self, uid: str) -> Rationale:
+        return self._seats[uid].rationale
 
     def has_room(self) -> bool:
         """A quick check. A more urgent pod, or another scheduler's, is not kept off the reserved room."""

@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Callable, Collection, Sequence
 
 from extender.actions.jobs.surroundings import Surroundings
-from extender.actions.preemption.preemptor import BY_PRIORITY, Cause, Preemptor
+from extender.actions.preemption.preemptor import FOR_A_GANG, Cause, Preemptor
 from extender.actions.preemption.reserve_and_evict import ReserveAndEvict
 from extender.actions.reporter import Reporter
 from extender.kube.api import ApiError
@@ -77,7 +77,7 @@ class JobEvictor:
         return True
 
     async def preempt(
-        self, seats: Sequence[Placement], may_write: Callable[[], bool], whom: str, cause: Cause = BY_PRIORITY
+        self, seats: Sequence[Placement], may_write: Callable[[], bool], whom: str, cause: Cause = FOR_A_GANG
     ) -> bool:
         """Whether the victims are going."""
         victims = [victim for each in seats for victim in each.victims]

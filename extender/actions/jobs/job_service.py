@@ -9,6 +9,7 @@ from functools import partial
 from extender.actions.annotation_writer import AnnotationWriter
 from extender.actions.jobs.announcer import Announcer
 from extender.actions.jobs.claim_preemptor import ClaimPreemptor
+from extender.actions.jobs.fleet_metrics import FleetMetrics
 from extender.actions.jobs.gang_gate import GangGate
 from extender.actions.jobs.job_evictor import JobEvictor
 from extender.actions.jobs.reclaimer import Reclaimer
@@ -32,6 +33,8 @@ _HOLD_SECONDS = 0.25
 _CLAIM_SECONDS = 0.25
 _RECLAIM_SECONDS = 0.25
 _REPORT_SECONDS = 1.0
+_SURVEY_RESTS = 25  # nothing waits for it, so it gets a hundredth of the time
+_MAX_REST_SECONDS = 15.0  # for that; a scrape should find figures no older than the last one
 
 
 class JobService:
@@ -64,6 +67,8 @@ class JobService:
         self._announcer = Announcer(around, self.gangs.planner.cycle)
         self._metrics = WaitMetrics(around)
         self._team_metrics = TeamMetrics(around)
+        self._fleet_metrics = FleetMetrics(around)
+        around.engine.cluster.on_preempted = self._count_preemption
         around.engine.cluster.pending += [around.waiting, self._metrics]
 
     async def catch_up(self, pod_info: PodInfo) -> None:
@@ -93,6 +98,7 @@ class JobService:
             tasks.create_task(_repeat(self.tend_gangs, _GANG_SECONDS))
             tasks.create_task(_repeat(self.room.round, _HOLD_SECONDS))
             tasks.create_task(_repeat(self.report, _REPORT_SECONDS))
+            tasks.create_task(_repeat(self.survey, _REPORT_SECONDS, _SURVEY_RESTS))
             tasks.create_task(_repeat(self.clear_remnants, _REPORT_SECONDS))
             if self.claims:
                 tasks.create_task(_repeat(self.claims.round, _CLAIM_SECONDS))
@@ -119,6 +125,14 @@ class JobService:
             if (remnant := evictor.remnant_of(job)) and evictor.admits(job, remnant):
                 await evictor.clear(job, remnant, partial(self.waiting.is_ours, job.first.pod))
 
+    async def survey(self) -> None:
+        await in_slices(self.around.engine.cluster, self._fleet_metrics.sample())
+
+    def _count_preemption(self, victim: Pod) -> None:
+        """By kube-scheduler or the built-in scheduler. Each replica sees it, so only the leader counts."""
+        if victim.gpu_request and self.around.is_ready:
+            self.around.metrics.evictions.labels("priority").inc()
+
     async def report(self) -> None:
         self._metrics.sample()
         await in_slices(self.around.engine.cluster, self._team_metrics.sample(self._metrics.waiting))
@@ -135,8 +149,9 @@ async def _withdraw(reporter: Reporter, pod: Pod) -> None:
         log.info("cannot withdraw a nomination", extra={"pod": pod.full_name, "error": str(error)})
 
 
-async def _repeat(work: Callable[[], Awaitable[None]], seconds: float) -> None:
+async def _repeat(work: Callable[[], Awaitable[None]], seconds: float, rests: int = 1) -> None:
     while True:
         began = time.process_time()
         await work()
-        await asyncio.sleep(max(seconds, rest_after(time.process_time() - began)))
+        busy = time.process_time() - began
+        await asyncio.sleep(max(seconds, rest_after(busy), min(rests * rest_after(busy), _MAX_REST_SECONDS)))

@@ -7,7 +7,7 @@ from cachetools import TTLCache
 
 from extender.actions.jobs.job_evictor import JobEvictor
 from extender.actions.jobs.surroundings import Surroundings
-from extender.actions.preemption.preemptor import BY_PRIORITY, Cause
+from extender.actions.preemption.preemptor import FOR_CLAIMS, Cause
 from extender.model.pod.record import Pod
 from extender.placement.decision import Placement
 from extender.placement.queueing.line import WaitingJob
@@ -69,7 +69,7 @@ class Preemptions:
         self,
         placements: Sequence[Placement],
         whom: str,
-        cause: Cause = BY_PRIORITY,
+        cause: Cause = FOR_CLAIMS,
         is_wanted: Callable[[], bool] = lambda: True,
     ) -> bool:
         """After `begin`. Whether the victims are going."""

@@ -115,7 +115,7 @@ class Reclaimer:
     async def _carry_out(
         self, teams: TeamUsage, found: list[Placement], is_wanted: Callable[[], bool]
     ) -> bool:
-        cause = Cause("Reclaimed", partial(_why, teams))
+        cause = Cause("teams", "Reclaimed", partial(_why, teams))
         living = [teams.team_of(v) for each in found for v in each.victims if not v.terminating]
         are_going = await self._preemptions.see_through(found, "its team's guarantee", cause, is_wanted)
         for team in living if are_going else ():

@@ -46,7 +46,7 @@ class WaitMetrics:
         # A gang has started when its last member is bound.
         if math.isfinite(pod.since) and not record.unbound:
             members = {each.uid: each for each in (*record.placed, shown)}
-            if size := self._size(members.values()):
+            if size := _size_of(self._gpus(members.values())):
                 around.metrics.job_wait.labels(size).observe(max(cluster.wall_clock() - pod.since, 0))
 
     def sample(self) -> None:
@@ -55,15 +55,26 @@ class WaitMetrics:
         jobs: dict[object, list[Pod]] = {}
         for pod in filter(around.waiting.is_ours, self._waiting.values()) if around.is_ready else ():
             jobs.setdefault(pod.gang_or_self, []).append(pod)
-        sizes = Counter(map(self._size, jobs.values()))
+        counts, gpus, oldest = Counter[str](), Counter[str](), dict[str, float]()
+        for members in jobs.values():
+            if size := _size_of(wanted := self._gpus(members)):
+                counts[size] += 1
+                gpus[size] += wanted
+                oldest[size] = min(oldest.get(size, math.inf), *(each.since for each in members))
         for size in JOB_SIZES.values():
-            around.metrics.waiting_jobs.labels(size).set(sizes[size])
+            around.metrics.waiting_jobs.labels(size).set(counts[size])
+            around.metrics.waiting_gpus.labels(size).set(gpus[size])
+            longest = max(self._cluster.wall_clock() - oldest.get(size, math.inf), 0)
+            around.metrics.longest_wait.labels(size).set(longest)
         if around.is_ready:
             around.metrics.held_idle.inc(sum(idle_held(around.engine).values()) * (now - self._sampled_at))
         self._sampled_at = now
 
-    def _size(self, pods: Iterable[Pod]) -> str | None:
+    def _gpus(self, pods: Iterable[Pod]) -> int:
         named = self._around.engine.policy.gpu.resources
         requests = filter(None, map(self._request_of, pods))
-        gpus = sum(each.size.cards for each in requests if vendor_of(each.resource, named))
-        return next(size for most, size in JOB_SIZES.items() if gpus <= most) if gpus else None
+        return sum(each.size.cards for each in requests if vendor_of(each.resource, named))
+
+
+def _size_of(gpus: int) -> str | None:
+    return next(size for most, size in JOB_SIZES.items() if gpus <= most) if gpus else None

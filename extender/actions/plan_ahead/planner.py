@@ -10,11 +10,13 @@ from extender.actions.pacing import SLICE_SECONDS
 from extender.actions.plan_ahead.scheduler_queue import QueuedPod
 from extender.cluster.transaction import Transaction
 from extender.model.pod.info import PodInfo
+from extender.model.pod.rationale import Rationale
 from extender.model.pod.record import Pod
 from extender.model.pod.replicas import ReplicaReader
 from extender.placement.cycle import Cycle
 from extender.placement.engine import Engine
 from extender.placement.preemption.victim_policy import VictimPolicy
+from extender.placement.reasons import with_verdict
 from extender.placement.scoring.scores import has_opinion
 from extender.telemetry.logs import contained
 
@@ -29,6 +31,7 @@ class Choice:
     pod_info: PodInfo
     made_at: float
     checked_at: float
+    why: Rationale
 
 
 class Planner:
@@ -71,7 +74,7 @@ class Planner:
                         break  # a nomination for a later pod could take the room that this one needs
         return False
 
-    def fit_in(self, pod_info: PodInfo, names: list[str]) -> str | None:
+    def fit_in(self, pod_info: PodInfo, names: list[str]) -> Rationale | None:
         """For a pod that kube-scheduler has come to unplanned: its best node if it is to upset no plan."""
         cluster = self._cluster
         if not ((planned := cluster.holds.queued_against(pod_info.pod)) and self._may_plan(pod_info)):
@@ -81,8 +84,11 @@ class Planner:
         if not has_opinion(cycle.engine.state(pod_info, slots)):
             return None
         with cluster.what_if(beside=planned):
-            passing = slots[cycle.filter(pod_info, cycle.ahead_of([pod_info]), slots).passing]
-            return cycle.engine.best_node(pod_info, passing) if len(passing) else None
+            verdict = cycle.filter(pod_info, cycle.ahead_of([pod_info]), slots)
+            if not len(passing := slots[verdict.passing]):
+                return None
+            not_offered = len(cluster.nodes.all_slots()) - len(slots)
+            return with_verdict(cycle.engine.choose(pod_info, passing), verdict, not_offered)
 
     def _cycle(self) -> Cycle:
         """Made afresh, since a copy of the engine would keep a policy that has been replaced."""
@@ -116,11 +122,14 @@ class Planner:
                 may_preempt = pod_info.may_preempt and victims.any_on(state.slots[verdict.resolvable()]).any()
                 queued.fits_nowhere = not may_preempt
                 return queued.fits_nowhere
-            node = cycle.engine.best_node(pod_info, state.slots[verdict.passing])
-            placed, now = cycle.engine.placed_on(pod_info, node, counts_expected=True), self._cluster.clock()
+            why = with_verdict(cycle.engine.choose(pod_info, state.slots[verdict.passing]), verdict)
+            placed, now = (
+                cycle.engine.placed_on(pod_info, why.node, counts_expected=True),
+                self._cluster.clock(),
+            )
             what_if.add(placed)
             self._cluster.holds.queued[placed.uid] = placed
-            self.choices[placed.uid] = Choice(pod_info, now, now)
+            self.choices[placed.uid] = Choice(pod_info, now, now, why)
             return True
         queued.fits_nowhere = True  # so that the fault is logged once
         return False

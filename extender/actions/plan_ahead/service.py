@@ -23,6 +23,7 @@ from extender.kube.client import KubeClient
 from extender.kube.kinds import PODS
 from extender.model.parsing.documents import Json
 from extender.model.pod.info import PodInfo
+from extender.model.pod.rationale import Rationale
 from extender.model.pod.record import Pod
 
 _ROUND_SECONDS = 0.1
@@ -108,7 +109,7 @@ class PlanAhead:
             for passed_over in queue.take(queued):
                 queue.remove(passed_over.pod.uid)
                 self._planner.drop(passed_over.pod.uid)
-        planned = self._planner.drop(pod.uid)
+        choice, planned = self._planner.choices.get(pod.uid), self._planner.drop(pod.uid)
         if self._seats.pop(pod.uid, None) or planned:
             uptake.progressed()
         node = planned.node if planned and planned.node in names else None
@@ -118,11 +119,18 @@ class PlanAhead:
             followed = names == [sent.pod.node] and (suits or not planned)
             self._count(pod, "late" if not pod.nominated_node else "followed" if followed else "declined")
         self._wake_if_short(pod.scheduler)
-        return node if suits else self.fit_in(pod_info, names)
+        return self._chosen(pod_info, choice.why) if suits and choice else self.fit_in(pod_info, names)
 
     def fit_in(self, pod_info: PodInfo, names: list[str]) -> str | None:
         is_ours = pod_info.pod.scheduler in self._around.waiting.behind
-        return self._planner.fit_in(pod_info, names) if is_ours and len(names) > 1 else None
+        return self._chosen(
+            pod_info, self._planner.fit_in(pod_info, names) if is_ours and len(names) > 1 else None
+        )
+
+    def _chosen(self, pod_info: PodInfo, why: Rationale | None) -> str | None:
+        if why and (attempt := self._attempts.get(pod_info.pod.uid)):
+            attempt.why = why
+        return why.node if why else None
 
     def preempts(self, pod_info: PodInfo) -> None:
         self._preempted_at = self._cluster.clock()

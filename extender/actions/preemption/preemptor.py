@@ -33,14 +33,20 @@ class Means(Protocol):
 
 
 class Cause(NamedTuple):
-    """For the Event on a victim."""
-
+    label: str | None  # in the metrics
+    # For the Event on a victim.
     reason: str
     message: Callable[[Pod, Pod], str]  # from the victim and the pod that it makes room for
 
 
 # Named by UID alone, since the victim's owner may not be allowed to see the other namespace.
-BY_PRIORITY = Cause("Preempted", lambda victim, pod: f"Preempted by pod {pod.uid} on node {victim.node}")
+# With no label, since the watch shows a scheduler's own victims, and those are counted there.
+BY_PRIORITY = Cause(
+    None, "Preempted", lambda victim, pod: f"Preempted by pod {pod.uid} on node {victim.node}"
+)
+FOR_A_GANG, FOR_CLAIMS, FOR_A_SHARE = (
+    BY_PRIORITY._replace(label=each) for each in ("gangs", "claims", "shares")
+)
 
 
 class Preemptor:
@@ -69,9 +75,7 @@ class Preemptor:
         try:
             # A hold mostly waits for the watch, and one that fails has harmed nobody.
             await _together(_HOLDS_AT_ONCE, (partial(means.hold, each) for each in placements))
-            await together(
-                partial(self._remove, v, cause.reason, text, may_write) for v, text in victims.items()
-            )
+            await together(partial(self._remove, v, cause, text, may_write) for v, text in victims.items())
         except ApiError:
             self._cluster.chosen_victims.cancel(placements[0].pod)
             await together(partial(means.release, each.pod) for each in placements)
@@ -87,16 +91,22 @@ class Preemptor:
         for pod in pods:
             if await self._means.remove(pod, message, may_write):
                 self._reporter.event(pod, reason, message, "Warning")
+                self._count(pod, "incomplete-gang")
         await comes_true(lambda: all(map(self._is_going, pods)), _WATCH_SECONDS)
 
     def _is_going(self, victim: Pod) -> bool:
         shown = self._cluster.pods.get(victim.uid)
         return shown is None or shown.terminating
 
-    async def _remove(self, victim: Pod, reason: str, message: str, may_write: Callable[[], bool]) -> None:
+    async def _remove(self, victim: Pod, cause: Cause, message: str, may_write: Callable[[], bool]) -> None:
         if await self._means.remove(victim, message, may_write):
-            self._reporter.event(victim, reason, message)
+            self._reporter.event(victim, cause.reason, message)
             self._metrics.preemption_victims.inc()
+            self._count(victim, cause.label)
+
+    def _count(self, victim: Pod, label: str | None) -> None:
+        if label and victim.gpu_request:
+            self._metrics.evictions.labels(label).inc()
 
 
 async def _together(at_once: int, calls: Iterable[Callable[[], Awaitable[None]]]) -> None:

@@ -9,7 +9,7 @@ from extender.actions.annotation_writer import AnnotationWriter
 from extender.actions.evictor import Evictor
 from extender.actions.leadership import Leadership
 from extender.actions.pacing import VERB_SECONDS, in_slices
-from extender.actions.preemption.preemptor import Preemptor
+from extender.actions.preemption.preemptor import FOR_A_SHARE, Preemptor
 from extender.actions.preemption.reserve_and_evict import ReserveAndEvict
 from extender.actions.reporter import Reporter
 from extender.actions.reserver import Reserver
@@ -107,7 +107,9 @@ class SharePreemptor:
     async def _carry_out(self, placement: Placement) -> None:
         pod, living = placement.pod, sum(not victim.terminating for victim in placement.victims)
         try:
-            await self._preemptor.preempt([placement], lambda: not self._engine.for_verbs.switched_off)
+            await self._preemptor.preempt(
+                [placement], lambda: not self._engine.for_verbs.switched_off, FOR_A_SHARE
+            )
         except ApiError as error:
             log.warning("preemption failed", extra={"pod": pod.full_name, "error": str(error)})
             self._reporter.event(pod, "FailedPreemption", f"on {pod.node}: {error}", "Warning")

@@ -95,8 +95,8 @@ def top(
 ) -> None:
     """Show used, free and stranded GPUs by model and node, each team's GPUs, and the jobs that wait."""
     from extender.cli.top import View, show_gpus
-    from extender.inspection.gpu_map import Appetite
     from extender.model.parsing.quantity import amount_of
+    from extender.placement.survey.gpu_map import Appetite
 
     source = Source(snapshot, kubeconfig, context, config, shared_gpus, release, no_release)
     appetite = Appetite(amount_of("cpu", cpu), amount_of("memory", memory))

@@ -65,6 +65,7 @@ class Pod:
     admitted_by_kueue: bool = False
     nominated_node: str = ""  # before Kubernetes 1.35, a pod keeps it once it is bound
     was_tried: bool = False  # a scheduler has failed to place it
+    is_preempted: bool = False
 
     @property
     def full_name(self) -> str:
@@ -125,7 +126,7 @@ class Pod:
         self.resource_version, self.since = newer.resource_version, newer.since
         self.deadline_seconds, self.opts_out_until = newer.deadline_seconds, newer.opts_out_until
         self.admitted_by_kueue, self.nominated_node = newer.admitted_by_kueue, newer.nominated_node
-        self.was_tried = newer.was_tried
+        self.was_tried, self.is_preempted = newer.was_tried, newer.is_preempted
 
 
 _every_field = attrgetter(*(each.name for each in fields(Pod)))
@@ -175,6 +176,7 @@ def read_pod(raw: Json) -> Pod:
         admitted_by_kueue=is_admitted_by_kueue(metadata),
         nominated_node=status.get("nominatedNodeName", ""),
         was_tried=not spec.get("nodeName") and _has_failed(status),
+        is_preempted=any(c.get("reason") == "PreemptionByScheduler" for c in status.get("conditions", ())),
     )
 
 

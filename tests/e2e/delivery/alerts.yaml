@@ -18,6 +18,9 @@ healthy:
   certificate_expiry_timestamp_seconds{certificate="server"}: 2000000+0x480
   reload_failed{file="policy"}: 0+0x480
   plan_ahead_paused{pod="a"}: 0+0x480
+  gpu_longest_wait_seconds{pod="a",size="5-8"}: 600+0x480
+  gpu_installed{pod="a",model="H100"}: 64+0x480
+  gpu_stranded{pod="a",model="H100"}: 4+0x480
   rebalancer/leader{pod="c"}: 1+0x480
   rebalancer/rebalance_rounds_total{outcome="done"}: 0+0.1x480
   rebalancer/rebalance_rounds_total{outcome="failed"}: 0+0x480
@@ -25,6 +28,20 @@ healthy:
 cases:
   all is well, though the standby is never called:
     at: 7h
+  a job starves:
+    series:
+      gpu_longest_wait_seconds{pod="a",size="5-8"}: 21000+60x480
+    fires: KubeExtenderJobStarving
+  GPUs are stranded for an hour:
+    at: 130m
+    series:
+      gpu_stranded{pod="a",model="H100"}: 8+0x60 0+0x420
+  GPUs stay stranded through a change of leader:
+    at: 130m
+    series:
+      gpu_stranded{pod="a",model="H100"}: 8+0x60 stale
+      gpu_stranded{pod="b",model="H100"}: _x63 8+0x400
+    fires: KubeExtenderGpusStranded
   a short change of leader:
     series:
       leader{pod="a"}: 1+0x28 0 0

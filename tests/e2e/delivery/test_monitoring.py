@@ -14,6 +14,7 @@ from tests.harness import builders as build
 from tests.harness.extender import Extender
 from tests.harness.paths import ROOT
 from tests.harness.process import run
+from tests.harness.waiting import wait_until
 
 CASES = yaml.safe_load(Path(__file__).with_name("alerts.yaml").read_text())
 OURS = 'namespace="kube-extender",job="kube-extender-metrics"'
@@ -111,6 +112,7 @@ def test_a_running_extender_serves_each_series_that_is_named(
     api.create(build.gpu_node("node"))
     with Extender(tmp_path / "serve.log", certs, "--kubeconfig", control_plane.kubeconfig) as extender:
         extender.filter(api.create(build.pod("pod", gpus=1)), ["node"])
+        wait_until(lambda: extender.metric("gpu_installed"), "the first survey of the GPUs")
         text = httpx.get(f"{extender.ops_url}/metrics", trust_env=False).text
     samples = [sample for family in text_string_to_metric_families(text) for sample in family.samples]
 

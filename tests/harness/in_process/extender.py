@@ -36,6 +36,7 @@ class LaggingApi:
     def __init__(self):
         self.objects = {}
         self.bindings = []
+        self.annotations = {}  # of the last Binding, by pod name
         self.faults = []  # (error, whether the write lands all the same), one per bind
 
     async def read(self, kind, name, namespace=""):
@@ -52,6 +53,7 @@ class LaggingApi:
         if lands:
             stored["spec"]["nodeName"] = binding.node
             self.bindings.append((binding.uid, binding.node))
+            self.annotations[binding.name] = binding.annotations or {}
         if error:
             raise error
 

@@ -5,9 +5,9 @@ import json
 from prometheus_client import generate_latest
 
 from extender.inspection.doctor import calls
-from extender.inspection.gpu_map import Appetite, map_gpus
 from extender.kube.kinds import PODS
 from extender.model.policy import Policy
+from extender.placement.survey.gpu_map import Appetite, map_gpus
 from extender.rebalance.planning.deletion_costs import cost_changes
 from extender.telemetry.metrics import Metrics
 from tests.harness.builders import HOSTNAME, ZONE, capped, gpu_node, node, pod, replicas, with_uid

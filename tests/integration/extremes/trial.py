@@ -4,7 +4,6 @@ import asyncio
 import random
 
 from extender.cluster.state import Cluster
-from extender.inspection.gpu_map import Appetite, map_gpus
 from extender.kube import decoding
 from extender.kube.informer import Informer
 from extender.model.pod.info import read_pod_info
@@ -12,6 +11,7 @@ from extender.model.policy import Policy
 from extender.placement.cycle import Cycle
 from extender.placement.profiles import OurSchedulers
 from extender.placement.steps import complete
+from extender.placement.survey.gpu_map import Appetite, map_gpus
 from extender.rebalance.planning.deletion_costs import cost_changes
 from extender.rebalance.planning.planner import Scheduling, plan_round
 from extender.rebalance.state.census import Census

@@ -9,7 +9,6 @@ from typing import NamedTuple
 import numpy as np
 
 from extender.cluster.arrays import Ints, Slots, zeros
-from extender.inspection.card_counts import count_cards
 from extender.model.dra.pod_claims import with_dra_cards
 from extender.model.gpu.card_labels import Card
 from extender.model.gpu.model_names import model_tokens
@@ -23,15 +22,18 @@ from extender.placement.engine import Engine
 from extender.placement.packing.gpu_room import gpu_resources
 from extender.placement.queueing.held_shares import idle_held
 from extender.placement.queueing.line import name_of
+from extender.placement.steps import Steps, complete
+from extender.placement.survey.card_counts import count_cards
 
 _CONDITION_TAINTS = "node.kubernetes.io/"
+_NODES_PER_STEP = 500  # a few milliseconds
 
 
 class Appetite(NamedTuple):
     """The least that a pod needs beside each card."""
 
-    millicores: int
-    memory: int
+    millicores: int = 1000
+    memory: int = 2**30
 
 
 @dataclass
@@ -65,18 +67,36 @@ class Model:
 
 
 def map_gpus(engine: Engine, appetite: Appetite) -> list[Model]:
-    whole = engine.survey()
+    return complete(survey_gpus(engine, appetite))
+
+
+def survey_gpus(engine: Engine, appetite: Appetite) -> Steps[list[Model]]:
+    """Each step surveys some nodes as they are then."""
+    nodes, tolerations = engine.cluster.nodes, _tolerations(engine)
+    by_model: dict[object, tuple[Card, str, list[NodeCards]]] = {}
+    every = nodes.all_slots()
+    for resource in gpu_resources(engine.survey()):
+        for start in range(0, len(every), _NODES_PER_STEP):
+            yield
+            slots = every[start : start + _NODES_PER_STEP]
+            state = engine.survey(slots[nodes.in_pool[slots] & (nodes.allocatable_of(resource)[slots] > 0)])
+            cards = cards_of(state, resource)
+            found = _nodes(engine, state, resource, appetite, tolerations) if len(state.slots) else ()
+            for slot, node in zip(state.slots.tolist(), found, strict=True):
+                card = cards.at(slot) or Card((), None, None)
+                # A driver writes a name with spaces where a label has dashes.
+                key = (
+                    resource,
+                    tuple(map(model_tokens, card.models)),
+                    card.memory_mib,
+                    card.cut,
+                    card.per_card,
+                )
+                by_model.setdefault(key, (card, resource, []))[2].append(node)
     models = []
-    for resource in gpu_resources(whole):
-        state = replace(whole, slots=whole.slots[whole.allocatable(resource) > 0])
-        cards = cards_of(state, resource)
-        by_model: dict[object, tuple[Card, list[NodeCards]]] = {}
-        for slot, node in zip(state.slots, _nodes(engine, state, resource, appetite), strict=True):
-            card = cards.at(slot) or Card((), None, None)
-            # A driver writes a name with spaces where a label has dashes.
-            key = tuple(map(model_tokens, card.models)), card.memory_mib, card.cut, card.per_card
-            by_model.setdefault(key, (card, []))[1].append(node)
-        models += [_model(card, resource, nodes) for card, nodes in by_model.values()]
+    for each in by_model.values():
+        yield
+        models.append(_model(*each))
     return sorted(models, key=lambda each: (-each.gpus, each.model or "", each.resource))
 
 
@@ -90,7 +110,9 @@ def _model(card: Card, resource: str, nodes: list[NodeCards]) -> Model:
     return Model(name, resource, card.memory_mib, *totals, largest, nodes, card.cut.value, card.per_card)
 
 
-def _nodes(engine: Engine, state: CycleState, resource: str, appetite: Appetite) -> Iterator[NodeCards]:
+def _nodes(
+    engine: Engine, state: CycleState, resource: str, appetite: Appetite, tolerations: tuple[Toleration, ...]
+) -> Iterator[NodeCards]:
     slots, nodes = state.slots, engine.cluster.nodes
     installed, idle, partly, out_of_reach = count_cards(state, resource)
     reachable = idle.copy()
@@ -98,7 +120,7 @@ def _nodes(engine: Engine, state: CycleState, resource: str, appetite: Appetite)
     free, reasons = zeros(len(slots)), {row: why for row, (_, why) in out_of_reach.items()}
     for by_claim in (False, True):
         rows = np.flatnonzero((listed_by_plugin(state, resource) == 0) == by_claim)
-        probe = partial(_probe, engine, resource, appetite, _tolerations(engine), by_claim)
+        probe = partial(_probe, engine, resource, appetite, tolerations, by_claim)
         free[rows], why_no_more = _largest_pods(engine, slots[rows], reachable[rows], probe)
         reasons |= {int(rows[row]): why for row, why in why_no_more.items()}
     cpu, memory = (

@@ -1,0 +1,1 @@
+"""The state of every GPU, for `top`, the web view and the metrics."""
