@@ -10,8 +10,17 @@ import typer
 from extender import __version__
 from extender.cli.commands import install, rebalance, serve, simulate, tools
 from extender.model.errors import InvalidInput
+from extender.model.parsing.typed_text import printable
 
-TOOLS = (tools.explain, tools.top, tools.doctor, tools.snapshot, tools.schedule, rebalance.rebalance)
+TOOLS = (
+    tools.explain,
+    tools.top,
+    tools.ui,
+    tools.doctor,
+    tools.snapshot,
+    tools.schedule,
+    rebalance.rebalance,
+)
 _GLOBAL_FLAGS = ("--kubeconfig", "--context", "--namespace", "-n")
 
 
@@ -73,8 +82,6 @@ def run(commands: typer.Typer, name: str) -> None:
     try:
         commands(_command_first(commands, sys.argv[1:]), prog_name=name)
     except InvalidInput as error:
-        from extender.cli.terminal import printable
-
         typer.echo("\n".join(map(printable, f"{name}: {error}".split("\n"))), err=True)
         sys.exit(2)
 

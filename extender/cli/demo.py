@@ -3,6 +3,7 @@
 import asyncio
 import http.client
 import ssl
+import sys
 import tempfile
 from importlib.resources import as_file, files
 from pathlib import Path
@@ -33,6 +34,7 @@ def run_demo() -> None:
     ):
         write_certificates(Path(scratch), ())
         uvloop.run(_demo(sample, Path(scratch)))
+    print(f"\nTo see a sample cluster with jobs and teams in a browser: {sys.argv[0]} ui --sample")
 
 
 async def _demo(sample: Path, certs: Path) -> None:

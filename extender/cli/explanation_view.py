@@ -9,7 +9,7 @@ from rich.text import Text
 from extender.cli.terminal import columns, plain
 from extender.inspection.causes import Cause
 from extender.inspection.decisions import sentences
-from extender.inspection.explanation import Explanation, Group, Obstacle, Ranked
+from extender.inspection.explanation import Explanation, Group, Obstacle, Ranked, headline
 from extender.inspection.subjects import Subject
 from extender.placement.diagnostics import listed
 
@@ -24,7 +24,8 @@ def render(found: Explanation) -> Iterator[RenderableType]:
     if found.replicas > 1:
         rest = " The first that does not:" if 0 < found.replicas_fitting < found.replicas else ""
         yield plain(f"{found.replicas_fitting:,} of {found.replicas:,} pods fit.{rest}")
-    yield _headline(found)
+    colour = "red" if found.blocked or not found.node else "yellow" if found.victims else "green"
+    yield plain(headline(found), f"bold {colour}")
     if found.job:
         yield plain(f"{found.job}.")
     if found.refusals:
@@ -62,20 +63,6 @@ def render_causes(causes: list[Cause], namespace: str) -> Iterator[RenderableTyp
         lines += [plain(f"fix: {each.fix}", "green")] if each.fix else []
         table.add_row(f"{len(each.pods):,}", f"{each.gpus:,}", Text("\n").join(lines))
     yield from (table, "", plain("For more on one of them: explain NAMESPACE/POD", "dim"))
-
-
-def _headline(found: Explanation) -> Text:
-    fits = f"{found.pod} fits {found.fitting:,} of {found.nodes:,} nodes"
-    if found.not_evaluated:
-        fits += " by the rules that were evaluated"
-    if found.blocked:
-        return plain(f"{fits}, but is held back: {found.blocked}", "bold red")
-    if found.victims:
-        verb = "reclaim from" if found.reclaims else "preempt"
-        return plain(f"{fits}, and would {verb} {listed(found.victims)} on {found.node}.", "bold yellow")
-    if found.node:
-        return plain(f"{fits}, and would go to {found.node}.", "bold green")
-    return plain(f"{fits}.", "bold red")
 
 
 def _refusals(groups: list[Group]) -> Table:

@@ -8,9 +8,8 @@ from rich.table import Table
 from rich.text import Text
 
 from extender.cli.terminal import columns, plain
-from extender.model.gpu.card_labels import Cut
 from extender.model.parsing.quantity import amount_text
-from extender.placement.survey.gpu_map import Model, NodeCards
+from extender.placement.survey.gpu_map import Model, NodeCards, model_title
 
 _STATES = ("used", "partly used", "free", "stranded", "held")
 _COLOURS = ("blue", "cyan", "green", "red", "yellow")
@@ -28,7 +27,7 @@ def render(models: list[Model], every_node: bool, encoding: str) -> Iterator[Ren
     yield from (_totals(models), "")
     table, most = columns("", "", ""), max(_ROWS // len(models), _MIN_ROWS_PER_MODEL)
     for model in models:
-        table.add_row(plain(_name(model), "bold"))
+        table.add_row(plain(model_title(model), "bold"))
         for row in _rows(model.nodes, len(model.nodes) if every_node else most, glyphs):
             table.add_row(*row)
     legend = [
@@ -55,21 +54,13 @@ def _stranded(nodes: list[NodeCards]) -> int:
     return sum(node.stranded for node in nodes)
 
 
-def _name(model: Model) -> str:
-    name = model.model or "unlabelled"
-    notes = [] if model.resource.endswith("/gpu") else [model.resource]
-    if model.handed_out_as != Cut.WHOLE:
-        notes.append(f"{model.per_card} {model.handed_out_as}s a card" if model.per_card > 1 else "in slices")
-    return f"{name} ({', '.join(notes)})" if notes else name
-
-
 def _totals(models: list[Model]) -> Table:
     held = ["HELD"] if any(model.held for model in models) else []
     titles = "MODEL", "MiB", "NODES", "USED", "FREE", "STRANDED", *held, "LARGEST FIT"
     table = columns(*titles, right=range(1, len(titles) - 1))
     for model in models:
         table.add_row(
-            plain(_name(model), "bold"),
+            plain(model_title(model), "bold"),
             str(model.memory_mib or "?"),
             f"{len(model.nodes):,}",
             f"{model.used:,}",

@@ -1,6 +1,7 @@
 """The settings by which a tool judges: those of its flags, and else those of the installed release."""
 
 import asyncio
+import contextlib
 from typing import NamedTuple
 
 from extender.cli.options import Source
@@ -17,13 +18,18 @@ from extender.placement.engine import Engine
 from extender.placement.plugin_host import load_plugin, load_policy
 
 _DEFAULTS = "so the default policy is used; give --config, or --no-release to say that this is meant"
+_POLICY_SECONDS = 10
 
 
 class Settings(NamedTuple):
     policy: Policy
     shared_gpus: bool = False
     pool: Selector = ()
-    schedulers: tuple[str, ...] = ()  # the release's, if one was found
+    release: Release | None = None
+
+    @property
+    def schedulers(self) -> list[str]:
+        return self.release.schedulers if self.release else []
 
     def engine(self) -> Engine:
         return Engine(Cluster(self.pool, shared_gpus=self.shared_gpus), self.policy, offline=True)
@@ -55,7 +61,17 @@ async def with_installed(given: Settings, source: Source, client: KubeClient) ->
     with located(f"release {release}: --node-selector"):
         selector = selector_from_text(pool)
     shares = given.shared_gpus or bool(release.extender.flag("--shared-gpus"))
-    return Settings(policy or given.policy, shares, selector, tuple(release.schedulers))
+    return Settings(policy or given.policy, shares, selector, release)
+
+
+async def follow_policy(engine: Engine, release: Release) -> None:
+    """For a command that stays open. The last good policy stands, as in the server."""
+    while True:
+        await asyncio.sleep(_POLICY_SECONDS)
+        with contextlib.suppress(ApiError, InvalidInput):
+            policy = (await release.policy()).model_copy(update={"plugins": engine.policy.plugins})
+            if policy != engine.policy:
+                engine.policy = policy
 
 
 async def _release(source: Source, client: KubeClient) -> Release | None:

@@ -3,13 +3,14 @@
 import typer
 
 from extender.cli.drain_view import render_drain
-from extender.cli.manifests import Manifests
 from extender.cli.options import Format, Source
 from extender.cli.sources import Look, look
 from extender.cli.teams_view import render_teams
-from extender.cli.terminal import print_data, printable, show, warn
+from extender.cli.terminal import print_data, show, warn
 from extender.inspection.what_if.drain import Drain
+from extender.inspection.what_if.manifests import Manifests
 from extender.model.parsing.documents import Json
+from extender.model.parsing.typed_text import printable
 from extender.model.pod.record import read_pod, scheduler_of
 from extender.placement.diagnostics import listed
 from extender.placement.steps import complete

@@ -4,12 +4,12 @@ import asyncio
 from typing import NamedTuple
 
 from extender.cli.installed import Settings, given_settings, with_installed
-from extender.cli.manifests import Manifests
 from extender.cli.options import Source
 from extender.cli.progress import reading
 from extender.cli.terminal import warn
 from extender.inspection.pending import Pending
 from extender.inspection.release import why_pool_is_empty
+from extender.inspection.what_if.manifests import Manifests
 from extender.inspection.what_if.new_pods import NewPods, dry_runs_of, new_pods
 from extender.kube.kinds import MirroredKind, Witness
 from extender.kube.read_once import connected, read_cluster

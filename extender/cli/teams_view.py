@@ -12,9 +12,7 @@ _ROWS = 20
 
 
 def render_teams(standings: list[Standing], every_row: bool) -> Iterator[RenderableType]:
-    rows = [
-        each for each in standings if each.used or each.guaranteed or each.waiting or each.cap is not None
-    ]
+    rows = [each for each in standings if each.is_of_note]
     if not rows:
         return
     busiest = sorted(rows, key=lambda each: (-each.waiting, -each.used))[: None if every_row else _ROWS]

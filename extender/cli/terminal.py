@@ -15,10 +15,7 @@ from rich.table import Table
 from rich.text import Text
 
 from extender.cli.options import Format
-
-
-def printable(text: str) -> str:
-    return "".join(each if each.isprintable() else repr(each)[1:-1] for each in text)
+from extender.model.parsing.typed_text import printable
 
 
 def plain(text: str, style: str = "") -> Text:

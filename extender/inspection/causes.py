@@ -32,14 +32,14 @@ def causes_of(engine: Engine, pending: Pending, waiting: Iterable[PodInfo]) -> l
         is_replica = first.pod.workload[1] and not first.gang
         alike = (first.pod.workload, first.kind, first.pod.gates) if is_replica else job
         if alike not in by_workload:
-            found = _cause_of(engine, pending, job)
+            found = cause_of(engine, pending, job)
             by_workload[alike] = causes.setdefault(found.cause, found)
         by_workload[alike].pods += [each.pod.full_name for each in job.members]
         by_workload[alike].gpus += job.gpus
     return sorted(causes.values(), key=lambda each: (-each.gpus, -len(each.pods)))
 
 
-def _cause_of(engine: Engine, pending: Pending, job: WaitingJob) -> Cause:
+def cause_of(engine: Engine, pending: Pending, job: WaitingJob) -> Cause:
     pod = job.first.pod
     if pod.gates:
         fix = "whatever set the gate, such as Kueue, has to remove it"

@@ -73,6 +73,7 @@ class Explanation:
     decision: Rationale | None = None  # as recorded when it was bound
     replicas: int = 1
     replicas_fitting: int = 0
+    replica_nodes: list[str] = field(default_factory=list)
     blocked: str | None = None  # by something other than the nodes
     job: JobStatus | None = None  # for a waiting gang or large pod
     refusals: list[Group] = field(default_factory=list)
@@ -97,6 +98,7 @@ def explain(engine: Engine, members: Sequence[PodInfo], best: int) -> Explanatio
     slots = cluster.nodes.all_slots()
     found = Explanation(subject.pod.full_name, len(slots), replicas=len(members), blocked=blocked)
     found.replicas_fitting = len(placements)
+    found.replica_nodes = list(dict.fromkeys(each.node for each in placements))
     if own := next((each for each in placements if each.pod_info is subject), None):
         found.node, found.victims = own.node, [victim.full_name for victim in own.victims]
         found.reclaims = plan.reclaims
@@ -138,6 +140,18 @@ def explain_placed(engine: Engine, raw: Json, best: int) -> Explanation:
     found.bound_to = spec.get("nodeName")
     found.decision = read_rationale(raw["metadata"].get("annotations", {}), found.bound_to or "")
     return found
+
+
+def headline(found: Explanation) -> str:
+    fits = f"{found.pod} fits {found.fitting:,} of {found.nodes:,} nodes"
+    if found.not_evaluated:
+        fits += " by the rules that were evaluated"
+    if found.blocked:
+        return f"{fits}, but is held back: {found.blocked}"
+    if found.victims:
+        verb = "reclaim from" if found.reclaims else "preempt"
+        return f"{fits}, and would {verb} {listed(found.victims)} on {found.node}."
+    return f"{fits}, and would go to {found.node}." if found.node else f"{fits}."
 
 
 def _team_notes(

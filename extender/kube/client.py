@@ -60,6 +60,7 @@ class KubeClient:
         self._turns = asyncio.Semaphore(MAX_CONCURRENT_CALLS)
         self._paused_until = 0.0
         self.namespace = configuration.context.namespace or "default"
+        self.context_name = configuration.context.name
 
     async def close(self) -> None:
         await self._session.close()

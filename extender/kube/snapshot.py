@@ -64,6 +64,7 @@ def load_objects(
     objects: Iterable[tuple[str, Json]],
     witness: Witness | None = None,
     default_namespace: str = "default",
+    marks_listed: bool = True,
 ) -> dict[_Key, Json]:
     loaded: dict[_Key, Json] = {}
     for name, sent in objects:
@@ -83,7 +84,8 @@ def load_objects(
             kept = _put(cluster, kind, loaded[key])
         except InvalidInput as error:
             raise InvalidInput(f"{kind.name} {excerpt(metadata['name'])}: {error}") from None
-        kind.mark_listed(cluster)
+        if marks_listed:
+            kind.mark_listed(cluster)
         if witness:
             witness(kind, kept)
     return loaded

@@ -58,7 +58,7 @@ def explain(
 ) -> None:
     """Say why pods or jobs are Pending, or where they would go and why."""
     from extender.cli.explain import Wanted, explain_manifests, explain_named, explain_waiting
-    from extender.cli.manifests import Manifests
+    from extender.cli.manifests import read_manifests
 
     source = Source(snapshot, kubeconfig, context, config, shared_gpus, release, no_release)
     form, origin = format_of(output, as_json), ctx.get_parameter_source("namespace")
@@ -66,7 +66,7 @@ def explain(
     if pod and files:
         raise InvalidInput("give either NAMESPACE/POD or -f FILE")
     if files:
-        explain_manifests(source, Manifests(files, recursive, chosen), best, form)
+        explain_manifests(source, read_manifests(files, recursive, chosen), best, form)
     elif pod is not None and (pod != "pods" or name_after_kind):
         words = [pod, name_after_kind] if name_after_kind else [pod]
         explain_named(source, Wanted(words, chosen, all_namespaces), best, form)
@@ -102,6 +102,35 @@ def top(
     appetite = Appetite(amount_of("cpu", cpu), amount_of("memory", memory))
     view = View(appetite, every_node, "" if all_namespaces else namespace, format_of(output, as_json))
     show_gpus(source, view, watch)
+
+
+def ui(
+    port: Annotated[
+        int, option("--port", "On 127.0.0.1. With 0, any free one.", variable="UI_PORT", min=0, max=65535)
+    ] = 8484,
+    no_open: Annotated[bool, option("--no-open", "Do not open a browser.")] = False,
+    sample: Annotated[
+        bool, typer.Option("--sample", help="Show a made-up cluster with jobs and teams.")
+    ] = False,
+    snapshot: SnapshotFile = None,
+    kubeconfig: Kubeconfig = None,
+    context: KubeContext = "",
+    config: PolicyFile = None,
+    shared_gpus: SharedGpus = False,
+    release: ReleaseName = "",
+    no_release: NoRelease = False,
+) -> None:
+    """Show the fleet, waiting jobs, teams and each pod's placement in a browser."""
+    from extender.cli.ui import show_cluster, show_sample
+
+    if not sample:
+        show_cluster(
+            Source(snapshot, kubeconfig, context, config, shared_gpus, release, no_release), port, not no_open
+        )
+    elif snapshot or kubeconfig or context or config:
+        raise InvalidInput("--sample brings its own cluster and policy")
+    else:
+        show_sample(port, not no_open)
 
 
 def doctor(
@@ -207,7 +236,7 @@ def schedule(
     as_json: AsJson = False,
 ) -> None:
     """Print where the Pending pods, some workloads or a drained node's pods would go, changing nothing."""
-    from extender.cli.manifests import Manifests
+    from extender.cli.manifests import read_manifests
     from extender.cli.schedule import print_placements
     from extender.inspection.what_if.drain import Drain
     from extender.model.selectors import selector_from_text
@@ -219,5 +248,5 @@ def schedule(
     with located("--drain-selector"):
         selector = selector_from_text(drain_selector or "") or None
     draining = Drain(names, selector) if drain or drain_selector is not None else None
-    manifests = Manifests(files, recursive, namespace) if files else None
+    manifests = read_manifests(files, recursive, namespace) if files else None
     print_placements(source, manifests, draining, namespace, format_of(output, as_json))

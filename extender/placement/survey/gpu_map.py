@@ -10,7 +10,7 @@ import numpy as np
 
 from extender.cluster.arrays import Ints, Slots, zeros
 from extender.model.dra.pod_claims import with_dra_cards
-from extender.model.gpu.card_labels import Card
+from extender.model.gpu.card_labels import Card, Cut
 from extender.model.gpu.model_names import model_tokens
 from extender.model.parsing.quantity import MAX_AMOUNT
 from extender.model.pod.info import PodInfo, read_pod_info
@@ -98,6 +98,14 @@ def survey_gpus(engine: Engine, appetite: Appetite) -> Steps[list[Model]]:
         yield
         models.append(_model(*each))
     return sorted(models, key=lambda each: (-each.gpus, each.model or "", each.resource))
+
+
+def model_title(model: Model) -> str:
+    name = model.model or "unlabelled"
+    notes = [] if model.resource.endswith("/gpu") else [model.resource]
+    if model.handed_out_as != Cut.WHOLE:
+        notes.append(f"{model.per_card} {model.handed_out_as}s a card" if model.per_card > 1 else "in slices")
+    return f"{name} ({', '.join(notes)})" if notes else name
 
 
 def _model(card: Card, resource: str, nodes: list[NodeCards]) -> Model:

@@ -31,6 +31,10 @@ class Standing:
     cap: float | None
     waiting: float  # a pod that could use several entries counts under each
 
+    @property
+    def is_of_note(self) -> bool:
+        return bool(self.used or self.guaranteed or self.waiting) or self.cap is not None
+
 
 def standings(engine: Engine, waiting: Iterable[Pod]) -> Steps[list[Standing]]:
     """A row for each entry of the policy, and one for a team's other models."""
