@@ -43,6 +43,8 @@ bench: $(VENV)/.dev
 	$(BIN)/python -m benchmarks.claim_agreement
 	$(BIN)/python -m benchmarks.lifecycles
 	$(BIN)/python -m benchmarks.fleets
+	$(BIN)/python -m benchmarks.ui
+	$(BIN)/python -m benchmarks.soak
 	$(MAKE) test-long
 
 clean:

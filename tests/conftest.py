@@ -80,6 +80,18 @@ def certs(tmp_path_factory):
 
 
 @pytest.fixture
+def page():
+    """Name it last: fixtures that are set up after it could not run an event loop."""
+    from tests.harness.browser import PROGRAMS, browser_path, open_page
+
+    if not (browser_path() or os.environ.get("CI")):
+        pytest.skip(f"NOT TESTED IN A BROWSER: none of {', '.join(PROGRAMS)} is on the PATH")
+    with open_page() as opened:
+        yield opened
+        assert opened.troubles == []
+
+
+@pytest.fixture
 def saved(tmp_path):
     """Writes objects to a new snapshot file, and gives its path."""
     serial = itertools.count()

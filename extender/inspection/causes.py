@@ -60,6 +60,8 @@ def cause_of(engine: Engine, pending: Pending, job: WaitingJob) -> Cause:
         return Cause(found.blocked or "No node fits", found.pod, None, None, [])
     nearest = found.nearest_miss[0]
     fitting = f"{found.replicas_fitting} of its {found.replicas} pods fit; " if found.replicas > 1 else ""
+    if found.fitting and found.blocked:
+        fitting = f"{found.blocked.partition(', then')[0]}, then "
     return Cause(
         nearest.reason,
         found.pod,

@@ -111,6 +111,7 @@ def explain(engine: Engine, members: Sequence[PodInfo], best: int) -> Explanatio
             _add_refusals(found, engine.state(subject), verdict)
     if found.fitting and not found.node and not blocked:
         found.blocked = plan.refused[0][1]
+        found.nearest_miss = _next_members_miss(engine, cycle, members)
     found.notes += _team_notes(engine, subject, members, plan)
     if (
         found.victims
@@ -154,6 +155,17 @@ def headline(found: Explanation) -> str:
     return f"{fits}, and would go to {found.node}." if found.node else f"{fits}."
 
 
+def _next_members_miss(engine: Engine, cycle: Cycle, members: Sequence[PodInfo]) -> list[Obstacle]:
+    """For a gang of which too few fit: what stops the first of the others."""
+    part = complete(cycle.plan(members, 1, False))
+    if not (part.placements and part.refused):
+        return []
+    subject = part.refused[0][0]
+    ahead = engine.cluster.holds.nominated_against(subject.pod)
+    with engine.cluster.what_if(beside=[*ahead, *(each.pod for each in part.placements)]):
+        return _nearest_miss(state := engine.state(subject), _every_refusal(state))
+
+
 def _team_notes(
     engine: Engine, pod_info: PodInfo, members: Sequence[PodInfo], plan: Decision
 ) -> Iterator[str]:
@@ -194,17 +206,21 @@ def _add_refusals(found: Explanation, state: CycleState, verdict: rules.Verdict)
             nodes = sorted(names[slot] for slot in state.slots[refused])
             found.refusals.append(Group(**vars(_obstacle(state, refusal, refused)), nodes=nodes))
     found.refusals.sort(key=lambda group: -len(group.nodes))
-    every = [each for rule in rules.ALL for each in rule(state) if each[1].any()]
+    every = _every_refusal(state)
     found.not_evaluated = [refusal.brief or refusal.reason for refusal, _ in every if refusal.unevaluated]
     if not found.fitting:
-        found.nearest_miss = _nearest_miss(state, [each for each in every if not each[0].unevaluated])
+        found.nearest_miss = _nearest_miss(state, every)
+
+
+def _every_refusal(state: CycleState) -> list[tuple[Refusal, Mask]]:
+    return [each for rule in rules.ALL for each in rule(state) if each[1].any()]
 
 
 def _nearest_miss(state: CycleState, every: list[tuple[Refusal, Mask]]) -> list[Obstacle]:
     """Every obstacle on the node with the fewest. An unresolvable one outweighs all resolvable ones."""
+    every = sorted((each for each in every if not each[0].unevaluated), key=lambda each: each[0].resolvable)
     if not every:
         return []
-    every.sort(key=lambda each: each[0].resolvable)
     distinct: dict[tuple[str, bool], Mask] = {}  # several rules can give one refusal
     for refusal, refused in every:
         key = refusal.reason, refusal.resolvable

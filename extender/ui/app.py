@@ -22,7 +22,7 @@ from extender.ui.pages.node import node
 from extender.ui.pages.pod import pod
 from extender.ui.pages.teams import teams
 from extender.ui.pages.waiting import waiting
-from extender.ui.pages.what_if import MAX_MANIFEST_MIB, what_if
+from extender.ui.pages.what_if import MAX_MANIFEST_MIB, TOO_LARGE, what_if
 from extender.ui.rendering import environment
 
 log = logging.getLogger(__name__)
@@ -71,7 +71,7 @@ class _Site:
                 form |= parse_qsl((await read_body(request, _MAX_FORM_BYTES)).decode(errors="replace"))
                 shown = {**shown, **await what_if(self._outlook, form["manifest"], form["namespace"].strip())}
         except TooLarge:
-            shown = {**shown, "error": f"it is larger than {MAX_MANIFEST_MIB} MiB; use `schedule -f` instead"}
+            shown = {**shown, "error": TOO_LARGE}
         except InvalidInput as error:
             shown = {**shown, "error": str(error)}
         return self._page(request, "what_if", {**shown, "form": form}, 422 if shown["error"] else 200)

@@ -215,6 +215,11 @@ class Api:
         }
         return {name: node for name, node in nodes.items() if node}
 
+    def decision(self, name, namespace="default"):
+        return json.loads(
+            self.get("Pod", name, namespace)["metadata"]["annotations"]["kube-extender.io/decision"]
+        )
+
     def refusal(self, name, namespace="default"):
         """Why the scheduler last failed to place the pod, or "" if it has not failed."""
         conditions = self.get("Pod", name, namespace)["status"].get("conditions", [])

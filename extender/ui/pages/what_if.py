@@ -4,10 +4,11 @@ from extender.inspection.explaining import explain_new
 from extender.inspection.what_if.manifests import Manifests, objects_of
 from extender.inspection.what_if.new_pods import dry_runs_of, new_pods
 from extender.model.errors import InvalidInput
-from extender.model.parsing.documents import parse_documents
+from extender.model.parsing.documents import MIB, parse_documents
 from extender.ui.outlook import Outlook
 
 MAX_MANIFEST_MIB = 1
+TOO_LARGE = f"it is larger than {MAX_MANIFEST_MIB} MiB; use `schedule -f`"
 # The other pages wait while these are placed.
 _MAX_PODS = 2000
 _MAX_WORKLOADS = 50
@@ -15,6 +16,8 @@ _BEST = 3
 
 
 async def what_if(outlook: Outlook, text: str, namespace: str) -> dict[str, object]:
+    if len(text) > MAX_MANIFEST_MIB * MIB:
+        raise InvalidInput(TOO_LARGE)
     warnings: list[str] = []
     objects = objects_of(parse_documents(text.replace("\ufeff", "")))
     manifests = Manifests({"The manifest": objects}, namespace, warnings.append)

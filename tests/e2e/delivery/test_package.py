@@ -3,12 +3,15 @@
 import shutil
 import sys
 
+import httpx
 import pytest
 
 from extender import __version__
 from tests.e2e.delivery.support import program
+from tests.harness.browser import running_ui
+from tests.harness.extender import COMMAND
 from tests.harness.paths import ROOT
-from tests.harness.process import run
+from tests.harness.process import Process, run
 
 
 @pytest.fixture(scope="module")
@@ -50,12 +53,19 @@ def shows_every_verb(printed):
     return all(verb in printed for verb in ("filter", "prioritize", "bind", "preempt"))
 
 
-def test_the_demo_runs_from_a_wheel(repository, venv, offline, tmp_path):
+def test_the_demo_and_the_web_view_run_from_a_wheel(repository, venv, offline, tmp_path):
     flags = ("--quiet", "--no-deps", f"--wheel-dir={tmp_path}")
     run(sys.executable, "-m", "pip", "wheel", *flags, repository, env=offline)
     (wheel,) = tmp_path.glob("*.whl")
 
     assert shows_every_verb(demo_after_installing(wheel, venv, offline))
+
+    def installed(command, log):
+        return Process([venv / "bin/kube-extender", *command[len(COMMAND) :]], log, {"PYTHONPATH": ""})
+
+    with running_ui(tmp_path / "ui.log", "--sample", launcher=installed) as ui:
+        for path in ("/", "/static/live.js"):
+            assert httpx.get(ui.url + path, trust_env=False).is_success
 
 
 def test_pip_install_in_a_checkout_gives_the_kubectl_plugin_and_its_completion(

@@ -101,6 +101,11 @@ def test_we_spare_pods_under_a_budget_and_those_that_opt_out(start):
 
     assert cluster.wait_whole("train", 2) == ["c", "d"]
     cluster.wait_event("job-0", "Preempted")
+    assert (
+        cluster.extender.metric("gpu_evictions_total", cause="gangs")
+        == cluster.extender.metric("gpu_evictions_total")
+        > 0
+    )
 
 
 @pytest.mark.parametrize("flags", [BEHIND, EVICTING], ids=["no flag", "--evict-for gangs"])
@@ -118,3 +123,4 @@ def test_a_gang_that_never_completed_loses_its_bound_members_only_with_the_flag(
 
     assert len(cluster.living()) == len(created) - (flags is EVICTING)
     assert "finishing-0" in cluster.living()
+    assert cluster.extender.metric("gpu_evictions_total", cause="incomplete-gang") == (flags is EVICTING)

@@ -38,6 +38,7 @@ def test_of_two_interleaved_gangs_one_starts_whole_and_the_other_follows(start, 
     assert len(set(cluster.wait_whole("red", 4))) == 4
     cluster.wait_event("blue-0", "Waiting", "4 of 4 pods exist and 2 fit now; number 1 in line")
     assert cluster.bound("blue") == {}
+    assert "--no-bind" in config or cluster.api.decision("red-0")["gang"]
     cluster.succeed(*cluster.bound("red"))
     assert len(set(cluster.wait_whole("blue", 4))) == 4
     assert cluster.extender.metric("job_wait_seconds_count", size="9-64") >= 1

@@ -28,6 +28,13 @@ def test_a_burst_follows_its_nominations_and_is_packed_as_without_them(start):
         used[flags] = len(set(placements.values()))
         assert nominated.items() <= placements.items()
         assert cluster.outcomes("followed") >= len(nominated)
+        for name in ("p-001", pods[-1]["metadata"]["name"]):
+            why = cluster.api.decision(name)
+            assert (why["node"], why["how"], why["fitting"] + why.get("refused", 0)) == (
+                placements[name],
+                "best",
+                len(NODES),
+            )
         cluster.wait_nominated(0)
         cluster.extender.process.kill()
         cluster.tidy()

@@ -35,6 +35,7 @@ def test_only_the_needed_victim_goes_gracefully_and_its_room_is_kept_across_a_re
     api.delete("Pod", "p30")
 
     assert api.wait_bound("urgent") == "a"
+    assert api.decision("urgent")["node"] == "a"
     assert set(bound(api)) == {"p50", "p80", "p90", "urgent"}
     assert not any("deletionTimestamp" in each["metadata"] for each in api.list("Pod"))
 

@@ -34,10 +34,10 @@ class InProcessJobs(InProcessExtender):
         self.cluster.wall_clock = lambda: START + self.now
         service, engine = self.service, self.service.engine
         waiting = WaitingPods(engine, ["default-scheduler"])
-        self._around = Surroundings(engine, waiting, service.cache, service.leadership, service.metrics, self)
+        self.around = Surroundings(engine, waiting, service.cache, service.leadership, service.metrics, self)
         means = ReserveAndEvict(engine, self, self)
-        evictor = JobEvictor(self._around, means, self, evict_for) if evict_for else None
-        service.jobs = self.jobs = JobService(self._around, evictor=evictor)
+        evictor = JobEvictor(self.around, means, self, evict_for) if evict_for else None
+        service.jobs = self.jobs = JobService(self.around, evictor=evictor)
         self.add(*objects)
 
     def add(self, *objects, watched=True):
@@ -54,8 +54,8 @@ class InProcessJobs(InProcessExtender):
                 await self.jobs.claims.round()
             if self.jobs.reclaimer:
                 await self.jobs.reclaimer.round()
-            while not self._around.errands.empty():
-                await self._around.errands.get_nowait()
+            while not self.around.errands.empty():
+                await self.around.errands.get_nowait()
 
         self.now += seconds
         self._make_claims()

@@ -20,9 +20,7 @@ class InProcessPlanAhead(InProcessJobs):
         """It forgets what it has nominated."""
         if self.service.plan_ahead:
             self.cluster.pending.remove(self.service.plan_ahead)
-        self.service.plan_ahead = PlanAhead(
-            self._around, self, self.service.attempts, self.jobs.gangs.planner
-        )
+        self.service.plan_ahead = PlanAhead(self.around, self, self.service.attempts, self.jobs.gangs.planner)
         self.add(*(raw for (kind, _), raw in self.api.objects.items() if kind == "Pod"))
 
     def add(self, *objects, watched=True):

@@ -1,0 +1,1 @@
+"""Everything at once, from the chart, under churn and failovers."""

@@ -1,0 +1,58 @@
+"""The metrics of the fleet and of the jobs that wait."""
+
+from extender.actions.jobs.fleet_metrics import MAX_MODELS, FleetMetrics
+from extender.actions.jobs.wait_metrics import WaitMetrics
+from extender.placement.steps import complete
+from tests.harness.builders import gang, gpu_node, gpu_nodes, pod
+from tests.harness.in_process.jobs import HOUR, InProcessJobs, aged
+
+STATES = "installed", "allocated", "free", "stranded", "held", "largest_fit"
+
+
+def series(jobs, name):
+    """By the value of its one label."""
+    (family,) = (
+        each for each in jobs.service.metrics.registry.collect() if each.name == f"kube_extender_{name}"
+    )
+    return {next(iter(each.labels.values())): each.value for each in family.samples}
+
+
+def test_cards_are_counted_by_model_and_state():
+    busy = pod("half", gpus=4, node="b"), pod("cpus", gpus=2, cpu=32, node="c")
+    waiting = aged(HOUR, *gang("big", 2, nodeSelector={"for": "big"}))
+    nodes = *gpu_nodes("ab", labels={"for": "big"}), gpu_node("c"), gpu_node("d", gpus=3)
+    jobs = InProcessJobs(*nodes, *busy, *waiting).wait()
+
+    complete(FleetMetrics(jobs.around).sample())
+
+    assert [[*series(jobs, f"gpu_{state}").values()] for state in STATES] == [[27], [6], [3], [6], [12], [3]]
+
+
+def test_models_are_bounded_and_go_with_their_nodes():
+    nodes = [gpu_node(f"n{n}", labels={"nvidia.com/gpu.product": f"M{n}"}) for n in range(MAX_MODELS + 3)]
+    jobs = InProcessJobs(*nodes)
+    fleet = FleetMetrics(jobs.around)
+
+    complete(fleet.sample())
+    installed = series(jobs, "gpu_installed")
+    assert (len(installed), installed["other"]) == (MAX_MODELS + 1, 24)
+
+    for node in nodes[1:]:
+        jobs.cluster.remove_node(node["metadata"]["name"])
+    complete(fleet.sample())
+    assert series(jobs, "gpu_installed") == {"M0": 8}
+
+
+def test_waiting_gpus_and_the_longest_wait_are_by_size():
+    waiting = *aged(HOUR, *gang("big", 2)), *aged(60, pod("one", gpus=1)), *aged(90, pod("two", gpus=1))
+    jobs = InProcessJobs(gpu_node("a", gpus=0))
+    jobs.cluster.pending.append(waits := WaitMetrics(jobs.around))
+    jobs.add(*waiting)
+
+    waits.sample()
+
+    assert {size: n for size, n in series(jobs, "gpu_waiting").items() if n} == {"1": 2, "9-64": 16}
+    assert {size: n for size, n in series(jobs, "gpu_longest_wait_seconds").items() if n} == {
+        "1": 90,
+        "9-64": HOUR,
+    }
