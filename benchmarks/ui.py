@@ -18,7 +18,7 @@ from tests.harness.process import Process
 from tests.harness.waiting import wait_until
 
 ROUNDS = 9
-SCRAPES = 60
+SCRAPES = 40
 
 
 def timed(action, *arguments):

@@ -38,6 +38,7 @@ MUST_HAPPEN = (
     "records of held-room",
     "records of reservations",
     "binds that reached a cap",
+    "moves by the rebalancer",
     "nominations followed by the last leader",
 )
 
@@ -63,19 +64,19 @@ def values(webhook_port):
 
 class Soak:
     def __init__(self, installed, checks, dice):
-        self.installed, self.checks, self.dice = installed, checks, dice
+        self.installed, self.checks = installed, checks
         self.users = workload.Users(installed.api, dice)
 
     def run(self, seconds):
         """The extender fails over only in the first half, so that one process lives long enough to leak."""
         began, memory = time.monotonic(), []
-        failover_at = FAILOVER_SECONDS / 2
+        failovers = 0
         while (now := time.monotonic() - began) < seconds:
             self.users.submit()
             self.tick()
-            if now > failover_at:
-                failover_at += FAILOVER_SECONDS
-                self.fail_over(extender=now < seconds / 2 and self.dice.random() < 0.7)
+            if now > (failovers + 0.5) * FAILOVER_SECONDS:
+                self.fail_over(now < seconds / 2 and failovers % 3 < 2, is_killed=failovers % 2 == 0)
+                failovers += 1
             if now > seconds * 2 / 3:
                 memory.append((self.leader().process.pid, bed.memory_mib(self.leader().process)))
         (first, before), (last, after) = memory[0], memory[-1]
@@ -96,6 +97,8 @@ class Soak:
         for _ in range(int(GRACE_SECONDS / TICK_SECONDS) + 1):  # for the last holds to go
             self.tick()
         self.checks.judge_evictions(self.users.withdrawn)
+        (log,) = self.installed.plane.directory.glob("*-rebalancer-*.log")
+        self.checks.seen["moves by the rebalancer"] = log.read_text().count('"result": "moved"')
 
     def tick(self):
         self.users.tend()
@@ -103,8 +106,8 @@ class Soak:
         self.installed.kubelet.until(lambda: True, "the chart's pods")
         time.sleep(TICK_SECONDS)
 
-    def fail_over(self, extender):
-        installed, is_killed = self.installed, self.dice.random() < 0.5
+    def fail_over(self, extender, is_killed):
+        installed = self.installed
         name = next(iter(installed.leaders()), None) if extender else self._leading_scheduler()
         if name:
             process = installed.kubelet.pods.pop(name).process

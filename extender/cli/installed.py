@@ -4,6 +4,9 @@ import asyncio
 import contextlib
 from typing import NamedTuple
 
+import typer
+
+from extender.cli.background import until_signalled
 from extender.cli.options import Source
 from extender.cli.terminal import warn
 from extender.cluster.state import Cluster
@@ -44,8 +47,9 @@ def settings_of(source: Source) -> Settings:
     given = given_settings(source)
 
     async def installed() -> Settings:
-        async with connected(source.kubeconfig, context=source.context) as client:
+        async with until_signalled(), connected(source.kubeconfig, context=source.context) as client:
             return await with_installed(given, source, client)
+        raise typer.Exit(1)
 
     return given if source.snapshot or source.no_release else asyncio.run(installed())
 

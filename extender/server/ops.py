@@ -1,13 +1,19 @@
 """The ops port: probes and metrics. It needs no certificate, so it shows nothing of the cluster."""
 
+import asyncio
+import time
+from typing import NamedTuple
+
 from fastapi import FastAPI, Response
 from fastapi.responses import PlainTextResponse
-from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, Metric, generate_latest
 
 from extender.actions.leadership import Leadership
 from extender.kube.cache import Cache
 from extender.server.bodies import JsonReply
 from extender.telemetry.metrics import Metrics
+
+_SLICE_SECONDS = 0.003
 
 
 def create_ops_app(cache: Cache, leadership: Leadership, metrics: Metrics) -> FastAPI:
@@ -33,6 +39,24 @@ def create_ops_app(cache: Cache, leadership: Leadership, metrics: Metrics) -> Fa
 
     @app.get("/metrics")
     async def scrape() -> Response:
-        return Response(generate_latest(metrics.registry), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+        return Response(await _page_of(metrics), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
     return app
+
+
+class _Family(NamedTuple):
+    metric: Metric
+
+    def collect(self) -> list[Metric]:
+        return [self.metric]
+
+
+async def _page_of(metrics: Metrics) -> bytes:
+    """It is long with hundreds of teams, so it rests between metrics until a verb can have got through."""
+    parts, began = [], time.perf_counter()
+    for metric in metrics.registry.collect():
+        parts.append(generate_latest(_Family(metric)))
+        if time.perf_counter() - began > _SLICE_SECONDS:
+            await asyncio.sleep(_SLICE_SECONDS)
+            began = time.perf_counter()
+    return b"".join(parts)

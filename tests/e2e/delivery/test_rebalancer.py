@@ -155,7 +155,7 @@ def test_it_filters_as_the_extender_does_and_steers_for_each_scheduler_of_the_ch
 
     shared = ["--config=/etc/extender-policy/policy.yaml", "--node-selector=pool in (a, b)", "--shared-gpus"]
     own = ["--steered-scheduler=solo", "--steered-scheduler=gpu", "--parallel-moves=2"]
-    assert container_of(job_of(objects))["args"][2:] == shared + own
+    assert container_of(job_of(objects))["args"][2:] == ["--no-release", *shared, *own]
     assert set(shared) <= set(container_of(objects["Deployment", NAME])["args"])
 
 
