@@ -79,7 +79,7 @@ class Manifests:
                     load_objects(cluster, [(name, raw)], default_namespace=namespace, marks_listed=False)
                     lent.append((kind, key))
                 else:
-                    self._tell(f"skipped {_title(name, raw)}: the cluster's own count instead")
+                    self._tell(f"skipped {_title(name, raw)}, since only those of the cluster count")
             yield
         finally:
             for kind, key in lent:
