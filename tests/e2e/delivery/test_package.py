@@ -78,5 +78,6 @@ def test_pip_install_in_a_checkout_gives_the_kubectl_plugin_and_its_completion(
     assert run(kubectl, "__complete", "extender", "sna", env=found).split() == ["snapshot", ":0"]
 
 
+@pytest.mark.long
 def test_the_demo_runs_from_a_git_url(repository, venv, offline):
     assert shows_every_verb(demo_after_installing(f"git+{repository.as_uri()}", venv, offline))

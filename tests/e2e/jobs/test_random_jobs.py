@@ -22,7 +22,7 @@ SHAPES = [(1, 1)] * 6 + [
 TICK_SECONDS = 0.05
 
 
-@pytest.mark.parametrize("seed", [1, 2, *(pytest.param(n, marks=pytest.mark.long) for n in range(3, 9))])
+@pytest.mark.parametrize("seed", [2, *(pytest.param(n, marks=pytest.mark.long) for n in (1, *range(3, 9)))])
 def test_every_job_that_fits_the_empty_cluster_starts_whole_in_the_end(start, seed):
     dice = random.Random(seed)
     flags = BEHIND if seed % 2 else (*BEHIND, "--plan-ahead")

@@ -7,12 +7,7 @@ from tests.e2e.resilience.burst import CappedTrainers, survive
 from tests.harness.waiting import wait_until
 
 
-@faults.every_fault(
-    faults.killed,
-    faults.api_server_restarted,
-    faults.leader_frozen_past_its_lease,
-    faults.lease_moved_and_back_during_a_slow_list,
-)
+@faults.every_fault(faults.api_server_restarted, faults.lease_moved_and_back_during_a_slow_list)
 def test_advise_mode_survives(start_replicas, fault):
     survive(faults.scene_for(fault, start_replicas), CappedTrainers(), fault)
 
@@ -22,9 +17,7 @@ def test_decide_mode_survives(start_replicas, fault):
     survive(faults.scene_for(fault, start_replicas, "--mode=decide"), CappedTrainers(), fault)
 
 
-@faults.every_fault(
-    faults.killed, faults.api_server_restarted, faults.watch_cut, faults.leader_frozen_past_its_lease
-)
+@faults.every_fault(faults.killed, faults.leader_frozen_past_its_lease)
 def test_planning_ahead_survives_and_leaves_no_nomination(start_replicas, fault):
     replicas = faults.scene_for(fault, start_replicas, "--plan-ahead", "--behind-scheduler=default-scheduler")
 

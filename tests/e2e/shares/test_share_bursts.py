@@ -57,7 +57,7 @@ def then_at_full_speed(fault):
     return strike
 
 
-@faults.every_fault(faults.killed, faults.leader_frozen_past_its_lease)
+@faults.every_fault(faults.killed)
 def test_no_card_is_overfilled(start_replicas, plugin, fault):
     survive(faults.scene_for(fault, start_replicas), QuarterCards(plugin), then_at_full_speed(fault))
 

@@ -64,7 +64,7 @@ def test_each_view_follows_the_cluster_with_no_reload(api, url, page):
     expect(main).to_contain_text("There is no pod default/first")
 
     visit("/what-if")
-    page.get_by_label("Manifest").fill(json.dumps(build.pod("odd", restartPolicy=MARKUP)))
+    page.get_by_label("Manifest").fill(json.dumps(build.pod(MARKUP, restartPolicy="Sometimes")))
     page.get_by_role("button").click()
     expect(page.locator("#answer")).to_contain_text("the API server would refuse it")
     expect(page.locator("#answer")).to_contain_text(MARKUP)
