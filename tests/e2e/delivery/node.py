@@ -17,7 +17,7 @@ import httpx
 import yaml
 
 from tests.e2e.delivery.support import files_of, write_files
-from tests.harness.api import path_of
+from tests.harness.api import ApiError, path_of
 from tests.harness.extender import COMMAND
 from tests.harness.forking import ForkedProcess
 from tests.harness.process import LOOPBACK, Process, free_port, tail
@@ -31,6 +31,15 @@ def redirected(config, url):
     (extender,) = config["extenders"]
     tls = {"serverName": urlsplit(extender["urlPrefix"]).hostname} | extender["tlsConfig"]
     return config | {"extenders": [extender | {"urlPrefix": url, "tlsConfig": tls}]}
+
+
+@contextlib.contextmanager
+def _unless_missing():
+    try:
+        yield
+    except ApiError as error:
+        if error.status != 404:
+            raise
 
 
 class RunningPod:
@@ -130,13 +139,16 @@ class ProcessKubelet:
                     self.pods.pop(name).process.stop()
                 self._api.delete("Pod", name, self.namespace)
             elif name not in self.pods:
-                self.pods[name] = self._start(pod)
-                self._logs.append(self.pods[name].process.log)
+                # As a kubelet waits for a missing Secret, which `helm uninstall` may have removed already.
+                with _unless_missing():
+                    self.pods[name] = self._start(pod)
+                    self._logs.append(self.pods[name].process.log)
             elif pod["spec"]["restartPolicy"] == "Always":
                 process = self.pods[name].process
                 assert process.running, f"{name} ended:\n{tail(process.log)}"
                 if pod["status"]["phase"] == "Pending" and self.pods[name].passes_all():
-                    self._api.mark_ready(name, self.namespace)
+                    with _unless_missing():
+                        self._api.mark_ready(name, self.namespace)
 
     def _start(self, pod):
         spec = pod["spec"]

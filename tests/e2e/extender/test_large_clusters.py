@@ -26,6 +26,7 @@ def test_an_urgent_pod_preempts_only_on_the_three_usable_nodes_of_a_thousand(clu
         assert {name for name in names if f"{name}-hog" not in survivors} == chosen
 
 
+@pytest.mark.long
 class TestFiveThousandNodes:
     # Past the first two default samples, of 500 nodes each.
     USABLE = ("gpu-1200", "gpu-1201", "gpu-1202")

@@ -71,7 +71,8 @@ def evictions_in_vain(cluster, changes):
     return [e["message"] for e in events if re.search(r"for pod (\S+)", e["message"])[1] not in served]
 
 
-@pytest.mark.parametrize("seed", [1, *(pytest.param(n, marks=pytest.mark.long) for n in range(2, 12))])
+@pytest.mark.long
+@pytest.mark.parametrize("seed", range(1, 12))
 def test_at_rest_each_team_has_its_guarantee_and_nobody_was_evicted_in_vain(start, seed):
     dice = random.Random(seed)
     guarantees = dict(
