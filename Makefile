@@ -44,8 +44,8 @@ bench: $(VENV)/.dev
 	$(BIN)/python -m benchmarks.lifecycles
 	$(BIN)/python -m benchmarks.fleets
 	$(BIN)/python -m benchmarks.ui
-	$(BIN)/python -m benchmarks.soak
 	$(MAKE) test-long
+	$(BIN)/python -m benchmarks.soak
 
 clean:
 	rm -rf $(VENV) .tools
