@@ -10,6 +10,7 @@ from extender.cli.background import until_signalled
 from extender.cli.options import Source
 from extender.cli.terminal import warn
 from extender.cluster.state import Cluster
+from extender.inspection.pending import Pending
 from extender.inspection.release import Release, SeveralReleases, find_release
 from extender.kube.api import ApiError, Forbidden
 from extender.kube.client import KubeClient
@@ -36,6 +37,11 @@ class Settings(NamedTuple):
 
     def engine(self) -> Engine:
         return Engine(Cluster(self.pool, shared_gpus=self.shared_gpus), self.policy, offline=True)
+
+    def engine_and_pending(self) -> tuple[Engine, Pending]:
+        engine, pending = self.engine(), Pending()
+        engine.cluster.pending.append(pending)
+        return engine, pending
 
 
 def given_settings(source: Source) -> Settings:

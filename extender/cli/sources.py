@@ -34,8 +34,7 @@ def look(
     settings = given_settings(source)
     if not source.snapshot:
         return asyncio.run(_look_live(source, settings, witness, manifests, finished_too))
-    engine = settings.engine()
-    engine.cluster.pending.append(pending := Pending())
+    engine, pending = settings.engine_and_pending()
     workloads = manifests.workloads("default") if manifests else []
     with reading(engine.cluster):
         listed = Snapshot(source.snapshot, engine.cluster, witness).listed
@@ -50,8 +49,7 @@ async def _look_live(
     async with connected(source.kubeconfig, context=source.context) as client:
         workloads = manifests.workloads(client.namespace) if manifests else []
         settings = await with_installed(given, source, client)
-        engine = settings.engine()
-        engine.cluster.pending.append(pending := Pending())
+        engine, pending = settings.engine_and_pending()
         with reading(engine.cluster):
             listed = await read_cluster(client, engine.cluster, witness, finished_too)
         if why := why_pool_is_empty(engine.cluster.nodes):

@@ -77,8 +77,7 @@ def show_gpus(source: Source, view: View, watch: bool) -> None:
 async def _watch(source: Source, view: View) -> None:
     given = given_settings(source)
     async with connected(source.kubeconfig, context=source.context) as client:
-        engine = (await with_installed(given, source, client)).engine()
-        engine.cluster.pending.append(pending := Pending())
+        engine, pending = (await with_installed(given, source, client)).engine_and_pending()
         logging.disable()  # retries would scribble over the map, which says so itself when it is stale
         if view.form != "text" or not console().is_terminal:
             await follow(client, engine.cluster, lambda stale: view.print(engine, pending, stale, True))

@@ -16,7 +16,6 @@ from extender.cli.installed import Settings, follow_policy, given_settings, with
 from extender.cli.options import Source
 from extender.cli.progress import reading
 from extender.inspection.following import display_cache
-from extender.inspection.pending import Pending
 from extender.kube.cache import FixedCache
 from extender.kube.read_once import connected
 from extender.kube.snapshot import Snapshot
@@ -42,8 +41,7 @@ def show_sample(port: int, opens: bool) -> None:
 
 
 def _of_snapshot(path: Path, settings: Settings) -> Outlook:
-    engine = settings.engine()
-    engine.cluster.pending.append(pending := Pending())
+    engine, pending = settings.engine_and_pending()
     with reading(engine.cluster):
         return Outlook(path.name, engine, pending, Snapshot(path, engine.cluster), FixedCache())
 
@@ -51,8 +49,7 @@ def _of_snapshot(path: Path, settings: Settings) -> Outlook:
 async def _serve_live(source: Source, given: Settings, port: int, opens: bool) -> None:
     async with connected(source.kubeconfig, context=source.context) as client:
         settings = await with_installed(given, source, client)
-        engine = settings.engine()
-        engine.cluster.pending.append(pending := Pending())
+        engine, pending = settings.engine_and_pending()
         cache = await display_cache(client, engine.cluster)
         loops: list[Loop] = [cache.run]
         if settings.release and not source.config:
