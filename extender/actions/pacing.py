@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import math
 import time
+from collections.abc import Iterable
 from typing import TypeVar
 
 from extender.cluster.state import Cluster
@@ -15,6 +16,7 @@ SLICE_SECONDS = 0.01
 VERB_SECONDS = 2.0
 # A large what-if is slow to undo and redo, so its slices are this many times as long as the undoing.
 _REDO_FACTOR = 2
+_IDLE_SLICE_SECONDS = 0.003
 
 _Result = TypeVar("_Result")
 
@@ -36,6 +38,20 @@ async def in_slices(cluster: Cluster, steps: Steps[_Result], seconds: float = ma
         except StopIteration as done:
             result: _Result = done.value
             return result
+
+
+async def at_leisure(steps: Iterable[_Result]) -> list[_Result]:
+    """What each step yields, for work that no pod waits on. No what-if may be open between its steps.
+
+    It rests for as long as it has worked, so a request waits for one slice in all, and not one in each turn.
+    """
+    results, began = [], time.perf_counter()
+    for each in steps:
+        results.append(each)
+        if (worked := time.perf_counter() - began) > _IDLE_SLICE_SECONDS:
+            await asyncio.sleep(worked)
+            began = time.perf_counter()
+    return results
 
 
 def rest_after(busy_seconds: float) -> float:

@@ -1,7 +1,5 @@
 """The ops port: probes and metrics. It needs no certificate, so it shows nothing of the cluster."""
 
-import asyncio
-import time
 from typing import NamedTuple
 
 from fastapi import FastAPI, Response
@@ -9,11 +7,10 @@ from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, Metric, generate_latest
 
 from extender.actions.leadership import Leadership
+from extender.actions.pacing import at_leisure
 from extender.kube.cache import Cache
 from extender.server.bodies import JsonReply
 from extender.telemetry.metrics import Metrics
-
-_SLICE_SECONDS = 0.003
 
 
 def create_ops_app(cache: Cache, leadership: Leadership, metrics: Metrics) -> FastAPI:
@@ -52,11 +49,5 @@ class _Family(NamedTuple):
 
 
 async def _page_of(metrics: Metrics) -> bytes:
-    """It is long with hundreds of teams, so it rests between metrics until a verb can have got through."""
-    parts, began = [], time.perf_counter()
-    for metric in metrics.registry.collect():
-        parts.append(generate_latest(_Family(metric)))
-        if time.perf_counter() - began > _SLICE_SECONDS:
-            await asyncio.sleep(_SLICE_SECONDS)
-            began = time.perf_counter()
-    return b"".join(parts)
+    """It is long with hundreds of teams."""
+    return b"".join(await at_leisure(generate_latest(_Family(each)) for each in metrics.registry.collect()))

@@ -18,7 +18,7 @@ from extender.actions.jobs.surroundings import Surroundings
 from extender.actions.jobs.team_metrics import TeamMetrics
 from extender.actions.jobs.vacancies import Vacancies
 from extender.actions.jobs.wait_metrics import WaitMetrics
-from extender.actions.pacing import in_slices, rest_after
+from extender.actions.pacing import at_leisure, in_slices, rest_after
 from extender.actions.reporter import Reporter, Waiting
 from extender.kube.api import ApiError
 from extender.model.pod.info import PodInfo
@@ -126,7 +126,7 @@ class JobService:
                 await evictor.clear(job, remnant, partial(self.waiting.is_ours, job.first.pod))
 
     async def survey(self) -> None:
-        await in_slices(self.around.engine.cluster, self._fleet_metrics.sample())
+        await at_leisure(self._fleet_metrics.sample())
 
     def _count_preemption(self, victim: Pod) -> None:
         """By kube-scheduler or the built-in scheduler. Each replica sees it, so only the leader counts."""
@@ -135,7 +135,7 @@ class JobService:
 
     async def report(self) -> None:
         self._metrics.sample()
-        await in_slices(self.around.engine.cluster, self._team_metrics.sample(self._metrics.waiting))
+        await at_leisure(self._team_metrics.sample(self._metrics.waiting))
         if self.around.is_ready:
             await in_slices(self.around.engine.cluster, self._announcer.round())
 

@@ -11,7 +11,7 @@ from extender.placement.teams.standing import standings
 class TeamMetrics:
     def __init__(self, around: Surroundings) -> None:
         self._around = around
-        self._series: set[tuple[str, str, str]] = set()
+        self._shown: dict[tuple[str, str, str], float] = {}
         self._teams: set[str] = set()
 
     def sample(self, waiting: Iterable[Pod]) -> Steps[None]:
@@ -24,10 +24,13 @@ class TeamMetrics:
             for state in metrics.team_gpus
             if (value := getattr(row, state)) is not None
         }
-        for state, *labels in self._series - values.keys():
+        for state, *labels in self._shown.keys() - values.keys():
             metrics.team_gpus[state].remove(*labels)
-        self._series = set(values)
-        for (state, team, model), value in values.items():
+        changed, self._shown = (
+            [each for each in values.items() if each[1] != self._shown.get(each[0])],
+            values,
+        )
+        for (state, team, model), value in changed:
             metrics.team_gpus[state].labels(team, model).set(value)
             yield
         teams = {team.name for team in around.engine.policy.teams}

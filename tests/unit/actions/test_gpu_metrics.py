@@ -56,3 +56,15 @@ def test_waiting_gpus_and_the_longest_wait_are_by_size():
         "1": 90,
         "9-64": HOUR,
     }
+
+
+def test_a_replica_that_loses_the_lease_shows_no_cards(monkeypatch):
+    jobs = InProcessJobs(gpu_node("a"))
+    fleet = FleetMetrics(jobs.around)
+    complete(fleet.sample())
+    assert [*series(jobs, "gpu_installed").values()] == [8]
+
+    monkeypatch.setattr(type(jobs.service.leadership), "active", False)
+    complete(fleet.sample())
+
+    assert not any(series(jobs, f"gpu_{state}") for state in STATES)
