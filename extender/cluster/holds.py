@@ -6,6 +6,7 @@
                or the replacement of a pod that the rebalancer moves.
     planned    a reservation that is only in memory, for a member of a gang that is about to start, or
                for the replacement of a member that was lost.
+    starting   planned, and another member is bound or on its way. It counts against more urgent pods too.
     held       a job has waited long for room that other pods still use. By node, not by pod.
     expected   we think that kube-scheduler will pick that node. It moves scores and counts against its
                team's cap, but keeps no pod off the node.
@@ -24,7 +25,7 @@ from extender.cluster.indexes.ledger import Ledger
 from extender.cluster.nodes import NodeTable
 from extender.model.node_annotations.held_room import HeldRoom
 from extender.model.node_annotations.reservations import Arrival, Reservation
-from extender.model.pod.record import Pod
+from extender.model.pod.record import SYSTEM_CRITICAL, Pod
 
 
 class Hold(NamedTuple):
@@ -42,6 +43,7 @@ class Holds:
         self.nominated: dict[str, Pod] = {}
         self.reserving: dict[str, Pod] = {}  # reserved from the plan on, before any annotation says so
         self.planned: dict[str, Pod] = {}
+        self.starting: set[str] = set()
         self.holding: dict[str, HeldRoom] | None = None  # by node. If we choose it, annotations only follow
         self.expected: OrderedDict[str, Hold] = OrderedDict()
         self.queued: dict[str, Pod] = {}
@@ -87,10 +89,12 @@ class Holds:
         """
         reserved, own = list(self.reserved(but_for=pod)), pod.gang_or_self
         raised = {e.node: e.priority for e in reserved if e.priority > pod.priority and e.gang_or_self == own}
+        starting = self.starting if pod.priority < SYSTEM_CRITICAL else ()
         return [
             each
-            for each in _against(pod, reserved)
-            if each.priority >= raised.get(each.node, pod.priority)
+            for each in reserved
+            if (each.priority >= raised.get(each.node, pod.priority) or each.uid in starting)
+            and each.uid != pod.uid
             and not (pod.in_gang and each.job == pod.job)
         ]
 

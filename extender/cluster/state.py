@@ -181,6 +181,7 @@ class Cluster:
         self.holds.planned[placed.uid] = placed
 
     def unplan(self, uid: str, bound_to: str = "") -> None:
+        self.holds.starting.discard(uid)
         if (planned := self.holds.planned.pop(uid, None)) and planned.node != bound_to:
             self.changed(Change.POD_LEFT, planned.node)
 

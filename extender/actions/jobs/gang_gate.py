@@ -178,6 +178,8 @@ class GangGate:
                 node = (why := cycle.engine.choose(member, feasible)).node
                 if seat := cycle.place_on(member, node, ahead):
                     plan.move(seat._replace(why=why.but(fitting=len(feasible))))
+        if not plan.passed:
+            plan.keep_from_urgent_pods()
         plan.passed.add(uid)
         return node
 

@@ -72,7 +72,7 @@ class GangPlan:
         return self._seats[uid].rationale
 
     def has_room(self) -> bool:
-        """A quick check. A more urgent pod, or another scheduler's, is not kept off the reserved room."""
+        """A quick check. Another scheduler's pod, or at first a more urgent one, may take the room."""
         seats = [self._cluster.holds.planned[each.pod_info.pod.uid] for each in self.seats]
         rivals = self._cluster.holds.reserved_against(seats[0]) if seats and not self.is_open else ()
         nodes = {each.node for each in seats}
@@ -94,6 +94,10 @@ class GangPlan:
         """Again and again, since kube-scheduler may take long to evict them all."""
         if self.victims:
             self._cluster.chosen_victims.choose(self._first, self.victims)
+
+    def keep_from_urgent_pods(self) -> None:
+        """Once a member is on its way, a pod that took the others' room would leave the gang half started."""
+        self._cluster.holds.starting.update(self._seats)
 
     def extend(self) -> None:
         self._progress = None

@@ -186,6 +186,8 @@ class GangPlanner:
             and all(cluster.holds.waits(s.pod.uid) for s in found)
         ):
             state.plan = GangPlan(cluster, found)
+            if job.is_half_started(cluster) and not state.plan.victims:  # as after a failover
+                state.plan.keep_from_urgent_pods()
             if state.we_evict and state.plan.living_victims:
                 self._effects.evict(state, state.plan)
 

@@ -40,6 +40,10 @@ class WaitingJob:
         """Whether smaller pods could take each GPU as it comes free, so that it would never start."""
         return self.gpus > 1 or bool(self.gpus and self.first.gang)
 
+    def is_half_started(self, cluster: Cluster) -> bool:
+        """A member that is newer than the last start replaces one that ran, so that gang did start whole."""
+        return any(not pod.terminating and self.since <= pod.since for pod in cluster.jobs[self.owner].placed)
+
     def place(self, cluster: Cluster) -> tuple[int, float]:
         rank, since = queue_order(cluster, self.first)
         return rank, min(since, self.since)

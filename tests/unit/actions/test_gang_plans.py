@@ -39,6 +39,33 @@ def test_a_plan_keeps_its_room_from_equal_pods_and_is_made_again_if_an_urgent_on
     assert rig.offered("rival") == ["a", "b"]
 
 
+def test_an_urgent_pod_may_take_a_gangs_room_only_until_the_first_member_has_passed():
+    urgent = pod("urgent", gpus=1, priority=9), pod("critical", gpus=1, priority=2_000_000_000)
+    rig = InProcessJobs(*gpu_nodes("ab"), *gang("train", 2), *urgent).wait()
+    assert rig.offered("urgent") == ["a", "b"]
+
+    (left,) = {"a", "b"} - set(start(rig, "train-0"))
+
+    assert (rig.offered("urgent"), rig.offered("critical", left)) == ([], [left])
+    assert rig.wait().wait(31).offered("urgent", left) == [left]  # the plan has expired
+    assert not rig.cluster.holds.starting
+
+
+def test_a_new_leader_keeps_urgent_pods_off_the_room_of_a_gang_that_it_finds_partly_bound():
+    rig = InProcessJobs(*gpu_nodes("ab"), *gang("train", 2, ["a", None]), pod("urgent", gpus=1, priority=9))
+
+    assert rig.wait().offered("urgent", "b") == []
+    assert start(rig, "train-1") == ["b"]
+
+
+def test_the_replacement_of_a_member_that_ran_gives_way_to_an_urgent_pod():
+    ran, replacement = gang("train", 2, ["a", None])
+    rig = InProcessJobs(*gpu_nodes("ab"), *aged(HOUR, ran), replacement, pod("urgent", gpus=1, priority=9))
+
+    assert rig.wait().planned() == {"train-1": "b"}
+    assert rig.offered("urgent", "b") == ["b"]
+
+
 def test_a_plan_keeps_to_the_nodes_that_kube_scheduler_offers():
     rig = InProcessJobs(*gpu_nodes("abcd"), *gang("train", 2)).wait()
     others = sorted(set("abcd") - set(rig.planned().values()))
