@@ -88,7 +88,7 @@ class QueueingSettings(Settings):
 
 
 class EvictionSettings(Settings):
-    """For `--evict-for` gangs, claims and teams."""
+    """For `--evict-for`. Evictions for shares are not limited in rate."""
 
     dry_run: bool = False
     min_run_time: Seconds = 0

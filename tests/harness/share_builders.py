@@ -40,11 +40,13 @@ def share_pod(name, mib=None, *, gpus=1, percent=None, cores=None, cpu="100m", *
     return pod(name, containers=[share(gpus=gpus, mib=mib, percent=percent, cores=cores, cpu=cpu)], **options)
 
 
-def tenant(name, uuid, mib, cores=0, **options):
+def tenant(name, uuid, mib, cores=0, annotations=None, **options):
     """A pod that the plugin has already started on card NODE-INDEX."""
     node_name = uuid.rpartition("-")[0]
     marks = {ALLOCATED: f"{uuid},NVIDIA,{mib},{cores}:;", "hami.io/vgpu-node": node_name, PHASE: "success"}
-    return share_pod(name, mib, cores=cores, node=node_name, annotations=marks, **options)
+    return share_pod(
+        name, mib, cores=cores, node=node_name, annotations=marks | (annotations or {}), **options
+    )
 
 
 def with_cards(raw, cards=2):

@@ -15,7 +15,6 @@ from extender.model.pod.record import Pod
 from extender.placement.admission.gangs import gang_size
 from extender.placement.decision import Placement
 from extender.placement.diagnostics import listed
-from extender.placement.preemption.safeguards import is_spared
 from extender.placement.preemption.victims import budget_breakers
 from extender.placement.queueing.line import WaitingJob, name_of
 
@@ -57,7 +56,7 @@ class JobEvictor:
         return all(claim for each in members for *_, claim in self._cluster.claims.entries_of(each.pod))
 
     def may_evict(self, pod: Pod) -> bool:
-        return pod.terminating or (not is_spared(self._engine, pod) and self._means.may_evict(pod))
+        return self._means.may_evict_safely(pod)
 
     def admits(self, job: WaitingJob, victims: Sequence[Pod]) -> bool:
         """Whether to go ahead, which uses up so much of the rate limit. One plan alone may exceed it."""
@@ -116,12 +115,11 @@ class JobEvictor:
         bound = [pod for pod in record.placed if not pod.terminating]
         if not size or record.succeeded or len(bound) >= size or not any(pod.gpu_request for pod in bound):
             return []
-        # A member that is newer than the last start replaces one that ran, so that gang did complete.
         last_start, timeout = (
             max(pod.since for pod in bound),
             self._engine.policy.gangs.evict_incomplete_after,
         )
-        is_overdue = job.since <= last_start and cluster.wall_clock() - last_start >= timeout
+        is_overdue = job.is_half_started(cluster) and cluster.wall_clock() - last_start >= timeout
         is_starting = any(pod.uid in cluster.holds.assumed for pod in bound) or any(
             cluster.holds.nodes_reserved_for(each.pod.uid) or each.pod.uid in cluster.holds.nominated
             for each in job.members

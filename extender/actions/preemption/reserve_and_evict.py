@@ -12,7 +12,7 @@ from extender.model.pod.record import Pod
 from extender.placement import rules
 from extender.placement.decision import Placement
 from extender.placement.engine import Engine
-from extender.placement.preemption.safeguards import budgets_forbid
+from extender.placement.preemption.safeguards import budgets_forbid, is_spared
 
 # The room is kept for this long beyond the victims' grace period.
 RESERVATION_SECONDS = 120.0
@@ -36,6 +36,10 @@ class ReserveAndEvict:
     def may_evict(self, pod: Pod) -> bool:
         """Whether the Eviction API might agree."""
         return pod.terminating or not (budgets_forbid(self._engine.cluster, pod) or pod.uid in self.refused)
+
+    def may_evict_safely(self, pod: Pod) -> bool:
+        """`may_evict`, with the safeguards of `--evict-for`."""
+        return pod.terminating or (not is_spared(self._engine, pod) and self.may_evict(pod))
 
     async def rehearse(self, victim: Pod) -> None:
         await self._evict(victim, dry_run=True)

@@ -82,13 +82,16 @@ class SharePreemptor:
         if not may_plan():
             return
         slots = cluster.nodes.slots_of(list(filterfalse(busy().__contains__, nodes)))
-        policy = VictimPolicy.by_priority(engine, pod_info.pod, self._means.may_evict)
+        policy = VictimPolicy.by_priority(engine, pod_info.pod, self._means.may_evict_safely)
         search = cheapest_eviction(policy, pod_info.pod, slots, fits_on)
         found = await in_slices(cluster, search, VERB_SECONDS)
         # The Eviction API refuses to break a budget, and the victims before that one would die in vain.
         if not found or harm_of(cluster, found.victims).broken_budgets:
             return
-        if may_plan() and found.node not in busy():
+        if engine.policy.eviction.dry_run:
+            victims = [pod.full_name for pod in found.victims]
+            log.info("would evict", extra={"job": pod_info.pod.full_name, "victims": victims})
+        elif may_plan() and found.node not in busy():
             with cluster.what_if(without=[pod.uid for pod in found.victims]):
                 placed = engine.placed_on(pod_info, found.node)
             cluster.begin_reserving(placed)

@@ -35,8 +35,8 @@ def start_replicas(control_plane, certs, plugin):
 def sharing(start_replicas):
     """Starts an extender with these flags, then kube-scheduler once both can see the objects."""
 
-    def start(objects, *flags):
-        replicas = start_replicas(*flags)
+    def start(objects, *flags, **options):
+        replicas = start_replicas(*flags, **options)
         cluster = replicas.leader()
         cluster.given(*objects)
         replicas.start_scheduler()

@@ -78,6 +78,25 @@ def test_nobody_is_evicted_against_a_policy_a_budget_or_an_equal_priority(sharin
     assert cluster.proxy.seen["write", "pods/eviction"] == 2  # a dry run, then the eviction
 
 
+def test_a_dry_run_only_names_its_victims_and_a_pod_that_opts_out_is_none(sharing, api):
+    tenants = [
+        tenant("opts-out", "a-0", 16000, annotations={"karpenter.sh/do-not-disrupt": "true"}, **rank(10)),
+        tenant("plain", "a-1", 16000, **rank(50)),
+    ]
+    cluster = sharing(
+        [shared_node("a", 2), *tenants], "--preempt-shares", policy={"eviction": {"dryRun": True}}
+    )
+
+    api.create(share_pod("urgent", 8000, **rank(100)))
+    api.wait_refused("urgent", "too few cards")
+
+    logged = map(
+        json.loads, (x for x in cluster.extender.process.log.read_text().splitlines() if "would evict" in x)
+    )
+    assert next(logged)["victims"] == ["default/plain"]
+    assert cluster.proxy.seen["write", "pods/eviction"] == 0
+
+
 def test_without_the_flag_the_extender_evicts_nobody(sharing, api):
     cluster = sharing([shared_node("a"), tenant("low", "a-0", 12000, **rank(10))])
 
