@@ -2,6 +2,7 @@
 
 import argparse
 import contextlib
+import math
 import random
 import shutil
 import sys
@@ -66,13 +67,15 @@ class Soak:
     def __init__(self, installed, checks, dice):
         self.installed, self.checks = installed, checks
         self.users = workload.Users(installed.api, dice)
+        self.replica_lost_at = -math.inf
 
     def run(self, seconds):
         """The extender fails over only in the first half, so that one process lives long enough to leak."""
         began, memory = time.monotonic(), []
         failovers = 0
         while (now := time.monotonic() - began) < seconds:
-            self.users.submit()
+            for name in self.users.submit():
+                self.checks.missed_the_webhook(name, time.monotonic() - self.replica_lost_at)
             self.tick()
             if now > (failovers + 0.5) * FAILOVER_SECONDS:
                 self.fail_over(now < seconds / 2 and failovers % 3 < 2, is_killed=failovers % 2 == 0)
@@ -113,6 +116,8 @@ class Soak:
             process = installed.kubelet.pods.pop(name).process
             installed.api.delete("Pod", name, NAME)
             process.kill() if is_killed else process.stop()
+            if extender:
+                self.replica_lost_at = time.monotonic()
             who = "extender" if extender else "kube-scheduler"
             what = f"{who} leaders {'killed' if is_killed else 'stopped'}"
             self.checks.seen[what] += 1

@@ -75,7 +75,8 @@ class Users:
         return not self._jobs
 
     def submit(self):
-        dice = self._dice
+        """The names of the pods that missed the webhook. Their job is given up."""
+        dice, missed = self._dice, []
         if dice.random() < 0.03:
             self._api.patch(
                 "Deployment", "serve", {"spec": {"replicas": dice.randrange(9)}}, dice.choice(TEAMS)
@@ -86,8 +87,14 @@ class Users:
             pods = self._pods(
                 name, namespace=namespace, terminationGracePeriodSeconds=2, **dice.choice(_PRIORITIES)
             )
-            names = [self._api.create(each)["metadata"]["name"] for each in pods]
+            made = list(map(self._api.create, pods))
+            names = [each["metadata"]["name"] for each in made]
             self._jobs[name] = _Job(namespace, names, dice.uniform(*_RUN_SECONDS))
+            for pod in made:
+                if pod["spec"]["schedulerName"] != "kube-extender":
+                    missed.append(pod["metadata"]["name"])
+                    self._delete(pod)
+        return missed
 
     def stop_serving(self):
         for name in TEAMS:
