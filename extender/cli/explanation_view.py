@@ -69,7 +69,7 @@ def _refusals(groups: list[Group]) -> Table:
     table = columns("NODES", "REFUSED BECAUSE, AND THE NEAREST OF THEM", right=[0])
     for group in groups:
         nearest = f"{group.node}: {group.detail}" if group.detail else listed(group.nodes)
-        reason = plain(group.reason, "yellow" if group.curable else "red")
+        reason = plain(f"{group.reason}, for now", "yellow") if group.curable else plain(group.reason, "red")
         table.add_row(f"{len(group.nodes):,}", reason + "\n" + plain(nearest))
     return table
 
