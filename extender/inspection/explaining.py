@@ -31,14 +31,16 @@ def explain_pending(
     if with_gang:
         fellows = {each.uid for each in engine.cluster.jobs[gang_key(members[0])].waiting} - uids
         members += [each for each in waiting if each.pod.uid in fellows]
-    return [_explain_waiting(engine, pending, each, waiting, best) for each in _by_workload(members)]
+    statuses = {job.owner: status for job, status in statuses_of(engine, waiting)}
+    found = []
+    for workload in _by_workload(members):
+        found.append(_explain_waiting(engine, pending, workload, best))
+        found[-1].job = statuses.get(owner_of(workload[0]))
+    return found
 
 
-def _explain_waiting(
-    engine: Engine, pending: Pending, members: list[PodInfo], waiting: list[PodInfo], best: int
-) -> Explanation:
-    found, line = explain(engine, members, best), statuses_of(engine, waiting)
-    found.job = next((status for job, status in line if job.owner == owner_of(members[0])), None)
+def _explain_waiting(engine: Engine, pending: Pending, members: list[PodInfo], best: int) -> Explanation:
+    found = explain(engine, members, best)
     if error := pending.error_of(members[0].pod):
         found.notes.append(f"{members[0].pod.scheduler}'s last try ended in an error: {error}")
     elif found.fitting and not found.blocked:

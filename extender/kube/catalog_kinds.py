@@ -19,6 +19,7 @@ from extender.model.parsing import dra_schema, object_schema
 from extender.model.parsing.conforming import Schema
 from extender.model.parsing.documents import Json
 from extender.model.pod.record import namespace_of
+from extender.model.well_known_labels import NAMESPACE_NAME
 
 log = logging.getLogger(__name__)
 
@@ -100,7 +101,7 @@ NAMESPACES = _stored(
     Kind("Namespace", "namespaces", namespaced=False),
     object_schema.NAMESPACE,
     lambda catalog: catalog.namespace_labels,
-    lambda raw: {"kubernetes.io/metadata.name": raw["metadata"]["name"], **raw["metadata"].get("labels", {})},
+    lambda raw: {NAMESPACE_NAME: raw["metadata"]["name"], **raw["metadata"].get("labels", {})},
 )
 SERVICES = _stored(
     Kind("Service", "services"),

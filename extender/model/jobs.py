@@ -5,6 +5,7 @@ from typing import NamedTuple, TypeAlias
 
 from extender.model.parsing.documents import Json
 from extender.model.parsing.typed_text import whole_number
+from extender.model.well_known_labels import HOSTNAME
 
 COSCHEDULING = "scheduling.x-k8s.io"
 VOLCANO = "scheduling.volcano.sh"
@@ -113,7 +114,7 @@ def is_pinned_by_kueue(metadata: Json, spec: Json) -> bool:
     if not (selector := spec.get("nodeSelector")):
         return False
     keys = [key for part in ("labels", "annotations") for key in metadata.get(part, {})]
-    names_its_node = "kubernetes.io/hostname" in selector
+    names_its_node = HOSTNAME in selector
     return any(key in _KUEUE_TOPOLOGY or (names_its_node and key.startswith(_KUEUE)) for key in keys)
 
 

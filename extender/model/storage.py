@@ -6,15 +6,16 @@ from extender.model.parsing.documents import Json
 from extender.model.parsing.quantity import amount_of
 from extender.model.parsing.unknown_values import unknown_value
 from extender.model.selectors import Labels, NodeTerm, Requirement, Selector, node_term, unknown_operator
+from extender.model.well_known_labels import ZONE
 
 SELECTED_NODE = "volume.kubernetes.io/selected-node"
 BIND_COMPLETED = "pv.kubernetes.io/bind-completed"
 BETA_CLASS = "volume.beta.kubernetes.io/storage-class"
 NO_PROVISIONER = "kubernetes.io/no-provisioner"
-_ZONE, _OLD_ZONE = "topology.kubernetes.io/zone", "failure-domain.beta.kubernetes.io/zone"
+_OLD_ZONE = "failure-domain.beta.kubernetes.io/zone"
 _REGION, _OLD_REGION = "topology.kubernetes.io/region", "failure-domain.beta.kubernetes.io/region"
 # Every spelling of the zone and region labels, with the present one.
-ZONE_LABELS = {_ZONE: _ZONE, _REGION: _REGION, _OLD_ZONE: _ZONE, _OLD_REGION: _REGION}
+ZONE_LABELS = {ZONE: ZONE, _REGION: _REGION, _OLD_ZONE: ZONE, _OLD_REGION: _REGION}
 # In-tree disks are attached by a CSI driver, against its limit: volume source -> (provisioner, driver).
 MIGRATED = {
     "awsElasticBlockStore": ("kubernetes.io/aws-ebs", "ebs.csi.aws.com"),
@@ -131,9 +132,9 @@ def _migrated(terms: tuple[NodeTerm, ...], labels: Labels, driver_zone: str) -> 
     """An in-tree disk's affinity, with its zone under the driver's label. It may still use the old labels."""
     requirements = [requirement for term in terms for requirement in term.labels]
     spellings = (
-        keys for keys in ({each.key for each in requirements}, labels) if {_ZONE, _OLD_ZONE} & {*keys}
+        keys for keys in ({each.key for each in requirements}, labels) if {ZONE, _OLD_ZONE} & {*keys}
     )
-    zone = _ZONE if _ZONE in next(spellings, (_ZONE,)) else _OLD_ZONE
+    zone = ZONE if ZONE in next(spellings, (ZONE,)) else _OLD_ZONE
     renamed = {_OLD_REGION: _REGION} if zone == _OLD_ZONE else {}
     added: Selector = ()
     if any(each.key == zone and each.values for each in requirements):

@@ -4,6 +4,7 @@ import json
 from collections.abc import Collection
 
 from extender.model.parsing.documents import Json
+from extender.model.well_known_labels import HOSTNAME
 from extender.simulate.workload import CARD, Machine, PodType
 
 GPU = "nvidia.com/gpu"
@@ -16,7 +17,7 @@ _NO_POD_LIMIT = 1_000_000  # the traces have no limit on a node's pods
 def node_object(machine: Machine, shared: bool) -> Json:
     """A shared node is one that runs HAMi's plugin. Its cards have 1000 MiB, so a MiB is a thousandth."""
     room = _amounts(machine.cpu_milli, machine.memory_mib) | {"pods": str(_NO_POD_LIMIT)}
-    labels = {"kubernetes.io/hostname": machine.name, MODEL_LABEL: machine.model}
+    labels = {HOSTNAME: machine.name, MODEL_LABEL: machine.model}
     if machine.card_memory_mib:
         labels[_MEMORY_LABEL] = str(machine.card_memory_mib)
     metadata: Json = {"name": machine.name, "labels": labels}

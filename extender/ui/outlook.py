@@ -10,7 +10,7 @@ from extender.inspection.pending import Pending
 from extender.kube.api import Api
 from extender.kube.cache import Cache
 from extender.kube.client import KubeClient
-from extender.model.gpu.vendors import gpus_in
+from extender.model.gpu.vendors import count_gpus
 from extender.model.pod.info import PodInfo
 from extender.model.pod.record import Pod
 from extender.placement.engine import Engine
@@ -57,7 +57,7 @@ class Moment:
         return teams.team_of(pod) if teams else None
 
     def gpus_of(self, pod: Pod) -> int:
-        return sum(gpus_in(pod.demand, self.engine.policy.gpu.resources).values())
+        return count_gpus(pod.demand, self.engine.policy.gpu.resources)
 
 
 @dataclass

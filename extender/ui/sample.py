@@ -13,10 +13,10 @@ from extender.model.parsing.times import timestamp_text
 from extender.model.pod.annotations import PREFIX
 from extender.model.pod.info import read_pod_info
 from extender.model.policy import Policy
+from extender.model.well_known_labels import ZONE
 from extender.placement.cycle import Cycle
 from extender.placement.engine import Engine
 from extender.placement.steps import complete
-from extender.ui.pages.fleet import ZONE
 
 _QUOTAS = {
     "research": {"H100": (64, 112), "A100": (16, 48)},

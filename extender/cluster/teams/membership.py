@@ -8,6 +8,7 @@ from extender.model.gpu.model_names import is_model
 from extender.model.gpu.parts import CARD, from_gpus, gpus_text
 from extender.model.selectors import Labels, matches
 from extender.model.teams import Team, TeamGpus
+from extender.model.well_known_labels import NAMESPACE_NAME
 
 Models = tuple[str, ...]
 
@@ -68,7 +69,7 @@ class Membership:
         return team
 
     def teams_selecting(self, namespace: str) -> list[str]:
-        labels = self._namespaces.last_known(namespace) or {"kubernetes.io/metadata.name": namespace}
+        labels = self._namespaces.last_known(namespace) or {NAMESPACE_NAME: namespace}
         found = [(selector, team) for selector, team in self._selectors if matches(selector, labels)]
         return [team for selector, team in found if selector] or [team for _, team in found]
 

@@ -14,12 +14,12 @@ from extender.model.gpu.shares import CARDS
 from extender.model.parsing.documents import Json
 from extender.model.pod.record import scheduler_of
 from extender.model.selectors import label_selector, matches
+from extender.model.well_known_labels import NAMESPACE_NAME
 from extender.placement.diagnostics import listed
 
 _CONFIGURATIONS = Kind(
     "MutatingWebhookConfiguration", "mutatingwebhookconfigurations", "admissionregistration.k8s.io/v1", False
 )
-_NAME_LABEL = "kubernetes.io/metadata.name"
 _NAMESPACES_TRIED = 3  # a quota or a policy may refuse the trial pod in one
 # It passes the `restricted` Pod Security level, and a quota that demands requests and limits.
 _TRIAL_POD: Json = {
@@ -48,7 +48,7 @@ async def check_webhook(extender: Component, cluster: Cluster) -> list[Finding]:
     selector = label_selector(webhook.get("namespaceSelector", {}))
     namespaces = cluster.catalog.namespace_labels
     chosen = sorted(name for name, labels in namespaces.within().items() if matches(selector, labels))
-    named = (each.values for each in selector if each.key == _NAME_LABEL and each.operator == "In")
+    named = (each.values for each in selector if each.key == NAMESPACE_NAME and each.operator == "In")
     findings = []
     if namespaces.listed and (missing := sorted(set().union(*named) - namespaces.within().keys())):
         text = f"the webhook is set for namespaces that do not exist: {listed(missing)}"

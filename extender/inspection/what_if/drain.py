@@ -8,7 +8,7 @@ from extender.cluster.devices.updates import end_pod
 from extender.cluster.state import Cluster
 from extender.kube.kinds import NODES, PODS, MirroredKind
 from extender.model.errors import InvalidInput, excerpt
-from extender.model.gpu.vendors import gpus_in
+from extender.model.gpu.vendors import count_gpus
 from extender.model.jobs import JobKey, short_name
 from extender.model.parsing import object_schema
 from extender.model.parsing.conforming import conform
@@ -144,4 +144,4 @@ def _tight_budgets(cluster: Cluster, leaving: Iterable[Pod]) -> Iterator[TightBu
 
 
 def _gpus(engine: Engine, pod: Pod) -> int:
-    return sum(gpus_in(pod.demand, engine.policy.gpu.resources).values())
+    return count_gpus(pod.demand, engine.policy.gpu.resources)

@@ -78,3 +78,7 @@ def vendor_of(resource: str, extra_resources: tuple[str, ...] = ()) -> Vendor | 
 
 def gpus_in(demand: Mapping[str, int], extra_resources: tuple[str, ...]) -> dict[str, int]:
     return {name: count for name, count in demand.items() if count and vendor_of(name, extra_resources)}
+
+
+def count_gpus(demand: Mapping[str, int], extra_resources: tuple[str, ...]) -> int:
+    return sum(gpus_in(demand, extra_resources).values())

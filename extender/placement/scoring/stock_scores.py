@@ -11,12 +11,13 @@ from extender.model.pod.record import CONTROLLER
 from extender.model.pod.spread_constraints import Constraint
 from extender.model.selectors import equal_to
 from extender.model.taints import SOFT_EFFECTS
+from extender.model.well_known_labels import HOSTNAME, ZONE
 from extender.placement.cycle_state import CycleState
 from extender.placement.filters.node_match import matched_weights, untolerated_count
-from extender.placement.topology.native_spread import HOSTNAME, soft_spread
+from extender.placement.topology.native_spread import soft_spread
 
 # These skews and image sizes are kube-scheduler's own.
-_DEFAULT_SKEWS = {HOSTNAME: 3, "topology.kubernetes.io/zone": 5}
+_DEFAULT_SKEWS = {HOSTNAME: 3, ZONE: 5}
 _REPLICATING_CONTROLLERS = ("ReplicaSet/", "ReplicationController/", "StatefulSet/")
 _SMALL_IMAGE = 23 * MIB
 _LARGE_IMAGE = 1000 * MIB

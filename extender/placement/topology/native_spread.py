@@ -12,13 +12,13 @@ from extender.cluster.pods import PodQuery, in_namespaces
 from extender.model.pod.spread_constraints import Constraint
 from extender.model.selectors import NOTHING, matches
 from extender.model.taints import HARD_EFFECTS
+from extender.model.well_known_labels import HOSTNAME
 from extender.placement import diagnostics
 from extender.placement.cycle_state import CycleState
 from extender.placement.filters.node_match import matches_required_affinity, untolerated_count
 from extender.placement.rule import Reads, Refusal, Refusals, Scope, Status, Wakes, rule, when
 from extender.placement.topology.domains import count_by_domain, domains_of, domains_with
 
-HOSTNAME = "kubernetes.io/hostname"
 _REASON = "node(s) didn't match pod topology spread constraints"
 
 

@@ -6,11 +6,11 @@ from itertools import groupby
 from typing import NamedTuple
 
 from extender.model.pod.record import Pod
+from extender.model.well_known_labels import ZONE
 from extender.placement.survey.gpu_map import Model, NodeCards, model_title
 from extender.ui.outlook import Moment
 from extender.ui.paging import page_of
 
-ZONE = "topology.kubernetes.io/zone"
 STATES = ("used", "shared", "free", "stranded", "held")
 _NODES_PER_PAGE = 240
 

@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from extender.model.gpu.vendors import gpus_in
+from extender.model.gpu.vendors import count_gpus
 from extender.model.jobs import short_name
 from extender.model.pod.record import Pod
+from extender.model.well_known_labels import ZONE
 from extender.placement.queueing.line import name_of
 from extender.placement.survey.gpu_map import model_title
 from extender.ui.outlook import Moment
-from extender.ui.pages.fleet import ZONE
 
 
 class Resident(NamedTuple):
@@ -56,7 +56,7 @@ def _promises(now: Moment, name: str) -> Iterator[Promise]:
     cluster = now.cluster
     if held := cluster.holds.held().get(name):
         members = [cluster.pods[uid] for uid in held.uids if uid in cluster.pods]
-        gpus = sum(gpus_in(held.requests, now.engine.policy.gpu.resources).values())
+        gpus = count_gpus(held.requests, now.engine.policy.gpu.resources)
         starts_by = held.start.timestamp() if held.start else None
         yield Promise("Held", name_of(cluster, held.owner), members[0], gpus, starts_by)
     for kind, pods in (

@@ -5,9 +5,19 @@ import json
 import pytest
 
 from extender.model.pod.annotations import DECISION
-from tests.harness.builders import annotations, as_stored, gpu_node, gpu_nodes, pod, with_metadata
+from tests.harness.builders import (
+    HOSTNAME,
+    annotations,
+    as_stored,
+    gang,
+    gpu_node,
+    gpu_nodes,
+    pod,
+    with_metadata,
+)
 from tests.harness.in_process.cli import answer, invoke
 from tests.harness.in_process.extender import InProcessExtender
+from tests.harness.in_process.jobs import HOUR, InProcessJobs, aged
 
 POD = pod("p", gpus=1, **annotations(gpu_models="A100"))
 CLUSTER = [
@@ -82,6 +92,25 @@ def test_it_says_how_the_node_came_to_be_chosen(policy, subject, offered, expect
 
     assert {key: record.get(key) for key in expected} == expected
     assert record["node"] == "idle"
+
+
+def test_it_names_nothing_of_another_namespace():
+    theirs = {"namespace": "secret-namespace", "labels": {"secret-key": "secret-value"}}
+    cluster = [
+        *gpu_nodes(["reserved"], labels={"pool": "y"}),
+        *gpu_nodes(["held", "idle", "busy"]),
+        pod("secret-tenant", gpus=1, node="held", **theirs),
+        pod("secret-neighbour", gpus=4, node="busy", **theirs),
+        *aged(HOUR, pod("secret-job", gpus=8, nodeSelector={HOSTNAME: "held"}, **theirs)),
+        *gang("secret-gang", 2, gpus=4, nodeSelector={"pool": "y"}, namespace="secret-namespace"),
+    ]
+    jobs = InProcessJobs(*cluster).wait()
+
+    record = record_after(jobs, pod("p", gpus=2), "busy", ["held", "reserved", "idle", "busy"])
+
+    assert (jobs.held().keys(), set(jobs.planned().values())) == ({"held"}, {"reserved"})
+    assert record["refused"] == 2
+    assert "secret" not in json.dumps(record)
 
 
 def test_nothing_is_written_when_the_extender_is_switched_off():
