@@ -44,6 +44,18 @@ panels:
       / sum by (size) (rate(kube_extender_job_wait_seconds_count{$ours}[1h]))
     legend: "{{size}}"
     unit: s
+  - title: GPUs that teams use
+    query: sum by (team, model) (kube_extender_gpu_team_used{$ours}) > 0
+    legend: "{{team}} {{model}}"
+    unit: short
+  - title: GPUs that teams borrow beyond their guarantees
+    query: sum by (team, model) (kube_extender_gpu_team_borrowed{$ours}) > 0
+    legend: "{{team}} {{model}}"
+    unit: short
+  - title: GPUs that teams wait for
+    query: sum by (team, model) (kube_extender_gpu_team_waiting{$ours}) > 0
+    legend: "{{team}} {{model}}"
+    unit: short
   - title: Calls
     query: sum by (verb, outcome) (rate(kube_extender_requests_total{$ours}[5m]))
     legend: "{{verb}} {{outcome}}"

@@ -34,7 +34,8 @@ def _by_label(models: list[Model]) -> dict[str, Counter[str]]:
     """The models come largest first, so the rarest are the ones that share `other`."""
     values = defaultdict[str, Counter[str]](Counter)
     for each in models:
-        name = (each.model or "unlabelled")[:_MAX_NAME_LENGTH]
+        # As in a node's label, so that a series outlasts a move from the device plugin to DRA.
+        name = (each.model or "unlabelled").replace(" ", "-")[:_MAX_NAME_LENGTH]
         counts = values[name if name in values or len(values) < MAX_MODELS else "other"]
         counts.update(
             installed=each.gpus, allocated=each.used, free=each.free, stranded=each.stranded, held=each.held

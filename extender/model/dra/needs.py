@@ -73,24 +73,32 @@ def appraise(spec: ClaimSpec, views: Collection[View]) -> Appraisal:
     cards: Counter[str] = Counter()
     gpus = {gpu for view in views for each in spec.alternatives for gpu in gpus_for(view, each)}
     for request in spec.requests:
-        ways = [way for view in views for each in request for way in _ways(view, each)]
-        if len({resource for resource, _ in ways}) == 1 and ways[0][0]:
-            cards[ways[0][0]] += min(count for _, count in ways)
+        every = [way for view in views for each in request for way in _ways(view, each)]
+        # A request that is too large for every node still waits for GPUs.
+        ways = [way for way in every if way.has_enough] or every
+        if len({way.resource for way in ways}) == 1 and ways[0].resource:
+            cards[ways[0].resource] += min(way.cards for way in ways)
     resources, models = sorted({gpu.resource for gpu in gpus}), {gpu.model for gpu in gpus}
     installed = (gpu for view in views for gpu in view.inventory.gpus)
     is_choosy = any(gpu.resource in resources and gpu.model not in models for gpu in installed)
     return Appraisal({name: cards[name] for name in resources}, tuple(sorted(models)) if is_choosy else ())
 
 
-def _ways(view: View, request: Request) -> Iterator[tuple[str, int]]:
-    """Each resource of which it could take cards on this node, with how many. Empty for other devices."""
+class _Way(NamedTuple):
+    resource: str  # empty for a device that is no GPU
+    cards: int
+    has_enough: bool  # matching devices on the node
+
+
+def _ways(view: View, request: Request) -> Iterator[_Way]:
+    """Each resource of which it could take cards on this node, with how many."""
     matching, devices = candidates(view, request), view.inventory.devices
     count = len(matching) if request.wanted == ALL else request.wanted
-    for position, charge, _ in matching if count <= len(matching) else ():
+    for position, charge, _ in matching:
         gpu, capacities = devices[position].gpu, devices[position].capacities
         fills_it = any(0 < taken == each.value for taken, each in zip(charge, capacities, strict=True))
         if gpu and not request.admin_access:
             is_whole = not gpu.is_partition and (fills_it or not devices[position].shareable)
-            yield gpu.resource, count * is_whole
+            yield _Way(gpu.resource, count * is_whole, count <= len(matching))
         else:
-            yield "", 0
+            yield _Way("", 0, count <= len(matching))

@@ -92,7 +92,10 @@ def survey_gpus(engine: Engine, appetite: Appetite) -> Steps[list[Model]]:
                     card.cut,
                     card.per_card,
                 )
-                by_model.setdefault(key, (card, resource, []))[2].append(node)
+                named, _, alike = by_model.setdefault(key, (card, resource, []))
+                alike.append(node)
+                if card.models > named.models:  # so that the spelling does not depend on which came first
+                    by_model[key] = card, resource, alike
     models = []
     for each in by_model.values():
         yield

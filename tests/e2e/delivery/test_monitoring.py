@@ -14,6 +14,7 @@ from tests.harness import builders as build
 from tests.harness.extender import Extender
 from tests.harness.paths import ROOT
 from tests.harness.process import run
+from tests.harness.team_builders import team, teams
 from tests.harness.waiting import wait_until
 
 CASES = yaml.safe_load(Path(__file__).with_name("alerts.yaml").read_text())
@@ -110,7 +111,9 @@ def test_a_running_extender_serves_each_series_that_is_named(
     chart, panel_queries, control_plane, api, certs, tmp_path
 ):
     api.create(build.gpu_node("node"))
-    with Extender(tmp_path / "serve.log", certs, "--kubeconfig", control_plane.kubeconfig) as extender:
+    flags, policy = ("--kubeconfig", control_plane.kubeconfig), teams(team("ml", 4, 8))
+    with Extender(tmp_path / "serve.log", certs, *flags, policy=policy) as extender:
+        wait_until(lambda: extender.metric("gpu_team_guaranteed"), "the first count of the teams")
         extender.filter(api.create(build.pod("pod", gpus=1)), ["node"])
         wait_until(lambda: extender.metric("gpu_installed"), "the first survey of the GPUs")
         text = httpx.get(f"{extender.ops_url}/metrics", trust_env=False).text

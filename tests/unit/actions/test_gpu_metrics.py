@@ -1,9 +1,15 @@
 """The metrics of the fleet and of the jobs that wait."""
 
+from itertools import chain
+
+import pytest
+
 from extender.actions.jobs.fleet_metrics import MAX_MODELS, FleetMetrics
 from extender.actions.jobs.wait_metrics import WaitMetrics
 from extender.placement.steps import complete
-from tests.harness.builders import gang, gpu_node, gpu_nodes, pod
+from extender.placement.survey.gpu_map import Appetite, map_gpus
+from tests.harness import dra_builders as dra
+from tests.harness.builders import gang, gpu_node, gpu_nodes, node, pod
 from tests.harness.in_process.jobs import HOUR, InProcessJobs, aged
 
 STATES = "installed", "allocated", "free", "stranded", "held", "largest_fit"
@@ -37,8 +43,8 @@ def test_models_are_bounded_and_go_with_their_nodes():
     installed = series(jobs, "gpu_installed")
     assert (len(installed), installed["other"]) == (MAX_MODELS + 1, 24)
 
-    for node in nodes[1:]:
-        jobs.cluster.remove_node(node["metadata"]["name"])
+    for each in nodes[1:]:
+        jobs.cluster.remove_node(each["metadata"]["name"])
     complete(fleet.sample())
     assert series(jobs, "gpu_installed") == {"M0": 8}
 
@@ -68,3 +74,27 @@ def test_a_replica_that_loses_the_lease_shows_no_cards(monkeypatch):
     complete(fleet.sample())
 
     assert not any(series(jobs, f"gpu_{state}") for state in STATES)
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_model_has_one_name_whichever_spelling_comes_first(order):
+    by_label = [gpu_node("a", card="H100")]
+    by_driver = [node("b"), dra.device_class(), dra.nvidia_slice("b")]
+    jobs = InProcessJobs(*chain(*[by_label, by_driver][::order]))
+    fleet = FleetMetrics(jobs.around)
+
+    assert [each.model for each in map_gpus(jobs.around.engine, Appetite())] == ["NVIDIA-H100-80GB-HBM3"]
+    jobs.cluster.remove_node("a")
+    complete(fleet.sample())
+    assert series(jobs, "gpu_installed") == {"NVIDIA-H100-80GB-HBM3": 8}
+
+
+def test_a_claim_that_is_too_large_for_every_node_waits_for_its_gpus():
+    template = dra.claim_template("huge", dra.request(count=20))
+    jobs = InProcessJobs(node("a"), dra.device_class(), dra.nvidia_slice("a"), template)
+    jobs.cluster.pending.append(waits := WaitMetrics(jobs.around))
+    jobs.add(dra.claiming(pod("p"), template="huge"))
+
+    waits.sample()
+
+    assert series(jobs, "gpu_waiting")["9-64"] == 20

@@ -53,7 +53,7 @@ def test_top_shows_one_model_whichever_way_it_is_handed_out(saved):
     h100, l4 = answer("top", "--snapshot", cluster)["models"]
 
     assert (h100["model"], h100["memoryMib"], h100["gpus"], h100["used"]) == (
-        "NVIDIA H100 80GB HBM3",
+        "NVIDIA-H100-80GB-HBM3",
         81559,
         16,
         2,
