@@ -3,12 +3,15 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from extender.inspection.explanation import explain
+from extender.inspection.explanation import Explanation, explain
 from extender.inspection.pending import Pending
 from extender.model.pod.info import PodInfo
+from extender.model.pod.record import Pod
 from extender.placement.admission.gangs import quorum
 from extender.placement.admission.phase import admit
+from extender.placement.diagnostics import listed
 from extender.placement.engine import Engine
+from extender.placement.filters.held_room import IS_HELD
 from extender.placement.queueing.line import WaitingJob, line_of
 
 
@@ -53,6 +56,14 @@ def cause_of(engine: Engine, pending: Pending, job: WaitingJob) -> Cause:
     found = explain(engine, job.members, best=1)
     if found.victims:
         return Cause("Other pods have to be evicted first", found.pod, f"on {found.node}", None, [])
+    return _cause_in(found, pod)
+
+
+def _cause_in(found: Explanation, pod: Pod) -> Cause:
+    if found.node and found.not_evaluated:
+        return Cause(
+            "It fits by the rules that were evaluated", found.pod, "; ".join(found.not_evaluated), None, []
+        )
     if found.node:
         fix = f"if it stays Pending, check {pod.scheduler} and run `doctor`"
         return Cause(f"It fits, but {pod.scheduler} has not placed it", found.pod, None, fix, [])
@@ -62,10 +73,8 @@ def cause_of(engine: Engine, pending: Pending, job: WaitingJob) -> Cause:
     fitting = f"{found.replicas_fitting} of its {found.replicas} pods fit; " if found.replicas > 1 else ""
     if found.fitting and found.blocked:
         fitting = f"{found.blocked.partition(', then')[0]}, then "
-    return Cause(
-        nearest.reason,
-        found.pod,
-        f"{fitting}{nearest.node}: {nearest.detail or nearest.reason}",
-        nearest.fix,
-        [],
-    )
+    detail = f"{fitting}{nearest.node}: {nearest.detail or nearest.reason}"
+    held = sorted(node for each in found.refusals if each.reason.startswith(IS_HELD) for node in each.nodes)
+    if held and nearest.node not in held:  # or the idle GPUs there would be a riddle
+        detail += f"; room on {listed(held)} is held for another job"
+    return Cause(nearest.reason, found.pod, detail, nearest.fix, [])

@@ -28,13 +28,18 @@ def sentences(why: Rationale) -> Iterator[str]:
         yield f"kube-scheduler chose {why.node}, {ours}."
     if why.refused:
         others = why.refused - sum(why.refusals.values())
-        counts = [f"{count:,} for: {reason}" for reason, count in why.refusals.items()]
-        counts += [f"{others:,} for other reasons"] if others > 0 else []
-        yield f"{why.refused:,} node(s) were refused. {'; '.join(counts)}."
+        counts = [f"{reason} ({count:,})" for reason, count in why.refusals.items()]
+        counts += [f"other reasons ({others:,})"] if others > 0 else []
+        yield f"Refused on {_nodes(why.refused)}: {'; '.join(counts)}."
 
 
 def _best(why: Rationale, subject: str) -> Iterator[str]:
-    level = f", level with {why.tied:,} other(s)" if why.tied else ""
-    yield f"{subject} scored best of the {why.fitting:,} node(s) that fitted{level}."
+    level = f", level with {why.tied:,} of them" if why.tied else ""
+    yield f"{subject} scored best of the {_nodes(why.fitting)} that fitted{level}."
     if why.reasons:
-        yield f"The runner-up, {why.runner_up}, lost on {listed(why.reasons)}."
+        scores = listed(f"'{each}'" for each in why.reasons)
+        yield f"The runner-up, {why.runner_up}, had a lower score for {scores}."
+
+
+def _nodes(count: int) -> str:
+    return "1 node" if count == 1 else f"{count:,} nodes"

@@ -26,6 +26,7 @@ from extender.placement.queueing.status import JobStatus
 from extender.placement.rule import Refusal
 from extender.placement.scoring import scores
 from extender.placement.steps import complete
+from extender.placement.survey.card_counts import count_cards
 from extender.placement.teams.preview import by_reclaiming
 from extender.placement.teams.reclaim import entitled_quorum
 from extender.placement.teams.whole_jobs import JobCharges
@@ -227,7 +228,9 @@ def _nearest_miss(state: CycleState, every: list[tuple[Refusal, Mask]]) -> list[
         distinct[key] = refused | distinct.get(key, False)
     weights = {True: 1, False: len(every)}
     cost = np.sum([refused * weights[resolvable] for (_, resolvable), refused in distinct.items()], axis=0)
-    closest = cost == cost[cost > 0].min()
+    eligible = (cost > 0) & _largest_if_all_are_too_small(state)
+    eligible = eligible if eligible.any() else cost > 0
+    closest = eligible & (cost == cost[eligible].min())
     refusal, refused = next(each for each in every if (each[1] & closest).any())
     among = refused & closest
     only = np.arange(len(cost)) == (refusal.detail(among).row if refusal.detail else among.argmax())
@@ -240,6 +243,15 @@ def _nearest_miss(state: CycleState, every: list[tuple[Refusal, Mask]]) -> list[
             if not is_same_fact and all(new.reason != old.reason for old in obstacles):
                 obstacles.append(new)
     return obstacles
+
+
+def _largest_if_all_are_too_small(state: CycleState) -> Mask:
+    """Then the fix says how many cards the pod could ask for."""
+    for resource, wanted in state.pod_info.gpus.items():
+        if (cards := count_cards(state, resource).installed).max() < wanted:
+            largest: Mask = cards == cards.max()
+            return largest
+    return state.everywhere()
 
 
 def _obstacle(state: CycleState, refusal: Refusal, among: Mask) -> Obstacle:

@@ -98,10 +98,11 @@ def wrong_model(state: CycleState, cards: Trait[Card], among: Mask) -> Miss:
     found = [cards.values[code] for code in np.unique(cards.codes[state.slots[among]])]
     models = listed(model for card in found if card for model in card.models) or "no model label"
     wanted = " or ".join(state.pod_info.annotations.models)
+    where = "it and the other refused nodes have" if len(found) > 1 else "found"
     fix = f"widen {PREFIX}gpu-models"
     if state.pod_info.need.is_evaluated and any(card and len(card.models) > 1 for card in found):
         fix = f"select the model in the claim, since it may get any of a node's cards, or {fix}"
-    return Miss(int(among.argmax()), f"asks for {wanted}; found {models}", fix)
+    return Miss(int(among.argmax()), f"asks for {wanted}; {where} {models}", fix)
 
 
 def small_card(state: CycleState, cards: Trait[Card], among: Mask) -> Miss:

@@ -52,7 +52,7 @@ class Manifests:
             if skipped:
                 self._tell(f"{source}: skipped {', '.join(skipped)}")
         if not found:
-            raise InvalidInput("the files hold no Pod, and no workload of a known kind that has any replica")
+            raise InvalidInput("found no Pod, and no workload of a known kind that has any replica")
         return found
 
     def add_objects(self, cluster: Cluster, namespace: str) -> None:

@@ -18,6 +18,8 @@ from extender.placement.queueing.line import name_of, owner_of
 from extender.placement.rule import Miss, Reads, Refusal, Refusals, Scope, rule
 from extender.placement.teams.guarantees import guaranteed_on
 
+IS_HELD = "room on the node is held for a job"
+
 
 @rule(Scope.OURS, Reads.HELD_ROOM)
 def held_room(state: CycleState) -> Refusals:
@@ -25,7 +27,7 @@ def held_room(state: CycleState) -> Refusals:
         for guaranteed, whom in ((False, "that has waited longer"), (True, "within its team's guarantee")):
             if some := {node: each for node, each in against.items() if each.guaranteed == guaranteed}:
                 # Not resolvable: whatever a victim freed there would be the waiting job's too.
-                reason = f"room on the node is held for a job {whom}"
+                reason = f"{IS_HELD} {whom}"
                 yield Refusal(reason, detail=partial(_for_whom, state, some)), would_delay(state, some)
 
 

@@ -119,7 +119,7 @@ def test_whatever_is_skipped_is_named_on_standard_error(schedule):
 @pytest.mark.parametrize(
     ("manifests", "message"),
     [
-        ([{"kind": "ConfigMap"}], "hold no Pod"),
+        ([{"kind": "ConfigMap"}], "found no Pod"),
         ([deployment("web", "two")], r"pods\.yaml: .*spec\.replicas must be"),
         ([deployment("web", 10**6)], "more than 100,000 replicas"),
         ([{"kind": "Job", "metadata": {"name": "train"}}], "no spec.template"),

@@ -12,10 +12,12 @@ from tests.harness.builders import (
     gpu_node,
     node,
     pod,
+    replicas,
     spread_constraint,
+    with_metadata,
 )
 from tests.harness.in_process.cli import answer, invoke
-from tests.harness.share_builders import with_cards, with_share
+from tests.harness.share_builders import shared_node, with_cards, with_share
 
 CARDS = [node("cpu"), gpu_node("t4", card="T4"), gpu_node("h100", card="H100"), gpu_node("a10", card="A10")]
 PORT = [{"name": "main", "ports": [{"containerPort": 80, "hostPort": 80}]}]
@@ -233,3 +235,20 @@ def test_a_domain_of_a_ratio_that_no_node_has_is_named(explained, rule, notes):
     assert [note for note in found["notes"] if "ratio" in note] == [
         f"the spread ratio names {note}" for note in notes
     ]
+
+
+def test_the_cause_of_a_wait_names_the_idle_gpus_that_are_held(saved):
+    tenants = pod("some", gpus=4, node="a"), *replicas("serve", "b" * 8, gpus=1)
+    old = with_metadata(pod("large", gpus=8), creationTimestamp="2020-01-01T00:00:00Z")
+    new = with_metadata(pod("small", gpus=1, namespace="ml"), creationTimestamp="2021-01-01T00:00:00Z")
+    cluster = saved(gpu_node("a"), gpu_node("b"), *tenants, old, new)
+
+    causes = answer("explain", "-n", "ml", "--snapshot", cluster)["waiting"]
+
+    assert [each["detail"].rpartition("; ")[2] for each in causes] == ["room on a is held for another job"]
+
+
+def test_a_pod_that_is_too_large_for_every_node_is_told_of_the_largest(explained):
+    found = explained(gpu_node("large"), shared_node("shared", 2), pod("p", gpus=16), flags=["--shared-gpus"])
+
+    assert [each["fix"] for each in found["nearestMiss"]] == ["ask for at most 8, or add a larger node"]

@@ -131,8 +131,9 @@ def test_explain_puts_it_into_words(saved):
 
     text = invoke("explain", "p", "--snapshot", cluster).stdout
 
-    assert "busy scored best of the 2 node(s) that fitted.\n  The runner-up, idle, lost on packing." in text
-    assert "2 node(s) were refused. 1 for: kube-scheduler's own filters" in text
+    assert "busy scored best of the 2 nodes that fitted.\n" in text
+    assert "The runner-up, idle, had a lower score for 'packing'." in text
+    assert "Refused on 2 nodes: kube-scheduler's own filters, or not in its sample (1)" in text
     assert answer("explain", "p", "--snapshot", cluster)["pods"][0]["decision"] == record
 
 
