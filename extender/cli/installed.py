@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+from collections.abc import Callable
 from typing import NamedTuple
 
 import typer
@@ -60,12 +61,14 @@ def settings_of(source: Source) -> Settings:
     return given if source.snapshot or source.no_release else asyncio.run(installed())
 
 
-async def with_installed(given: Settings, source: Source, client: KubeClient) -> Settings:
-    """A release that cannot be found or read is no reason to give no answer."""
-    if source.no_release or not (release := await _release(source, client)):
+async def with_installed(
+    given: Settings, source: Source, client: KubeClient, doubt: Callable[[str], None] = warn
+) -> Settings:
+    """A release that cannot be found or read is no reason to give no answer. `doubt` is told of that."""
+    if source.no_release or not (release := await _release(source, client, doubt)):
         return given
     pool = release.extender.last("--node-selector")
-    policy = given.policy if source.config else await _policy(release)
+    policy = given.policy if source.config else await _policy(release, doubt)
     taken = "flags" if source.config or policy is None else "policy and flags"
     warn(f"using the {taken} of release {release}" + (f", whose nodes are {pool}" if pool else ""), "note")
     with located(f"release {release}: --node-selector"):
@@ -84,27 +87,27 @@ async def follow_policy(engine: Engine, release: Release) -> None:
                 engine.policy = policy
 
 
-async def _release(source: Source, client: KubeClient) -> Release | None:
+async def _release(source: Source, client: KubeClient, doubt: Callable[[str], None]) -> Release | None:
     try:
         return await find_release(client, name=source.release)
     except SeveralReleases as error:
         if source.release:
             raise
-        warn(f"{error}. Until then, no release's policy or flags are used")
+        doubt(f"{error}. Until then, no release's policy or flags are used")
     except ApiError as error:
         if source.release:
             raise InvalidInput(f"cannot look for the release: {error}") from None
         # Any other fault will stop the reading of nodes too, with a better message.
         if isinstance(error, Forbidden) and "deployments" in str(error) and not source.config:
-            warn(f"you may not list Deployments to find the installed release, {_DEFAULTS}")
+            doubt(f"you may not list Deployments to find the installed release, {_DEFAULTS}")
     return None
 
 
-async def _policy(release: Release) -> Policy | None:
+async def _policy(release: Release, doubt: Callable[[str], None]) -> Policy | None:
     try:
         policy = await release.policy()
     except (ApiError, InvalidInput) as error:
-        warn(f"cannot read the policy of release {release} ({error}), {_DEFAULTS}")
+        doubt(f"cannot read the policy of release {release} ({error}), {_DEFAULTS}")
         return None
     return policy.model_copy(update={"plugins": tuple(filter(_is_at_hand, policy.plugins))})
 

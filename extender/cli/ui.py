@@ -1,6 +1,7 @@
 """The `ui` command."""
 
 import asyncio
+import logging
 import tempfile
 import threading
 import webbrowser
@@ -15,6 +16,7 @@ from extender.cli.background import Loop, in_background, until_signalled
 from extender.cli.installed import Settings, follow_policy, given_settings, with_installed
 from extender.cli.options import Source
 from extender.cli.progress import reading
+from extender.cli.terminal import warn
 from extender.inspection.following import display_cache
 from extender.kube.cache import FixedCache
 from extender.kube.read_once import connected
@@ -48,13 +50,19 @@ def _of_snapshot(path: Path, settings: Settings) -> Outlook:
 
 async def _serve_live(source: Source, given: Settings, port: int, opens: bool) -> None:
     async with connected(source.kubeconfig, context=source.context) as client:
-        settings = await with_installed(given, source, client)
+        doubts: list[str] = []
+        settings = await with_installed(given, source, client, doubts.append)
+        for each in doubts:
+            warn(each)
+        logging.getLogger("extender.kube").setLevel(logging.ERROR)  # the pages say what cannot be read
         engine, pending = settings.engine_and_pending()
         cache = await display_cache(client, engine.cluster)
         loops: list[Loop] = [cache.run]
         if settings.release and not source.config:
             loops.append(partial(follow_policy, engine, settings.release))
-        outlook = Outlook(client.context_name, engine, pending, client, cache, client, settings.schedulers)
+        outlook = Outlook(
+            client.context_name, engine, pending, client, cache, client, settings.schedulers, doubts
+        )
         await _serve(outlook, loops, port, opens)
 
 

@@ -37,6 +37,10 @@ class Cache(Protocol):
     def stale_kinds(self) -> Collection[str]:
         """The optional kinds whose watch is failing. Only the pods that need one of them wait."""
 
+    @property
+    def forbidden_kinds(self) -> Collection[str]:
+        """The optional kinds that we have never had the right to read."""
+
     async def read_through(self, node_names: Iterable[str]) -> None:
         """Try, within a deadline, to learn about nodes that the watch has not delivered yet."""
 
@@ -47,6 +51,7 @@ class FixedCache:
     synced = True
     stale = False
     stale_kinds = ()
+    forbidden_kinds = ()
 
     async def read_through(self, node_names: Iterable[str]) -> None:
         """There is nowhere to read from."""
@@ -82,6 +87,10 @@ class LiveCache:
     @property
     def stale_kinds(self) -> Collection[str]:
         return sorted({informer.kind.plural for informer in self._stale})
+
+    @property
+    def forbidden_kinds(self) -> Collection[str]:
+        return sorted({informer.kind.plural for informer in self._informers if informer.forbidden})
 
     async def run(self) -> None:
         async with asyncio.TaskGroup() as tasks:

@@ -50,6 +50,7 @@ class Informer:
         self._filters = {"fieldSelector": kind.field_selector} if kind.field_selector else {}
         self._version: str | None = None
         self._backoff = FIRST_BACKOFF
+        self.forbidden = False  # an optional kind that we have never had the right to read
         self._was_listed = False
         self._absent = False
         self._slice_ends = 0.0
@@ -114,7 +115,8 @@ class Informer:
         if self.kind.optional and (
             isinstance(error, NotFound) or (isinstance(error, Forbidden) and not self._was_listed)
         ):
-            if not self.synced and isinstance(error, Forbidden):
+            self.forbidden = isinstance(error, Forbidden)
+            if not self.synced and self.forbidden:
                 log.warning("may not watch a kind, so the pods that need it wait", extra=fields)
             elif not self.synced:
                 log.info("not watching", extra=fields)
@@ -153,6 +155,7 @@ class Informer:
             self._relists.inc()
             self._drift.inc(corrected + len(unseen))
         self._version, self._was_listed, self._absent = version, True, False
+        self.forbidden = False
         self.kind.mark_listed(self._cluster)
         self._mark_listed()
 

@@ -10,7 +10,7 @@ from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
 
 from extender import __version__
-from extender.kube.api import ApiError
+from extender.kube.api import ApiError, Forbidden
 from extender.model.errors import InvalidInput
 from extender.model.parsing.documents import MIB
 from extender.server.bodies import TooLarge, read_body
@@ -61,7 +61,9 @@ class _Site:
         namespace, name = request.path_params["namespace"], request.path_params["name"]
         if shown := await pod(self._outlook, namespace, name):
             return self._page(request, "pod", shown)
-        return self._problem(request, f"There is no pod {namespace}/{name}, or it has finished.")
+        return self._problem(
+            request, f"There is no pod {namespace}/{name}, or it ended before it had a node."
+        )
 
     async def what_if(self, request: Request) -> Response:
         form: dict[str, str] = {"manifest": "", "namespace": ""}
@@ -91,6 +93,8 @@ class _Site:
                 return self._page(request, "reading", {}, 503)
             try:
                 return await handler(request)
+            except Forbidden as error:
+                return self._problem(request, f"You may not read this: {error}", 403)
             except ApiError as error:
                 return self._problem(request, f"The cluster did not answer: {error}", 502)
             except Exception:  # one odd object must not cost the other pages

@@ -47,10 +47,9 @@ class Moment:
         return found
 
     @cached_property
-    def namespaces(self) -> dict[str, str | None]:
-        """Those that have a GPU pod, each with its team."""
-        examples = {pod.namespace: pod for pods in self.gpu_pods.values() for pod in pods}
-        return {name: self.team_of(pod) for name, pod in sorted(examples.items())}
+    def namespaces(self) -> list[str]:
+        """Those that have a GPU pod."""
+        return sorted({pod.namespace for pods in self.gpu_pods.values() for pod in pods})
 
     def team_of(self, pod: Pod) -> str | None:
         teams = self.engine.teams
@@ -69,6 +68,7 @@ class Outlook:
     cache: Cache
     client: KubeClient | None = None  # of a live cluster
     schedulers: Sequence[str] = ()  # the release's, if one was found
+    doubts: Sequence[str] = ()  # about the release's settings
 
     def __post_init__(self) -> None:
         self._moment: tuple[str, Moment] | None = None
@@ -77,7 +77,13 @@ class Outlook:
     def version(self) -> str:
         """Changes whenever a page may."""
         cluster = self.engine.cluster
-        parts = cluster.revision, self.pending.version, id(self.engine.policy), self.cache.synced
+        parts = (
+            cluster.revision,
+            self.pending.version,
+            id(self.engine.policy),
+            self.cache.synced,
+            *self.blind_spots,
+        )
         return f"{hash(parts):x}-{int(time.time() // _AGEING_SECONDS):x}"
 
     @property
@@ -86,6 +92,12 @@ class Outlook:
             return "The API server has gone quiet, so this may be out of date. Still trying."
         kinds = ", ".join(self.cache.stale_kinds)
         return kinds and f"These cannot be read, so some of this may be wrong: {kinds}."
+
+    @property
+    def blind_spots(self) -> list[str]:
+        """Unlike `trouble`, these do not pass by themselves."""
+        kinds = ", ".join(self.cache.forbidden_kinds)
+        return [*self.doubts, *([f"you may not read {kinds}"] if kinds else [])]
 
     def now(self) -> Moment:
         if self._moment is None or self._moment[0] != self.version:

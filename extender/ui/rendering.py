@@ -24,6 +24,12 @@ def _visible(value: object) -> object:
     return value if isinstance(value, Markup) or not isinstance(value, str) else printable(value)
 
 
+def _with_code(text: str) -> Markup:
+    """Messages that the terminal shows too put commands in backticks."""
+    parts = printable(text).split("`")
+    return Markup("").join(Markup("<code>{}</code>").format(p) if n % 2 else p for n, p in enumerate(parts))
+
+
 def _age(since: float) -> str:
     if not math.isfinite(since):
         return "unknown"
@@ -62,6 +68,7 @@ def environment() -> jinja2.Environment:
     templates.filters |= {
         "age": _age,
         "amount": _amount,
+        "code": _with_code,
         "counts": counts_of,
         "gpus": lambda count: gpus_text(from_gpus(count)),
         "headline": headline,

@@ -163,6 +163,18 @@ def namespace(name, **labels):
     return {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name, "labels": labels}}
 
 
+def account(name, rule, namespace="default"):
+    """A ServiceAccount with one rule, in all namespaces."""
+    own, shared = {"name": name, "namespace": namespace}, {"name": f"{namespace}-{name}"}
+    role = {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", **shared}
+    subjects = [{"kind": "ServiceAccount", **own}]
+    return [
+        {"kind": "ServiceAccount", "metadata": own},
+        {"kind": "ClusterRole", "metadata": shared, "rules": [rule]},
+        {"kind": "ClusterRoleBinding", "metadata": shared, "roleRef": role, "subjects": subjects},
+    ]
+
+
 def priority_class(name, value):
     return {
         "apiVersion": "scheduling.k8s.io/v1",

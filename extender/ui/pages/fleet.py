@@ -51,7 +51,7 @@ def fleet(now: Moment, query: Mapping[str, str]) -> dict[str, object]:
         "choices": {
             "model": list(dict.fromkeys(title for title, _, _ in by_model)),
             "team": teams,
-            "namespace": list(now.namespaces),
+            "namespace": now.namespaces,
             "state": STATES,
         },
         "has_gpus": bool(now.models),
@@ -61,7 +61,8 @@ def fleet(now: Moment, query: Mapping[str, str]) -> dict[str, object]:
         "groups": [
             (key, list(tiles)) for key, tiles in groupby(page.items, lambda each: (each.model, each.zone))
         ],
-        "waiting_gpus": sum(job.gpus for job in now.line),
+        "theirs": sum(tile.theirs for _, _, tiles in by_model for tile in tiles),
+        "waiting_gpus": sum(job.gpus for job in now.line if _is_theirs(now, job.first.pod, filters)),
     }
 
 
@@ -95,7 +96,7 @@ def _tiles(now: Moment, model: Model, filters: Filters) -> Iterator[Tile]:
 
 
 def _is_theirs(now: Moment, pod: Pod, filters: Filters) -> bool:
-    return filters.namespace in ("", pod.namespace) and filters.team in ("", now.namespaces[pod.namespace])
+    return filters.namespace in ("", pod.namespace) and (not filters.team or filters.team == now.team_of(pod))
 
 
 def _order(tile: Tile) -> tuple[str, int, str]:

@@ -7,6 +7,7 @@ from extender.kube.kinds import PODS
 from extender.model.jobs import short_name
 from extender.model.parsing import object_schema
 from extender.model.parsing.conforming import conform
+from extender.model.pod.record import read_pod
 from extender.ui.outlook import Outlook
 
 _BEST = 3
@@ -19,7 +20,8 @@ async def pod(outlook: Outlook, namespace: str, name: str) -> dict[str, object] 
     except NotFound:
         return None
     now = outlook.now()
-    if not (record := now.cluster.pods.get(str(PODS.key(raw["metadata"])))):
+    record = now.cluster.pods.get(str(PODS.key(raw["metadata"]))) or read_pod(raw)
+    if not (record.uid in now.cluster.pods or (record.finished and record.node)):
         return None
     if record.node or record.terminating:
         found = explain_placed(now.engine, raw, _BEST)

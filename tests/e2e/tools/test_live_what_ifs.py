@@ -41,18 +41,7 @@ def test_a_dry_run_a_reader_and_a_snapshot_all_judge_the_pod_that_is_really_made
         build.limit_range(namespace, default={"cpu": "2"}, max={"memory": "8Gi"}),
     ]
     reading = {"apiGroups": ["*"], "resources": ["*"], "verbs": ["list"]}
-    subject = {"kind": "ServiceAccount", "name": "reader", "namespace": namespace}
-    role = {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": namespace}
-    account = [
-        {"kind": "ServiceAccount", "metadata": {"name": "reader", "namespace": namespace}},
-        {"kind": "ClusterRole", "metadata": {"name": namespace}, "rules": [reading]},
-        {
-            "kind": "ClusterRoleBinding",
-            "metadata": {"name": namespace},
-            "roleRef": role,
-            "subjects": [subject],
-        },
-    ]
+    account = build.account("reader", reading, namespace)
     api.create_all(
         [build.node("plain"), build.node("boxed", cpu=7, labels={"sandbox": "yes"}), *rules, *account]
     )

@@ -82,3 +82,21 @@ def test_it_shows_devices_and_says_when_it_has_lost_the_cluster(needs_dra, api, 
     expect(page.locator("#link")).to_have_text("Out of date")
     proxy.heal()
     expect(page.locator("#trouble")).to_be_hidden()
+
+
+def test_with_few_rights_each_page_says_what_it_cannot_see(needs_dra, control_plane, api, page):
+    rule = {"apiGroups": [""], "resources": ["nodes", "pods"], "verbs": ["list", "watch"]}
+    template = dra.claim_template("eight", dra.request(count=8))
+    for each in (*build.account("viewer", rule), build.node("a"), template):
+        api.create(each)
+    api.create(dra.claiming(build.pod("claims"), template="eight"))
+    flags = "--kubeconfig", control_plane.write_kubeconfig(token=api.token_for("viewer"))
+
+    with running_ui(control_plane.new_path("ui", ".log"), *flags) as process:
+        page.goto(f"{process.url}/waiting")
+        expect(page.locator(".line")).to_contain_text("by the rules that were evaluated")
+        expect(page.locator("#blind-spots li")).to_contain_text(
+            ["the default policy is used", "resourceslices"]
+        )
+        assert page.goto(f"{process.url}/pods/default/claims").status == 403
+    assert len(process.log.read_text().splitlines()) == 2  # the warning, and the address

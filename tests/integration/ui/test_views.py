@@ -5,6 +5,7 @@ import json
 from playwright.sync_api import expect
 
 from tests.harness import builders as build
+from tests.harness.share_builders import shared_node, tenant
 from tests.harness.team_builders import team, teams
 
 PATHS = "/", "/nodes/a100-1", "/waiting", "/teams", "/pods/research/ablation-1", "/what-if"
@@ -52,6 +53,31 @@ def test_teams_lead_to_their_nodes(sample, page):
 
     page.get_by_role("link", name="serving").first.click()
     expect(page.locator(".tile")).to_have_count(5)
+
+
+def test_a_namespaces_own_gpus_are_told_from_its_neighbours(ui, page):
+    ours = (
+        build.pod(name, gpus=gpus, node=on, namespace="ml")
+        for name, gpus, on in [("a", 1, "a"), ("b", 4, None)]
+    )
+    url = ui(build.gpu_node("a"), *ours, build.pod("c", gpus=6, node="a"), build.pod("d", gpus=8)).url
+
+    page.goto(f"{url}/?namespace=ml")
+
+    expect(page.locator("#theirs b, #used, #wanted")).to_have_text(["1", "7", "4"])
+
+
+def test_a_failed_pod_keeps_its_decision_and_a_share_names_its_card(ui, page):
+    decision = build.annotations(decision=json.dumps({"version": 1, "node": "a", "how": "only"}))
+    failed = build.pod("failed", gpus=1, node="a", **decision) | {"status": {"phase": "Failed"}}
+    url = ui(shared_node("a"), failed, tenant("small", "a-0", 4000)).url
+
+    page.goto(f"{url}/pods/default/failed")
+    expect(page.locator(".tags")).to_contain_text("Failed")
+    expect(page.locator("#decision")).to_contain_text("a was the only node")
+    for path in ("/nodes/a", "/pods/default/small"):
+        page.goto(url + path)
+        expect(page.locator("main")).to_contain_text("4,000 MiB of a-0")
 
 
 def test_a_what_if_answers_and_leaves_nothing_behind(ui, page):
