@@ -60,7 +60,7 @@ def test_a_capped_pod_preempts_nobody_and_is_woken_by_an_ending_and_by_the_polic
 
     cluster.extender.write_policy(teams(team("red", 17, 16)))
     wait_until(lambda: cluster.extender.metric("reload_failed", file="policy"), "the policy to be refused")
-    assert cluster.extender.metric("gpu_team_cap", team="red") == 8
+    wait_until(lambda: cluster.extender.metric("gpu_team_cap", team="red") == 8, "the old cap to be shown")
     cluster.extender.write_policy(teams(team("red", cap=16)))
     cluster.api.wait_bound("second", "red")
 
