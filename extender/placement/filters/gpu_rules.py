@@ -41,6 +41,15 @@ def _plain_gpus(state: CycleState) -> list[tuple[str, int]]:
     return [(name, n) for name in state.pod_info.gpus if (n := without_dra(demand, name)) > 0]
 
 
+def _wants_unknown_gpus(state: CycleState) -> bool:
+    """Whether it asks for a resource that no node has, so that `gpus_in_all` refuses it everywhere.
+
+    Its cards are not looked up: each name that a pod invents would cost a pass over every node's labels.
+    """
+    listed = state.cluster.nodes.allocatable
+    return any(name not in listed and not served_by_dra(state, name) for name, _ in _plain_gpus(state))
+
+
 @rule(Scope.OURS)
 def gpus_in_all(state: CycleState) -> Refusals:
     for resource, wanted in _plain_gpus(state):
@@ -53,7 +62,7 @@ def gpus_in_all(state: CycleState) -> Refusals:
 def separate_cards(state: CycleState) -> Refusals:
     """Two replicas of one card look like one GPU to a container. Whoever asks for `.shared` knows that."""
     wanted = state.pod_info.gpus_at_once
-    for resource, count in _plain_gpus(state) if wanted > 1 else ():
+    for resource, count in _plain_gpus(state) if wanted > 1 and not _wants_unknown_gpus(state) else ():
         cards = cards_of(state, resource)
         if resource.endswith(".shared") or not any(card and card.cut is Cut.REPLICA for card in cards.values):
             continue
@@ -75,7 +84,7 @@ def gpus_free(state: CycleState) -> Refusals:
 
 @rule(Scope.OURS, Reads.FIXED_FACTS)
 def card_requirements(state: CycleState) -> Refusals:
-    if state.pod_info.annotations.constrains_cards:
+    if state.pod_info.annotations.constrains_cards and not _wants_unknown_gpus(state):
         for resource in state.pod_info.gpus or (None,):
             yield from _card_refusals(state, resource)
 

@@ -62,6 +62,17 @@ def test_the_first_request_for_a_costly_pod_walks_neither_the_pods_nor_the_nodes
     assert steps(engine_with(300, 3000)) < 1.1 * steps(engine_with(30, 300))
 
 
+def test_gpu_names_that_a_pod_invents_are_refused_without_reading_every_node():
+    def steps(placer):
+        ask(placer, pod("plain", gpus=1))
+        pod_info = placer.read(objects.grown("Pod", objects.gpu_resources, 7))
+        slots = placer.cluster.nodes.all_slots()
+        return lines_run(lambda: placer.engine.filter(pod_info, slots, rules.WITHOUT_VOLUMES))
+
+    steps(engine_with(3, 3))
+    assert steps(engine_with(300, 3)) < 1.1 * steps(engine_with(30, 3))
+
+
 @pytest.mark.parametrize(("grow", "size"), COSTLY, ids=by_name)
 def test_a_costly_pod_that_was_asked_about_and_runs_adds_little_to_a_plain_one(grow, size):
     placer = engine_with(100, 100)
