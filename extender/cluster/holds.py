@@ -19,6 +19,7 @@ puts it on its node in a what-if, where a pod that counts already is not added a
 
 from collections import OrderedDict
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import replace
 from typing import NamedTuple
 
 from extender.cluster.indexes.ledger import Ledger
@@ -72,9 +73,16 @@ class Holds:
                 if not self.is_live(each, node):
                     continue
                 if not isinstance(each, Arrival):
-                    yield each.as_pod(self._pods[each.uid], node)
+                    yield self._as_last_planned(each, node)
                 elif not (but_for and each.is_for(but_for)):
                     yield each.as_replacement(self._pods.get(each.uid), node)
+
+    def _as_last_planned(self, reservation: Reservation, node: str) -> Pod:
+        """A what-if has a pod on one node only, so an old annotation must not draw it off its new node."""
+        promised = self.planned.get(reservation.uid) or self.reserving.get(reservation.uid)
+        if promised and promised.node != node:
+            return replace(promised, priority=max(promised.priority, reservation.priority))
+        return reservation.as_pod(self._pods[reservation.uid], node)
 
     def nodes_reserved_for(self, uid: str) -> list[str]:
         if promised := self.planned.get(uid) or self.reserving.get(uid):

@@ -1,7 +1,11 @@
 """What the verbs answer for a gang, from its plan to its last bind."""
 
+import asyncio
+from dataclasses import replace
+
 import pytest
 
+from extender.model.node_annotations.reservations import reserve
 from tests.harness.builders import (
     LWS,
     filling,
@@ -64,6 +68,25 @@ def test_the_replacement_of_a_member_that_ran_gives_way_to_an_urgent_pod():
 
     assert rig.wait().planned() == {"train-1": "b"}
     assert rig.offered("urgent", "b") == ["b"]
+
+
+@pytest.mark.parametrize("earlier", ["ab", "ba", "aa", "bb"])
+def test_a_plan_keeps_its_room_whichever_nodes_an_earlier_leader_reserved_for_the_members(earlier):
+    rig = InProcessJobs(*gpu_nodes("ab"), *gang("train", 2), pod("rival", gpus=8)).wait()
+    for member, node in zip(list(rig.cluster.holds.planned.values()), earlier, strict=True):
+        asyncio.run(rig.reserve(node, reserve(member, 2**32)))
+
+    assert rig.offered("rival") == []
+    assert start(rig, "train-0", "train-1") == ["a", "b"]
+
+
+def test_a_member_that_is_planned_on_another_node_keeps_the_priority_of_its_reservation():
+    rig = InProcessJobs(*gpu_nodes("ab"), *gang("train", 2), pod("urgent", gpus=8, priority=9)).wait()
+    for member in list(rig.cluster.holds.planned.values()):
+        (other,) = {"a", "b"} - {member.node}
+        asyncio.run(rig.reserve(other, reserve(replace(member, priority=10), 2**32)))
+
+    assert rig.offered("urgent") == []
 
 
 def test_a_plan_keeps_to_the_nodes_that_kube_scheduler_offers():
